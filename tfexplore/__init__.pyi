@@ -1,0 +1,13 @@
+from .errors import TfExploreError as TfExploreError
+from .graph.graph import Graph as Graph
+from .graph.node import Node as Node
+from .graph.readers import load_graph as load_graph
+from .augment.pipeline import Pipeline as Pipeline
+from .augment.pipeline import find_pipelines as find_pipelines
+from .augment.pipeline import load_pipeline as load_pipeline
+from .augment.sample import Sample as Sample
+from .augment.trace import Step as Step
+from .augment.trace import Trace as Trace
+from .timing.profile import Profile as Profile
+from .timing.readers import load_profile as load_profile
+from .bundled import examples as examples

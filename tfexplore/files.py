@@ -1,0 +1,115 @@
+"""Reading what users hand us, and writing files without ever leaving half of one."""
+
+import gzip
+import io
+import os
+import uuid
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import webencodings
+
+from tfexplore import limits
+from tfexplore.errors import TfExploreError
+from tfexplore.wording import scaled
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The content of a file, an upload or a pasted text, with a name for messages."""
+
+    name: str
+    data: bytes
+    path: Path | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data)
+
+    @cached_property
+    def head(self) -> str:
+        """Enough of the text to tell what kind of file this is."""
+        return decode(self.data[:8192])
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    text: str = webencodings.decode(data, "utf-8", errors)[0]
+    return text
+
+
+def read_source(source: object) -> Source:
+    """Read a path, bytes or pasted text, and unpack it if it is gzipped."""
+    match source:
+        case Source():
+            found = source
+        case bytes() | bytearray() | memoryview():
+            found = Source("the given data", bytes(source))
+        case str() if "\n" in source.strip():
+            found = Source("the pasted text", source.encode())
+        case str() | os.PathLike():
+            path = Path(source).expanduser()
+            found = Source(path.name, _read_file(path), path)
+        case _:
+            raise TfExploreError(f"Cannot read a {type(source).__name__}. Give a path or a file's bytes.")
+    if found.data.startswith(b"\x1f\x8b"):
+        found = Source(found.name, unpack(gzip.open(io.BytesIO(found.data)), found.name), found.path)  # noqa: SIM115
+    if not found.data or found.data.isspace():
+        raise TfExploreError(f"{found.name} is empty. Save or download it again.")
+    return found
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise TfExploreError(f"{path} is a folder. Give the path of a file in it.")
+        if not path.is_file():
+            where = "" if path.is_absolute() else f" (looked in {Path.cwd()})"
+            raise TfExploreError(f"There is no file {path}{where}. Check the path.")
+        if (size := path.stat().st_size) > limits.FILE_BYTES:
+            raise TfExploreError(
+                f"{path} is {scaled(size, 'B')}, above the limit of {scaled(limits.FILE_BYTES, 'B')}. "
+                "Give the graph without its weights, or a shorter log."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise TfExploreError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+
+
+def unpack(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    """Read a compressed stream into memory, up to the limit on unpacked size."""
+    unpacked = io.BytesIO()
+    try:
+        while block := stream.read(2**24):
+            unpacked.write(block)
+            if unpacked.tell() > limits.UNPACKED_BYTES:
+                raise TfExploreError(
+                    f"{name} unpacks to more than the limit of {scaled(limits.UNPACKED_BYTES, 'B')}. "
+                    "Unpack it yourself and give only the graph or the log."
+                )
+    except (OSError, EOFError, zlib.error) as error:
+        raise TfExploreError(
+            f"{name} is a damaged or truncated archive ({error}). Download it again."
+        ) from error
+    return unpacked.getvalue()
+
+
+def write_atomically(path: PathLike, content: bytes | str) -> Path:
+    """Replace `path` in one step, so that a failure leaves the old file as it was."""
+    target = Path(path).expanduser()
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(target)
+    except OSError as error:
+        raise TfExploreError(f"Cannot write {target}: {error.strerror}. Choose another path.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+    return target

@@ -1,0 +1,1 @@
+"""Graphs: reading, describing and drawing them. Nothing here imports TensorFlow into the kernel."""

@@ -1,0 +1,166 @@
+"""The Graph: a GraphDef, or one of its functions, read as data."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from google.protobuf import text_format
+
+from tfexplore import protos
+from tfexplore.errors import unknown_name
+from tfexplore.files import PathLike, write_atomically
+from tfexplore.graph import tables
+from tfexplore.graph.functions import ARGUMENT_OP, function_body
+from tfexplore.graph.interface import likely_inputs, likely_outputs
+from tfexplore.graph.irregularities import irregularities
+from tfexplore.graph.node import Node
+from tfexplore.graph.roles import assign_roles
+from tfexplore.graph.search import matches
+from tfexplore.graph.summary import Summary, summarize
+from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.wiring import Wiring
+from tfexplore.wording import counted
+
+
+class Graph:
+    """A graph to explore. Index it by name for a Node; `nodes` and `edges` are DataFrames."""
+
+    is_function = False
+
+    def __init__(self, proto: protos.Message, name: str = "graph", notes: Iterable[str] = ()) -> None:
+        self.proto = proto
+        self.name = name
+        self._reading_notes = list(notes)
+
+    def __repr__(self) -> str:
+        functions = f", {counted(len(self.functions), 'function')}" if self.functions else ""
+        return f"<Graph {self.name!r}: {counted(len(self), 'node')}{functions}>"
+
+    def __len__(self) -> int:
+        return len(self.by_name)
+
+    def __bool__(self) -> bool:
+        return True  # a graph that is all functions is not empty
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and bool(self.proto == other.proto)
+
+    def __hash__(self) -> int:
+        return len(self.proto.node)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.by_name
+
+    def __getitem__(self, name: str) -> Node:
+        if node := self.by_name.get(name) or self.by_name.get(Tensor.named(str(name)).node):
+            return node
+        raise unknown_name(f"node in {self.name}", name, self.by_name)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self.by_name)
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        nodes: dict[str, Node] = {}
+        for proto in self.proto.node:
+            node = Node(self, proto)
+            nodes.setdefault(node.name, node)
+        return nodes
+
+    @cached_property
+    def by_op(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for node in self.by_name.values():
+            names[node.op].append(node.name)
+        return dict(names)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring({name: node.inputs for name, node in self.by_name.items()})
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return assign_roles(self)
+
+    @cached_property
+    def params(self) -> dict[str, int]:
+        return tables.parameter_counts(self)
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        """A row per distinct top-level node: name, op, scope, role, device, dtype, shape, params."""
+        return tables.node_table(self)
+
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """A row per connection: source, port, target, control."""
+        return tables.edge_table(self)
+
+    @cached_property
+    def functions(self) -> Mapping[str, Function]:
+        """The function library, each function as a Graph."""
+        library = {function.signature.name: function for function in self.proto.library.function}
+        return {name: Function(self, *function_body(f, library), name) for name, f in library.items()}
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The names of the nodes that data comes in through."""
+        return likely_inputs(self)
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        """The names of the likely results, leaving out savers, summaries and the like."""
+        return likely_outputs(self)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Every repair made in reading the file, and every oddity in it."""
+        return self._reading_notes + irregularities(self)
+
+    def summary(self) -> Summary:
+        return summarize(self)
+
+    def search(self, pattern: str) -> pd.DataFrame:
+        """The nodes whose name or op matches. The `function` column names the function that holds each."""
+        everything = self._all_nodes
+        names = matches(everything["name"], pattern)
+        return everything[names | matches(everything["op"], pattern)].reset_index(drop=True)
+
+    @cached_property
+    def _all_nodes(self) -> pd.DataFrame:
+        inner = {} if self.is_function else self.functions
+        tables = [self.nodes, *(function.nodes.assign(function=name) for name, function in inner.items())]
+        return pd.concat(tables, ignore_index=True).reindex(columns=[*self.nodes.columns, "function"])
+
+    def save(self, path: PathLike) -> Path:
+        """Write a standard GraphDef: text if the name ends in .pbtxt or .txt, else binary."""
+        if Path(path).suffix.lower() in (".pbtxt", ".txt"):
+            return write_atomically(path, text_format.MessageToString(self.proto))
+        return write_atomically(path, self.proto.SerializeToString(deterministic=True))
+
+
+class Function(Graph):
+    """A library function. Its arguments can be indexed like nodes, but are not rows of `nodes`."""
+
+    is_function = True
+
+    def __init__(self, owner: Graph, body: protos.Message, returns: list[Tensor], name: str) -> None:
+        super().__init__(body, name)
+        self.owner = owner
+        self.returns = returns
+        self.inputs = [node.name for node in body.node if node.op == ARGUMENT_OP]
+        self.outputs = list(dict.fromkeys(tensor.node for tensor in returns))
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name!r}: a function of {counted(len(self), 'node')}>"
+
+    def __len__(self) -> int:
+        return len(self.by_name) - len(self.inputs)
+
+    @cached_property
+    def functions(self) -> Mapping[str, Function]:
+        return self.owner.functions

@@ -1,0 +1,45 @@
+"""Oddities that stop TensorFlow from importing a graph, but not us from showing it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tfexplore import protos
+from tfexplore.wording import counted, listed
+
+if TYPE_CHECKING:
+    from tfexplore.graph.graph import Graph
+
+
+def irregularities(graph: Graph) -> list[str]:
+    return [*_repeated_names(graph), *_missing_inputs(graph), *_unknown_ops(graph)]
+
+
+def _repeated_names(graph: Graph) -> list[str]:
+    repeats = len(graph.proto.node) - len(graph.by_name)
+    if not repeats:
+        return []
+    differing = list(dict.fromkeys(node.name for node in graph.proto.node if node != graph[node.name].proto))
+    outcome = (
+        f"The first of each is kept; these differ: {listed(differing)}."
+        if differing
+        else "They are identical."
+    )
+    return [f"The file has {counted(repeats, 'duplicate node entry', 'duplicate node entries')}. {outcome}"]
+
+
+def _missing_inputs(graph: Graph) -> list[str]:
+    missing = [name for node in graph.by_name.values() for name in node.inputs if name not in graph]
+    if not missing:
+        return []
+    names = listed(list(dict.fromkeys(missing)))
+    return [f"The graph has {counted(len(missing), 'missing input')}, naming nodes not in the file: {names}."]
+
+
+def _unknown_ops(graph: Graph) -> list[str]:
+    parts = [graph] if graph.is_function else [graph, *graph.functions.values()]
+    used = {op for part in parts for op in part.by_op}
+    unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
+    if not unknown:
+        return []
+    return [f"Ops unknown to TensorFlow can be explored but not run: {listed(unknown, 12)}."]

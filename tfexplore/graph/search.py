@@ -1,0 +1,20 @@
+"""Matching names the way people type patterns."""
+
+import fnmatch
+import re
+
+import pandas as pd
+
+
+def matches(texts: "pd.Series[str]", pattern: str) -> "pd.Series[bool]":
+    """Which texts hold `pattern`, in any letter case: as plain text, else as a glob or a regular expression."""
+    found = texts.str.contains(pattern, case=False, regex=False)
+    if found.any() or not re.search(r"[*?^$|\\\[(+]", pattern):
+        return found
+    is_glob = not re.search(r"[\^$|\\(+]|\.\*", pattern)
+    try:
+        compiled = re.compile(fnmatch.translate(f"*{pattern}*") if is_glob else pattern, re.IGNORECASE)
+    except re.error:
+        return found
+    test = compiled.match if is_glob else compiled.search
+    return pd.Series([bool(test(text)) for text in texts.tolist()], index=texts.index, dtype=bool)

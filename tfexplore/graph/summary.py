@@ -1,0 +1,90 @@
+"""A graph at a glance."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from tfexplore.graph.node import VARIABLE_OPS, Node
+from tfexplore.graph.roles import APPLY_OPS, MACHINERY
+from tfexplore.graph.tensors import numpy_dtype
+from tfexplore.wording import counted, listed, scaled, shape_text
+
+if TYPE_CHECKING:
+    from tfexplore.graph.graph import Graph
+
+
+class Summary(dict[str, Any]):
+    """Plain data, ready for JSON, that prints as a short report."""
+
+    def __repr__(self) -> str:
+        lines = [f"{label:<11} {text}" for label, text in self.lines().items()]
+        return "\n".join([self["name"], *lines, *(f"Note: {note}" for note in self["notes"])])
+
+    def lines(self) -> dict[str, str]:
+        def ends(nodes: list[dict[str, Any]]) -> str:
+            described = [
+                f"{end['name']} ({end['dtype'] or '?'}, {shape_text(end['shape'])})" for end in nodes
+            ]
+            return listed(described, 5) or "none found"
+
+        def tally(counts: dict[str, int]) -> str:
+            return listed([f"{name} {count:,}" for name, count in counts.items()], 9)
+
+        state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
+        other = (
+            f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
+        )
+        lines = {
+            "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge", "function")),
+            "Inputs": ends(self["inputs"]),
+            "Outputs": ends(self["outputs"]),
+            "Parameters": f"{self['trained_params']:,} trained{other}; {scaled(self['weight_bytes'], 'B')}, {state}",
+            "Roles": tally(self["roles"]),
+            "Ops": tally(self["ops"]),
+            "Devices": tally(self["devices"]),
+        }
+        return {label: text for label, text in lines.items() if text}
+
+
+def summarize(graph: Graph) -> Summary:
+    trained = sum(graph.params[name] for name in trained_weights(graph))
+    variables = sum(len(graph.by_op.get(op, ())) for op in VARIABLE_OPS)
+    parts = [graph] if graph.is_function else [graph, *graph.functions.values()]
+    nodes = [node for part in parts for node in part.by_name.values() if node.op != "_Arg"]
+    return Summary(
+        name=graph.name,
+        nodes=len(graph),
+        edges=len(graph.edges),
+        functions=len(parts) - 1,
+        inputs=[_describe(graph[name]) for name in graph.inputs],
+        outputs=[_describe(graph[name]) for name in graph.outputs if name in graph],
+        frozen=not variables,
+        variables=variables,
+        trained_params=trained,
+        other_params=sum(graph.params.values()) - trained,
+        weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in graph.params.items()),
+        roles=dict(Counter(graph.roles.values()).most_common()),
+        ops=dict(Counter(node.op for node in nodes).most_common()),
+        devices=dict(Counter(node.device for node in nodes if node.device).most_common()),
+        notes=graph.notes,
+    )
+
+
+def trained_weights(graph: Graph) -> set[str]:
+    """What an optimizer updates or, where there is none, the weights that the model reads."""
+    applying = [
+        graph[name] for op, names in graph.by_op.items() if re.fullmatch(APPLY_OPS, op) for name in names
+    ]
+    updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
+    return updated or {name for name in graph.params if graph.roles[name] not in MACHINERY}
+
+
+def _describe(node: Node) -> dict[str, Any]:
+    return {"name": node.name, "dtype": node.dtype, "shape": node.shape}
+
+
+def _item_bytes(node: Node) -> int:
+    dtype = numpy_dtype(node.dtype or "")
+    return dtype.itemsize if dtype is not None else 0

@@ -1,0 +1,137 @@
+"""Types, shapes, tensors and attributes, from protobuf to plain Python and NumPy."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from tfexplore import limits, protos
+from tfexplore.errors import TfExploreError
+from tfexplore.wording import scaled, shape_text
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int | None, ...]
+
+
+class Tensor(NamedTuple):
+    """One output of a node."""
+
+    node: str
+    port: int = 0
+
+    @classmethod
+    def named(cls, name: str) -> "Tensor":
+        node, colon, port = name.rpartition(":")
+        return cls(node, int(port)) if colon and port.isdecimal() else cls(name)
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.port}"
+
+
+_REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on
+_SPELLINGS = {"float": "float32", "double": "float64", "half": "float16"}
+_DTYPE_NAMES = {
+    value.number: _SPELLINGS.get(value.name[3:].lower(), value.name[3:].lower())
+    for value in protos.new("TensorProto").DESCRIPTOR.fields_by_name["dtype"].enum_type.values
+}
+DTYPE_NUMBERS = {name: number for number, name in _DTYPE_NAMES.items()}
+
+# The field that lists the values when they are not packed into tensor_content.
+_VALUE_FIELDS = {
+    "float32": "float_val",
+    "float64": "double_val",
+    "float16": "half_val",
+    "bfloat16": "half_val",
+    "complex64": "scomplex_val",
+    "complex128": "dcomplex_val",
+    "int64": "int64_val",
+    "uint32": "uint32_val",
+    "uint64": "uint64_val",
+    "bool": "bool_val",
+    "string": "string_val",
+} | dict.fromkeys(["int8", "int16", "int32", "uint8", "uint16"], "int_val")
+
+
+def dtype_name(number: int) -> str:
+    return _DTYPE_NAMES.get(number % _REFERENCE_OFFSET, f"type {number}")
+
+
+def numpy_dtype(name: str) -> np.dtype[Any] | None:
+    """The NumPy type that holds such values; quantised values are plain integers."""
+    name = name.removeprefix("q")
+    if name not in _VALUE_FIELDS:
+        return None
+    special: dict[str, Any] = {"string": object, "bfloat16": ml_dtypes.bfloat16}
+    dtype: np.dtype[Any] = np.dtype(special.get(name, name))
+    return dtype
+
+
+def decode_shape(shape: protos.Message) -> Shape | None:
+    return None if shape.unknown_rank else tuple(dim.size if dim.size >= 0 else None for dim in shape.dim)
+
+
+def element_count(shape: Shape | None) -> int | None:
+    return None if shape is None or None in shape else math.prod(size or 0 for size in shape)
+
+
+def decode_tensor(tensor: protos.Message) -> Array:
+    name, shape = dtype_name(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)
+    what = f"A {name} constant of shape {shape_text(shape)}"
+    if (dtype := numpy_dtype(name)) is None:
+        raise TfExploreError(f"{what} has no NumPy form. Read its other attributes instead.")
+    try:
+        if content := tensor.tensor_content:
+            return np.frombuffer(content, dtype).reshape(shape)
+        if (size := math.prod(shape) * dtype.itemsize) > limits.CONSTANT_BYTES:
+            raise TfExploreError(
+                f"{what} would expand to {scaled(size, 'B')}, above the limit of "
+                f"{scaled(limits.CONSTANT_BYTES, 'B')}. Raise tfexplore.limits.CONSTANT_BYTES if it is genuine."
+            )
+        listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
+        # The format leaves out repeats of the last value, and all values if they are zero.
+        values = np.full(
+            math.prod(shape), listed[-1] if listed.size else b"" if name == "string" else 0, dtype
+        )
+        values[: listed.size] = listed
+        return values.reshape(shape)
+    except (ValueError, OverflowError):
+        raise TfExploreError(f"{what} stores values that do not fit it. Export the graph again.") from None
+
+
+def _listed_values(field: Any, dtype: np.dtype[Any]) -> Array:
+    if dtype.name in ("float16", "bfloat16"):
+        return np.array(field, np.uint16).view(dtype)
+    if dtype.kind == "c":
+        return np.array(field, f"f{dtype.itemsize // 2}").view(dtype)
+    return np.array(list(field), dtype)
+
+
+def _decode_string(value: bytes) -> str | bytes:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value
+
+
+_DECODERS: dict[str, Any] = {
+    "s": _decode_string,
+    "f": lambda value: float(str(np.float32(value))),  # 0.1, not 0.10000000149
+    "type": dtype_name,
+    "shape": decode_shape,
+    "tensor": decode_tensor,
+    "func": lambda function: function.name,
+}
+
+
+def decode_attr(attr: protos.Message) -> Any:
+    kind = attr.WhichOneof("value")
+    if kind == "list":
+        fields = attr.list.ListFields()
+        return [_decode(field.name, value) for field, values in fields for value in values]
+    return _decode(kind, getattr(attr, kind)) if kind else None
+
+
+def _decode(kind: str, value: Any) -> Any:
+    return _DECODERS[kind](value) if kind in _DECODERS else value

@@ -1,0 +1,31 @@
+"""Files that people mistake for a graph or a log, each named for what it is."""
+
+import re
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source
+
+_BY_BYTES = {
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP": (
+        "an image. To try it on a pipeline, pass it to pipeline.run(), or to tx.view() as samples=."
+    ),
+    rb"%PDF-": "a PDF document. Copy the graph or the log out of it as text.",
+}
+_BY_TEXT = {
+    r"\Aversion https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch the file.",
+    r"(?i)\A\s*<(!doctype html|html)": "an HTML page. Download the file itself, with the page's Raw or Download link.",
+    r"\A\s*\{\s*\"cells\"": "a Jupyter notebook. Open it in JupyterLab instead.",
+    r"stat_summarizer|benchmark_model|\[node type\]|(?i:inference timings)": (
+        "a benchmark log. Open it with tx.load_profile() or %tfexplore timings."
+    ),
+    r"(?m)^\s*(node|library)\s*\{": "a graph. Open it with tx.load_graph() or %tfexplore graph.",
+}
+
+
+def wrong_kind(source: Source, wanted: str, advice: str) -> TfExploreError:
+    """The error for a file that no reader of `wanted` recognises."""
+    found = [what for pattern, what in _BY_BYTES.items() if re.match(pattern, source.data, re.DOTALL)]
+    found += [what for pattern, what in _BY_TEXT.items() if re.search(pattern, source.head)]
+    if found and not found[0].startswith(wanted):
+        return TfExploreError(f"{source.name} is not {wanted}. It is {found[0]}")
+    return TfExploreError(f"{source.name} is not {wanted} in any format that tfexplore reads. {advice}")

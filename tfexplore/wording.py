@@ -1,0 +1,44 @@
+"""Numbers, shapes and counts as messages and viewers write them."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.3g}"
+
+
+def milliseconds(ms: float) -> str:
+    return f"{ms:,.1f} ms" if abs(ms) >= 10 else f"{ms:.3g} ms"
+
+
+def scaled(value: float, unit: str = "") -> str:
+    """A large number with its SI prefix, such as 24.9 MB."""
+    for prefix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(value) >= size * 0.9995:
+            return f"{value / size:.3g} {prefix}{unit}"
+    return f"{value:.3g} {unit}".rstrip()
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "unknown shape"
+    return "×".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def shortened(text: str, most: int) -> str:
+    """The text cut in its middle, since both ends of a node's name matter."""
+    head = (most - 1) // 3
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"

@@ -1,0 +1,129 @@
+"""The process in which TensorFlow lives, so that its cost, noise and crashes stay out of the notebook."""
+
+import atexit
+import os
+import pickle
+import pkgutil
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import loky
+import psutil
+
+from tfexplore import limits
+from tfexplore.errors import TfExploreError
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A function given as "module:name", so that only the process that calls it imports its module."""
+
+    name: str
+
+    def __call__(self, *arguments: object) -> Any:
+        return pkgutil.resolve_name(self.name)(*arguments)
+
+
+def start_pool(workers: int, scratch: Path | None = None, **environment: str) -> Any:
+    """Processes that print nothing, leave interrupts to their parent, and end when it does."""
+    pool: Executor = loky.ProcessPoolExecutor(
+        workers,
+        initializer=_settle_in,
+        initargs=(os.getpid(), scratch),
+        env={"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"}
+        | environment,
+    )
+    return pool
+
+
+def _settle_in(parent: int, scratch: Path | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    silence = os.open(os.devnull, os.O_WRONLY)
+    for stream in (1, 2):
+        os.dup2(silence, stream)
+    threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
+
+
+def _end_with(parent: int, scratch: Path | None) -> None:
+    while os.getppid() == parent and psutil.pid_exists(parent):
+        time.sleep(0.5)
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
+
+
+def _answer(mailbox: Path) -> None:
+    with mailbox.open("r+b") as letter:
+        function, arguments = pickle.load(letter)
+        result = function(*arguments)
+        letter.seek(0)
+        pickle.dump(result, letter, protocol=5)
+
+
+class Worker:
+    """One reusable process, started on first need and replaced after any fault."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._pool: Any = None
+        atexit.register(self.stop)
+
+    def call(
+        self, function: Callable[..., Result], *arguments: object, seconds: float | None = None
+    ) -> Result:
+        """Run an importable function in the worker, for at most `seconds`, and return its result."""
+        seconds = seconds or limits.WORKER_SECONDS
+        with self._lock:
+            self._start()
+            # Images cross in a file, which is several times faster than the pool's pipe.
+            with self._mailbox.open("r+b") as letter:
+                pickle.dump((function, arguments), letter, protocol=5)
+            self._wait(seconds)
+            with self._mailbox.open("rb") as letter:
+                result: Result = pickle.load(letter)
+            return result
+
+    def stop(self) -> None:
+        if pool := self._pool:
+            self._pool = None
+            pool.shutdown(kill_workers=True)
+            shutil.rmtree(self._mailbox.parent, ignore_errors=True)
+
+    def _start(self) -> None:
+        if self._pool is None:
+            self._mailbox = Path(tempfile.mkdtemp(prefix="tfexplore-")) / "mailbox"
+            self._pool = start_pool(1, self._mailbox.parent)
+        self._mailbox.parent.mkdir(mode=0o700, exist_ok=True)  # systems clear old temporary files
+        self._mailbox.touch()
+
+    def _wait(self, seconds: float) -> None:
+        try:
+            self._pool.submit(_answer, self._mailbox).result(seconds)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+        except TimeoutError:
+            self.stop()
+            raise TfExploreError(
+                f"TensorFlow gave no answer in {seconds:g} s and was stopped. Try a smaller input, or allow "
+                "more time with tfexplore.limits.WORKER_SECONDS."
+            ) from None
+        except BrokenExecutor:
+            self.stop()
+            raise TfExploreError(
+                "The TensorFlow process died: an op aborted, memory ran out, or it was killed. The notebook "
+                "is unharmed, and the next call starts a new process. Try again, with a smaller input if need be."
+            ) from None
+
+
+worker = Worker()
