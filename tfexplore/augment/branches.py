@@ -1,0 +1,61 @@
+"""The conditions under which each op is live."""
+
+from collections.abc import Container
+from typing import NamedTuple, TypeAlias
+
+from tfexplore.graph.tensors import Tensor
+from tfexplore.runtime.program import SWITCHES, Op, Program
+
+
+class Selector(NamedTuple):
+    """A value that picks a branch: a predicate, a case index, or one element of a mask."""
+
+    tensor: Tensor
+    element: int | None = None
+
+
+class Condition(NamedTuple):
+    selector: Selector
+    branch: int
+
+
+Conditions: TypeAlias = tuple[Condition, ...]
+
+
+class Branches:
+    """Follows Switches and Merges forward. Conditions are listed outermost first."""
+
+    def __init__(self, program: Program, skipping: Container[str]) -> None:
+        self.program = program
+        self.widths: dict[Selector, int] = {}  # of each case index; other selectors are true or false
+        self.only_cases: set[Condition] = set()  # of selectors that have no other case
+        self._around: dict[str, Conditions] = {}
+        for op in (op for op in program if op.name not in skipping):
+            self._around[op.name] = self._merged(op) if op.kind == "Merge" else self._joined(op)
+
+    def around(self, op: Op) -> Conditions:
+        return self._around.get(op.name, ())
+
+    def of(self, tensor: Tensor) -> Conditions:
+        op = self.program[tensor]
+        if op.kind not in SWITCHES or len(op.inputs) != 2:
+            return self.around(op)
+        selector = Selector(self.program.origin(op.inputs[1]))
+        if self.program[selector.tensor].kind == "LoopCond":
+            return self.around(op)
+        if op.kind == "_SwitchN":
+            self.widths[selector] = op.attr("num_outs")
+        return (*self.around(op), Condition(selector, tensor.port))
+
+    def _joined(self, op: Op) -> Conditions:
+        parts = [*map(self.of, op.inputs), *(self._around.get(name, ()) for name in op.controls)]
+        return tuple(dict.fromkeys(condition for part in parts for condition in part)) if any(parts) else ()
+
+    def _merged(self, op: Op) -> Conditions:
+        sides = [self.of(tensor) for tensor in op.inputs if self.program[tensor].kind != "NextIteration"]
+        if len(op.inputs) == 1 and sides:
+            self.only_cases.update(sides[0][-1:])
+            return sides[0][:-1]
+        return tuple(
+            condition for side in sides[:1] for condition in side if all(condition in s for s in sides)
+        )

@@ -1,0 +1,178 @@
+"""Fits a sample to what a pipeline's inputs demand, and says what that took."""
+
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.images import to_bytes_range
+from tfexplore.augment.plan import Plan, Port
+from tfexplore.augment.sample import Sample
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LARGEST_BATCH = 4096
+
+
+@dataclass
+class Feed:
+    sample: Sample  # loaded
+    image: Array  # height × width × channels, as the graph gets it
+    white: float
+    tensors: dict[Tensor, Array] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    masks: Array | None = None
+    feeds_labels: bool = False
+
+
+def feed_for(plan: Plan, sample: Sample) -> Feed:
+    """`sample` must be loaded."""
+    feed = _fit_image(plan, sample)
+    port, batch = plan.image, _batch(plan.image)
+    feed.tensors[port.entry] = (
+        _as_jpeg(feed) if port.dtype == "string" else _arranged(feed.image, port, batch)
+    )
+    if not port.layout.startswith("HW"):
+        copies = f"a batch of {batch} {'copies' if batch > 1 else 'image'}"
+        forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
+        feed.notes.append(f"The graph takes the image as {', '.join(forms)}.")
+    if plan.boxes:
+        feed.tensors[plan.boxes.entry] = _rows(_boxes(plan, feed), plan.boxes, 2, batch)
+    if plan.labels:
+        _feed_labels(feed, plan, plan.labels)
+    if plan.masks:
+        _feed_masks(feed, plan, plan.masks)
+    for name, given, taken in (("boxes", sample.boxes, plan.boxes), ("masks", sample.masks, plan.masks)):
+        if given is not None and not taken:
+            feed.notes.append(f"This pipeline does not carry {name}, so the result has none.")
+    for stand_in in plan.stand_ins:
+        feed.tensors[stand_in.entry] = _stand_in(stand_in)
+    return feed
+
+
+def stacks_masks(plan: Plan) -> bool:
+    """Whether masks enter as one plane for each box, rather than as an image's channels."""
+    return bool(
+        plan.masks and plan.boxes and plan.masks.layout == "HWC" and (plan.masks.shape or [None])[0] is None
+    )
+
+
+def _declared(port: Port, axis: str) -> int | None:
+    sizes: dict[str, int | None] = {} if "C" in port.layout else {"C": 1}
+    return (sizes | dict(zip(port.layout, port.shape or (), strict=False))).get(axis)
+
+
+def _batch(port: Port) -> int:
+    return min(_declared(port, "N") or 1, _LARGEST_BATCH)
+
+
+def _fit_image(plan: Plan, sample: Sample) -> Feed:
+    port, pixels, notes = plan.image, sample.image, []
+    if port.dtype.startswith("float") and pixels.dtype.kind == "f":
+        white = 1.0 if pixels.max() <= 1 else 255.0
+    else:
+        white = plan.white
+        pixels = to_bytes_range(pixels)
+    size = (_declared(port, "H") or pixels.shape[0], _declared(port, "W") or pixels.shape[1])
+    if size != pixels.shape[:2]:
+        notes.append(f"The graph takes {size[0]}×{size[1]} images, so this one was resized to fit.")
+        pixels = _resized(pixels, size, Image.Resampling.BILINEAR)
+    if (channels := _declared(port, "C") or 3) != 3:
+        notes.append(f"The graph takes {channels}-channel images, so this one was converted.")
+        grey = pixels @ _LUMA
+        grey = (np.rint(grey) if pixels.dtype == np.uint8 else grey).astype(pixels.dtype)
+        pixels = np.dstack([pixels] * (channels > 3) + [grey] * (channels - 3 * (channels > 3)))
+    if pixels.dtype == np.uint8 and white != 255:
+        pixels = pixels.astype(np.float32) * np.float32(white / 255)
+    return Feed(
+        sample,
+        pixels if port.dtype == "string" else pixels.astype(port.dtype, copy=False),
+        white,
+        notes=notes,
+    )
+
+
+def _resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
+    if size[0] * size[1] > 2**26:
+        raise TfExploreError(
+            f"The graph declares {size[0]}×{size[1]} images, which is too large. Give image=."
+        )
+    planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)
+    resized = [np.asarray(Image.fromarray(plane).resize(size[::-1], method)) for plane in planes]
+    return np.dstack(resized) if resized else np.zeros((*size, 0), pixels.dtype)
+
+
+def _arranged(pixels: Array, port: Port, batch: int) -> Array:
+    pixels = np.moveaxis(pixels, 2, 0) if port.layout.endswith("CHW") else pixels
+    pixels = pixels if "C" in port.layout else pixels[..., 0]
+    return np.stack([pixels] * batch) if "N" in port.layout else pixels
+
+
+def _as_jpeg(feed: Feed) -> Array:
+    feed.notes.append("The graph crops while it decodes a JPEG, so the image was encoded at quality 100.")
+    encoded = io.BytesIO()
+    Image.fromarray(feed.image).save(encoded, "JPEG", quality=100, subsampling=0)
+    return np.array(encoded.getvalue(), object)
+
+
+def _boxes(plan: Plan, feed: Feed) -> Array:
+    boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
+    searches = [op for op in plan.program if "SampleDistorted" in op.kind]
+    if not len(boxes) and not all(op.attr("use_image_if_no_bounding_boxes") for op in searches):
+        feed.notes.append("The graph's crop needs a box, so it was given the whole image as one.")
+        return np.array([[0, 0, 1, 1]])
+    return boxes
+
+
+def _rows(rows: Array, port: Port, rank: int, batch: int) -> Array:
+    """Boxes or labels, padded to a fixed count and batched if the graph wants that."""
+    shape = port.shape or ()
+    if len(shape) >= rank and (count := shape[-rank]) is not None:
+        if count < len(rows):
+            raise TfExploreError(
+                f"The graph takes at most {count} boxes, and the sample has {len(rows)}. Give fewer."
+            )
+        rows = np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]))])
+    return (np.stack([rows] * (shape[0] or batch)) if len(shape) > rank else rows).astype(port.dtype)
+
+
+def _feed_labels(feed: Feed, plan: Plan, port: Port) -> None:
+    """Only integers go through the graph. Other labels follow their boxes outside it."""
+    labels = feed.sample.labels
+    feed.feeds_labels = labels is not None and labels.dtype.kind in "iu"
+    if plan.boxes:
+        count = len(_boxes(plan, Feed(feed.sample, feed.image, feed.white)))
+        feed.feeds_labels &= feed.sample.boxes is not None and np.shape(labels) == (count,)
+        rows = labels if feed.feeds_labels else np.ones(count)
+        feed.tensors[port.entry] = _rows(rows, port, 1, _batch(plan.image))
+    else:
+        feed.feeds_labels &= np.size(labels) == 1
+        feed.tensors[port.entry] = _stand_in(port) * (labels.item() if feed.feeds_labels else 1)
+
+
+def _feed_masks(feed: Feed, plan: Plan, port: Port) -> None:
+    size = (_declared(port, "H") or feed.image.shape[0], _declared(port, "W") or feed.image.shape[1])
+    stacked = stacks_masks(plan)
+    wanted = None if stacked else _declared(port, "C")
+    if feed.sample.masks is None:
+        count = len(feed.tensors[plan.boxes.entry]) if stacked and plan.boxes else wanted or 1
+        planes = np.zeros((*(feed.image.shape[:2] if stacked else size), count))
+    else:
+        planes = np.moveaxis(feed.sample.masks, 0, 2)
+        planes = _resized(planes, feed.image.shape[:2] if stacked else size, Image.Resampling.NEAREST)
+        feed.masks = np.moveaxis(planes, 2, 0).astype(port.dtype)
+    if wanted and planes.shape[2] != wanted:
+        if planes.shape[2] != 1:
+            raise TfExploreError(
+                f"The graph takes masks of {wanted} channels, not {planes.shape[2]}. Give {wanted}, or 1."
+            )
+        planes = np.repeat(planes, wanted, axis=2)
+    arranged = np.moveaxis(planes, 2, 0) if stacked else _arranged(planes, port, _batch(port))
+    feed.tensors[port.entry] = arranged.astype(port.dtype)
+
+
+def _stand_in(port: Port) -> Array:
+    shape = tuple(min(size or 1, _LARGEST_BATCH) for size in port.shape or ())[:4]
+    return np.full(shape, b"" if port.dtype == "string" else 1, numpy_dtype(port.dtype))

@@ -1,0 +1,32 @@
+"""Whether a graph that takes floats expects 0..1 or 0..255. Its first constant usually gives it away."""
+
+import numpy as np
+
+from tfexplore.augment.domains import sweep
+from tfexplore.augment.flow import ELEMENTWISE
+from tfexplore.augment.route import Route
+from tfexplore.graph.tensors import Tensor
+
+
+def expected_white(route: Route) -> float:
+    if not route.entry.dtype.startswith("float"):
+        return 65535.0 if route.entry.dtype == "uint16" else 255.0
+    for op in route.ops:
+        if op.kind == "RGBToHSV":
+            break  # what follows are hues, not pixels
+        settings = route.settings(op) if op.kind in ELEMENTWISE or op.kind == "ClipByValue" else []
+        size = _magnitude(settings[-1], route) if settings else 0.0
+        if size and (op.kind == "Mul" or "Div" in op.kind):
+            factor = size if op.kind == "Mul" else 1 / size
+            if not 0.01 < factor < 100:
+                return 1.0 if factor > 1 else 255.0
+        elif size:
+            return 1.0 if size <= 1 else 255.0
+    return 255.0
+
+
+def _magnitude(tensor: Tensor, route: Route) -> float:
+    variates = route.constants.variates(tensor)
+    swept = sweep(variates[0], route.constants, points=100) if len(variates) == 1 else None
+    value = (swept.arithmetic if swept else route.constants).value(tensor)
+    return 0.0 if value is None else float(np.abs(value).max(initial=0))

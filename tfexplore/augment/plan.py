@@ -1,0 +1,151 @@
+"""All that is needed to run one pipeline, as plain data that any worker can take."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tfexplore.augment.companions import Companions, Passage
+from tfexplore.augment.decisions import Decision, decisions_of
+from tfexplore.augment.flow import SOURCES, is_flag
+from tfexplore.augment.gates import gates_of
+from tfexplore.augment.outline import Item, outline_of, walk_decisions
+from tfexplore.augment.pixel_range import expected_white
+from tfexplore.augment.recipes import Recipe, place_of, recipes_of
+from tfexplore.augment.route import Route
+from tfexplore.graph.tensors import Shape, Tensor
+from tfexplore.graph.wiring import reach
+from tfexplore.runtime.allowed import refusal
+from tfexplore.runtime.lowering import MISSING
+from tfexplore.runtime.program import FED, Op, Program
+
+
+class Port(NamedTuple):
+    """Where something enters and leaves the pipeline, and in what form it must enter."""
+
+    entry: Tensor
+    output: Tensor
+    dtype: str
+    shape: Shape | None
+    layout: str = ""
+    output_layout: str = ""
+
+
+@dataclass
+class Plan:
+    program: Program
+    image: Port
+    boxes: Port | None
+    labels: Port | None
+    masks: Port | None
+    white: float  # the value of a white pixel at the entry
+    stand_ins: list[Port]  # other inputs, which the file does not hold
+    first_step: Recipe
+    recipes: list[Recipe]
+    outline: list[Item]
+    decisions: list[Decision]
+    box_sources: dict[str, list[Tensor]]  # for each op that carries boxes, the inputs that they come from
+    repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
+    notes: list[str] = field(default_factory=list)
+
+
+def plan_of(
+    route: Route, output: Tensor, masks: Route | None = None, boxes_entry: Tensor | None = None
+) -> Plan:
+    companions = Companions(route, output)
+    boxes = companions.boxes(boxes_entry)
+    labels = companions.labels(has_boxes=boxes is not None)
+    mask_passage = Passage(masks.entry.tensor, masks.output) if masks and masks.output else None
+    recipes = [
+        replace(
+            recipe,
+            boxes=companions.at_step(recipe, boxes) if boxes else (),
+            masks=companions.at_step(recipe, mask_passage) if mask_passage else (),
+        )
+        for recipe in recipes_of(route)
+    ]
+    outline = outline_of(recipes, decisions_of(gates_of(route, output), route), route)
+    image, mask_port = _image_port(route, output), masks and masks.output and _image_port(masks, masks.output)
+    box_port, label_port = (_port(passage, route.program) if passage else None for passage in (boxes, labels))
+    program, stand_ins = _cut_out(route, [port for port in (image, box_port, label_port, mask_port) if port])
+    box_way = companions.way(boxes) if boxes else set()
+    plan = Plan(
+        program=program,
+        image=image,
+        boxes=box_port,
+        labels=label_port,
+        masks=mask_port,
+        white=expected_white(route),
+        stand_ins=stand_ins,
+        first_step=Recipe("Input", "input", image.entry, image.layout, *place_of(route.program[image.entry])),
+        recipes=recipes,
+        outline=outline,
+        decisions=list(walk_decisions(outline)),
+        box_sources={name: route.flow.carried(route.program.ops[name]) for name in box_way},
+        repeats=any(_feeds_image_back(op, route) for op in route.ops),
+    )
+    plan.notes = _notes(plan)
+    return plan
+
+
+def _port(passage: Passage, program: Program) -> Port:
+    return Port(*passage, program.dtype(passage.entry) or "float32", program.shape(passage.entry))
+
+
+def _image_port(route: Route, output: Tensor) -> Port:
+    entry = route.entry
+    layouts = (route.layouts[entry.tensor.node], route.layouts.get(output.node, "HWC"))
+    return Port(entry.tensor, output, entry.dtype, entry.shape, *layouts)
+
+
+def _feeds_image_back(op: Op, route: Route) -> bool:
+    source = route.program[route.program.origin(op.inputs[0])] if op.kind == "NextIteration" else None
+    return source is not None and not source.kind.startswith(("TensorArray", "TensorList"))
+
+
+def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
+    """The ops between the ports' entries and outputs, and the further inputs that those need."""
+    whole, entries = route.program, {port.entry for port in ports}
+    entry_ops = {tensor.node for tensor in entries}
+
+    def cut(op: Op) -> Op:
+        if op.name in entry_ops or is_flag(op) or (SOURCES.fullmatch(op.kind) and op.kind != MISSING):
+            # Within a loop, an input still waits for its turn.
+            return Op(op.name, FED, [], op.needs if route.flow.frames[op.name] else [])
+        return op
+
+    def gather(replaced: dict[str, Op]) -> list[Op]:
+        names = reach(
+            (port.output.node for port in ports), lambda n: (replaced.get(n) or cut(whole.ops[n])).needs
+        )
+        return [replaced.get(op.name) or cut(op) for op in route.flow.in_order(names)]
+
+    def missing(ops: list[Op]) -> list[Tensor]:
+        fed = {op.name for op in ops if op.kind == FED}
+        return list(dict.fromkeys(t for op in ops for t in op.inputs if t.node in fed and t not in entries))
+
+    # An assertion about a value that we made up would fail for no fault of the user's.
+    first = Program(gather({}))
+    made_up = [op.name for tensor in missing(list(first)) for op, _ in first.readers_of(tensor)]
+    doubtful = reach(
+        made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels)
+    )
+    asserts = [op for op in first if op.kind == "Assert" and op.name in doubtful]
+    ops = gather({op.name: Op(op.name, "NoOp", [], op.controls) for op in asserts})
+    return Program(ops), [_port(Passage(tensor, tensor), whole) for tensor in missing(ops)]
+
+
+def _notes(plan: Plan) -> list[str]:
+    notes = []
+    if plan.image.dtype.startswith("float"):
+        notes.append(
+            f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}."
+        )
+    for port in plan.stand_ins:
+        if port.dtype != "string":
+            value = "true" if port.dtype == "bool" else "1"
+            notes.append(
+                f"{port.entry} is an input that the file does not hold; it is given the value {value}."
+            )
+    blockers = {op.kind: op for op in reversed(list(plan.program)) if op.kind != FED and refusal(op.kind)}
+    return notes + [
+        f"Node {op.name!r} cannot run: its op {kind} {refusal(kind)}." for kind, op in blockers.items()
+    ]

@@ -1,0 +1,225 @@
+"""Reads images, boxes and choices out of a finished execution. Belongs in the worker."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tfexplore.augment.colours import Colours
+from tfexplore.augment.decisions import Decision
+from tfexplore.augment.dials import read_dials
+from tfexplore.augment.feeding import Feed, stacks_masks
+from tfexplore.augment.outline import Item
+from tfexplore.augment.plan import Plan
+from tfexplore.augment.recipes import Recipe
+from tfexplore.augment.trace import Step
+from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.runtime.interpreter import Blocked, Execution, draw_key
+from tfexplore.runtime.kernels import Value
+
+
+class Moment:
+    """The values of a run as they stood at its end, or at the end of one iteration of a loop."""
+
+    def __init__(
+        self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value]], firing: int = 0
+    ) -> None:
+        self.plan, self.feed, self.values, self.firing = plan, feed, values, firing
+        self._arrays: dict[int, Array] = {}
+
+    def raw(self, tensor: Tensor) -> Value | None:
+        outputs = self.values.get(tensor.node, ())
+        return outputs[tensor.port] if tensor.port < len(outputs) else None
+
+    def read(self, tensor: Tensor) -> Array | None:
+        """None for a tensor that is dead, blocked or no array."""
+        value = self.raw(tensor)
+        if value is None or isinstance(value, Blocked | dict) or not value.dtype.is_numpy_compatible:
+            return None
+        if id(value) not in self._arrays:  # one array for a tensor that many ops pass along
+            self._arrays[id(value)] = np.asarray(value.numpy())
+        return self._arrays[id(value)]
+
+    def blocker(self, tensor: Tensor) -> Blocked | None:
+        return value if isinstance(value := self.raw(tensor), Blocked) else None
+
+    def image(self, tensor: Tensor) -> Array | None:
+        image = self.read(tensor)
+        return image[0] if image is not None and image.ndim == 4 and len(image) else image
+
+    def boxes(self, candidates: Sequence[Tensor]) -> tuple[Array, Array | None] | tuple[None, None]:
+        """The first candidate that holds boxes, and which of the sample's boxes those are."""
+        given = self.feed.sample.boxes
+        for tensor in candidates if given is not None else ():
+            if self.blocker(tensor):
+                break
+            boxes = self.read(tensor)
+            if boxes is not None and boxes.ndim in (2, 3) and boxes.shape[-1] == 4:
+                is_batch = boxes.ndim == 3 and boxes.shape[1] != 1 and len(boxes)
+                boxes, kept = (boxes[0] if is_batch else boxes.reshape(-1, 4)), self._kept(tensor)
+                if kept is None or len(kept) != len(boxes):
+                    return boxes, None
+                return boxes[kept < len(given)], kept[kept < len(given)]  # without any padding
+        return None, None
+
+    def _kept(self, tensor: Tensor) -> Array | None:
+        """Follows boxes back to the entry, and repeats on their row numbers each selection on the way."""
+        assert self.plan.boxes
+        sources, entry = self.plan.box_sources, self.plan.boxes.entry
+        selections = []
+        for _ in sources:
+            if tensor.node not in sources:
+                break
+            op = self.plan.program[tensor]
+            is_rows = op.kind == "Gather" or (op.kind == "GatherV2" and self.read(op.inputs[2]) == 0)
+            if is_rows and (indices := self.read(op.inputs[1])) is not None:
+                selections.append(indices.ravel())
+            live = [
+                t
+                for t in sources[tensor.node]
+                if (t == entry or t.node in sources) and self.raw(t) is not None
+            ]
+            tensor = live[0] if live else entry
+        rows = np.arange(self.feed.tensors[entry].shape[-2])
+        for indices in reversed(selections):
+            if indices.max(initial=-1) >= len(rows):
+                return None
+            rows = rows[indices]
+        return rows
+
+    def labels(self, kept: Array | None) -> Array | None:
+        labels: Array | None = self.feed.sample.labels
+        if labels is None or not self.plan.boxes or self.feed.sample.boxes is None:
+            return labels
+        return None if kept is None else labels[kept]
+
+    def masks(self, candidates: Sequence[Tensor]) -> Array | None:
+        """In the form that the sample gave them: a stack of count × height × width."""
+        if self.feed.masks is None or self.plan.masks is None:
+            return None
+        found = next(
+            (masks for masks in map(self.image, candidates) if masks is not None and masks.ndim >= 2), None
+        )
+        if found is None or found.ndim == 2:
+            return None if found is None else found[None]
+        if stacks_masks(self.plan):
+            return found
+        return (found if self.plan.masks.layout.endswith("CHW") else np.moveaxis(found, 2, 0))[
+            -len(self.feed.masks) :
+        ]
+
+    def choices(self, items: Sequence[Item]) -> dict[str, str]:
+        chosen = {}
+        for decision in (item for item in items if isinstance(item, Decision)):
+            values = {
+                s: v.ravel()[s.element or 0 :]
+                for s in decision.cases
+                if (v := self.read(s.tensor)) is not None
+            }
+            if option := decision.option_at(values):
+                chosen |= {decision.name: option.label} | self.choices(option.contents)
+        return chosen
+
+    def took(self, recipe: Recipe) -> bool:
+        """Whether the step's result is used. A Select computes both of its sides."""
+        for selector, branch in recipe.when:
+            value = self.read(selector.tensor)
+            is_index = any(decision.cases.get(selector) for decision in self.plan.decisions)
+            if value is None or (not is_index and bool(value.flat[selector.element or 0]) != bool(branch)):
+                return False
+        return self.read(recipe.tensor) is not None
+
+    def step(self, recipe: Recipe, before: Step) -> Step:
+        image = self.image(recipe.tensor)
+        assert image is not None
+        boxes, kept = self.boxes(recipe.boxes)
+        step = Step(
+            recipe.title, recipe.node, image, boxes, {}, self.labels(kept), self.masks(recipe.masks), kept
+        )
+        step.function, step.kind = recipe.function, recipe.code
+        channels_first = recipe.layout.endswith("CHW")
+        step.colours = replace(before.colours, channels_first=channels_first)
+        if recipe.only_recodes:
+            step.colours = before.colours.recoded(before.image, image, channels_first)
+        for knob in recipe.knobs:
+            dials = read_dials(
+                knob, self.plan.program, self.read, recipe.layout, lambda t: draw_key(t, self.firing)
+            )
+            for dial in dials:
+                name = dial.name if dial.name not in step.params else f"{dial.name} {len(step.params) + 1}"
+                step.dials.append(replace(dial, name=name))
+                step.params[name] = int(dial.value) if dial.is_whole else dial.value
+        self._add_window(step, recipe, before)
+        self._add_coin(step, recipe)
+        return step
+
+    def _add_window(self, step: Step, recipe: Recipe, before: Step) -> None:
+        if recipe.corner and (corner := self.read(recipe.corner.tensor)) is not None:
+            whole, size = (
+                before.colours.planes(before.image).shape[:2],
+                step.colours.planes(step.image).shape[:2],
+            )
+            top, left = (0 if index is None else int(corner[index]) for index in recipe.corner[1:])
+            step.params |= {"top": top, "left": left, "height": size[0], "width": size[1]}
+            if all(whole):
+                step.window = (
+                    top / whole[0],
+                    left / whole[1],
+                    (top + size[0]) / whole[0],
+                    (left + size[1]) / whole[1],
+                )
+
+    def _add_coin(self, step: Step, recipe: Recipe) -> None:
+        """The draw that chose this step's branch."""
+        for decision in self.plan.decisions:
+            if (
+                decision.variate
+                and decision.options[1:]
+                and any(recipe in option.contents for option in decision.options)
+            ):
+                draw = self.read(Tensor(decision.variate.stream))
+                if draw is not None:
+                    step.params["branch draw"] = draw.flat[decision.variate.element or 0].item()
+
+
+class Reading(Moment):
+    """A whole run. Values inside loops are those of the first iteration."""
+
+    def __init__(self, plan: Plan, feed: Feed, execution: Execution) -> None:
+        self.execution = execution
+        super().__init__(
+            plan, feed, ChainMap(*(values for _, values in execution.iterations), execution.values)
+        )
+
+    def steps(self) -> list[Step]:
+        feed, first = self.feed, self.plan.first_step
+        boxes = feed.sample.boxes
+        kept = None if boxes is None else np.arange(len(boxes))
+        given = Step(first.title, first.node, feed.image, boxes, {}, feed.sample.labels, feed.masks, kept)
+        given.function, given.kind, given.colours = (
+            first.function,
+            first.code,
+            Colours(white=np.full(1, feed.white)),
+        )
+        steps = [given]
+        for moment, recipe in self._timeline():
+            if moment.took(recipe):
+                steps.append(moment.step(recipe, steps[-1]))
+        return steps
+
+    def _timeline(self) -> Iterator[tuple[Moment, Recipe]]:
+        """Each step with the moment to read it at. A loop that works on one image repeats its steps."""
+        pending = list(self.plan.recipes)
+        iterations = self.execution.iterations if self.plan.repeats else []
+        while pending:
+            around = [loop for loop, _ in iterations if pending[0].tensor.node in loop.members]
+            if not around:
+                yield self, pending.pop(0)
+                continue
+            loop = max(around, key=lambda each: len(each.members))
+            inside = [recipe for recipe in pending if recipe.tensor.node in loop.members]
+            pending = [recipe for recipe in pending if recipe not in inside]
+            for firing, values in enumerate(values for each, values in iterations if each is loop):
+                moment = Moment(self.plan, self.feed, ChainMap(values, self.execution.values), firing)
+                yield from ((moment, recipe) for recipe in inside)

@@ -1,0 +1,196 @@
+"""The route of one image through a Program: the ops that it passes, and on which conditions."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tfexplore.augment.branches import Condition, Selector
+from tfexplore.augment.domains import branch_numbers, sweep
+from tfexplore.augment.entries import Entry
+from tfexplore.augment.flow import SINKS, Flow, is_flag
+from tfexplore.augment.layout import contradicts, layout_after, layout_of
+from tfexplore.augment.scalars import Arithmetic, is_per_pixel
+from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.wiring import reach
+from tfexplore.runtime.program import SWITCHES, Op
+
+_TRAILING = frozenset({"Identity", "ExpandDims", "Reshape", "EnsureShape", "Snapshot", "CheckNumerics"})
+_SELECTS = ("Select", "SelectV2")
+
+When = frozenset[Condition]
+
+
+class Route:
+    """`when` maps each op between the entry and the output to the conditions on which its result is used."""
+
+    def __init__(self, flow: Flow, entry: Entry, foreign: set[str], output: Tensor | None = None) -> None:
+        self.flow, self.program, self.entry = flow, flow.program, entry
+        self.reached = flow.onward(entry.tensor)
+        self.pixels = self.reached | {entry.tensor.node}
+        self.anchors = {
+            name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])
+        }
+        self.output = output or (self._find_output(foreign - self.reached) if self.anchors else None)
+        self.when: dict[str, When] = {}
+        self.layouts: dict[str, str] = {}
+        self.constants = flow.constants
+        if self.output:
+            self._settle_layout(self.output)
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return self.flow.in_order(self.when)
+
+    @cached_property
+    def streams(self) -> set[str]:
+        return {draw.stream or "" for op in self.ops for draw in self.own_draws(op)}
+
+    def has_pixels(self, tensor: Tensor) -> bool:
+        return tensor == self.entry.tensor or tensor.node in self.reached
+
+    def image_inputs(self, op: Op) -> list[Tensor]:
+        return [tensor for tensor in self.flow.carried(op) if self.has_pixels(tensor)]
+
+    def settings(self, op: Op) -> list[Tensor]:
+        return [tensor for tensor in op.inputs if not self.has_pixels(tensor)]
+
+    def own_draws(self, op: Op) -> list[Op]:
+        """The draws that reach the op other than through the image."""
+        return self.flow.draws_behind(self.settings(op), stop_at=self.pixels)
+
+    def direct_draws(self, op: Op) -> list[Op]:
+        """The draws that set the op's amount, as opposed to choosing its branch."""
+
+        def sources(name: str) -> list[str]:
+            source = self.program.ops[name]
+            inputs = [] if source.stream else source.inputs[:1] if source.kind in SWITCHES else source.inputs
+            return [tensor.node for tensor in inputs if tensor.node not in self.pixels]
+
+        behind = reach((tensor.node for tensor in self.settings(op)), sources)
+        return [source for source in self.flow.in_order(behind) if source.stream]
+
+    def layout_before(self, op: Op) -> str:
+        known = (self.layouts.get(tensor.node) for tensor in self.image_inputs(op))
+        return next((layout for layout in known if layout), "HWC")
+
+    @property
+    def is_augmentation(self) -> bool:
+        """Whether something random happens, and to something that is evidently an image."""
+        if not self.anchors & self.when.keys():
+            return False
+        shape = self.entry.shape or ()
+        has_channels = len(shape) >= 3 and shape[layout_of(shape).index("C")] in (1, 3)
+        has_image_op = any(op_kind(op.kind) == "image" for op in self.ops)
+        is_cropped = any("SampleDistorted" in stream.kind for op in self.ops for stream in self.own_draws(op))
+        return self.entry.decoded or has_channels or has_image_op or is_cropped
+
+    def _is_randomised(self, op: Op) -> bool:
+        if op.kind.startswith(("Gather", "TensorArray", "TensorList", "Reshape")):
+            return False  # picking or shuffling examples
+        draws = [draw for draw in self.own_draws(op) if "Shuffle" not in draw.kind or op.kind == "Switch"]
+        adds_noise = op.kind in ("Add", "AddV2", "Sub")
+        return any(adds_noise or not is_per_pixel(draw, self.flow.constants) for draw in draws)
+
+    def _find_output(self, foreign: set[str]) -> Tensor | None:
+        """The last tensor before the image meets a queue, the model, or other images in a batch."""
+        flow, wiring = self.flow, self.program.wiring
+        leading_to_anchor = wiring.upstream(self.anchors)
+        joins = {
+            op.name
+            for op in flow.in_order(self.reached - leading_to_anchor)
+            if any(tensor.node in foreign for tensor in flow.carried(op))
+        }
+        own = flow.onward(self.entry.tensor, stop_at=joins)
+        changed = own & wiring.downstream(self.anchors)
+
+        def merit(op: Op) -> tuple[int, int, int]:
+            readers = self.program.readers[op.name]
+            taken = [
+                (r, index)
+                for r, index in readers
+                if SINKS.fullmatch(r.kind) or r.name in joins | flow.learned
+            ]
+            taken = [(r, index) for r, index in taken if "Summary" not in r.kind]
+            use = 2 if taken else int(not readers)
+            first_among_results = -min((index for _, index in taken), default=0)
+            return len(self.anchors & flow.behind([op.output])), use, first_among_results
+
+        ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.kind != "Switch"]
+        if not ends:
+            return None
+        last = max(reversed(ends), key=merit)
+        while last.kind in _TRAILING and last.inputs[0].node in changed and last.inputs[0].port == 0:
+            last = self.program[last.inputs[0]]
+        return last.output
+
+    def _settle_layout(self, output: Tensor) -> None:
+        """Take the declared layout, or else the one that the ops on the way contradict least."""
+        shape = self.entry.shape
+        guesses = [layout_of(shape)] if shape and len(shape) >= 2 else ["HWC", "NHWC"]
+        self._assume(min(guesses, key=lambda layout: self._assume(layout, output)), output)
+
+    def _assume(self, layout: str, output: Tensor) -> int:
+        self.layouts = {self.entry.tensor.node: layout}
+        for op in self.flow.in_order(self.reached):
+            self.layouts[op.name] = layout_after(op, self.layout_before(op), self.flow.constants)
+        flags = {op.output: np.array(True) for op in self.program if is_flag(op)}
+        self.constants = Arithmetic(
+            self.program, flags, {name: len(axes) for name, axes in self.layouts.items()}
+        )
+        self._trace_back(output)
+        ops = self.flow.in_order(self.when)
+        return sum(contradicts(op, self.layout_before(op), self.constants) for op in ops)
+
+    def _trace_back(self, output: Tensor) -> None:
+        self.when = {output.node: frozenset()} if output.node in self.reached else {}
+        pending = list(self.when)
+        while pending:
+            op = self.program.ops[pending.pop()]
+            for index in self.flow.carriers(op):
+                source = op.inputs[index]
+                conditions = self.open_conditions([*self.flow.branches.of(source), *self.gate(op, index)])
+                if conditions is None or source.node not in self.reached:
+                    continue
+                # An op that is used on several ways keeps only the conditions common to them all.
+                when = self.when[op.name] | conditions
+                if op.kind in SWITCHES:  # what precedes an only case is not part of it
+                    when -= self.flow.branches.only_cases.intersection(
+                        self.flow.branches.of(Tensor(op.name, 1))[-1:]
+                    )
+                when &= self.when.get(source.node, when)
+                if when != self.when.get(source.node):
+                    self.when[source.node] = when
+                    pending.append(source.node)
+
+    def open_conditions(self, conditions: list[Condition]) -> When | None:
+        """Those that constants do not settle; None if constants rule one out."""
+        still_open = set()
+        for condition in conditions:
+            value = self.constants.value(*condition.selector)
+            if value is None or value.size != 1:
+                still_open.add(condition)
+            elif (
+                branch_numbers(value, self.flow.branches.widths.get(condition.selector)).item()
+                != condition.branch
+            ):
+                return None
+        return frozenset(still_open)
+
+    def gate(self, op: Op, index: int) -> list[Condition]:
+        """The condition on which a Select, or a product with a random 0 or 1, lets this input through."""
+        if op.kind in _SELECTS and self._is_coin(op.inputs[0]):
+            return [Condition(Selector(self.program.origin(op.inputs[0])), int(index == 1))]
+        if op.kind == "Mul" and len(op.inputs) == 2 and self._is_coin(op.inputs[1 - index]):
+            return [Condition(Selector(self.program.origin(op.inputs[1 - index])), 1)]
+        return []
+
+    def _is_coin(self, tensor: Tensor) -> bool:
+        variates = [] if self.has_pixels(tensor) else self.constants.variates(tensor)
+        if not variates or any(is_per_pixel(self.program.ops[v.stream], self.constants) for v in variates):
+            return False
+        if self.program.dtype(self.program.origin(tensor)) == "bool":
+            return True
+        swept = sweep(variates[0], self.constants, points=1000) if len(variates) == 1 else None
+        values = swept.arithmetic.value(tensor) if swept else None
+        return values is not None and bool(np.isin(values, (0, 1)).all())

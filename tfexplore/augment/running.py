@@ -1,0 +1,111 @@
+"""Runs a plan on one sample. Belongs in the worker."""
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from tfexplore.augment import forcing
+from tfexplore.augment.feeding import Feed, feed_for
+from tfexplore.augment.plan import Plan
+from tfexplore.augment.reading import Reading
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.trace import StoppedError, Trace
+from tfexplore.graph.tensors import Array
+from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
+
+
+class Runner:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.interpreter = Interpreter(plan.program)
+        self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
+
+    def execute(
+        self, feed: Feed, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]
+    ) -> Reading:
+        forced = forcing.resolve(self.plan, force)
+        steered = {selector.tensor for decision in forced for selector in decision.cases}
+        replayed = {t: draws[key] for key, t in self.selectors.items() if key in draws and t not in steered}
+        overrides = replayed | forcing.overrides(self.plan, forced)
+        chance = Chance(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
+        reading = Reading(self.plan, feed, self.interpreter.run(feed.tensors | overrides, chance))
+        # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
+        reading.execution.draws |= {
+            str(t): value for t, value in overrides.items() if reading.read(t) is not None
+        }
+        return reading
+
+    def trace(
+        self, sample: Sample, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]
+    ) -> Trace:
+        reading = self.execute(feed_for(self.plan, sample), seed, force, draws)
+        if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
+            # A branch for portraits can fail on a landscape that was forced into it.
+            turned = self.execute(feed_for(self.plan, _turned(sample)), seed, force, draws)
+            if not self.blocker(turned):
+                turned.feed.notes.append(
+                    "This path needs an image of the other orientation, so it was turned 90°."
+                )
+                reading = turned
+        trace = self._trace(reading, seed)
+        if blocker := self.blocker(reading):
+            raise StoppedError(stop_message(blocker), blocker.node, trace)
+        return trace
+
+    def blocker(self, reading: Reading) -> Blocked | None:
+        output = self.plan.image.output
+        if reading.raw(output) is None:
+            return Blocked(output.node, "no branch leads to it for these draws")
+        return reading.blocker(output)
+
+    def _trace(self, reading: Reading, seed: int) -> Trace:
+        plan, feed, steps = self.plan, reading.feed, reading.steps()
+        image = reading.image(plan.image.output)
+        boxes, kept = reading.boxes([plan.boxes.output] if plan.boxes else [])
+        labels = reading.labels(kept)
+        if plan.labels and feed.feeds_labels and (made := reading.read(plan.labels.output)) is not None:
+            made = made[0] if made.ndim > int(bool(plan.boxes)) and "N" in plan.image.layout else made
+            labels = made[: len(boxes)] if boxes is not None and made.ndim else made
+        notes = list(feed.notes)
+        for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
+            if port and getattr(feed.sample, name) is not None and (blocker := reading.blocker(port.output)):
+                notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")
+        return Trace(
+            image=steps[-1].image if image is None else image,
+            boxes=boxes,
+            labels=labels,
+            masks=reading.masks([plan.masks.output] if plan.masks else []),
+            seed=seed,
+            choices=reading.choices(plan.outline),
+            draws=reading.execution.draws,
+            steps=steps,
+            notes=notes,
+        )
+
+
+def stop_message(blocker: Blocked) -> str:
+    return (
+        f"The run stops at node {blocker.node!r}: {blocker.reason}. The steps before it did run; try another "
+        "path or image, or end the pipeline earlier with output=."
+    )
+
+
+def _turned(sample: Sample) -> Sample:
+    boxes = None if sample.boxes is None else np.abs(sample.boxes[:, [3, 0, 1, 2]] - [1, 0, 1, 0])
+    masks = None if sample.masks is None else np.rot90(sample.masks, axes=(1, 2))
+    return replace(sample, image=np.rot90(sample.image), boxes=boxes, masks=masks)
+
+
+@lru_cache(maxsize=8)
+def runner_for(pickled_plan: bytes) -> Runner:
+    """Every task carries its plan, so that any worker can take it; preparing it is done once."""
+    return Runner(pickle.loads(pickled_plan))
+
+
+def run(
+    pickled_plan: bytes, sample: Sample, seed: int, force: dict[str, object], draws: dict[str, Array]
+) -> Trace:
+    return runner_for(pickled_plan).trace(sample, seed, force, draws)

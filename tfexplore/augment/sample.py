@@ -1,0 +1,77 @@
+"""One example: an image, with its boxes, labels and masks."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tfexplore.augment.images import load_image
+from tfexplore.augment.masks import load_masks
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Array
+from tfexplore.wording import counted, shape_text
+
+_ORDER = "(ymin, xmin, ymax, xmax)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """An image (a path, bytes, a PIL image or an array), read when it is needed.
+
+    `boxes` are rows of (ymin, xmin, ymax, xmax) in 0..1 of the upright image; `labels` has one for each.
+    `masks` is one map of class numbers, or a stack of one mask for each object.
+    """
+
+    image: Any
+    boxes: Any = None
+    labels: Any = None
+    masks: Any = None
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        boxes = None if self.boxes is None else _checked_boxes(self.boxes)
+        labels = None if self.labels is None else np.asarray(self.labels)
+        if boxes is not None and labels is not None:
+            labels = labels.reshape(-1) if labels.ndim == 0 else labels
+            if len(labels) != len(boxes):
+                counts = f"{counted(len(boxes), 'box', 'boxes')} but {counted(len(labels), 'label')}"
+                raise TfExploreError(f"The sample has {counts}. Give one label for each box.")
+        name = self.name or getattr(self.image, "name", None)
+        if name is None and isinstance(self.image, str):
+            name = self.image.replace("\\", "/").rpartition("/")[2]
+        vars(self).update(boxes=boxes, labels=labels, name=name)
+
+    def __repr__(self) -> str:
+        boxes = "" if self.boxes is None else f": {counted(len(self.boxes), 'box', 'boxes')}"
+        return f"<Sample {self.name or 'without a name'}{boxes}>"
+
+    def loaded(self) -> "Sample":
+        """The sample with its image and masks as arrays."""
+        image = load_image(self.image)
+        masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
+        return replace(self, image=image, masks=masks)
+
+
+def _checked_boxes(given: Any) -> Array:
+    try:
+        boxes = np.array(given, np.float32)
+    except (TypeError, ValueError):
+        raise TfExploreError(f"The boxes are not rows of numbers. Give rows of {_ORDER}.") from None
+    if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
+        raise TfExploreError(f"The boxes have shape {shape_text(boxes.shape)}. Give rows of {_ORDER}.")
+    boxes = boxes.reshape(-1, 4)
+    faults = {
+        "has a missing value. Fill it in, or leave the box out": ~np.isfinite(boxes).all(axis=1),
+        "seems to be in pixels. Divide by the image's height and width, to get 0..1": (boxes > 1.5).any(
+            axis=1
+        ),
+        "lies outside the image. Clip it to 0..1": ((boxes < -1e-6) | (boxes > 1 + 1e-6)).any(axis=1),
+        f"is inverted: a minimum is above its maximum. Give {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(
+            axis=1
+        ),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            row = int(rows.argmax())
+            raise TfExploreError(f"Box {row}, ({', '.join(f'{value:g}' for value in boxes[row])}), {fault}.")
+    return boxes.clip(0, 1)

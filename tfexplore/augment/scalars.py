@@ -1,0 +1,141 @@
+"""Evaluates the small arithmetic between a draw and a branch, for a million draws at once.
+
+This gives probabilities and ranges without starting TensorFlow. No pixel ever passes through here.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
+from tfexplore.runtime.program import Op, Program
+
+_DEEPEST = 80
+_LARGEST_CONSTANT = 4096
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Add": np.add, "AddV2": np.add, "Sub": np.subtract, "Mul": np.multiply, "RealDiv": np.divide,
+    "Div": lambda a, b: a // b if a.dtype.kind in "iu" else a / b, "FloorDiv": np.floor_divide,
+    "FloorMod": np.mod, "Mod": np.fmod, "Neg": np.negative, "Abs": np.abs, "Sign": np.sign, "Pow": np.power,
+    "Exp": np.exp, "Log": np.log, "Sqrt": np.sqrt, "Square": np.square, "Floor": np.floor, "Ceil": np.ceil,
+    "Round": np.rint, "Rint": np.rint, "Maximum": np.maximum, "Minimum": np.minimum, "Equal": np.equal,
+    "NotEqual": np.not_equal, "Less": np.less, "LessEqual": np.less_equal, "Greater": np.greater,
+    "GreaterEqual": np.greater_equal, "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or,
+    "LogicalNot": np.logical_not, "Select": np.where, "SelectV2": np.where, "ToBool": lambda a: a != 0,
+}  # fmt: skip
+RESHAPING = frozenset({"Reshape", "ExpandDims", "Squeeze", "BroadcastTo", "Tile", "EnsureShape"})
+
+
+class Variate(NamedTuple):
+    """One random number: a stream, and a position in it if the graph takes its vector apart."""
+
+    stream: str
+    element: int | None = None
+
+
+class UnknownValueError(Exception):
+    """The value depends on data, or on an op that is not simple arithmetic."""
+
+
+class Arithmetic:
+    """Evaluates tensors from constants, from `known` tensors, and from `draw` for each variate met."""
+
+    def __init__(
+        self,
+        program: Program,
+        known: Mapping[Tensor, Array] | None = None,
+        ranks: Mapping[str, int] | None = None,
+        draw: Callable[[Variate], Array] | None = None,
+    ) -> None:
+        self.program, self.known, self.ranks, self.draw = program, known or {}, ranks or {}, draw
+        self._seen: dict[tuple[Tensor, int | None], Array | None] = {}
+
+    def given(self, draw: Callable[[Variate], Array]) -> "Arithmetic":
+        return Arithmetic(self.program, self.known, self.ranks, draw)
+
+    def value(self, tensor: Tensor, element: int | None = None) -> Array | None:
+        """The tensor, or one element of it; None if it cannot be told."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._value(tensor, element, 0)
+        except UnknownValueError:
+            return None
+
+    def numbers(self, tensor: Tensor) -> list[Any] | None:
+        value = self.value(tensor)
+        return None if value is None else list(value.ravel().tolist())
+
+    def number(self, tensor: Tensor) -> Any:
+        numbers = self.numbers(tensor)
+        return numbers[0] if numbers and len(numbers) == 1 else None
+
+    def entries(self, tensor: Tensor) -> list[Any] | None:
+        """A short vector such as a shape, with None for each entry that depends on data."""
+        op = self.program[self.program.origin(tensor)]
+        return [self.number(entry) for entry in op.inputs] if op.kind == "Pack" else self.numbers(tensor)
+
+    def variates(self, tensor: Tensor, element: int | None = None) -> list[Variate]:
+        """The variates that the tensor is made from; none if it depends on data as well."""
+        met: list[Variate] = []
+
+        def note(variate: Variate) -> Array:
+            met.append(variate)
+            return np.ones(1, self.program.dtype(Tensor(variate.stream)))
+
+        return list(dict.fromkeys(met)) if self.given(note).value(tensor, element) is not None else []
+
+    def _value(self, tensor: Tensor, element: int | None, depth: int) -> Array:
+        key = (self.program.origin(tensor), element)
+        if key not in self._seen:
+            self._seen[key] = None  # also what a cycle finds
+            try:
+                if depth < _DEEPEST:
+                    self._seen[key] = np.asarray(self._compute(key[0], element, depth + 1))
+            except (ValueError, TypeError, IndexError, TfExploreError):
+                raise UnknownValueError from None
+        if (value := self._seen[key]) is None:
+            raise UnknownValueError
+        return value
+
+    def _compute(self, tensor: Tensor, element: int | None, depth: int) -> Any:
+        op = self.program[tensor]
+        if tensor in self.known or op.kind == "Const":
+            value = np.asarray(self.known[tensor] if tensor in self.known else op.attr("value"))
+            if value.size > _LARGEST_CONSTANT:
+                raise UnknownValueError
+            return value if element is None else value.flat[element if value.size > 1 else 0]
+        if op.stream and self.draw and len(op.dtypes) == 1:
+            return self.draw(Variate(op.stream, element))
+        if op.kind in _FUNCTIONS:
+            return _FUNCTIONS[op.kind](*(self._value(source, element, depth) for source in op.inputs))
+        if op.kind == "Cast":
+            return self._value(op.inputs[0], element, depth).astype(numpy_dtype(op.attr("DstT", "")))
+        if op.kind in RESHAPING or op.kind == "PlaceholderWithDefault":
+            return self._value(op.inputs[0], element, depth)
+        if op.kind == "Rank" and op.inputs[0].node in self.ranks:
+            return np.int32(self.ranks[op.inputs[0].node])
+        return self._compute_element(op, tensor.port, element, depth)
+
+    def _compute_element(self, op: Op, port: int, element: int | None, depth: int) -> Any:
+        if op.kind == "Pack" and element is not None:
+            return self._value(op.inputs[element], None, depth)
+        if op.kind == "Pack":
+            return np.stack([self._value(source, None, depth) for source in op.inputs])
+        if op.kind == "Unpack":
+            return self._value(op.inputs[0], port, depth)
+        if op.kind == "StridedSlice" and op.attr("shrink_axis_mask"):
+            *leading, last = self._value(op.inputs[1], None, depth).tolist()
+            if not any(leading) and op.attr("shrink_axis_mask") == 2 ** (len(leading) + 1) - 1:
+                return self._value(op.inputs[0], last, depth)
+        raise UnknownValueError
+
+
+def is_per_pixel(draw: Op, arithmetic: Arithmetic) -> bool:
+    """Whether an op draws a whole field of numbers, as noise and dropout do, rather than a few."""
+    if len(draw.dtypes) > 1 or not draw.inputs or "Multinomial" in draw.kind or "Shuffle" in draw.kind:
+        return False
+    shape = arithmetic.entries(draw.inputs[0])
+    if shape is None:
+        return arithmetic.program[arithmetic.program.origin(draw.inputs[0])].kind == "Shape"
+    return sum(size is None or size > 4 for size in shape) >= 2

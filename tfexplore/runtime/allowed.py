@@ -1,0 +1,72 @@
+"""The ops that may run. A graph is a program, and none of these can touch a file, a socket or Python.
+
+Statefulness is no guide: TensorFlow marks ReadFile, MatchingFiles, ImmutableConst and Abort as stateless.
+"""
+
+import re
+from functools import cache
+
+from tfexplore import protos
+from tfexplore.graph.op_kinds import is_draw
+
+_FAMILIES = {
+    "structure": """
+        Const Identity IdentityN Snapshot StopGradient PreventGradient NoOp Assert CheckNumerics EnsureShape
+        Placeholder PlaceholderWithDefault ToBool (Ref)?(Switch|Merge|Enter|Exit|NextIteration|Identity)
+        LoopCond ControlTrigger _SwitchN (Stateless)?(If|While|Case) (Stateful)?PartitionedCall
+        TensorArray(Read|Write|Gather|Scatter|Size|Concat|Split|Grad|Close)? (Empty)?TensorList\\w*
+        Stack(Push|Pop|Close)? Optional(None|FromValue|GetValue|HasValue) FakeParam
+    """,
+    "arithmetic": """
+        Add AddN Sub Mul MulNoNan (Real|Floor|Truncate)?Div DivNoNan (Floor|Truncate)?Mod Neg Abs Sign Square
+        SquaredDifference R?[sS]qrt Pow Exp Expm1 Log Log1p Reciprocal Inv Maximum Minimum ClipByValue Floor
+        Ceil Round Rint A?(Sin|Cos|Tan|sin|cos|tan)h? Atan2 Erfc? Erfinv Lgamma Digamma Xlogy Xlog1py Xdivy
+        Is(Nan|Inf|Finite) (Not|Approximate)?Equal (Less|Greater)(Equal)? Logical(And|Or|Not) Select Cast
+        Bitcast Bitwise(And|Or|Xor) Invert (Left|Right)Shift Complex ComplexAbs Real Imag Conj Angle
+        I?R?FFT([23]D)? Sum Mean Prod Max Min All Any Arg(Max|Min) Cumsum Cumprod EuclideanNorm Bincount
+        DenseBincount HistogramFixedWidth Bucketize (Unsorted|Sparse)?Segment(Sum|Mean|Max|Min|Prod|SqrtN)
+        (Batch|Sparse)?MatMul SparseTensorDenseMatMul Einsum Cross Cholesky Qr Svd SelfAdjointEig
+        Matrix(Inverse|Solve|TriangularSolve|Determinant|Diag|DiagPart|SetDiag|BandPart)
+    """,
+    "arrays": """
+        Shape ShapeN Size Rank Reshape Squeeze ExpandDims (Conjugate)?Transpose InvertPermutation Slice
+        StridedSlice Concat ConcatOffset SplitV? Pack Unpack Gather GatherNd ScatterNd Tile (Mirror)?Pad Fill
+        TensorScatter(Update|Add|Sub|Max|Min) TensorStridedSliceUpdate (Zeros|Ones)Like Range LinSpace Reverse
+        ReverseSequence Roll Where OneHot Unique UniqueWithCounts ListDiff TopK InTopK Diag DiagPart
+        Broadcast(To|Args|GradientArgs) Dynamic(Stitch|Partition) SparseToDense SparseReshape SparseFillEmptyRows
+        (SpaceToBatch|BatchToSpace)(ND)? SpaceToDepth DepthToSpace (Lower|Upper)Bound UnravelIndex
+        Substr String(Join|Length|ToNumber|Split|ToHashBucketFast) AsString Parse(Single)?Example
+    """,
+    "images": """
+        Resize(Area|Bicubic|Bilinear|NearestNeighbor) ScaleAndTranslate CropAndResize ExtractGlimpse
+        Adjust(Contrast|Contrastv2|Hue|Saturation) RGBToHSV HSVToRGB ImageProjectiveTransform ExtractImagePatches
+        Decode(Jpeg|Png|Gif|Bmp|Image|Raw|Base64|AndCropJpeg) ExtractJpegShape Encode(Jpeg|Png)
+        EncodeJpegVariableQuality DrawBoundingBoxes (Combined)?NonMaxSuppression StatelessRandomGet\\w+
+    """,
+    "networks": """
+        Conv([23]D)? Conv[23]DBackprop(Input|Filter) DepthwiseConv2dNative(Backprop(Input|Filter))? BiasAdd
+        Dilation2D (Max|Avg)Pool(3D)? MaxPoolWithArgmax FusedBatchNorm BatchNormWithGlobalNormalization LRN
+        Relu6? LeakyRelu Elu Selu Sigmoid Softplus Softsign (Log)?Softmax (Sparse)?SoftmaxCrossEntropyWithLogits
+        L2Loss CTC(Loss|GreedyDecoder|BeamSearchDecoder) (LSTM|GRU)BlockCell BlockLSTM Fused(ResizeAnd)?PadConv2D
+        Quantize Dequantize Requantize RequantizationRange QuantizeAndDequantize QuantizeDownAndShrinkRange
+        Quantized\\w+ FakeQuantWithMinMax(Args|Vars|VarsPerChannel)(Gradient)?
+    """,
+    "variables": """
+        Variable VarHandleOp ReadVariableOp VariableShape Assign(Add|Sub)?(VariableOp)? IsVariableInitialized
+        VarIsInitializedOp DisableCopyOnRead Resource(Gather|GatherNd|StridedSliceAssign) RngReadAndSkip
+        (Resource)?Scatter(Nd)?(Add|Sub|Update) (Resource)?(Sparse)?Apply\\w+
+    """,
+}
+_ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:Grad)?(?:V\d)?")
+
+
+@cache
+def refusal(op: str) -> str | None:
+    """Why the op cannot run, to follow "it"; None if it can."""
+    if op not in protos.op_definitions():
+        return "is unknown to this TensorFlow (it may come from tf.contrib, an add-on or another framework)"
+    if "PyFunc" in op:
+        return "calls Python code that is not in the file"
+    if not (_ALLOWED.fullmatch(op) or is_draw(op)):
+        return "is not on the list of allowed ops, which keeps a graph away from files and the network"
+    return None

@@ -1,0 +1,58 @@
+"""Calls TensorFlow's own kernels, one op at a time. Imports TensorFlow, so it belongs in the worker."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+from tensorflow.python.eager import context, execute
+
+from tfexplore import protos
+from tfexplore.graph.tensors import decode_shape
+from tfexplore.runtime.program import Op
+
+Value: TypeAlias = Any  # a tf.Tensor
+Kernel: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
+
+KERNEL_ERRORS = (tf.errors.OpError, ValueError, TypeError, IndexError, OverflowError, MemoryError)
+
+
+def constant(value: Any, dtype: str | None = None) -> Value:
+    return tf.constant(value, dtype)
+
+
+def kernel(op: Op, kind: str | None = None) -> Kernel:
+    """The op's kernel, or that of another `kind` with the op's attributes."""
+    # tf.raw_ops renames arguments, so inputs go by position, through the call that it wraps.
+    kind = kind or op.kind
+    stored, declared = op.proto.attr, protos.op_definitions()[kind].attr
+    values = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
+    values |= {attr.name: stored[attr.name] for attr in declared if attr.name in stored}
+    attrs = tuple(part for name, value in values.items() for part in (name, _attr_value(value)))
+    name, count, eager = kind.encode(), len(op.dtypes), context.context()
+    is_untyped = "T" not in values and any(attr.name == "T" for attr in declared)  # made by lowering
+
+    def call(inputs: Sequence[Value]) -> Sequence[Value]:
+        typed = (*attrs, "T", inputs[0].dtype.as_datatype_enum) if is_untyped else attrs
+        return execute.quick_execute(name, count, list(inputs), typed or None, eager) or ()
+
+    return call
+
+
+def _attr_value(attr: protos.Message) -> Any:
+    kind = attr.WhichOneof("value")
+    if kind == "list":
+        return [_single(field.name, value) for field, values in attr.list.ListFields() for value in values]
+    return _single(kind, getattr(attr, kind)) if kind else []
+
+
+def _single(kind: str, value: Any) -> Any:
+    if kind == "shape":
+        return None if (shape := decode_shape(value)) is None else list(shape)
+    return value
+
+
+def plain_message(error: BaseException) -> str:
+    """TensorFlow's reason, without its node dumps and stack traces."""
+    text = re.sub(r"\{\{[^}]*\}\}|\[\[.*?\]\]|\[Op:\w+\].*", "", getattr(error, "message", str(error)))
+    return " ".join(text.split("=== Source")[0].split())[:400].rstrip(".")

@@ -1,0 +1,174 @@
+"""Flattens a graph into a Program: calls are inlined, and If, Case and While become Switch and Merge."""
+
+from collections.abc import Sequence
+
+from tfexplore import limits
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.graph import Function, Graph
+from tfexplore.graph.node import Node
+from tfexplore.graph.tensors import Tensor
+from tfexplore.runtime.program import Op, Program
+from tfexplore.runtime.streams import assign_streams
+
+MISSING = "_Missing"  # stands for an input that names no node
+
+# Waiting on one of these decides whether a branch is live, or checks an input. Waiting on any other op
+# orders side effects, and a Program has none.
+_AWAITED = frozenset(
+    {"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"}
+)
+_PASSING = frozenset({"Print", "StopGradient", "PreventGradient", "RefIdentity"})
+
+
+class Lowering:
+    """Collects ops from graphs and functions; `program` then ties them together."""
+
+    def __init__(self) -> None:
+        self._ops: dict[str, Op] = {}
+        self._aliases: dict[Tensor, Tensor] = {}
+        self._calling: list[str] = []
+
+    def emit(self, name: str, kind: str, *inputs: Tensor, guard: Sequence[str] = ()) -> Op:
+        """Add an op that is in no graph."""
+        while name in self._ops:
+            name += "_"
+        op = self._ops[name] = Op(name, kind, list(inputs), list(guard))
+        op.proto.op = kind
+        return op
+
+    def add(self, graph: Graph, prefix: str = "", guard: Sequence[str] = ()) -> None:
+        """Add a graph's nodes. Each waits on `guard`, so that it is live only in its branch."""
+        for node in graph.by_name.values():
+            if Tensor(prefix + node.name) not in self._aliases:
+                self._add_node(node, prefix, guard)
+        if len(self._ops) > limits.INLINED_OPS:
+            raise TfExploreError(
+                f"{graph.name} expands to more than the limit of {limits.INLINED_OPS:,} ops once its calls are "
+                "inlined. Pass the one function that you mean, from graph.functions."
+            )
+
+    def inline(
+        self, function: Function, prefix: str, arguments: Sequence[Tensor | None], guard: Sequence[str] = ()
+    ) -> list[Tensor]:
+        """Add a function's body, and give its results. An argument that is None stays an input."""
+        for name, argument in zip(function.inputs, arguments, strict=False):
+            if argument:
+                self._aliases[Tensor(prefix + name)] = argument
+        self._calling.append(function.name)
+        self.add(function, prefix, guard)
+        self._calling.pop()
+        return [Tensor(prefix + name, port) for name, port in function.returns]
+
+    def program(self) -> Program:
+        for op in list(self._ops.values()):
+            op.inputs = [self._resolve(tensor) for tensor in op.inputs]
+            op.controls = [
+                name for name in op.controls if name in self._ops and self._ops[name].kind in _AWAITED
+            ]
+        assign_streams(self._ops)
+        return Program(self._ops.values())
+
+    def _resolve(self, tensor: Tensor) -> Tensor:
+        for _ in range(len(self._aliases)):
+            if tensor not in self._aliases:
+                break
+            tensor = self._aliases[tensor]
+        if tensor.node not in self._ops:
+            self.emit(tensor.node, MISSING)
+        return tensor
+
+    def _add_node(self, node: Node, prefix: str, guard: Sequence[str]) -> None:
+        inputs = [Tensor(prefix + name, port) for name, port in node.sources] if prefix else node.sources
+        controls = [*(prefix + name for name in node.controls), *guard]
+        kind = "Identity" if node.op in _PASSING else node.op.removeprefix("Ref")
+        op = Op(prefix + node.name, kind, inputs, controls, node.proto, node)
+        results = self._expand(op, [node.graph.functions[name] for name in node.calls])
+        if results is None:
+            self._ops[op.name] = op
+        else:
+            self._aliases |= {Tensor(op.name, port): result for port, result in enumerate(results)}
+
+    def _expand(self, op: Op, called: list[Function]) -> list[Tensor] | None:
+        """The results of an op that dissolves into others; None for one that stays as it is."""
+        if op.kind == "IdentityN":
+            return [
+                self.emit(f"{op.name}/{n}", "Identity", t, guard=op.controls).output
+                for n, t in enumerate(op.inputs)
+            ]
+        if not called or len(self._calling) > limits.NESTING or any(f.name in self._calling for f in called):
+            return None
+        match op.kind.removeprefix("Stateless").removeprefix("Stateful"):
+            case "If" if len(called) == 2 and op.inputs:
+                choice = op.inputs[0]
+                if op.attr("Tcond", "bool") != "bool":
+                    choice = self.emit(f"{op.name}/ToBool", "ToBool", choice, guard=op.controls).output
+                return self._branch(op, "Switch", choice, {"else": called[1], "then": called[0]})
+            case "Case" if op.inputs:
+                return self._branch(
+                    op, "_SwitchN", op.inputs[0], {f"case_{n}": f for n, f in enumerate(called)}
+                )
+            case "While" if len(called) == 2:
+                return self._loop(op, *called)
+            case kind if kind == "PartitionedCall" or op.kind == called[0].name:
+                return self.inline(called[0], f"{op.name}/", op.inputs, op.controls)
+        return None
+
+    def _branch(self, op: Op, kind: str, choice: Tensor, branches: dict[str, Function]) -> list[Tensor]:
+        switches = []
+        for index, tensor in enumerate([choice, *op.inputs[1:]]):
+            switches.append(self.emit(f"{op.name}/Switch_{index}", kind, tensor, choice, guard=op.controls))
+            switches[-1].proto.attr["num_outs"].i = len(branches)
+        results = []
+        for port, (label, function) in enumerate(branches.items()):
+            taken, *arguments = (Tensor(switch.name, port) for switch in switches)
+            pivot = self.emit(f"{op.name}/{label}", "Identity", taken)
+            results.append(self.inline(function, f"{pivot.name}/", arguments, [pivot.name]))
+        by_result = enumerate(zip(*results, strict=False))
+        return [
+            self.emit(f"{op.name}/Merge_{index}", "Merge", *tensors).output for index, tensors in by_result
+        ]
+
+    def _loop(self, op: Op, condition: Function, body: Function) -> list[Tensor] | None:
+        varying = [index for index in range(len(op.inputs)) if not _returns_unchanged(body, index)]
+        if not varying or len(body.returns) != len(op.inputs) or not condition.returns:
+            return None
+        current = []
+        for index, tensor in enumerate(op.inputs):
+            enter = self.emit(f"{op.name}/Enter_{index}", "Enter", tensor, guard=op.controls)
+            enter.proto.attr["frame_name"].s = op.name.encode()
+            current.append(enter.output)
+        merges = {index: self.emit(f"{op.name}/Merge_{index}", "Merge", current[index]) for index in varying}
+        for index, merge in merges.items():
+            current[index] = merge.output
+        goes_on = self.inline(condition, f"{op.name}/cond/", current, [merges[varying[0]].name])[0]
+        gate = self.emit(f"{op.name}/LoopCond", "LoopCond", goes_on).output
+        results = list(op.inputs)
+        for index in varying:
+            switch = self.emit(f"{op.name}/Switch_{index}", "Switch", current[index], gate)
+            current[index] = Tensor(switch.name, 1)
+            results[index] = self.emit(f"{op.name}/Exit_{index}", "Exit", switch.output).output
+        pivot = self.emit(f"{op.name}/body", "Identity", current[varying[0]])
+        returned = self.inline(body, f"{pivot.name}/", current, [pivot.name])
+        for index, merge in merges.items():
+            merge.inputs.append(self.emit(f"{op.name}/Next_{index}", "NextIteration", returned[index]).output)
+        return results
+
+
+def _returns_unchanged(body: Function, index: int) -> bool:
+    if index >= min(len(body.returns), len(body.inputs)):
+        return False
+    name = body.returns[index].node
+    for _ in range(limits.NESTING):
+        if name in body and body[name].op == "Identity" and body[name].sources:
+            name = body[name].sources[0].node
+    return name == body.inputs[index]
+
+
+def lower(graph: Graph) -> Program:
+    """A graph or function as a Program. A function's results feed one op of the kind _Retval."""
+    lowering = Lowering()
+    if isinstance(graph, Function):
+        lowering.emit("_results", "_Retval", *lowering.inline(graph, "", []))
+    else:
+        lowering.add(graph)
+    return lowering.program()

@@ -1,0 +1,118 @@
+"""A graph flattened for walking: no calls, and only Switch, Merge and their kin for control flow."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from tfexplore import protos
+from tfexplore.graph.node import Node, output_ports
+from tfexplore.graph.tensors import Shape, Tensor, decode_attr
+from tfexplore.graph.wiring import Wiring, in_dependency_order
+
+FED = "_Fed"  # the kind of an op whose outputs the caller gives
+SWITCHES = frozenset({"Switch", "_SwitchN"})
+_PASSING = SWITCHES | {"Identity", "Enter", "Snapshot"}
+
+
+@dataclass(eq=False)
+class Op:
+    name: str
+    kind: str
+    inputs: list[Tensor] = field(default_factory=list)
+    controls: list[str] = field(default_factory=list)
+    proto: protos.Message = field(default_factory=lambda: protos.new("NodeDef"))
+    node: Node | None = None  # where it stands in the user's graph
+    stream: str | None = None  # of a random op: ops that share a seed share a stream, and so their values
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"proto": self.proto.SerializeToString(), "node": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, proto=protos.parse("NodeDef", state["proto"]))
+
+    @property
+    def output(self) -> Tensor:
+        return Tensor(self.name)
+
+    @property
+    def needs(self) -> list[str]:
+        return [tensor.node for tensor in self.inputs] + self.controls
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        return decode_attr(self.proto.attr[name]) if name in self.proto.attr else default
+
+    @property
+    def dtypes(self) -> list[str | None]:
+        return [dtype for _, dtype in output_ports(self.proto)] or [self.attr("T")]
+
+
+class Program:
+    """Ops by name, each after those that it needs, a loop's back edges aside."""
+
+    def __init__(self, ops: Iterable[Op]) -> None:
+        given = {op.name: op for op in ops}
+
+        def needs(name: str) -> list[str]:
+            return [
+                need for need in given[name].needs if need in given and given[need].kind != "NextIteration"
+            ]
+
+        self.ops = {name: given[name] for name in in_dependency_order(given, needs)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"ops": self.ops}
+
+    def __iter__(self) -> Iterator[Op]:
+        return iter(self.ops.values())
+
+    def __getitem__(self, tensor: Tensor) -> Op:
+        return self.ops[tensor.node]
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring({op.name: op.needs for op in self})
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.ops)}
+
+    @cached_property
+    def readers(self) -> dict[str, list[tuple[Op, int]]]:
+        """For each op, the ops that read one of its outputs, and as which input."""
+        readers = defaultdict(list)
+        for op in self:
+            for index, tensor in enumerate(op.inputs):
+                readers[tensor.node].append((op, index))
+        return readers
+
+    def readers_of(self, tensor: Tensor) -> list[tuple[Op, int]]:
+        return [(op, index) for op, index in self.readers[tensor.node] if op.inputs[index] == tensor]
+
+    def dtype(self, tensor: Tensor) -> str | None:
+        dtypes = self[tensor].dtypes
+        return dtypes[tensor.port] if tensor.port < len(dtypes) else None
+
+    def shape(self, tensor: Tensor) -> Shape | None:
+        """The shape that the file declares."""
+        op = self[tensor]
+        if op.node:
+            return op.node.shape_at(tensor.port)
+        shape: Shape | None = op.attr("shape")
+        return shape
+
+    def origin(self, tensor: Tensor) -> Tensor:
+        return origin(self.ops, tensor)
+
+
+def origin(ops: dict[str, Op], tensor: Tensor) -> Tensor:
+    """The tensor before the ops that only pass it along."""
+    for _ in ops:  # bounded, since a damaged graph may have a cycle here
+        op = ops[tensor.node]
+        if op.kind not in _PASSING or not op.inputs:
+            break
+        tensor = op.inputs[0]
+    return tensor

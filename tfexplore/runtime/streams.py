@@ -1,0 +1,68 @@
+"""Works out which random ops draw the same numbers.
+
+People flip an image and its mask with two ops and one seed. We replace seeds with our own, so we must first
+see which ops had the same one.
+"""
+
+from collections.abc import Hashable
+
+from tfexplore.graph.op_kinds import is_draw
+from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.wiring import in_dependency_order
+from tfexplore.protos import op_definitions
+from tfexplore.runtime.program import Op, origin
+
+_SEED_INPUTS = frozenset({"seed", "key", "counter", "alg"})
+
+
+def assign_streams(ops: dict[str, Op]) -> None:
+    """Set `stream` on each random op, and cut stateless ones loose from the state behind their seeds."""
+    draws = [op for op in ops.values() if is_draw(op.kind) and op.kind in op_definitions()]
+    seeds = {op.name: _seed_inputs(op) for op in draws}
+    origins = {tensor: origin(ops, tensor) for tensors in seeds.values() for tensor in tensors}
+    identity, varies = _identify(ops, list(origins.values()))
+    streams: dict[Hashable, str] = {}
+    for op in draws:
+        if tensors := seeds[op.name]:
+            if not any(origins[tensor].node in varies for tensor in tensors):
+                continue  # a constant seed makes it an ordinary, deterministic op
+            seed: Hashable = tuple((identity[origins[t].node], origins[t].port) for t in tensors)
+            op.inputs = [tensor for tensor in op.inputs if tensor not in tensors]
+        else:
+            fixed = (op.attr("seed", 0), op.attr("seed2", 0))
+            seed = fixed if any(fixed) else op.name
+        op.stream = streams.setdefault((op.kind, seed), op.name)
+
+
+def _seed_inputs(op: Op) -> list[Tensor]:
+    arguments = op_definitions()[op.kind].input_arg
+    return [
+        tensor
+        for argument, tensor in zip(arguments, op.inputs, strict=False)
+        if argument.name in _SEED_INPUTS
+    ]
+
+
+def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashable], set[str]]:
+    """A value for each op behind the seeds, equal where they compute the same; and those that vary."""
+    numbers: dict[Hashable, int] = {}
+    identity: dict[str, Hashable] = {}
+    varies: set[str] = set()
+    for name in in_dependency_order((seed.node for seed in seeds), lambda n: (t.node for t in ops[n].inputs)):
+        op = ops[name]
+        definition = op_definitions().get(op.kind)
+        if op.kind != "Const" and (
+            not op.inputs or not definition or definition.is_stateful or op.kind == "Merge"
+        ):
+            identity[name] = name
+            varies.add(name)
+            continue
+        sources = [origin(ops, tensor) for tensor in op.inputs]
+        if any(source.node in varies for source in sources):
+            varies.add(name)
+        attrs = tuple(
+            (key, op.proto.attr[key].SerializeToString()) for key in sorted(op.proto.attr) if key[0] != "_"
+        )
+        inputs = tuple((identity.get(source.node, source.node), source.port) for source in sources)
+        identity[name] = numbers.setdefault((op.kind, attrs, inputs), len(numbers))
+    return identity, varies
