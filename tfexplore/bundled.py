@@ -1,0 +1,57 @@
+"""The example files that ship with the package. data/README.md describes and credits them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tfexplore.errors import UnknownNameError, unknown_name
+
+_FILES = {
+    "detector_input": "detector_input.pbtxt",
+    "imagenet_input": "imagenet_input.pbtxt",
+    "detector": "detector.pb",
+    "detector_folded": "detector_folded.pb",
+    "detector_log": "detector.log",
+    "detector_folded_log": "detector_folded.log",
+    "regression": "regression.pb",
+    "astronaut": "photos/astronaut.jpg",
+    "cat": "photos/cat.jpg",
+    "coffee": "photos/coffee.jpg",
+    "rocket": "photos/rocket.jpg",
+    "boxes": "photos/boxes.csv",
+}
+
+
+def bundled_folder(name: str) -> Path:
+    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+class Examples(Mapping[str, Path]):
+    """Paths by name: examples.detector, or examples["detector"]."""
+
+    def __getitem__(self, name: str) -> Path:
+        if name not in _FILES:
+            raise unknown_name("example", name, _FILES)
+        return bundled_folder("data") / _FILES[name]
+
+    def __getattr__(self, name: str) -> Path:
+        try:
+            return self[name]
+        except UnknownNameError as error:
+            raise AttributeError(str(error)) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FILES)
+
+    def __len__(self) -> int:
+        return len(_FILES)
+
+    def __dir__(self) -> list[str]:
+        return [*_FILES, *super().__dir__()]
+
+    def __repr__(self) -> str:
+        return f"<Examples: {', '.join(_FILES)}>"
+
+
+examples = Examples()

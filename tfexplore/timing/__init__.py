@@ -1,0 +1,1 @@
+"""Timings: reading benchmark logs and traces, and charting them."""

@@ -1,0 +1,197 @@
+"""A Profile's charts, as Plotly figures. Each holds a bounded number of marks, however many ops there are."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from tfexplore import limits
+from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.graph.op_kinds import KIND_COLOURS, op_colour, op_kind
+from tfexplore.timing.figures import GREY, as_text, figure, labels, ranking
+from tfexplore.timing.profile import Profile
+from tfexplore.wording import counted, milliseconds, percent, scaled
+
+_BARS = 18
+_MARKS = 1500
+_UNLISTED = "(not listed in the log)"
+_TIME_AXIS = "ms per inference"
+
+
+def chart(profile: Profile, kind: str) -> go.Figure:
+    if kind not in CHARTS:
+        raise unknown_name("chart", kind, CHARTS)
+    if profile.ops.empty and (kind != "op" or profile.by_op().empty):
+        if profile.is_filtered:
+            raise TfExploreError("No node matches the filter. Widen it.")
+        raise TfExploreError(" ".join([f"{profile.name} has no per-op rows to chart.", *profile.notes[-1:]]))
+    return CHARTS[kind](profile)
+
+
+def _cost(ms: float, profile: Profile) -> str:
+    return milliseconds(ms) + (f" · {percent(ms / profile.op_time_ms)}" if profile.op_time_ms else "")
+
+
+def _hovers(ops: pd.DataFrame, profile: Profile) -> list[str]:
+    rows = zip(labels(ops["name"], 110), ops["op"], ops["time_ms"], strict=True)
+    return [f"<b>{name}</b><br>{as_text(op)} · {_cost(ms, profile)}" for name, op, ms in rows]
+
+
+def by_op_type(profile: Profile) -> go.Figure:
+    table = profile.by_op()
+    top, rest = table.head(_BARS), table.iloc[_BARS:]
+    rows = [(op, ms, op_colour(op), count) for op, count, ms in top[["op", "count", "time_ms"]].to_numpy()]
+    if len(rest):
+        rows.append(
+            (f"({counted(len(rest), 'other type')})", rest["time_ms"].sum(), GREY, rest["count"].sum())
+        )
+    if profile.unlisted_ms and profile.op_types is None:
+        rows.append((_UNLISTED, profile.unlisted_ms, GREY, None))
+    names, times, colours, counts = map(list, zip(*rows, strict=True))
+    texts = [
+        _cost(ms, profile) + (f" · {counted(n, 'node')}" if n else "")
+        for ms, n in zip(times, counts, strict=True)
+    ]
+    hovers = [f"<b>{as_text(name)}</b><br>{text}" for name, text in zip(names, texts, strict=True)]
+    keys = [{"op": op} for op in top["op"]]
+    return ranking(
+        names, times, _TIME_AXIS, marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys
+    )
+
+
+def slowest_nodes(profile: Profile) -> go.Figure:
+    top = profile.ops.nlargest(_BARS, "time_ms")
+    names, times, colours = top["name"].tolist(), top["time_ms"].tolist(), [op_colour(op) for op in top["op"]]
+    if profile.unlisted_ms:
+        names, times, colours = [*names, _UNLISTED], [*times, profile.unlisted_ms], [*colours, GREY]
+    cumulative = {
+        "type": "scatter", "mode": "lines+markers", "x": top["share"].cumsum().tolist(), "y": list(range(len(top))),
+        "xaxis": "x2", "line": {"color": GREY}, "hovertemplate": "%{x:.1%} of op time down to here<extra></extra>",
+    }  # fmt: skip
+    bars = {
+        "marker": {"color": colours},
+        "text": [milliseconds(ms) for ms in times],
+        "hovertext": _hovers(top, profile),
+    }
+    chart = ranking(names, times, _TIME_AXIS, cumulative, customdata=_keys(top), **bars)
+    share_axis = {
+        "domain": [0.74, 1],
+        "range": [0, 1.03],
+        "tickformat": ".0%",
+        "title": {"text": "cumulative share"},
+    }
+    return chart.update_layout(xaxis={"domain": [0, 0.7]}, xaxis2=share_axis | {"anchor": "y", "dtick": 0.5})
+
+
+def _keys(ops: pd.DataFrame) -> list[dict[str, str]]:
+    """What a click on each mark selects."""
+    return [{"node": name} for name in ops["name"]]
+
+
+def scope_icicle(profile: Profile) -> go.Figure:
+    ops = profile.ops
+    totals: dict[str, float] = defaultdict(float)
+    for scope, ms in ops.groupby("scope")["time_ms"].sum().items():
+        parts = str(scope).split("/")[: limits.NESTING] if scope else []
+        for depth in range(len(parts) + 1):
+            totals["/".join(parts[:depth])] += ms
+    totals[""] += profile.unlisted_ms
+    # A scope costs at least as much as any within it, so the costliest ones form a whole tree.
+    scopes = heapq.nlargest(_MARKS // 2, totals, key=lambda scope: (totals[scope], -len(scope)))
+    leaves = ops[ops["scope"].isin(scopes)].nlargest(_MARKS // 2, "time_ms")
+    cells = [
+        (
+            f"/{scope}",
+            f"/{scope.rpartition('/')[0]}" if scope else "",
+            scope.rpartition("/")[2] or "all",
+            totals[scope],
+        )
+        for scope in scopes
+    ]
+    rows = enumerate(leaves[["name", "scope", "time_ms"]].to_numpy())
+    cells += [
+        (f"#{index}", f"/{scope}", name.removeprefix(f"{scope}/"), ms) for index, (name, scope, ms) in rows
+    ]
+    cells += [("#unlisted", "/", _UNLISTED, profile.unlisted_ms)] * bool(profile.unlisted_ms)
+    ids, parents, names, times = zip(*cells, strict=True)
+    # Plotly draws nothing if rounding leaves a parent below the sum of its children.
+    padded = [
+        ms * (1 + 1e-9 * (limits.NESTING + 1 - key.count("/") - (key != "/"))) if key[0] == "/" else ms
+        for key, ms in zip(ids, times, strict=True)
+    ]
+    trace = {
+        "type": "icicle", "ids": ids, "parents": parents, "labels": labels(names), "values": padded,
+        "branchvalues": "total", "maxdepth": 4, "text": [_cost(ms, profile) for ms in times], "hoverinfo": "label+text",
+        "marker": {"colors": ["#5b7a99"] * len(scopes) + [op_colour(op) for op in leaves["op"]] + [GREY],
+                   "line": {"color": "rgba(255,255,255,0.7)", "width": 1}},
+        "texttemplate": "%{label} · %{text}", "textfont": {"size": 12},
+    }  # fmt: skip
+    return figure([trace], height=460, uniformtext={"minsize": 10, "mode": "hide"})
+
+
+def timeline(profile: Profile) -> go.Figure:
+    started = profile.ops.dropna(subset="start_ms")
+    if started.empty:
+        raise TfExploreError(
+            f"{profile.name} has no start times, so there is no timeline. Newer benchmark tools leave that column "
+            "out; a Chrome timeline or a RunMetadata file has them."
+        )
+    shown = started.nlargest(_MARKS, "time_ms").sort_values("start_ms")
+    shown = shown.assign(lane=lanes(shown["start_ms"].tolist(), shown["call_ms"].tolist()))
+    traces = [
+        {
+            "type": "bar", "orientation": "h", "name": kind, "base": ops["start_ms"].tolist(),
+            "x": ops["call_ms"].tolist(), "y": ops["lane"].tolist(), "hoverinfo": "text", "customdata": _keys(ops),
+            "marker": {"color": KIND_COLOURS[str(kind)], "line": {"width": 0}}, "hovertext": _hovers(ops, profile),
+        }
+        for kind, ops in shown.groupby(shown["op"].map(op_kind))
+    ]  # fmt: skip
+    part = f" (the {len(shown):,} longest of {len(started):,} nodes)" if len(shown) < len(started) else ""
+    return figure(
+        traces,
+        barmode="overlay",
+        bargap=0.15,
+        showlegend=True,
+        xaxis={"title": {"text": f"ms from the start of an inference{part}"}},
+        yaxis={"title": {"text": "nodes running side by side"}, "autorange": "reversed", "showgrid": False,
+               "zeroline": False, "tick0": 1, "dtick": 1 + int(shown["lane"].max()) // 16},
+    )  # fmt: skip
+
+
+def lanes(starts: list[float], durations: list[float]) -> list[int]:
+    """For intervals in order of start, the lowest lane, from 1, that is free for each."""
+    free: list[int] = []
+    busy: list[tuple[float, int]] = []
+    taken = []
+    for start, duration in zip(starts, durations, strict=True):
+        while busy and busy[0][0] <= start + 0.002:  # logs round to a microsecond
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        taken.append(heapq.heappop(free) if free else len(busy) + 1)
+        heapq.heappush(busy, (start + duration, taken[-1]))
+    return taken
+
+
+def memory(profile: Profile) -> go.Figure:
+    top = profile.ops[profile.ops["memory_bytes"] > 0].nlargest(_BARS, "memory_bytes")
+    if top.empty:
+        raise TfExploreError(
+            f"{profile.name} records no memory for these nodes. TensorFlow's benchmark_model measures it; TFLite's does not."
+        )
+    sizes = top["memory_bytes"].tolist()
+    bars: dict[str, Any] = {"text": [scaled(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}
+    bars |= {"marker": {"color": [op_colour(op) for op in top["op"]]}, "customdata": _keys(top)}
+    return ranking(
+        top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars
+    )
+
+
+CHARTS: dict[str, Callable[[Profile], go.Figure]] = {
+    "op": by_op_type,
+    "nodes": slowest_nodes,
+    "scope": scope_icicle,
+    "timeline": timeline,
+    "memory": memory,
+}

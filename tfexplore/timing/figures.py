@@ -1,0 +1,62 @@
+"""The look that all charts share."""
+
+import html
+from collections.abc import Iterable
+from typing import Any
+
+import plotly.graph_objects as go
+
+from tfexplore.wording import shortened
+
+GREY = "#9e9e9e"
+_GRID = "rgba(128,128,128,0.2)"
+_AXIS = {"gridcolor": _GRID, "zerolinecolor": _GRID, "automargin": True, "title": {"standoff": 8}}
+
+
+def as_text(text: str) -> str:
+    """Plotly reads tags and $…$ in labels; a node's name must stay text."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("\t", ",")
+
+
+def labels(texts: Iterable[str], most: int = 52) -> list[str]:
+    return [as_text(shortened(text, most)) for text in texts]
+
+
+def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go.Figure:
+    """Transparent, and grey where it is not coloured, so that it suits light and dark pages."""
+    base = {
+        "template": {"layout": {"xaxis": _AXIS, "yaxis": _AXIS}},
+        "height": height,
+        "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#757575"},
+        "hoverlabel": {"align": "left", "namelength": 0},
+        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
+        "showlegend": False,
+        "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": GREY, "activecolor": GREY},
+    }
+    return go.Figure(traces, base | layout)
+
+
+def ranking(
+    names: list[str], values: list[float], title: str, *more: dict[str, Any], **bars: Any
+) -> go.Figure:
+    """Horizontal bars, the first on top. Rows go by position, since two may have the same name."""
+    rows = list(range(len(names)))
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values,
+        "y": rows,
+        "cliponaxis": False,
+        "showlegend": False,
+    }
+    span = [min([0, *values]) * 1.25, max([0, *values]) * 1.25 or 1]
+    return figure(
+        [trace | {"textposition": "outside", "hoverinfo": "text"} | bars, *more],
+        height=max(180, 90 + 22 * len(rows)),
+        xaxis={"title": {"text": title}, "range": span},
+        yaxis={"tickvals": rows, "ticktext": labels(names), "range": [len(rows) - 0.5, -0.5], "showgrid": False,
+               "zeroline": False, "ticklabelstandoff": 6},
+    )  # fmt: skip

@@ -1,0 +1,26 @@
+"""What TensorFlow's and TFLite's benchmark_model print, in every era."""
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.benchmark.meaning import profile_of
+from tfexplore.timing.readers.benchmark.scanner import scan
+from tfexplore.wording import counted
+
+
+def read(source: Source) -> list[Profile]:
+    if source.head.count("\0") > 100:
+        return []
+    runs = scan(source.text)
+    finished = [run for run in runs if run.has_results]
+    failed = sum(run.has_started for run in runs if not run.has_results)
+    if failed and not finished:
+        raise TfExploreError(
+            f"{source.name} is a benchmark log that ends before any timings: it is truncated, or the benchmark "
+            "failed. Look at its last lines, and copy or run it again."
+        )
+    names = [source.name] if len(finished) == 1 else [f"{source.name} #{n + 1}" for n in range(len(finished))]
+    profiles = [profile_of(run, name) for run, name in zip(finished, names, strict=True)]
+    for profile in profiles if failed else ():
+        profile.notes.insert(0, f"Skipped {counted(failed, 'run')} in the file that ended without timings.")
+    return profiles

@@ -1,0 +1,109 @@
+"""One printed table. Its header says which columns its rows have, and what stands before and between them."""
+
+import csv
+import re
+from dataclasses import dataclass, field
+
+_COLUMNS = {
+    "op": r"node[\s_]+type|op",
+    "start": r"start",
+    "first": r"first",
+    "cdf": r"cdf[\s_]*%",
+    "share": r"(?:avg[\s_]*)?%",
+    "avg": r"avg[\s_]ms",
+    "avg_per_run": r"avg",
+    "memory": r"mem[\s_]+kb",
+    "calls": r"times[\s_]+called",
+    "count": r"count",
+    "name": r"name",
+}
+_COLUMN = re.compile(
+    "|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I
+)
+_TEXT_COLUMNS = ("op", "name")
+
+
+@dataclass
+class Table:
+    columns: list[str]
+    separator: str | None  # None for white space
+    prefix: re.Pattern[str]  # what a logger puts before each line
+    title: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    unreadable: int = 0
+
+    @classmethod
+    def from_header(cls, line: str) -> "Table | None":
+        found = list(_COLUMN.finditer(line))
+        columns = [str(match.lastgroup) for match in found]
+        has_average = "avg" in columns or "avg_per_run" in columns
+        if not ({"op", "share", "cdf"} <= {*columns} and has_average and {"name", "count"} & {*columns}):
+            return None
+        if len({*columns}) < len(columns):
+            return None
+        between = line[found[0].end() : found[1].start()]
+        separator = next((mark for mark in ",;|" if mark in between), None)
+        before = line[: found[0].start()].rstrip(f"[\"' \t{separator or ''}").strip()
+        shape = re.sub(r"(\\\s)+", r"\\s*", re.sub(r"\d+", r"\\d+", re.escape(before)))
+        return cls(columns, separator, re.compile(rf"\s*(?:{shape})?"))
+
+    def __post_init__(self) -> None:
+        self._share, self._cdf = self.columns.index("share"), self.columns.index("cdf")
+        self._after = len(self.columns) - self._cdf - 1
+        self._numeric = [index for index, column in enumerate(self.columns) if column not in _TEXT_COLUMNS]
+
+    def add(self, line: str) -> None:
+        cells = self._delimited(line) if self.separator else self._spaced(line)
+        if len(cells) == len(self.columns) and cells[-1]:
+            self.rows.append(cells)
+        else:
+            self.unreadable += 1
+
+    def _spaced(self, line: str) -> list[str]:
+        """Types and names hold spaces, so the row is taken apart outward from its two percentages."""
+        left, _, rest = line.partition("%")
+        cdf, _, right = rest.partition("%")
+        cells = left.rsplit(None, self._share)
+        if cells:
+            _, tab, last = cells[0].rpartition("\t")
+            cells[0] = (last if tab else last[self._prefix_length(last) :]).strip()
+        return [*cells, cdf, *right.rstrip().split(None, self._after - 1)]
+
+    def _delimited(self, line: str) -> list[str]:
+        """TFLite does not quote its commas, so the cells left over at either end belong to the type or name."""
+        assert self.separator
+        line = line[self._prefix_length(line) :].replace(f'{self.separator} "', f'{self.separator}"')
+        cells = next(csv.reader([line.strip(f" \t{self.separator}")[:100_000]], delimiter=self.separator), [])
+        share = next((index for index, cell in enumerate(cells) if cell.rstrip().endswith("%")), 0)
+        start = max(0, share - min(self._share, self._cdf)) + 1
+        end = start + len(self.columns) - 2
+        cells = [",".join(cells[:start]), *cells[start:end], self.separator.join(cells[end:])]
+        return [cell.strip().removesuffix("%") for cell in cells]
+
+    def _prefix_length(self, line: str) -> int:
+        return match.end() if (match := self.prefix.match(line)) else 0
+
+    def values(self) -> dict[str, list[str] | list[float]]:
+        """Each column. A row whose numbers are none is dropped, and counted as unreadable."""
+        try:
+            return self._columns()
+        except ValueError:
+            for row in self.rows:
+                for index in self._numeric:
+                    row[index] = row[index].replace(",", ".")  # a spreadsheet's decimal comma
+            readable = [
+                row for row in self.rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)
+            ]
+            self.unreadable += len(self.rows) - len(readable)
+            self.rows = readable
+            return self._columns()
+
+    def _columns(self) -> dict[str, list[str] | list[float]]:
+        cells = list(zip(*self.rows, strict=True)) or [()] * len(self.columns)
+        return {
+            column: list(values) if column in _TEXT_COLUMNS else list(map(float, values))
+            for column, values in zip(self.columns, cells, strict=True)
+        }
+
+
+_NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE)

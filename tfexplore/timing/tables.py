@@ -1,0 +1,63 @@
+"""The table of ops that every reader makes, and the sums over it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.search import matches
+
+TOP_LEVEL = "(top level)"
+_NUMBERS = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")
+_FIRST_TENSOR = re.compile(r"\[([^;,\t\]]*)")
+
+
+def ops_table(
+    names: Sequence[str], ops: Sequence[str], total_ms: float | None, **numbers: Any
+) -> pd.DataFrame:
+    """A Profile's `ops`. Columns that are not given were not measured."""
+    columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in _NUMBERS}
+    text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
+    share = columns["time_ms"] / total_ms if total_ms else np.nan
+    return pd.DataFrame({**{k: pd.array(v, "str") for k, v in text.items()}, **columns, "share": share})  # type: ignore[arg-type]
+
+
+def node_name(name: str) -> str:
+    """The graph's name for a row. TFLite names a row after its output tensors, as [a/b;c/d, e]:3."""
+    return match[1] if name[:1] == "[" and (match := _FIRST_TENSOR.match(name)) else name
+
+
+def scope_of(name: str) -> str:
+    return node_name(name).rpartition("/")[0]
+
+
+def totals(ops: pd.DataFrame, keys: "pd.Series[str]") -> pd.DataFrame:
+    """The count, time and share of each key, the costliest first."""
+    groups = ops[["time_ms", "share"]].groupby(keys, sort=False)
+    table = groups.sum(min_count=1)
+    table.insert(0, "count", groups.size())
+    return table.sort_values("time_ms", ascending=False, kind="stable").reset_index()
+
+
+def scope_at(ops: pd.DataFrame, depth: int) -> "pd.Series[str]":
+    if not isinstance(depth, int) or depth < 1:
+        raise TfExploreError(f"depth={depth!r} is not a number of scope levels. Give 1 or more.")
+    shortened = {scope: "/".join(scope.split("/")[:depth]) or TOP_LEVEL for scope in ops["scope"].unique()}
+    return ops["scope"].map(shortened)
+
+
+def select(ops: pd.DataFrame, pattern: str = "", op: str = "", scope: str = "") -> pd.DataFrame:
+    """The rows whose name matches `pattern`, of one op type, within one scope."""
+    if op:
+        ops = ops[ops["op"] == op]
+    if scope:
+        scopes = ops["scope"]
+        ops = (
+            ops[scopes == ""]
+            if scope == TOP_LEVEL
+            else ops[(scopes == scope) | scopes.str.startswith(f"{scope}/")]
+        )
+    return ops[matches(ops["name"], pattern)] if pattern else ops
