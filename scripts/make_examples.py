@@ -1,0 +1,27 @@
+"""Make everything in data/. Needs the dev extra, for scikit-image's photographs: python scripts/make_examples.py"""
+
+import os
+
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # so that the logs name the graph's own ops
+
+from pathlib import Path
+
+from examples import detector, input_pipelines, photos, regression, timing
+from google.protobuf import text_format
+
+DATA = Path(__file__).parent.parent / "data"
+
+
+def main() -> None:
+    photos.write(DATA / "photos")
+    (DATA / "detector_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.detector_input()))
+    (DATA / "imagenet_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.imagenet_input()))
+    (DATA / "regression.pb").write_bytes(regression.build().SerializeToString(deterministic=True))
+    for name, folded in (("detector", False), ("detector_folded", True)):
+        graph = detector.build(folded)
+        (DATA / f"{name}.pb").write_bytes(graph.SerializeToString(deterministic=True))
+        (DATA / f"{name}.log").write_text(timing.benchmark_log(graph, f"{name}.pb", detector.OUTPUTS))
+
+
+if __name__ == "__main__":
+    main()
