@@ -77,9 +77,7 @@ def _read_file(path: Path) -> bytes:
             )
         return path.read_bytes()
     except OSError as error:
-        raise TfExploreError(
-            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from error
+        raise TfExploreError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 
 
 def unpack(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
@@ -94,9 +92,7 @@ def unpack(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
                     "Unpack it yourself and give only the graph or the log."
                 )
     except (OSError, EOFError, zlib.error) as error:
-        raise TfExploreError(
-            f"{name} is a damaged or truncated archive ({error}). Download it again."
-        ) from error
+        raise TfExploreError(f"{name} is a damaged or truncated archive ({error}). Download it again.") from error
     return unpacked.getvalue()
 
 

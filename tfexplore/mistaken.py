@@ -5,10 +5,9 @@ import re
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 
+_IMAGE = rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
 _BY_BYTES = {
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP": (
-        "an image. To try it on a pipeline, pass it to pipeline.run(), or to tx.view() as samples=."
-    ),
+    _IMAGE: ("an image. To try it on a pipeline, pass it to pipeline.run(), or to tx.view() as samples=."),
     rb"%PDF-": "a PDF document. Copy the graph or the log out of it as text.",
 }
 _BY_TEXT = {
@@ -20,6 +19,10 @@ _BY_TEXT = {
     ),
     r"(?m)^\s*(node|library)\s*\{": "a graph. Open it with tx.load_graph() or %tfexplore graph.",
 }
+
+
+def is_image(source: Source) -> bool:
+    return bool(re.match(_IMAGE, source.data, re.DOTALL))
 
 
 def wrong_kind(source: Source, wanted: str, advice: str) -> TfExploreError:

@@ -40,8 +40,7 @@ def start_pool(workers: int, scratch: Path | None = None, **environment: str) ->
         workers,
         initializer=_settle_in,
         initargs=(os.getpid(), scratch),
-        env={"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"}
-        | environment,
+        env={"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"} | environment,
     )
     return pool
 
@@ -78,9 +77,7 @@ class Worker:
         self._pool: Any = None
         atexit.register(self.stop)
 
-    def call(
-        self, function: Callable[..., Result], *arguments: object, seconds: float | None = None
-    ) -> Result:
+    def call(self, function: Callable[..., Result], *arguments: object, seconds: float | None = None) -> Result:
         """Run an importable function in the worker, for at most `seconds`, and return its result."""
         seconds = seconds or limits.WORKER_SECONDS
         with self._lock:

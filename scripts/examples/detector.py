@@ -55,18 +55,14 @@ class _Layers:
     def convolve(self, features, name: str, size: int, channels: int | None, stride: int = 1):
         """A convolution, depthwise if `channels` is None, with its batch norm and activation."""
         depth = features.shape[-1]
-        weights = self.weights(
-            size, size, depth, channels or 1, fan_in=size * size * (depth if channels else 1)
-        )
+        weights = self.weights(size, size, depth, channels or 1, fan_in=size * size * (depth if channels else 1))
         scale = self.random.uniform(0.8, 1.2, channels or depth).astype(np.float32)
         offset = self.random.normal(0, 0.1, channels or depth).astype(np.float32)
         if self.folded:
             weights *= scale if channels else scale[:, None]
         with tf.name_scope(name):
             convolution = tf.nn.conv2d if channels else tf.nn.depthwise_conv2d_native
-            features = convolution(
-                features, tf.constant(weights, name="weights"), [1, stride, stride, 1], "SAME"
-            )
+            features = convolution(features, tf.constant(weights, name="weights"), [1, stride, stride, 1], "SAME")
             if self.folded:
                 return tf.nn.relu6(tf.nn.bias_add(features, offset))
             with tf.name_scope("BatchNorm"):
@@ -76,9 +72,7 @@ class _Layers:
     def predict(self, features, name: str, width: int):
         depth = features.shape[-1]
         with tf.name_scope(name):
-            weights = tf.constant(
-                self.weights(1, 1, depth, ANCHORS * width, fan_in=8 * depth), name="weights"
-            )
+            weights = tf.constant(self.weights(1, 1, depth, ANCHORS * width, fan_in=8 * depth), name="weights")
             values = tf.nn.conv2d(features, weights, [1, 1, 1, 1], "SAME")
             return tf.reshape(tf.nn.bias_add(values, np.zeros(ANCHORS * width, np.float32)), [-1, width])
 

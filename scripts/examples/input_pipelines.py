@@ -50,9 +50,7 @@ def _one_of_the_crops(*example):
 
 
 def _maybe_crop(example, coverage):
-    return tf.cond(
-        tf.random.uniform([], name="draw") > 0.15, lambda: _crop(*example, coverage), lambda: tuple(example)
-    )
+    return tf.cond(tf.random.uniform([], name="draw") > 0.15, lambda: _crop(*example, coverage), lambda: tuple(example))
 
 
 def _crop(image, boxes, labels, coverage):
@@ -97,9 +95,7 @@ def _classification_example(record):
     )
     crop = tf.slice(image, corner, size)
     found_none = tf.reduce_all(tf.equal(tf.shape(image), tf.shape(crop)))
-    image = tf.cond(
-        found_none, lambda: _centre(image), lambda: tf.image.resize_bilinear([crop], [224, 224])[0]
-    )
+    image = tf.cond(found_none, lambda: _centre(image), lambda: tf.image.resize_bilinear([crop], [224, 224])[0])
     image = tf.image.random_flip_left_right(tf.ensure_shape(image, [224, 224, 3]))
     image = tf.clip_by_value(tf.image.random_brightness(image, 0.125), 0.0, 1.0)
     return (image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], features["image/class/label"] - 1

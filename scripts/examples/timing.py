@@ -40,7 +40,5 @@ def benchmark_log(graph_def: tf.GraphDef, name: str, outputs: list[str]) -> str:
                 f"count={runs} first={times[0]:.0f} curr={times[-1]:.0f} min={times.min():.0f} "
                 f"max={times.max():.0f} avg={times.mean():.0f} std={times.std():.0f}",
             ]
-    lines.append(
-        "Average inference timings in us: Warmup: {:.0f}, no stats: {:.0f}, with stats: {:.0f}".format(*means)
-    )
+    lines.append("Average inference timings in us: Warmup: {:.0f}, no stats: {:.0f}, with stats: {:.0f}".format(*means))
     return "\n".join([*lines, summarizer.GetOutputString()])

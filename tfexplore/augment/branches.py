@@ -56,6 +56,4 @@ class Branches:
         if len(op.inputs) == 1 and sides:
             self.only_cases.update(sides[0][-1:])
             return sides[0][:-1]
-        return tuple(
-            condition for side in sides[:1] for condition in side if all(condition in s for s in sides)
-        )
+        return tuple(condition for side in sides[:1] for condition in side if all(condition in s for s in sides))

@@ -23,13 +23,7 @@ class Colours:
             if image.ndim < 4
             else image[(0,) * (image.ndim - 3)]
         )
-        image = (
-            image[..., None]
-            if image.ndim == 2
-            else np.moveaxis(image, 0, 2)
-            if self.channels_first
-            else image
-        )
+        image = image[..., None] if image.ndim == 2 else np.moveaxis(image, 0, 2) if self.channels_first else image
         image = image[..., :3] if image.shape[2] >= 3 else image[..., :1]
         return image[..., ::-1] if self.reversed_channels else image
 
@@ -38,9 +32,7 @@ class Colours:
         planes = self.planes(image)
         stride = max(1, max(planes.shape[:2]) // most) if most else 1
         planes = planes[::stride, ::stride].astype(np.float32)
-        black, white = (
-            np.resize(level, planes.shape[2]).astype(np.float32) for level in (self.black, self.white)
-        )
+        black, white = (np.resize(level, planes.shape[2]).astype(np.float32) for level in (self.black, self.white))
         return np.asarray((planes - black) / (white - black))
 
     def picture(self, image: Array, most: int | None = None) -> Array:

@@ -10,7 +10,6 @@ from tfexplore.augment.route import Route
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.program import SWITCHES, Op
 
-
 _KEEPING_FORM = (*ELEMENTWISE, "Identity", "Switch", "Merge", "Select", "Gather", "ClipByValue", "Cast")
 
 
@@ -24,9 +23,7 @@ class Companions:
         self.route, self.flow, self.program = route, route.flow, route.program
         last = [output.node, *self.flow.onward(output)]
         sinks = [op for name in last for op, _ in self.program.readers[name] if SINKS.fullmatch(op.kind)]
-        self.results = [
-            tensor for sink in sinks[:1] for tensor in sink.inputs if not route.has_pixels(tensor)
-        ]
+        self.results = [tensor for sink in sinks[:1] for tensor in sink.inputs if not route.has_pixels(tensor)]
 
     @cached_property
     def streams_at(self) -> dict[str, frozenset[str]]:
@@ -71,9 +68,7 @@ class Companions:
 
     def at_step(self, recipe: Recipe, passage: Passage) -> tuple[Tensor, ...]:
         """A companion's tensors that depend on no draw that the step has not yet seen, the latest first."""
-        seen = self.streams_at[recipe.tensor.node].union(
-            *(self.streams_at[s.tensor.node] for s, _ in recipe.when)
-        )
+        seen = self.streams_at[recipe.tensor.node].union(*(self.streams_at[s.tensor.node] for s, _ in recipe.when))
         ops = reversed(self.flow.in_order(self.way(passage)))
         return (
             *(op.output for op in ops if op.kind not in SWITCHES and self.streams_at[op.name] <= seen),

@@ -13,8 +13,28 @@ from tfexplore.runtime.program import Program
 _DATASET = re.compile(r"(?:Experimental|Legacy)?(?:Parallel)?(\w+)Dataset(?:V\d)?")
 _MAPS = ("Map", "MapAndBatch")
 _KEEPING_ELEMENTS = frozenset(
-    "Shuffle ShuffleAndRepeat Repeat Prefetch Cache Take Skip Shard AutoShard Filter Options Optimize Model "
-    "IgnoreErrors AssertCardinality MaxIntraOpParallelism PrivateThreadPool Finalize Snapshot TakeWhile".split()
+    [
+        "Shuffle",
+        "ShuffleAndRepeat",
+        "Repeat",
+        "Prefetch",
+        "Cache",
+        "Take",
+        "Skip",
+        "Shard",
+        "AutoShard",
+        "Filter",
+        "Options",
+        "Optimize",
+        "Model",
+        "IgnoreErrors",
+        "AssertCardinality",
+        "MaxIntraOpParallelism",
+        "PrivateThreadPool",
+        "Finalize",
+        "Snapshot",
+        "TakeWhile",
+    ]
 )
 _BATCHING = ("Batch", "PaddedBatch", "MapAndBatch")
 
@@ -27,9 +47,7 @@ def stage_name(node: Node) -> str | None:
 
 def chains(graph: Graph) -> Iterator[list[Node]]:
     """Each data set that no other reads, as its stages from first to last."""
-    datasets = {
-        name: graph[name] for op, names in graph.by_op.items() if _DATASET.fullmatch(op) for name in names
-    }
+    datasets = {name: graph[name] for op, names in graph.by_op.items() if _DATASET.fullmatch(op) for name in names}
     read = {source.node for node in datasets.values() for source in node.sources}
     ends = [node for name, node in datasets.items() if name not in read]
     sides = [datasets[s.node] for node in datasets.values() for s in node.sources[1:] if s.node in datasets]
@@ -62,9 +80,7 @@ def _program(stretch: list[Node]) -> Iterator[Program]:
             prefix = f"{node.name}/" if len(maps) > 1 else ""
             elements = list(_inline(lowering, node, prefix, elements))
         if node is not maps[-1] and (stage := stage_name(node)) in (*_BATCHING, "Unbatch"):
-            elements = [
-                _rebatch(lowering, node.name, element, stage != "Unbatch") for element in elements if element
-            ]
+            elements = [_rebatch(lowering, node.name, element, stage != "Unbatch") for element in elements if element]
     lowering.emit("_results", "_Retval", *filter(None, elements))
     yield lowering.program()
 
@@ -75,22 +91,14 @@ def _inline(lowering: Lowering, node: Node, prefix: str, elements: list[Tensor |
     names = function.inputs[: len(function.inputs) - len(captured)]
     source = graph.by_name.get(node.sources[0].node) if node.sources else None
     if not elements:
-        elements = [
-            _argument(lowering, function[name], prefix, source, index) for index, name in enumerate(names)
-        ]
+        elements = [_argument(lowering, function[name], prefix, source, index) for index, name in enumerate(names)]
     constants = [_captured(lowering, graph.by_name.get(tensor.node)) for tensor in captured]
     return lowering.inline(function, prefix, [*elements, *constants])
 
 
-def _argument(
-    lowering: Lowering, argument: Node, prefix: str, source: Node | None, index: int
-) -> Tensor | None:
+def _argument(lowering: Lowering, argument: Node, prefix: str, source: Node | None, index: int) -> Tensor | None:
     """Old functions do not record their arguments' shapes, but the data set that feeds them does."""
-    shapes = (
-        source.proto.attr["output_shapes"].list.shape
-        if source and "output_shapes" in source.proto.attr
-        else []
-    )
+    shapes = source.proto.attr["output_shapes"].list.shape if source and "output_shapes" in source.proto.attr else []
     if argument.shape is not None or index >= len(shapes):
         return None
     op = lowering.emit(prefix + argument.name, "_Arg")

@@ -25,9 +25,7 @@ _EXAMPLES = 256
 class Option:
     branches: dict[Selector, int]
     probability: float | None = None
-    examples: Array | None = (
-        None  # draws that lead here; without any, the selectors are overridden to force it
-    )
+    examples: Array | None = None  # draws that lead here; without any, the selectors are overridden to force it
     label: str = ""
     contents: list[Recipe | Decision] = field(default_factory=list)
 
@@ -59,9 +57,7 @@ class Decision:
 
     def option_at(self, values: Mapping[Selector, Array]) -> Option | None:
         """The option that these values of the selectors mean."""
-        branches = {
-            s: int(branch_numbers(value.ravel()[:1], self.cases[s])[0]) for s, value in values.items()
-        }
+        branches = {s: int(branch_numbers(value.ravel()[:1], self.cases[s])[0]) for s, value in values.items()}
         return next((option for option in self.options if branches and option.agrees_with(branches)), None)
 
 
@@ -85,9 +81,7 @@ def _decision(cause: Variate | Selector, gates: list[Gate], route: Route) -> Dec
         decision.options += _impossible_options(gates, decision.options)
     else:
         count = cases[gates[0].selector]
-        decision.options = [
-            Option(dict.fromkeys(cases, branch)) for branch in (range(count) if count else (1, 0))
-        ]
+        decision.options = [Option(dict.fromkeys(cases, branch)) for branch in (range(count) if count else (1, 0))]
     return decision
 
 
@@ -123,12 +117,8 @@ def _impossible_options(gates: list[Gate], possible: list[Option]) -> list[Optio
     """Branches that are in the graph, but that no draw leads to."""
     taken = {condition for option in possible for condition in option.branches.items()}
     others = {gate.selector: 0 for gate in gates if gate.branches == {1}}
-    offered = dict.fromkeys(
-        (g.selector, b) for g in gates if g.selector.element is None for b in sorted(g.branches)
-    )
+    offered = dict.fromkeys((g.selector, b) for g in gates if g.selector.element is None for b in sorted(g.branches))
     unreached = [(selector, branch) for selector, branch in offered if (selector, branch) not in taken]
     if len(possible) > 1 and not others:
         return []  # the spare branch that tf.case makes
-    return [
-        Option(others | {selector: branch}, 0.0) for selector, branch in unreached[: None if others else 1]
-    ]
+    return [Option(others | {selector: branch}, 0.0) for selector, branch in unreached[: None if others else 1]]

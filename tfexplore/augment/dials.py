@@ -14,9 +14,7 @@ Reader = Callable[[Tensor], Array | None]
 _OFFSETS = {"H": "top", "W": "left"}
 
 
-def read_dials(
-    knob: Knob, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]
-) -> Iterator[Dial]:
+def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]) -> Iterator[Dial]:
     op = program.ops[knob.draw]
     if "SampleDistorted" in op.kind:
         yield from _window_dials(knob.draw, read(op.inputs[0]), read, key)
@@ -35,9 +33,7 @@ def read_dials(
     if ends[0] is None or ends[1] is None:
         return
     unit = 180 / np.pi if knob.is_angle else 1
-    first, last, raw_first, raw_last = (
-        np.resize(part, draw.size).astype(float) for part in (*ends, *raw_range)
-    )  # type: ignore[arg-type]
+    first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in (*ends, *raw_range))  # type: ignore[arg-type]
     is_offset = knob.label == "offset" and draw.shape == (len(layout),)
     names = (
         {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
@@ -58,14 +54,10 @@ def _raw_range(kind: str, inputs: list[Array | None]) -> tuple[Array, Array] | N
     if "UniformInt" in kind and inputs[1] is not None and inputs[2] is not None:
         return inputs[1], np.asarray(inputs[2] - 1)
     bounds = {"Uniform": (0.0, 1.0), "TruncatedNormal": (-2.0, 2.0), "Normal": (-4.0, 4.0)}
-    return next(
-        ((np.array(low), np.array(high)) for name, (low, high) in bounds.items() if name in kind), None
-    )
+    return next(((np.array(low), np.array(high)) for name, (low, high) in bounds.items() if name in kind), None)
 
 
-def _window_dials(
-    name: str, shape: Array | None, read: Reader, key: Callable[[Tensor], str]
-) -> Iterator[Dial]:
+def _window_dials(name: str, shape: Array | None, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
     """A searched crop draws its corner, its size and the same window as a box. All three must agree."""
     tensors = [Tensor(name, port) for port in range(3)]
     corner, size, box = (read(tensor) for tensor in tensors)
@@ -74,7 +66,6 @@ def _window_dials(
     for axis, label in enumerate(_OFFSETS.values()):
         slopes = (np.eye(3)[axis], np.zeros(3), np.tile(np.eye(2)[axis], 2) / shape[axis])
         levers = {
-            key(t): lever
-            for t, lever in zip(tensors, zip((corner, size, box), slopes, strict=True), strict=True)
+            key(t): lever for t, lever in zip(tensors, zip((corner, size, box), slopes, strict=True), strict=True)
         }
         yield Dial(label, float(corner[axis]), 0.0, float(shape[axis] - size[axis]), True, levers)

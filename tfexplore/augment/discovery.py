@@ -38,9 +38,7 @@ class Found:
 
 def discover(graph: Graph) -> list[Found]:
     """Each distinct pipeline once, the likeliest first."""
-    found = [
-        Found(plan, home) for home in _homes(graph, needing_draws=True) for plan in _plans(Flow(home.program))
-    ]
+    found = [Found(plan, home) for home in _homes(graph, needing_draws=True) for plan in _plans(Flow(home.program))]
     found.sort(key=lambda each: _promise(each.plan), reverse=True)
     distinct: list[Found] = []
     for each in found:
@@ -62,10 +60,7 @@ def as_told(graph: Graph, image: str | None, boxes: str | None, output: str | No
     for home in homes:
         if all(tensor.node in home.program.ops for tensor in given if tensor):
             flow = Flow(home.program)
-            routes = [
-                Route(flow, entry, set(), end)
-                for entry in ([entry_at(start, flow)] if start else entries(flow))
-            ]
+            routes = [Route(flow, entry, set(), end) for entry in ([entry_at(start, flow)] if start else entries(flow))]
             if (route := max(routes, key=_image_likeness, default=None)) and route.when and route.output:
                 return Found(plan_of(route, route.output, boxes_entry=box_entry), home)
     raise TfExploreError(

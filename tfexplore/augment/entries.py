@@ -9,9 +9,7 @@ from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.runtime.program import Op
 
 _DECODERS = re.compile(r"Decode(Jpeg|Png|Gif|Bmp|Image|WebP)")
-_UNPACKING = frozenset(
-    {"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"}
-)
+_UNPACKING = frozenset({"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"})
 _PIXEL_TYPES = re.compile(r"u?int\d+|b?float\d+")
 
 
@@ -24,9 +22,7 @@ class Entry:
 
 
 def entries(flow: Flow) -> list[Entry]:
-    found = {
-        entry.tensor: entry for op in flow.program if op.name not in flow.learned for entry in _at(op, flow)
-    }
+    found = {entry.tensor: entry for op in flow.program if op.name not in flow.learned for entry in _at(op, flow)}
     return list(found.values())
 
 
@@ -41,9 +37,7 @@ def _at(op: Op, flow: Flow) -> Iterator[Entry]:
         shape = program.shape(tensor)
         channels = op.attr("channels") or None
         fallback = (None, None, channels)
-        yield Entry(
-            tensor, program.dtype(tensor) or "uint8", shape if shape and len(shape) > 2 else fallback, True
-        )
+        yield Entry(tensor, program.dtype(tensor) or "uint8", shape if shape and len(shape) > 2 else fallback, True)
     elif op.kind == "DecodeAndCropJpeg" and op.inputs:
         yield Entry(program.origin(op.inputs[0]), "string", (), decoded=True)
     elif op.kind in ("DecodeRaw", "DecodeCSV"):

@@ -31,9 +31,7 @@ def feed_for(plan: Plan, sample: Sample) -> Feed:
     """`sample` must be loaded."""
     feed = _fit_image(plan, sample)
     port, batch = plan.image, _batch(plan.image)
-    feed.tensors[port.entry] = (
-        _as_jpeg(feed) if port.dtype == "string" else _arranged(feed.image, port, batch)
-    )
+    feed.tensors[port.entry] = _as_jpeg(feed) if port.dtype == "string" else _arranged(feed.image, port, batch)
     if not port.layout.startswith("HW"):
         copies = f"a batch of {batch} {'copies' if batch > 1 else 'image'}"
         forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
@@ -54,9 +52,7 @@ def feed_for(plan: Plan, sample: Sample) -> Feed:
 
 def stacks_masks(plan: Plan) -> bool:
     """Whether masks enter as one plane for each box, rather than as an image's channels."""
-    return bool(
-        plan.masks and plan.boxes and plan.masks.layout == "HWC" and (plan.masks.shape or [None])[0] is None
-    )
+    return bool(plan.masks and plan.boxes and plan.masks.layout == "HWC" and (plan.masks.shape or [None])[0] is None)
 
 
 def _declared(port: Port, axis: str) -> int | None:
@@ -96,9 +92,7 @@ def _fit_image(plan: Plan, sample: Sample) -> Feed:
 
 def _resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
     if size[0] * size[1] > 2**26:
-        raise TfExploreError(
-            f"The graph declares {size[0]}×{size[1]} images, which is too large. Give image=."
-        )
+        raise TfExploreError(f"The graph declares {size[0]}×{size[1]} images, which is too large. Give image=.")
     planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)
     resized = [np.asarray(Image.fromarray(plane).resize(size[::-1], method)) for plane in planes]
     return np.dstack(resized) if resized else np.zeros((*size, 0), pixels.dtype)
@@ -131,9 +125,7 @@ def _rows(rows: Array, port: Port, rank: int, batch: int) -> Array:
     shape = port.shape or ()
     if len(shape) >= rank and (count := shape[-rank]) is not None:
         if count < len(rows):
-            raise TfExploreError(
-                f"The graph takes at most {count} boxes, and the sample has {len(rows)}. Give fewer."
-            )
+            raise TfExploreError(f"The graph takes at most {count} boxes, and the sample has {len(rows)}. Give fewer.")
         rows = np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]))])
     return (np.stack([rows] * (shape[0] or batch)) if len(shape) > rank else rows).astype(port.dtype)
 

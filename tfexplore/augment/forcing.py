@@ -17,9 +17,7 @@ Forced = dict[Decision, Option]
 def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
     """The named options, and those that lead to them."""
     if not isinstance(force, Mapping):
-        raise TfExploreError(
-            "force= takes a dict from decision to option, such as a row of paths['choices']."
-        )
+        raise TfExploreError("force= takes a dict from decision to option, such as a row of paths['choices'].")
     by_name = {decision.name: decision for decision in plan.decisions}
     forced: Forced = {}
     for name, wanted in force.items():
@@ -45,12 +43,8 @@ def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
 def overrides(plan: Plan, forced: Forced) -> dict[Tensor, Array]:
     """Values for the selectors of options that no draw can bring about."""
     unreachable = (option for option in forced.values() if option.examples is None)
-    branches = {
-        selector.tensor: branch for option in unreachable for selector, branch in option.branches.items()
-    }
-    return {
-        tensor: np.array(branch, plan.program.dtype(tensor) or "bool") for tensor, branch in branches.items()
-    }
+    branches = {selector.tensor: branch for option in unreachable for selector, branch in option.branches.items()}
+    return {tensor: np.array(branch, plan.program.dtype(tensor) or "bool") for tensor, branch in branches.items()}
 
 
 class Steering:

@@ -30,21 +30,15 @@ def load_image(image: Any) -> Array:
 def open_image(source: Source) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(
-                io.BytesIO(source.data), formats=["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM"]
-            )
+            image = Image.open(io.BytesIO(source.data), formats=["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM"])
         _check_size(image.height, image.width, source.name)
         image.load()
     except Image.DecompressionBombError:
         raise _too_large(source.name) from None
     except Image.UnidentifiedImageError:
-        raise TfExploreError(
-            f"{source.name} is not an image. Give a JPEG, PNG, GIF, BMP, TIFF or WebP file."
-        ) from None
+        raise TfExploreError(f"{source.name} is not an image. Give a JPEG, PNG, GIF, BMP, TIFF or WebP file.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise TfExploreError(
-            f"{source.name} is a damaged or truncated image ({error}). Copy it again."
-        ) from None
+        raise TfExploreError(f"{source.name} is a damaged or truncated image ({error}). Copy it again.") from None
     return image
 
 
@@ -54,9 +48,7 @@ def _check_size(height: int, width: int, name: str) -> None:
 
 
 def _too_large(name: str) -> TfExploreError:
-    return TfExploreError(
-        f"{name} has more than the limit of {limits.IMAGE_PIXELS:,} pixels. Scale it down first."
-    )
+    return TfExploreError(f"{name} has more than the limit of {limits.IMAGE_PIXELS:,} pixels. Scale it down first.")
 
 
 def _from_pillow(image: Image.Image) -> Array:

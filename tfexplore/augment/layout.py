@@ -55,11 +55,7 @@ def layout_after(op: Op, layout: str, constants: Arithmetic) -> str:
             return layout[:axis] + ("N" if "H" in layout[axis:] else "C") + layout[axis:]
         case "Squeeze" | "Unpack" if layout:
             gone = [op.attr("axis", 0)] if op.kind == "Unpack" else op.attr("squeeze_dims")
-            kept = (
-                axis
-                for index, axis in enumerate(layout)
-                if index not in [g % len(layout) for g in gone or ()]
-            )
+            kept = (axis for index, axis in enumerate(layout) if index not in [g % len(layout) for g in gone or ()])
             left = "".join(kept) if gone else layout.replace("N", "")
             return left if "H" in left and "W" in left else layout  # we lost count of a batch axis
         case "StridedSlice":

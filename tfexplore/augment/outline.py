@@ -39,9 +39,7 @@ def walk_decisions(items: Sequence[Item]) -> Iterator[Decision]:
     for item in items:
         if isinstance(item, Decision):
             yield item
-            yield from dict.fromkeys(
-                inner for option in item.options for inner in walk_decisions(option.contents)
-            )
+            yield from dict.fromkeys(inner for option in item.options for inner in walk_decisions(option.contents))
 
 
 def count_paths(items: Sequence[Item]) -> int:
@@ -71,9 +69,7 @@ def _times(first: float | None, second: float | None) -> float | None:
 
 
 def _innermost(when: When, decisions: list[Decision]) -> tuple[Decision | None, list[Option]]:
-    around = [
-        (d, options) for d in decisions if (options := d.options_under(when)) is not None and d.guard < when
-    ]
+    around = [(d, options) for d in decisions if (options := d.options_under(when)) is not None and d.guard < when]
     return max(around, key=lambda pair: len(pair[0].guard), default=(None, []))
 
 
@@ -91,9 +87,7 @@ def _name(decision: Decision, route: Route) -> None:
     else:
         verbs = {doing.replace(",", " ").split()[0] for doing in doings if doing}
         decision.name = f"{verbs.pop() if len(verbs) == 1 else 'Choice'} (1 of {len(options)})"
-        labels = [
-            doing or ("Keep as it is" if any(doings) else f"Case {n}") for n, doing in enumerate(doings)
-        ]
+        labels = [doing or ("Keep as it is" if any(doings) else f"Case {n}") for n, doing in enumerate(doings)]
     for option, label in zip(options, _distinct(labels), strict=True):
         option.label = label
 

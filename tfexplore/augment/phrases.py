@@ -76,9 +76,7 @@ def _idioms(words: list[Phrase], route: Route) -> Iterator[Phrase]:
         spanned = words[start : start + length]
         start += length
         if verb is not JOIN:
-            yield Phrase(
-                verb if verb.title else _titled(verb, spanned, route), [op for w in spanned for op in w.ops]
-            )
+            yield Phrase(verb if verb.title else _titled(verb, spanned, route), [op for w in spanned for op in w.ops])
 
 
 def _titled(verb: Verb, words: list[Phrase], route: Route) -> Verb:

@@ -100,9 +100,7 @@ class Pipeline:
 
     @cached_property
     def _draw_names(self) -> list[str]:
-        drawn = [
-            Tensor(op.name, port) for op in self.plan.program if op.stream for port in range(len(op.dtypes))
-        ]
+        drawn = [Tensor(op.name, port) for op in self.plan.program if op.stream for port in range(len(op.dtypes))]
         return [str(tensor) for tensor in (*drawn, *(s.tensor for d in self.plan.decisions for s in d.cases))]
 
     def _checked_draws(self, draws: Mapping[str, Any]) -> dict[str, Array]:
@@ -111,9 +109,7 @@ class Pipeline:
             if key not in self._draw_names and key.rpartition("#")[0] not in self._draw_names:
                 raise unknown_name("draw", key, self._draw_names)
             if value.dtype.kind not in "biuf":
-                raise TfExploreError(
-                    f"The draw {key!r} is not a number. Give values like those in trace.draws."
-                )
+                raise TfExploreError(f"The draw {key!r} is not a number. Give values like those in trace.draws.")
         return checked
 
 

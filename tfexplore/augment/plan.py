@@ -47,9 +47,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan_of(
-    route: Route, output: Tensor, masks: Route | None = None, boxes_entry: Tensor | None = None
-) -> Plan:
+def plan_of(route: Route, output: Tensor, masks: Route | None = None, boxes_entry: Tensor | None = None) -> Plan:
     companions = Companions(route, output)
     boxes = companions.boxes(boxes_entry)
     labels = companions.labels(has_boxes=boxes is not None)
@@ -113,9 +111,7 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
         return op
 
     def gather(replaced: dict[str, Op]) -> list[Op]:
-        names = reach(
-            (port.output.node for port in ports), lambda n: (replaced.get(n) or cut(whole.ops[n])).needs
-        )
+        names = reach((port.output.node for port in ports), lambda n: (replaced.get(n) or cut(whole.ops[n])).needs)
         return [replaced.get(op.name) or cut(op) for op in route.flow.in_order(names)]
 
     def missing(ops: list[Op]) -> list[Tensor]:
@@ -125,9 +121,7 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
     # An assertion about a value that we made up would fail for no fault of the user's.
     first = Program(gather({}))
     made_up = [op.name for tensor in missing(list(first)) for op, _ in first.readers_of(tensor)]
-    doubtful = reach(
-        made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels)
-    )
+    doubtful = reach(made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels))
     asserts = [op for op in first if op.kind == "Assert" and op.name in doubtful]
     ops = gather({op.name: Op(op.name, "NoOp", [], op.controls) for op in asserts})
     return Program(ops), [_port(Passage(tensor, tensor), whole) for tensor in missing(ops)]
@@ -136,16 +130,10 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
 def _notes(plan: Plan) -> list[str]:
     notes = []
     if plan.image.dtype.startswith("float"):
-        notes.append(
-            f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}."
-        )
+        notes.append(f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}.")
     for port in plan.stand_ins:
         if port.dtype != "string":
             value = "true" if port.dtype == "bool" else "1"
-            notes.append(
-                f"{port.entry} is an input that the file does not hold; it is given the value {value}."
-            )
+            notes.append(f"{port.entry} is an input that the file does not hold; it is given the value {value}.")
     blockers = {op.kind: op for op in reversed(list(plan.program)) if op.kind != FED and refusal(op.kind)}
-    return notes + [
-        f"Node {op.name!r} cannot run: its op {kind} {refusal(kind)}." for kind, op in blockers.items()
-    ]
+    return notes + [f"Node {op.name!r} cannot run: its op {kind} {refusal(kind)}." for kind, op in blockers.items()]

@@ -22,9 +22,7 @@ from tfexplore.runtime.kernels import Value
 class Moment:
     """The values of a run as they stood at its end, or at the end of one iteration of a loop."""
 
-    def __init__(
-        self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value]], firing: int = 0
-    ) -> None:
+    def __init__(self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value]], firing: int = 0) -> None:
         self.plan, self.feed, self.values, self.firing = plan, feed, values, firing
         self._arrays: dict[int, Array] = {}
 
@@ -75,11 +73,7 @@ class Moment:
             is_rows = op.kind == "Gather" or (op.kind == "GatherV2" and self.read(op.inputs[2]) == 0)
             if is_rows and (indices := self.read(op.inputs[1])) is not None:
                 selections.append(indices.ravel())
-            live = [
-                t
-                for t in sources[tensor.node]
-                if (t == entry or t.node in sources) and self.raw(t) is not None
-            ]
+            live = [t for t in sources[tensor.node] if (t == entry or t.node in sources) and self.raw(t) is not None]
             tensor = live[0] if live else entry
         rows = np.arange(self.feed.tensors[entry].shape[-2])
         for indices in reversed(selections):
@@ -98,25 +92,17 @@ class Moment:
         """In the form that the sample gave them: a stack of count × height × width."""
         if self.feed.masks is None or self.plan.masks is None:
             return None
-        found = next(
-            (masks for masks in map(self.image, candidates) if masks is not None and masks.ndim >= 2), None
-        )
+        found = next((masks for masks in map(self.image, candidates) if masks is not None and masks.ndim >= 2), None)
         if found is None or found.ndim == 2:
             return None if found is None else found[None]
         if stacks_masks(self.plan):
             return found
-        return (found if self.plan.masks.layout.endswith("CHW") else np.moveaxis(found, 2, 0))[
-            -len(self.feed.masks) :
-        ]
+        return (found if self.plan.masks.layout.endswith("CHW") else np.moveaxis(found, 2, 0))[-len(self.feed.masks) :]
 
     def choices(self, items: Sequence[Item]) -> dict[str, str]:
         chosen = {}
         for decision in (item for item in items if isinstance(item, Decision)):
-            values = {
-                s: v.ravel()[s.element or 0 :]
-                for s in decision.cases
-                if (v := self.read(s.tensor)) is not None
-            }
+            values = {s: v.ravel()[s.element or 0 :] for s in decision.cases if (v := self.read(s.tensor)) is not None}
             if option := decision.option_at(values):
                 chosen |= {decision.name: option.label} | self.choices(option.contents)
         return chosen
@@ -134,18 +120,14 @@ class Moment:
         image = self.image(recipe.tensor)
         assert image is not None
         boxes, kept = self.boxes(recipe.boxes)
-        step = Step(
-            recipe.title, recipe.node, image, boxes, {}, self.labels(kept), self.masks(recipe.masks), kept
-        )
+        step = Step(recipe.title, recipe.node, image, boxes, {}, self.labels(kept), self.masks(recipe.masks), kept)
         step.function, step.kind = recipe.function, recipe.code
         channels_first = recipe.layout.endswith("CHW")
         step.colours = replace(before.colours, channels_first=channels_first)
         if recipe.only_recodes:
             step.colours = before.colours.recoded(before.image, image, channels_first)
         for knob in recipe.knobs:
-            dials = read_dials(
-                knob, self.plan.program, self.read, recipe.layout, lambda t: draw_key(t, self.firing)
-            )
+            dials = read_dials(knob, self.plan.program, self.read, recipe.layout, lambda t: draw_key(t, self.firing))
             for dial in dials:
                 name = dial.name if dial.name not in step.params else f"{dial.name} {len(step.params) + 1}"
                 step.dials.append(replace(dial, name=name))
@@ -188,9 +170,7 @@ class Reading(Moment):
 
     def __init__(self, plan: Plan, feed: Feed, execution: Execution) -> None:
         self.execution = execution
-        super().__init__(
-            plan, feed, ChainMap(*(values for _, values in execution.iterations), execution.values)
-        )
+        super().__init__(plan, feed, ChainMap(*(values for _, values in execution.iterations), execution.values))
 
     def steps(self) -> list[Step]:
         feed, first = self.feed, self.plan.first_step

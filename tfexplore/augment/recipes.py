@@ -73,9 +73,7 @@ def _recipes(phrase: Phrase, route: Route) -> Iterator[Recipe]:
     if masked := masked_flips(last, route):
         for selector, axis in masked.items():
             flip = FLIPS[axis]
-            yield replace(
-                recipe, title=flip.title, code=flip.code, when=recipe.when | {Condition(selector, 1)}
-            )
+            yield replace(recipe, title=flip.title, code=flip.code, when=recipe.when | {Condition(selector, 1)})
         return
     draws = {draw.name: draw for op in phrase.ops for draw in route.direct_draws(op)}
     label = "offset" if verb.code == "crop" else _AMOUNTS.get(verb.title, "factor")
@@ -88,9 +86,7 @@ def masked_flips(op: Op, route: Route) -> dict[Selector, str]:
     if op.kind != "Reverse":
         return {}
     mask = route.program.origin(op.inputs[1])
-    axes = {
-        Selector(mask, index): axis for index, axis in enumerate(route.layout_before(op)) if axis in FLIPS
-    }
+    axes = {Selector(mask, index): axis for index, axis in enumerate(route.layout_before(op)) if axis in FLIPS}
     return {selector: axis for selector, axis in axes.items() if route.constants.variates(*selector)}
 
 
@@ -116,8 +112,6 @@ def _corner(op: Op, route: Route) -> Corner | None:
     if op.kind == "Slice":
         return Corner(op.inputs[1], layout.find("H"), layout.find("W"))
     if op.kind == "StridedSlice":
-        cut = {
-            part.axis: part.position for part in slice_parts(op, layout, route.constants) if not part.whole
-        }
+        cut = {part.axis: part.position for part in slice_parts(op, layout, route.constants) if not part.whole}
         return Corner(op.inputs[1], cut.get("H"), cut.get("W"))
     return None

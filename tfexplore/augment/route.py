@@ -28,9 +28,7 @@ class Route:
         self.flow, self.program, self.entry = flow, flow.program, entry
         self.reached = flow.onward(entry.tensor)
         self.pixels = self.reached | {entry.tensor.node}
-        self.anchors = {
-            name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])
-        }
+        self.anchors = {name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])}
         self.output = output or (self._find_output(foreign - self.reached) if self.anchors else None)
         self.when: dict[str, When] = {}
         self.layouts: dict[str, str] = {}
@@ -106,11 +104,7 @@ class Route:
 
         def merit(op: Op) -> tuple[int, int, int]:
             readers = self.program.readers[op.name]
-            taken = [
-                (r, index)
-                for r, index in readers
-                if SINKS.fullmatch(r.kind) or r.name in joins | flow.learned
-            ]
+            taken = [(r, index) for r, index in readers if SINKS.fullmatch(r.kind) or r.name in joins | flow.learned]
             taken = [(r, index) for r, index in taken if "Summary" not in r.kind]
             use = 2 if taken else int(not readers)
             first_among_results = -min((index for _, index in taken), default=0)
@@ -135,9 +129,7 @@ class Route:
         for op in self.flow.in_order(self.reached):
             self.layouts[op.name] = layout_after(op, self.layout_before(op), self.flow.constants)
         flags = {op.output: np.array(True) for op in self.program if is_flag(op)}
-        self.constants = Arithmetic(
-            self.program, flags, {name: len(axes) for name, axes in self.layouts.items()}
-        )
+        self.constants = Arithmetic(self.program, flags, {name: len(axes) for name, axes in self.layouts.items()})
         self._trace_back(output)
         ops = self.flow.in_order(self.when)
         return sum(contradicts(op, self.layout_before(op), self.constants) for op in ops)
@@ -155,9 +147,7 @@ class Route:
                 # An op that is used on several ways keeps only the conditions common to them all.
                 when = self.when[op.name] | conditions
                 if op.kind in SWITCHES:  # what precedes an only case is not part of it
-                    when -= self.flow.branches.only_cases.intersection(
-                        self.flow.branches.of(Tensor(op.name, 1))[-1:]
-                    )
+                    when -= self.flow.branches.only_cases.intersection(self.flow.branches.of(Tensor(op.name, 1))[-1:])
                 when &= self.when.get(source.node, when)
                 if when != self.when.get(source.node):
                     self.when[source.node] = when
@@ -170,10 +160,7 @@ class Route:
             value = self.constants.value(*condition.selector)
             if value is None or value.size != 1:
                 still_open.add(condition)
-            elif (
-                branch_numbers(value, self.flow.branches.widths.get(condition.selector)).item()
-                != condition.branch
-            ):
+            elif branch_numbers(value, self.flow.branches.widths.get(condition.selector)).item() != condition.branch:
                 return None
         return frozenset(still_open)
 

@@ -23,9 +23,7 @@ class Runner:
         self.interpreter = Interpreter(plan.program)
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
 
-    def execute(
-        self, feed: Feed, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]
-    ) -> Reading:
+    def execute(self, feed: Feed, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]) -> Reading:
         forced = forcing.resolve(self.plan, force)
         steered = {selector.tensor for decision in forced for selector in decision.cases}
         replayed = {t: draws[key] for key, t in self.selectors.items() if key in draws and t not in steered}
@@ -33,22 +31,16 @@ class Runner:
         chance = Chance(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
         reading = Reading(self.plan, feed, self.interpreter.run(feed.tensors | overrides, chance))
         # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
-        reading.execution.draws |= {
-            str(t): value for t, value in overrides.items() if reading.read(t) is not None
-        }
+        reading.execution.draws |= {str(t): value for t, value in overrides.items() if reading.read(t) is not None}
         return reading
 
-    def trace(
-        self, sample: Sample, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]
-    ) -> Trace:
+    def trace(self, sample: Sample, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]) -> Trace:
         reading = self.execute(feed_for(self.plan, sample), seed, force, draws)
         if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
             turned = self.execute(feed_for(self.plan, _turned(sample)), seed, force, draws)
             if not self.blocker(turned):
-                turned.feed.notes.append(
-                    "This path needs an image of the other orientation, so it was turned 90°."
-                )
+                turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
                 reading = turned
         trace = self._trace(reading, seed)
         if blocker := self.blocker(reading):
@@ -105,7 +97,5 @@ def runner_for(pickled_plan: bytes) -> Runner:
     return Runner(pickle.loads(pickled_plan))
 
 
-def run(
-    pickled_plan: bytes, sample: Sample, seed: int, force: dict[str, object], draws: dict[str, Array]
-) -> Trace:
+def run(pickled_plan: bytes, sample: Sample, seed: int, force: dict[str, object], draws: dict[str, Array]) -> Trace:
     return runner_for(pickled_plan).trace(sample, seed, force, draws)

@@ -62,13 +62,9 @@ def _checked_boxes(given: Any) -> Array:
     boxes = boxes.reshape(-1, 4)
     faults = {
         "has a missing value. Fill it in, or leave the box out": ~np.isfinite(boxes).all(axis=1),
-        "seems to be in pixels. Divide by the image's height and width, to get 0..1": (boxes > 1.5).any(
-            axis=1
-        ),
+        "seems to be in pixels. Divide by the image's height and width, to get 0..1": (boxes > 1.5).any(axis=1),
         "lies outside the image. Clip it to 0..1": ((boxes < -1e-6) | (boxes > 1 + 1e-6)).any(axis=1),
-        f"is inverted: a minimum is above its maximum. Give {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(
-            axis=1
-        ),
+        f"is inverted: a minimum is above its maximum. Give {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(axis=1),
     }
     for fault, rows in faults.items():
         if rows.any():

@@ -27,10 +27,7 @@ class Dial:
         """The draws that give this amount instead, to pass as `draws=`."""
         change = min(max(value, self.low), self.high) - self.value
         moved = {key: (draw + slope * change, draw.dtype) for key, (draw, slope) in self.levers.items()}
-        return {
-            key: np.asarray(v if dtype.kind == "f" else np.rint(v), dtype)
-            for key, (v, dtype) in moved.items()
-        }
+        return {key: np.asarray(v if dtype.kind == "f" else np.rint(v), dtype) for key, (v, dtype) in moved.items()}
 
 
 @dataclass(eq=False, repr=False)

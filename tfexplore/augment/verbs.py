@@ -101,11 +101,7 @@ def _arithmetic(op: Op, route: Route) -> Verb:
     if _measures_image(settings[0], route):
         if not adds:
             return Verb("spread", "Divide by the image's own spread")
-        return (
-            Verb("centre", "Subtract the image's own mean")
-            if op.kind == "Sub"
-            else Verb("restore", "Add the mean")
-        )
+        return Verb("centre", "Subtract the image's own mean") if op.kind == "Sub" else Verb("restore", "Add the mean")
     if op.kind == "Sub" and settings[0] == op.inputs[0]:
         return Verb("colour", "Invert")
     return Verb("affine", "Shift values" if adds else "Scale values")
@@ -178,11 +174,7 @@ def _searched_crop(search: Op, route: Route) -> str:
     if boxes in ([], [0, 0, 1, 1]):
         low, high = search.attr("area_range", [0.05, 1.0])
         return f"Crop, keeping {percent(low)} to {percent(high)} of the area"
-    covered = (
-        route.constants.number(search.inputs[2])
-        if search.inputs[2:]
-        else search.attr("min_object_covered", 0.1)
-    )
+    covered = route.constants.number(search.inputs[2]) if search.inputs[2:] else search.attr("min_object_covered", 0.1)
     if covered is None:
         return "Crop, covering part of a box"
     return f"Crop, covering at least {percent(covered)} of a box" if covered else "Crop anywhere"
@@ -190,9 +182,7 @@ def _searched_crop(search: Op, route: Route) -> str:
 
 def _warp(op: Op, route: Route) -> Verb:
     flow = route.flow
-    if any(
-        source.kind == "Sin" for source in flow.in_order(flow.behind(op.inputs[1:2], stop_at=route.pixels))
-    ):
+    if any(source.kind == "Sin" for source in flow.in_order(flow.behind(op.inputs[1:2], stop_at=route.pixels))):
         return Verb("warp", "Rotate")
     matrix = route.program[route.program.origin(op.inputs[1])]
     entries = matrix.inputs[:6] if matrix.kind in ("ConcatV2", "Pack") else []
@@ -226,9 +216,7 @@ def rescaling_title(ops: list[Op], route: Route) -> str | None:
     for (factor_wanted, shift_wanted), name in known.items():
         if np.allclose([scale[0], shift[0]], [factor_wanted, shift_wanted], rtol=0.01):
             return f"Scale to {name}"
-    parts = [f"scale by {number(scale[0])}"] * bool(scale[0] != 1) + [f"shift by {number(shift[0])}"] * bool(
-        shift[0]
-    )
+    parts = [f"scale by {number(scale[0])}"] * bool(scale[0] != 1) + [f"shift by {number(shift[0])}"] * bool(shift[0])
     return ", ".join(parts).capitalize() or None
 
 

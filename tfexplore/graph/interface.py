@@ -37,9 +37,7 @@ def likely_outputs(graph: Graph) -> list[str]:
             and readers <= {"optimizer", "summary"}
             and op_kind(node.op) not in ("constant", "variable", "input")
             and not _NO_RESULT_OPS.fullmatch(node.op)
-            and not any(
-                graph[source].op in ("Switch", "RefSwitch") for source in graph.wiring.producers[name]
-            )
+            and not any(graph[source].op in ("Switch", "RefSwitch") for source in graph.wiring.producers[name])
         )
 
     fed = graph.wiring.downstream(name for name, role in roles.items() if role == "input")
@@ -50,6 +48,4 @@ def likely_outputs(graph: Graph) -> list[str]:
     deepest = max((depth[name] for name in results), default=0)
     # In a training graph, shallow dead ends are unused pieces of input, not results.
     trains = "gradient" in roles.values()
-    return sorted(
-        (name for name in results if not trains or 2 * depth[name] >= deepest), key=lambda n: -depth[n]
-    )
+    return sorted((name for name in results if not trains or 2 * depth[name] >= deepest), key=lambda n: -depth[n])

@@ -20,11 +20,7 @@ def _repeated_names(graph: Graph) -> list[str]:
     if not repeats:
         return []
     differing = list(dict.fromkeys(node.name for node in graph.proto.node if node != graph[node.name].proto))
-    outcome = (
-        f"The first of each is kept; these differ: {listed(differing)}."
-        if differing
-        else "They are identical."
-    )
+    outcome = f"The first of each is kept; these differ: {listed(differing)}." if differing else "They are identical."
     return [f"The file has {counted(repeats, 'duplicate node entry', 'duplicate node entries')}. {outcome}"]
 
 

@@ -148,9 +148,7 @@ def output_ports(node: protos.Message) -> Iterator[tuple[str, str | None]]:
             types = attrs[type_list_attr].list.type if type_list_attr in attrs else ()
             yield from ((name, dtype_name(number)) for number in types)
             continue
-        number = fixed_type or (
-            attrs[type_attr].type if type_attr in attrs else _default_type(node.op, type_attr)
-        )
+        number = fixed_type or (attrs[type_attr].type if type_attr in attrs else _default_type(node.op, type_attr))
         count = (attrs[number_attr].i if number_attr in attrs else 0) if number_attr else 1
         for _ in range(min(count, limits.INLINED_OPS)):
             yield name, dtype_name(number) if number else None
@@ -158,6 +156,4 @@ def output_ports(node: protos.Message) -> Iterator[tuple[str, str | None]]:
 
 @cache
 def _default_type(op: str, name: str) -> int:
-    return next(
-        (attr.default_value.type for attr in protos.op_definitions()[op].attr if attr.name == name), 0
-    )
+    return next((attr.default_value.type for attr in protos.op_definitions()[op].attr if attr.name == name), 0)

@@ -49,9 +49,7 @@ _DRAW = re.compile(
 @cache
 def op_kind(op: str) -> str:
     name = re.sub(r"^_Mkl(Native)?|[_ ]", "", op) if op != "_Arg" else op  # so that TFLite's names match too
-    return next(
-        (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name, re.IGNORECASE)), "other"
-    )
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name, re.IGNORECASE)), "other")
 
 
 def op_colour(op: str) -> str:

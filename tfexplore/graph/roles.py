@@ -38,13 +38,16 @@ class _Casting:
         self.variables = self.find("|".join(VARIABLE_OPS))
         self.learned = self.wiring.downstream(self.variables)
         self.sources = self.find_kind("input")
+        self.idle = {name for name in self.find("Identity|ReadVariableOp") if self.is_idle(self.nodes[name])}
         self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
         self.claim("summary", self.wiring.downstream(self.find(_SUMMARY_OPS)))
         self.fed = self.wiring.downstream(self.sources, stop_at=self.roles)
         self.claim_training()
         self.claim_input()
         self.claim_loss()
-        self.claim("model", self.nodes)
+        self.claim("model", self.nodes.keys() - self.idle)
+        for name in (name for name in self.ordered if name in self.idle):
+            self.claim(self.roles.get(self.nodes[name].sources[0].node, "model"), [name])
 
     def find(self, pattern: str) -> set[str]:
         return {name for op, names in self.graph.by_op.items() if re.fullmatch(pattern, op) for name in names}
@@ -52,13 +55,16 @@ class _Casting:
     def find_kind(self, *kinds: str) -> set[str]:
         return {name for op, names in self.graph.by_op.items() if op_kind(op) in kinds for name in names}
 
+    def is_idle(self, read: Node) -> bool:
+        """TensorFlow gives each variable a read and each Switch two pivots, needed or not."""
+        source = self.nodes.get(read.sources[0].node) if read.sources else None
+        return not self.wiring.consumers[read.name] and bool(source and source.op in (*VARIABLE_OPS, "Switch"))
+
     def callers_of(self, pattern: str) -> set[str]:
         def has_such_op(function: str) -> bool:
             return any(re.fullmatch(pattern, op) for op in self.graph.functions[function].by_op)
 
-        return {
-            name for name in self.find(".*PartitionedCall") if any(map(has_such_op, self.nodes[name].calls))
-        }
+        return {name for name in self.find(".*PartitionedCall") if any(map(has_such_op, self.nodes[name].calls))}
 
     def claim(self, role: str, names: Iterable[str]) -> None:
         for name in names:
@@ -69,7 +75,7 @@ class _Casting:
         for name in reversed(self.ordered):
             if name in self.roles:
                 continue
-            served = {self.roles.get(consumer) for consumer in self.wiring.consumers[name]}
+            served = {self.roles.get(consumer) for consumer in self.wiring.consumers[name] if consumer not in self.idle}
             if not served or not served.issubset(roles):
                 continue
             # An op's helpers are named after it, as AssignMovingAvg/sub is.
@@ -86,8 +92,10 @@ class _Casting:
         updates = {name for name in self.find(_UPDATE_OPS) & self.learned if self.ends_there(name)}
         self.claim("optimizer", updates)
         for name in self.ordered:  # NoOps that only group machinery
-            grouped = {self.roles.get(producer) for producer in self.wiring.producers[name]}
-            if self.nodes[name].op == "NoOp" and None not in grouped:
+            if self.nodes[name].op != "NoOp":
+                continue
+            grouped = {self.roles.get(p) for p in self.wiring.producers[name] if self.nodes[p].op != "MakeIterator"}
+            if None not in grouped:
                 self.claim(next((role for role in MACHINERY if role in grouped), "initializer"), [name])
         forward = (self.fed & self.learned) | self.wiring.upstream(gradients) | self.find("Placeholder")
         named_files = {name for name in self.find("Placeholder") if self.nodes[name].dtype == "string"}

@@ -24,18 +24,14 @@ class Summary(dict[str, Any]):
 
     def lines(self) -> dict[str, str]:
         def ends(nodes: list[dict[str, Any]]) -> str:
-            described = [
-                f"{end['name']} ({end['dtype'] or '?'}, {shape_text(end['shape'])})" for end in nodes
-            ]
+            described = [f"{end['name']} ({end['dtype'] or '?'}, {shape_text(end['shape'])})" for end in nodes]
             return listed(described, 5) or "none found"
 
         def tally(counts: dict[str, int]) -> str:
             return listed([f"{name} {count:,}" for name, count in counts.items()], 9)
 
         state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
-        other = (
-            f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
-        )
+        other = f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
         lines = {
             "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge", "function")),
             "Inputs": ends(self["inputs"]),
@@ -74,9 +70,7 @@ def summarize(graph: Graph) -> Summary:
 
 def trained_weights(graph: Graph) -> set[str]:
     """What an optimizer updates or, where there is none, the weights that the model reads."""
-    applying = [
-        graph[name] for op, names in graph.by_op.items() if re.fullmatch(APPLY_OPS, op) for name in names
-    ]
+    applying = [graph[name] for op, names in graph.by_op.items() if re.fullmatch(APPLY_OPS, op) for name in names]
     updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
     return updated or {name for name in graph.params if graph.roles[name] not in MACHINERY}
 

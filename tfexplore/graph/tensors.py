@@ -91,9 +91,7 @@ def decode_tensor(tensor: protos.Message) -> Array:
             )
         listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
         # The format leaves out repeats of the last value, and all values if they are zero.
-        values = np.full(
-            math.prod(shape), listed[-1] if listed.size else b"" if name == "string" else 0, dtype
-        )
+        values = np.full(math.prod(shape), listed[-1] if listed.size else b"" if name == "string" else 0, dtype)
         values[: listed.size] = listed
         return values.reshape(shape)
     except (ValueError, OverflowError):

@@ -44,8 +44,7 @@ class Wiring:
 
     def __init__(self, inputs: Mapping[str, Iterable[str]]) -> None:
         self.producers = {
-            name: [source for source in dict.fromkeys(sources) if source in inputs]
-            for name, sources in inputs.items()
+            name: [source for source in dict.fromkeys(sources) if source in inputs] for name, sources in inputs.items()
         }
         consumers = defaultdict(list)
         for name, sources in self.producers.items():

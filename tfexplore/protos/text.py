@@ -32,10 +32,7 @@ def parse_text(kind: str, text: str) -> tuple[protos.Message, list[str]]:
             results = list(threads.map(lambda piece: _encode(kind, piece), _pieces(text)))
         # Encodings that follow one another merge, just as the pieces of text did.
         encoded = b"".join(result.stdout for result in results)
-        if (
-            not any(result.returncode for result in results)
-            and (message := protos.parse(kind, encoded)) is not None
-        ):
+        if not any(result.returncode for result in results) and (message := protos.parse(kind, encoded)) is not None:
             return message, []
     return _parse_tolerantly(kind, text)
 

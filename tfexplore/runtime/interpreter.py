@@ -169,9 +169,7 @@ class _Walk:
         drawn = self.interpreter.samplers[op.name](random, inputs)
         for port, value in enumerate(drawn):
             key = draw_key(Tensor(op.name, port), firing)
-            pinned = self.chance.pinned.get(
-                key, self.chance.pinned.get(draw_key(Tensor(stream, port), firing))
-            )
+            pinned = self.chance.pinned.get(key, self.chance.pinned.get(draw_key(Tensor(stream, port), firing)))
             if pinned is not None:
                 value = np.broadcast_to(np.asarray(pinned, value.dtype), value.shape).copy()
             if self.chance.steer and not firing:
@@ -191,9 +189,7 @@ class _Walk:
             if goes_on is None or isinstance(goes_on, Blocked) or not goes_on:
                 return
             if iteration < _KEPT_ITERATIONS:
-                self.execution.iterations.append(
-                    (loop, {n: self.values[n] for n in loop.members if n in self.values})
-                )
+                self.execution.iterations.append((loop, {n: self.values[n] for n in loop.members if n in self.values}))
         raise TfExploreError(
             f"The loop at {loop.condition!r} is still going after the limit of {limits.LOOP_ITERATIONS:,} "
             "iterations. Try another image or seed, or raise tfexplore.limits.LOOP_ITERATIONS."

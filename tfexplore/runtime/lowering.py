@@ -14,9 +14,7 @@ MISSING = "_Missing"  # stands for an input that names no node
 
 # Waiting on one of these decides whether a branch is live, or checks an input. Waiting on any other op
 # orders side effects, and a Program has none.
-_AWAITED = frozenset(
-    {"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"}
-)
+_AWAITED = frozenset({"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"})
 _PASSING = frozenset({"Print", "StopGradient", "PreventGradient", "RefIdentity"})
 
 
@@ -62,9 +60,7 @@ class Lowering:
     def program(self) -> Program:
         for op in list(self._ops.values()):
             op.inputs = [self._resolve(tensor) for tensor in op.inputs]
-            op.controls = [
-                name for name in op.controls if name in self._ops and self._ops[name].kind in _AWAITED
-            ]
+            op.controls = [name for name in op.controls if name in self._ops and self._ops[name].kind in _AWAITED]
         assign_streams(self._ops)
         return Program(self._ops.values())
 
@@ -92,8 +88,7 @@ class Lowering:
         """The results of an op that dissolves into others; None for one that stays as it is."""
         if op.kind == "IdentityN":
             return [
-                self.emit(f"{op.name}/{n}", "Identity", t, guard=op.controls).output
-                for n, t in enumerate(op.inputs)
+                self.emit(f"{op.name}/{n}", "Identity", t, guard=op.controls).output for n, t in enumerate(op.inputs)
             ]
         if not called or len(self._calling) > limits.NESTING or any(f.name in self._calling for f in called):
             return None
@@ -104,9 +99,7 @@ class Lowering:
                     choice = self.emit(f"{op.name}/ToBool", "ToBool", choice, guard=op.controls).output
                 return self._branch(op, "Switch", choice, {"else": called[1], "then": called[0]})
             case "Case" if op.inputs:
-                return self._branch(
-                    op, "_SwitchN", op.inputs[0], {f"case_{n}": f for n, f in enumerate(called)}
-                )
+                return self._branch(op, "_SwitchN", op.inputs[0], {f"case_{n}": f for n, f in enumerate(called)})
             case "While" if len(called) == 2:
                 return self._loop(op, *called)
             case kind if kind == "PartitionedCall" or op.kind == called[0].name:
@@ -124,9 +117,7 @@ class Lowering:
             pivot = self.emit(f"{op.name}/{label}", "Identity", taken)
             results.append(self.inline(function, f"{pivot.name}/", arguments, [pivot.name]))
         by_result = enumerate(zip(*results, strict=False))
-        return [
-            self.emit(f"{op.name}/Merge_{index}", "Merge", *tensors).output for index, tensors in by_result
-        ]
+        return [self.emit(f"{op.name}/Merge_{index}", "Merge", *tensors).output for index, tensors in by_result]
 
     def _loop(self, op: Op, condition: Function, body: Function) -> list[Tensor] | None:
         varying = [index for index in range(len(op.inputs)) if not _returns_unchanged(body, index)]

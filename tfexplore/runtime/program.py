@@ -57,9 +57,7 @@ class Program:
         given = {op.name: op for op in ops}
 
         def needs(name: str) -> list[str]:
-            return [
-                need for need in given[name].needs if need in given and given[need].kind != "NextIteration"
-            ]
+            return [need for need in given[name].needs if need in given and given[need].kind != "NextIteration"]
 
         self.ops = {name: given[name] for name in in_dependency_order(given, needs)}
 

@@ -36,11 +36,7 @@ def assign_streams(ops: dict[str, Op]) -> None:
 
 def _seed_inputs(op: Op) -> list[Tensor]:
     arguments = op_definitions()[op.kind].input_arg
-    return [
-        tensor
-        for argument, tensor in zip(arguments, op.inputs, strict=False)
-        if argument.name in _SEED_INPUTS
-    ]
+    return [tensor for argument, tensor in zip(arguments, op.inputs, strict=False) if argument.name in _SEED_INPUTS]
 
 
 def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashable], set[str]]:
@@ -51,18 +47,14 @@ def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashab
     for name in in_dependency_order((seed.node for seed in seeds), lambda n: (t.node for t in ops[n].inputs)):
         op = ops[name]
         definition = op_definitions().get(op.kind)
-        if op.kind != "Const" and (
-            not op.inputs or not definition or definition.is_stateful or op.kind == "Merge"
-        ):
+        if op.kind != "Const" and (not op.inputs or not definition or definition.is_stateful or op.kind == "Merge"):
             identity[name] = name
             varies.add(name)
             continue
         sources = [origin(ops, tensor) for tensor in op.inputs]
         if any(source.node in varies for source in sources):
             varies.add(name)
-        attrs = tuple(
-            (key, op.proto.attr[key].SerializeToString()) for key in sorted(op.proto.attr) if key[0] != "_"
-        )
+        attrs = tuple((key, op.proto.attr[key].SerializeToString()) for key in sorted(op.proto.attr) if key[0] != "_")
         inputs = tuple((identity.get(source.node, source.node), source.port) for source in sources)
         identity[name] = numbers.setdefault((op.kind, attrs, inputs), len(numbers))
     return identity, varies

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from tfexplore.wording import counted, milliseconds, percent, scaled
 _BARS = 18
 _MARKS = 1500
 _UNLISTED = "(not listed in the log)"
+_SCOPE_SHADES = ("#5f6b76", "#4a6f91", "#5e8a86", "#7a6f99", "#8c7466", "#6b8054")
 _TIME_AXIS = "ms per inference"
 
 
@@ -45,21 +47,16 @@ def by_op_type(profile: Profile) -> go.Figure:
     top, rest = table.head(_BARS), table.iloc[_BARS:]
     rows = [(op, ms, op_colour(op), count) for op, count, ms in top[["op", "count", "time_ms"]].to_numpy()]
     if len(rest):
-        rows.append(
-            (f"({counted(len(rest), 'other type')})", rest["time_ms"].sum(), GREY, rest["count"].sum())
-        )
+        rows.append((f"({counted(len(rest), 'other type')})", rest["time_ms"].sum(), GREY, rest["count"].sum()))
     if profile.unlisted_ms and profile.op_types is None:
         rows.append((_UNLISTED, profile.unlisted_ms, GREY, None))
     names, times, colours, counts = map(list, zip(*rows, strict=True))
     texts = [
-        _cost(ms, profile) + (f" · {counted(n, 'node')}" if n else "")
-        for ms, n in zip(times, counts, strict=True)
+        _cost(ms, profile) + (f" · {counted(n, 'node')}" if n else "") for ms, n in zip(times, counts, strict=True)
     ]
     hovers = [f"<b>{as_text(name)}</b><br>{text}" for name, text in zip(names, texts, strict=True)]
     keys = [{"op": op} for op in top["op"]]
-    return ranking(
-        names, times, _TIME_AXIS, marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys
-    )
+    return ranking(names, times, _TIME_AXIS, marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys)
 
 
 def slowest_nodes(profile: Profile) -> go.Figure:
@@ -92,44 +89,38 @@ def _keys(ops: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def scope_icicle(profile: Profile) -> go.Figure:
-    ops = profile.ops
-    totals: dict[str, float] = defaultdict(float)
-    for scope, ms in ops.groupby("scope")["time_ms"].sum().items():
-        parts = str(scope).split("/")[: limits.NESTING] if scope else []
-        for depth in range(len(parts) + 1):
-            totals["/".join(parts[:depth])] += ms
-    totals[""] += profile.unlisted_ms
+    totals = _scope_totals(profile)
     # A scope costs at least as much as any within it, so the costliest ones form a whole tree.
     scopes = heapq.nlargest(_MARKS // 2, totals, key=lambda scope: (totals[scope], -len(scope)))
-    leaves = ops[ops["scope"].isin(scopes)].nlargest(_MARKS // 2, "time_ms")
-    cells = [
-        (
-            f"/{scope}",
-            f"/{scope.rpartition('/')[0]}" if scope else "",
-            scope.rpartition("/")[2] or "all",
-            totals[scope],
-        )
-        for scope in scopes
-    ]
-    rows = enumerate(leaves[["name", "scope", "time_ms"]].to_numpy())
-    cells += [
-        (f"#{index}", f"/{scope}", name.removeprefix(f"{scope}/"), ms) for index, (name, scope, ms) in rows
-    ]
-    cells += [("#unlisted", "/", _UNLISTED, profile.unlisted_ms)] * bool(profile.unlisted_ms)
-    ids, parents, names, times = zip(*cells, strict=True)
-    # Plotly draws nothing if rounding leaves a parent below the sum of its children.
-    padded = [
-        ms * (1 + 1e-9 * (limits.NESTING + 1 - key.count("/") - (key != "/"))) if key[0] == "/" else ms
-        for key, ms in zip(ids, times, strict=True)
-    ]
+    shades = dict(zip(dict.fromkeys(scope.partition("/")[0] for scope in scopes), cycle(_SCOPE_SHADES)))
+    cells = []
+    for scope in scopes:
+        parent, _, name = scope.rpartition("/")
+        # Plotly draws nothing if rounding leaves a parent below the sum of its children.
+        padded = totals[scope] * (1 + 1e-9 * (limits.NESTING - scope.count("/") + (not scope)))
+        cells.append((f"/{scope}", f"/{parent}" * bool(scope), name or "All", padded, shades[scope.partition("/")[0]]))
+    leaves = profile.ops[profile.ops["scope"].isin(scopes)].nlargest(_MARKS // 2, "time_ms")
+    for index, (name, op, scope, ms) in enumerate(leaves[["name", "op", "scope", "time_ms"]].to_numpy()):
+        cells.append((f"#{index}", f"/{scope}", name.removeprefix(f"{scope}/"), ms, op_colour(op)))
+    if profile.unlisted_ms:
+        cells.append(("#unlisted", "/", _UNLISTED, profile.unlisted_ms, GREY))
+    ids, parents, names, times, colours = zip(*cells, strict=True)
+    texts = [f"{label} · {_cost(ms, profile)}" for label, ms in zip(labels(names), times, strict=True)]
     trace = {
-        "type": "icicle", "ids": ids, "parents": parents, "labels": labels(names), "values": padded,
-        "branchvalues": "total", "maxdepth": 4, "text": [_cost(ms, profile) for ms in times], "hoverinfo": "label+text",
-        "marker": {"colors": ["#5b7a99"] * len(scopes) + [op_colour(op) for op in leaves["op"]] + [GREY],
-                   "line": {"color": "rgba(255,255,255,0.7)", "width": 1}},
-        "texttemplate": "%{label} · %{text}", "textfont": {"size": 12},
+        "type": "icicle", "ids": ids, "parents": parents, "labels": texts, "values": times, "branchvalues": "total",
+        "maxdepth": 4, "textinfo": "label", "hoverinfo": "label", "leaf": {"opacity": 1},
+        "root": {"color": shades[""]}, "marker": {"colors": colours, "line": {"color": "#ffffff99", "width": 1}},
     }  # fmt: skip
     return figure([trace], height=460, uniformtext={"minsize": 10, "mode": "hide"})
+
+
+def _scope_totals(profile: Profile) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float, {"": profile.unlisted_ms})
+    for scope, ms in profile.ops.groupby("scope")["time_ms"].sum().items():
+        parts = str(scope).split("/")[: limits.NESTING]
+        for name in {"/".join(parts[:depth]) for depth in range(len(parts) + 1)}:
+            totals[name] += ms
+    return totals
 
 
 def timeline(profile: Profile) -> go.Figure:
@@ -183,9 +174,7 @@ def memory(profile: Profile) -> go.Figure:
     sizes = top["memory_bytes"].tolist()
     bars: dict[str, Any] = {"text": [scaled(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}
     bars |= {"marker": {"color": [op_colour(op) for op in top["op"]]}, "customdata": _keys(top)}
-    return ranking(
-        top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars
-    )
+    return ranking(top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars)
 
 
 CHARTS: dict[str, Callable[[Profile], go.Figure]] = {

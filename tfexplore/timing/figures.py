@@ -39,9 +39,7 @@ def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go
     return go.Figure(traces, base | layout)
 
 
-def ranking(
-    names: list[str], values: list[float], title: str, *more: dict[str, Any], **bars: Any
-) -> go.Figure:
+def ranking(names: list[str], values: list[float], title: str, *more: dict[str, Any], **bars: Any) -> go.Figure:
     """Horizontal bars, the first on top. Rows go by position, since two may have the same name."""
     rows = list(range(len(names)))
     trace = {

@@ -84,9 +84,7 @@ class Profile:
         if total is None:
             return ""
         if not latency:
-            return (
-                "The file gives no wall time. Op time adds up every node, even those that ran side by side."
-            )
+            return "The file gives no wall time. Op time adds up every node, even those that ran side by side."
         wall = profiled or latency
         sentences = []
         if profiled and profiled > 1.01 * latency:

@@ -15,9 +15,7 @@ _NUMBERS = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")
 _FIRST_TENSOR = re.compile(r"\[([^;,\t\]]*)")
 
 
-def ops_table(
-    names: Sequence[str], ops: Sequence[str], total_ms: float | None, **numbers: Any
-) -> pd.DataFrame:
+def ops_table(names: Sequence[str], ops: Sequence[str], total_ms: float | None, **numbers: Any) -> pd.DataFrame:
     """A Profile's `ops`. Columns that are not given were not measured."""
     columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in _NUMBERS}
     text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
@@ -55,9 +53,5 @@ def select(ops: pd.DataFrame, pattern: str = "", op: str = "", scope: str = "") 
         ops = ops[ops["op"] == op]
     if scope:
         scopes = ops["scope"]
-        ops = (
-            ops[scopes == ""]
-            if scope == TOP_LEVEL
-            else ops[(scopes == scope) | scopes.str.startswith(f"{scope}/")]
-        )
+        ops = ops[scopes == ""] if scope == TOP_LEVEL else ops[(scopes == scope) | scopes.str.startswith(f"{scope}/")]
     return ops[matches(ops["name"], pattern)] if pattern else ops

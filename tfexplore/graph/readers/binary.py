@@ -8,9 +8,7 @@ from tfexplore.files import Source
 from tfexplore.graph.graph import Graph
 
 # A node's record: its tag and length, then its name, then the tag and length of its op.
-_FIRST_NODE = re.compile(
-    rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]", re.DOTALL
-)
+_FIRST_NODE = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]", re.DOTALL)
 _ATTRIBUTE_WORDS = re.compile(r"dtype|_output_shapes|Placeholder|Const")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 
@@ -22,18 +20,14 @@ def read(source: Source) -> Graph | None:
 
 def holds_graph(proto: protos.Message) -> bool:
     """Protobuf will parse many other messages as a GraphDef, so check that the result makes sense."""
-    names = [node.op for node in proto.node] + [
-        function.signature.name for function in proto.library.function
-    ]
+    names = [node.op for node in proto.node] + [function.signature.name for function in proto.library.function]
     return bool(names) and all(name and name.isprintable() for name in set(names))
 
 
 def diagnose(source: Source) -> None:
     """Explain a file that was a binary graph once."""
     head = source.head
-    if not (_ATTRIBUTE_WORDS.search(head) and _CONTROL_CHARACTERS.search(head)) and not _FIRST_NODE.match(
-        source.data
-    ):
+    if not (_ATTRIBUTE_WORDS.search(head) and _CONTROL_CHARACTERS.search(head)) and not _FIRST_NODE.match(source.data):
         return
     start = source.data[:8192]
     if "\ufffd".encode() in start or start.count(b"\r\n") == start.count(b"\n") > 1 or _is_reencoded(source):

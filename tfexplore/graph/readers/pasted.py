@@ -19,9 +19,7 @@ _LINE_NUMBER = re.compile(r"^[ \t]*(\d+)(?:[.:]|[ \t]*[|│])?(?=\s|$|[a-z}])", 
 _CONTAINERS = {
     "a raw string in source code": re.compile(r'R"(?P<end>\w*)\((?P<body>.*?)\)(?P=end)"', re.DOTALL),
     "a string in source code": re.compile(r"""(?P<end>"{3}|'{3})(?P<body>.*?)(?P=end)""", re.DOTALL),
-    "a Markdown fence": re.compile(
-        r"^ *(?P<end>```+|~~~+)[^\n]*(?P<body>.*?)(?P=end)", re.DOTALL | re.MULTILINE
-    ),
+    "a Markdown fence": re.compile(r"^ *(?P<end>```+|~~~+)[^\n]*(?P<body>.*?)(?P=end)", re.DOTALL | re.MULTILINE),
 }
 
 
@@ -48,9 +46,7 @@ def recover(text: str) -> Recovered | None:
 def _is_clean(text: str) -> bool:
     """As TensorFlow writes it. This spares a large file the slower look."""
     return (
-        bool(re.match(r"(node|library) \{\r?\n  \w", text))
-        and text[-9:].rstrip().endswith("\n}")
-        and "`" not in text
+        bool(re.match(r"(node|library) \{\r?\n  \w", text)) and text[-9:].rstrip().endswith("\n}") and "`" not in text
     )
 
 
@@ -131,7 +127,5 @@ def _end_of_fields(text: str, position: int) -> int | None:
                 return None
             end, depth = bracket.end(), depth + bool(bracket[1]) - bool(bracket[2])
         position = gap.end() if (gap := _GAP.match(text, end)) else end
-    is_cut_field = position < len(text) and re.fullmatch(
-        r"(no?d?e?|lib\w*|ver\w*)[\s{]*\w*\s*", text[position:]
-    )
+    is_cut_field = position < len(text) and re.fullmatch(r"(no?d?e?|lib\w*|ver\w*)[\s{]*\w*\s*", text[position:])
     return None if is_cut_field else end

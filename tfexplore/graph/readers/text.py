@@ -15,9 +15,7 @@ def read(source: Source) -> Graph | None:
     if found is None:
         return None
     if found.cut:
-        raise TfExploreError(
-            f"{source.name} is a truncated text graph: {found.cut}. Copy the whole graph again."
-        )
+        raise TfExploreError(f"{source.name} is a truncated text graph: {found.cut}. Copy the whole graph again.")
     try:
         proto, notes = parse_text("GraphDef", found.text)
     except TextError as error:

@@ -22,16 +22,12 @@ def load_profile(source: object) -> Profile:
         return source
     file = read_source(source)
     if not (profiles := read_profiles(file)):
-        raise wrong_kind(
-            file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1)."
-        )
+        raise wrong_kind(file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1).")
     return main_run(profiles)
 
 
 def main_run(profiles: list[Profile]) -> Profile:
     chosen = next((profile for profile in reversed(profiles) if len(profile.ops)), profiles[-1])
     if len(profiles) > 1:
-        chosen.notes.insert(
-            0, f"This is run {profiles.index(chosen) + 1} of the {len(profiles)} in the file."
-        )
+        chosen.notes.insert(0, f"This is run {profiles.index(chosen) + 1} of the {len(profiles)} in the file.")
     return chosen

@@ -75,16 +75,12 @@ def _per_call(rows: Rows) -> Meaning:
     if rows.mean_ms:
         by_share = rows.share * rows.mean_ms
         rounding = 0.00051 * np.maximum(calls, 1) + 0.0000051 * rows.mean_ms + 0.002 * by_share
-        is_coarse = (
-            abs(time.sum() - by_share.sum()) > 0.005 * by_share.sum()
-        )  # microseconds are too rough here
+        is_coarse = abs(time.sum() - by_share.sum()) > 0.005 * by_share.sum()  # microseconds are too rough here
         time = np.where(is_coarse | (time == 0) | (np.abs(time - by_share) > rounding), by_share, time)
     elif total:
         time = np.where(calls == 0, rows.share * total, time)
     unknown = np.full_like(rows.avg, np.nan)
-    return Meaning(
-        time, unknown if rows.calls is None else np.where(calls > 0, calls, np.nan), total, rows.iterations
-    )
+    return Meaning(time, unknown if rows.calls is None else np.where(calls > 0, calls, np.nan), total, rows.iterations)
 
 
 _DIALECTS = [

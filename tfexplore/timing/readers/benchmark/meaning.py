@@ -21,9 +21,7 @@ def profile_of(run: Run, name: str) -> Profile:
     ran = [key for key in sections if key.lower().startswith("subgraph")]
     main = MAIN if MAIN in sections or len(ran) != 1 else ran[0]  # a signature may run only a subgraph
     profile = _section_profile(sections.pop(main, run.sections.get(MAIN, Section())), name)
-    profile.subgraphs = {
-        key: _section_profile(section, f"{name}: {key}") for key, section in sections.items()
-    }
+    profile.subgraphs = {key: _section_profile(section, f"{name}: {key}") for key, section in sections.items()}
     profile.settings = _settings(run)
     _add_wall_time(profile, run)
     if any("Dropping" in remark for remark in run.remarks):
@@ -62,15 +60,11 @@ def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
     profile.complete = _is_whole(columns, profile.node_count, table)
     for top in () if profile.complete else tables[1:2]:
         _extend(columns, top.values())  # a capped Run Order can miss the slowest nodes
-    numbers = {
-        key: np.nan_to_num(np.array(values)) for key, values in columns.items() if key not in ("name", "op")
-    }
+    numbers = {key: np.nan_to_num(np.array(values)) for key, values in columns.items() if key not in ("name", "op")}
     avg = numbers["avg" if "avg" in numbers else "avg_per_run"]
     is_total = timings.get("count", 0) > 1 and "avg" not in timings and not timings["same"]
     printed = (numbers["share"] / 100, numbers.get("first"), numbers.get("calls"))
-    meaning = meaning_of(
-        Rows(columns["name"], avg, *printed, profile.op_time_ms, profile.iterations, is_total)
-    )
+    meaning = meaning_of(Rows(columns["name"], avg, *printed, profile.op_time_ms, profile.iterations, is_total))
     profile.op_time_ms = float(meaning.time_ms.sum()) if profile.complete else meaning.total_ms
     profile.iterations = meaning.iterations
     memory = numbers.get("memory", np.zeros(1))
@@ -78,9 +72,7 @@ def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
         columns["name"],
         columns["op"],
         profile.op_time_ms,
-        start_ms=numbers.get("start", np.nan)
-        if numbers.get("start", avg[:0]).any() or len(avg) == 1
-        else np.nan,
+        start_ms=numbers.get("start", np.nan) if numbers.get("start", avg[:0]).any() or len(avg) == 1 else np.nan,
         time_ms=meaning.time_ms,
         calls=meaning.calls,
         call_ms=avg,
@@ -106,9 +98,7 @@ def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
 def _caveats(profile: Profile, table: Table) -> list[str]:
     notes = []
     if table.unreadable:
-        notes.append(
-            f"Could not read {counted(table.unreadable, 'row')} of the per-op table: cut short or garbled."
-        )
+        notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table: cut short or garbled.")
     if not profile.complete:
         of_all = f" of {profile.node_count:,}" if profile.node_count else ""
         notes.append(
@@ -116,9 +106,7 @@ def _caveats(profile: Profile, table: Table) -> list[str]:
             f"{percent(profile.ops['share'].sum())} of the op time. Shares are of the real total."
         )
     if any("\ufffd" in name for name in profile.ops["name"].tolist()):
-        notes.append(
-            "Some names have bytes that are not UTF-8, shown as \ufffd. Save the log as UTF-8 to mend them."
-        )
+        notes.append("Some names have bytes that are not UTF-8, shown as \ufffd. Save the log as UTF-8 to mend them.")
     return notes
 
 
@@ -133,17 +121,13 @@ def _add_op_types(profile: Profile, table: Table) -> None:
     times = np.array(columns.get("avg", np.nan), float)
     profile.op_time_ms = profile.op_time_ms or float(times.sum())
     sums = {"op": columns["op"], "count": np.nan_to_num(np.array(columns["count"], float)).astype(int)}
-    profile.op_types = pd.DataFrame(
-        sums | {"time_ms": times, "share": times / (profile.op_time_ms or np.nan)}
-    )
+    profile.op_types = pd.DataFrame(sums | {"time_ms": times, "share": times / (profile.op_time_ms or np.nan)})
 
 
 def _add_wall_time(profile: Profile, run: Run) -> None:
     wall = run.wall
     timed = run.passes[1] if len(run.passes) > 1 else {}  # the first pass warms up
-    latency = next(
-        (wall[key] for key in ("inference (avg)", "inference", "no stats") if key in wall), _mean(timed)
-    )
+    latency = next((wall[key] for key in ("inference (avg)", "inference", "no stats") if key in wall), _mean(timed))
     profile.latency_ms = _ms(latency)
     profile.profiled_latency_ms = _ms(wall.get("with stats"))
     warming = run.passes[0] if run.passes else {}
@@ -153,15 +137,11 @@ def _add_wall_time(profile: Profile, run: Run) -> None:
         warming.get("first"),
         warming.get("curr"),
     )
-    profile.warmup_ms = _ms(
-        next((first for first in (*firsts, wall.get("warmup")) if first is not None), None)
-    )
+    profile.warmup_ms = _ms(next((first for first in (*firsts, wall.get("warmup")) if first is not None), None))
     if "inference (std)" in wall:
         timed = {"count": wall.get("count", 0), "avg": latency or 0, "std": wall["inference (std)"]}
     if timed.get("count") and (mean := _ms(_mean(timed))):
-        profile.spread = Spread(
-            int(timed["count"]), mean, *(_ms(timed.get(key)) for key in ("std", "min", "max"))
-        )
+        profile.spread = Spread(int(timed["count"]), mean, *(_ms(timed.get(key)) for key in ("std", "min", "max")))
 
 
 def _mean(figures: Figures) -> float | None:
@@ -175,9 +155,7 @@ def _ms(microseconds: float | None) -> float | None:
 def _settings(run: Run) -> dict[str, Any]:
     """The echoed settings under plain names, such as num_threads; and threads, delegate and flops where known."""
     settings: dict[str, Any] = {
-        "_".join(re.findall(r"[a-z0-9]+", key.lower())): int(value)
-        if re.fullmatch(r"-?\d{1,18}", value)
-        else value
+        "_".join(re.findall(r"[a-z0-9]+", key.lower())): int(value) if re.fullmatch(r"-?\d{1,18}", value) else value
         for key, value in run.settings.items()
         if value
     }
@@ -196,12 +174,8 @@ def _settings(run: Run) -> dict[str, Any]:
 
 def _how_to_get_rows(run: Run, profile: Profile) -> str:
     if profile.op_types is not None:
-        return (
-            "The log has only the summary by op type. For each node's time, run with --show_run_order=true."
-        )
-    elsewhere = (
-        value for key, value in run.settings.items() if re.search("(?i)(output|csv) file", key) and value
-    )
+        return "The log has only the summary by op type. For each node's time, run with --show_run_order=true."
+    elsewhere = (value for key, value in run.settings.items() if re.search("(?i)(output|csv) file", key) and value)
     if file := next(elsewhere, None):
         return f"The log has no per-op table: that was written to {file}. Load that file for the ops."
     if "with stats" in run.wall or "Output layers" in run.settings:

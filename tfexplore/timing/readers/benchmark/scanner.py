@@ -90,9 +90,9 @@ class _Scanner:
 
     def begin_table(self, table: Table) -> None:
         table.title = self.title
-        if table.title and any(earlier.title == table.title for earlier in self.section.tables):
-            self.begin_run()
-        elif self.section.is_closed and self.section.tables:
+        if (table.title and any(earlier.title == table.title for earlier in self.section.tables)) or (
+            self.section.is_closed and self.section.tables
+        ):
             self.begin_run()
         self.section.tables.append(table)
         self.table, self.title = table, ""
@@ -110,17 +110,13 @@ class _Scanner:
         if last.endswith(table.rows[-1][-1]) and tail.endswith(last):
             table.rows.pop()
             table.unreadable += 1
-        elif (
-            before.rstrip().endswith(table.rows[-1][-1]) and not _ROW_LIKE.search(last) and "```" not in last
-        ):
+        elif before.rstrip().endswith(table.rows[-1][-1]) and not _ROW_LIKE.search(last) and "```" not in last:
             table.unreadable += 1
 
     def read_other_line(self, line: str, lowered: str) -> None:
         start = match.end() if (match := _LOGGER.match(line)) else 0
         message, text = (part[start:].strip(' \t",;>|') for part in (line, lowered))
-        if not (
-            self.read_heading(message, text) or self.read_section_figures(text) or self.read_wall_time(text)
-        ):
+        if not (self.read_heading(message, text) or self.read_section_figures(text) or self.read_wall_time(text)):
             self.read_setting(message, text)
 
     def read_heading(self, message: str, text: str) -> bool:
@@ -134,16 +130,12 @@ class _Scanner:
                 self.begin_run()
                 self.phase = INITIALIZATION
             self.key = self.phase
-        elif graph := re.match(
-            r"(primary graph|subgraph \(index|delegate internal).*?(?= profile|:?$)", text
-        ):
+        elif graph := re.match(r"(primary graph|subgraph \(index|delegate internal).*?(?= profile|:?$)", text):
             if "timings" in text:
                 return False
             name = message[: graph.end()]
             is_primary = graph[1] == "primary graph"
-            self.key = (
-                self.phase if is_primary else name if self.phase == MAIN else f"{INITIALIZATION}: {name}"
-            )
+            self.key = self.phase if is_primary else name if self.phase == MAIN else f"{INITIALIZATION}: {name}"
             self.section.title = name
         else:
             return False
@@ -152,12 +144,8 @@ class _Scanner:
 
     def read_section_figures(self, text: str) -> bool:
         if "timings (microseconds)" in text:
-            self.section.timings = _figures(text.partition("(microseconds)")[2]) | {
-                "same": "all same" in text
-            }
-        elif early := re.search(
-            rf"(\d+) runs, avg ({_NUMBER}) ms, \d+ nodes defined (\d+) nodes observed", text
-        ):
+            self.section.timings = _figures(text.partition("(microseconds)")[2]) | {"same": "all same" in text}
+        elif early := re.search(rf"(\d+) runs, avg ({_NUMBER}) ms, \d+ nodes defined (\d+) nodes observed", text):
             if self.section.tables:
                 self.begin_run()
             self.section.timings = {"count": float(early[1]), "avg": 1000 * float(early[2])}

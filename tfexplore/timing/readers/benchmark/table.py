@@ -17,9 +17,7 @@ _COLUMNS = {
     "count": r"count",
     "name": r"name",
 }
-_COLUMN = re.compile(
-    "|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I
-)
+_COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
 _TEXT_COLUMNS = ("op", "name")
 
 
@@ -91,9 +89,7 @@ class Table:
             for row in self.rows:
                 for index in self._numeric:
                     row[index] = row[index].replace(",", ".")  # a spreadsheet's decimal comma
-            readable = [
-                row for row in self.rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)
-            ]
+            readable = [row for row in self.rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)]
             self.unreadable += len(self.rows) - len(readable)
             self.rows = readable
             return self._columns()

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.browser.lab import CHROMIUM, running_lab
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    if not CHROMIUM:
+        pytest.skip("browser tests need Chromium on the PATH")
+    with running_lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(server):
+    yield server
+    errors, elsewhere = (
+        server.errors,
+        [url for url in server.requests if not url.startswith((server.url, "blob:", "data:"))],
+    )
+    server.close()
+    assert errors == []
+    assert elsewhere == []

@@ -1,0 +1,111 @@
+"""Drives a real JupyterLab, on loopback, in Chromium."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+LOAD = "import tfexplore as tx\n%load_ext tfexplore\n"
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "apputils-extension/themes": {"adaptive-theme": True},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+expect.set_options(timeout=30_000)
+
+
+class Lab:
+    def __init__(self, browser, url, token, folder):
+        self.browser, self.url, self.token, self.folder = browser, url, token, folder
+        self.page = None
+        self.errors = []
+        self.requests = []
+
+    def open(self, *cells, dark=False, height=1000):
+        """A new notebook with these cells, its kernel ready."""
+        self.close()
+        name = f"explore-{secrets.token_hex(2)}.ipynb"
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / name)
+        size = {"width": 1400, "height": height}
+        page = self.page = self.browser.new_page(viewport=size, color_scheme="dark" if dark else "light")
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(f"{self.url}/lab/workspaces/{name[:-6]}/tree/{name}?token={self.token}")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
+        page.evaluate("jupyterapp.shell.collapseLeft()")
+        return page
+
+    def run(self, index):
+        """Run a cell to its end, and give its output area."""
+        self.page.evaluate(
+            """async (index) => {
+                const panel = jupyterapp.shell.currentWidget;
+                panel.content.activeCellIndex = index;
+                await jupyterapp.commands.execute("notebook:run-cell");
+            }""",
+            index,
+        )
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-Cell-outputArea")
+
+    def settle(self):
+        self.page.wait_for_function("!document.querySelector('[data-busy]')")
+
+    def close(self):
+        if self.page:
+            self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            self.page.close()
+        self.page, self.errors, self.requests = None, [], []
+
+
+@contextmanager
+def running_lab(folder: Path):
+    for name, values in SETTINGS.items():
+        file = folder / ".settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(values))
+    places = {
+        "JUPYTERLAB_SETTINGS_DIR": ".settings",
+        "JUPYTERLAB_WORKSPACES_DIR": ".spaces",
+        "JUPYTER_RUNTIME_DIR": ".run",
+    }
+    environment = os.environ | {name: str(folder / place) for name, place in places.items()}
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
+    options += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
+    with (folder / "server.log").open("w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stderr=log
+        )
+    try:
+        info = _server_info(folder / ".run" / f"jpserver-{server.pid}.json")
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+            yield Lab(browser, info["url"].rstrip("/"), info["token"], folder)
+    finally:
+        server.terminate()
+        server.wait(30)
+
+
+def _server_info(file):
+    for _ in range(600):
+        if file.exists() and file.stat().st_size:
+            time.sleep(0.5)
+            return json.loads(file.read_text())
+        time.sleep(0.1)
+    raise TimeoutError("JupyterLab did not start; see server.log")

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tfexplore as tx
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("TFEXPLORE_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, where nothing may be: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("TFEXPLORE_CORPUS"):
+        pytest.skip("set TFEXPLORE_CORPUS to the folder of real files")
+    return Path(os.environ["TFEXPLORE_CORPUS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def ssd_graph(corpus):
+    return tx.load_graph(corpus / "core/ssd_train.pbtxt")
+
+
+@pytest.fixture(scope="session")
+def ssd_pipeline(ssd_graph):
+    return tx.load_pipeline(ssd_graph)
+
+
+@pytest.fixture(scope="session")
+def detector_pipeline():
+    return tx.load_pipeline(tx.examples.detector_input)
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """A small landscape photograph."""
+    return np.asarray(Image.open(tx.examples.cat).resize((120, 80)))

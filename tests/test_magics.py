@@ -1,0 +1,73 @@
+import shutil
+
+import pytest
+from IPython.core.completer import provisionalcompleter
+from IPython.core.interactiveshell import InteractiveShell
+
+import tfexplore as tx
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shell = InteractiveShell.instance()
+    shell.run_line_magic("load_ext", "tfexplore")
+    shell.user_ns["tx"] = tx
+    return shell
+
+
+@pytest.mark.parametrize(
+    ("line", "opened"),
+    [
+        ("tx.examples.detector", "Graph viewer"),
+        ("tx.examples.detector_log", "Timings viewer"),
+        ("tx.examples.detector_input tx.examples.cat", "Augmentation stepper"),
+        ("tx.examples.detector tx.examples.detector_log", "Workbench: Graph, Timings"),
+        ("graph tx.examples['regression'] --select loss", "Graph viewer"),
+        ("augment $tx.examples.imagenet_input --seed 3", "Augmentation stepper"),
+        ("timings {tx.examples.detector_log} --chart scope", "Timings viewer"),
+    ],
+)
+def test_the_right_viewer_opens(shell, line, opened):
+    assert repr(shell.run_line_magic("tfexplore", line)).startswith(opened)
+
+
+@pytest.mark.parametrize(("name", "typed"), [("my model.pb", '"my model.pb"'), ("a{1,2}#.pb", "a{1,2}#.pb")])
+def test_awkward_paths(shell, name, typed):
+    shutil.copy(tx.examples.regression, name)
+    assert shell.run_line_magic("tfexplore", typed).graph.inputs == ["x", "y"]
+
+
+def test_a_cell_holds_a_pasted_log_or_graph(shell):
+    assert shell.run_cell_magic("tfexplore", "", tx.examples.detector_log.read_text()).profile.complete
+    assert shell.run_cell_magic("tfexplore", "graph", 'node { name: "x" op: "Placeholder" }').graph.inputs == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("--help", "step through a graph's augmentation"),
+        ("augment -h", "--seed"),
+        ("absent.pb", "There is no file absent.pb"),
+        ("augment tx.examples.regression", "has no augmentation"),
+        ("timings --colour red x", "See `%tfexplore --help`"),
+        ('"unclosed', "Check the quotes"),
+    ],
+)
+def test_help_and_errors_are_messages(shell, capsys, line, printed):
+    assert shell.run_cell(f"%tfexplore {line}").success
+    assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("%tfexplore aug", "augment"),
+        ("%tfexplore augment --se", "--seed"),
+        ("%tfexplore graph mo", "model.pb"),
+    ],
+)
+def test_tab_completion(shell, tmp_path, typed, offered):
+    (tmp_path / "model.pb").touch()
+    with provisionalcompleter():
+        assert offered in [completion.text for completion in shell.Completer.completions(typed, len(typed))]

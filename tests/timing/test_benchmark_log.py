@@ -1,0 +1,70 @@
+import re
+
+import pandas as pd
+import pytest
+
+import tfexplore as tx
+
+LOG = tx.examples.detector_log.read_text()
+
+
+def test_the_core_log(corpus):
+    profile = tx.load_profile(corpus / "core/ssd_benchmark.log")
+    assert (profile.latency_ms, profile.profiled_latency_ms, profile.iterations) == (146.418, 159.704, 63)
+    assert (len(profile.ops), len(profile.by_op()), profile.complete) == (4407, 55, True)
+    assert profile.op_time_ms == pytest.approx(230.697)
+    assert profile.by_op().iloc[0, :3].tolist() == ["Conv2D", 55, pytest.approx(108.726)]
+    assert profile.by_scope()["time_ms"][:4].round(1).tolist() == [98.9, 36.2, 34.2, 31.1]
+    assert profile.ops.set_index("name").loc["ToFloat", "memory_bytes"] == 1920 * 1080 * 3 * 4
+    assert "overlap" in profile.explanation()
+
+
+def test_times_are_per_inference_not_per_call():
+    profile = tx.load_profile("""
+[node type] [first] [avg ms] [%] [cdf%] [mem KB] [times called] [Name]
+MatMul 0.1 0.120 60.000% 60.000% 0.000 5 loop/mm
+Conv2D 0.3 0.300 30.000% 90.000% 0.000 1 conv
+Add 0.2 0.200 10.000% 100.000% 0.000 0 cond/sometimes
+Timings (microseconds): count=10 first=1000 curr=1000 min=900 max=1100 avg=1000 std=1
+""")
+    assert profile.ops["time_ms"].tolist() == pytest.approx([0.6, 0.3, 0.1])
+    assert profile.ops[["start_ms", "memory_bytes"]].isna().all(axis=None)
+    assert profile.latency_ms is None
+
+
+def prefixed(prefix):
+    return lambda log: "".join(prefix + line for line in log.splitlines(keepends=True))
+
+
+ARRIVALS = {
+    "CRLF": lambda log: log.replace("\n", "\r\n"),
+    "spaces": lambda log: log.expandtabs(),
+    "squeezed": lambda log: re.sub(r"[ \t]+", " ", log),
+    "Markdown": lambda log: f"# Results\n\nIt is 5% or 10% slower:\n```\n{log}```\nThanks",
+    "blank lines": lambda log: log.replace("\n", "\n\n"),
+    "logger": prefixed("2020-01-01 10:00:00.123456: I tensorflow/core/util/stat_summarizer.cc:468] "),
+    "logcat": lambda log: prefixed("05-30 15:16:44.857  3380  3380 I tflite  : ")(log).expandtabs(),
+    "quoted": lambda log: prefixed("> ")(log).expandtabs(),
+    "noise": lambda log: log.replace("\n", "\nW [driver] fan at 40 percent\n", 40),
+}
+
+
+@pytest.mark.parametrize("arrival", ARRIVALS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_log_as_it_arrives_equals_the_clean_one(arrival, encoding):
+    clean, profile = tx.load_profile(LOG), tx.load_profile(ARRIVALS[arrival](LOG).encode(encoding))
+    pd.testing.assert_frame_equal(profile.ops, clean.ops)
+    assert (profile.latency_ms, profile.complete, profile.settings) == (
+        clean.latency_ms,
+        True,
+        clean.settings,
+    )
+
+
+def test_a_log_cut_short_is_partial_and_keeps_the_real_total():
+    whole = tx.load_profile(LOG)
+    cut = tx.load_profile(LOG[: LOG.index("block_5/pointwise/Conv2D") + 5])
+    assert not cut.complete
+    assert cut.op_time_ms == pytest.approx(whole.op_time_ms, rel=0.01)
+    assert set(cut.ops["name"]) < set(whole.ops["name"])
+    assert "Could not read 1 row" in cut.notes[0]

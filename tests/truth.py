@@ -1,0 +1,55 @@
+"""TensorFlow itself, as the truth to compare with."""
+
+import contextlib
+
+import tensorflow as tf
+from tensorflow.python.framework import function_def_to_graph
+
+v1 = tf.compat.v1
+
+
+def graph_def_of(graph):
+    return v1.GraphDef.FromString(graph.proto.SerializeToString())
+
+
+def function_as_graph_def(graph, name):
+    library = graph_def_of(graph).library
+    function = next(each for each in library.function if each.signature.name == name)
+    with tf.Graph().as_default():
+        tf.import_graph_def(v1.GraphDef(library=library))
+        graph_def, _ = function_def_to_graph.function_def_to_graph_def(function)
+    graph_def.library.CopyFrom(library)
+    return graph_def
+
+
+def session_for(graph_def, outputs=None):
+    """A Session that runs the graph's ops as written, without rewriting its arithmetic."""
+    if outputs:
+        graph_def = v1.graph_util.extract_sub_graph(graph_def, [name.partition(":")[0] for name in outputs])
+    for node in graph_def.node:
+        node.device = ""
+        node.attr.pop("_class", None)
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    return v1.Session(graph=graph, config=config)
+
+
+@contextlib.contextmanager
+def building(old_control_flow=False):
+    """A fresh graph to build in, with Switch and Merge in place of If and While if asked."""
+    if old_control_flow:
+        v1.disable_control_flow_v2()
+    try:
+        with tf.Graph().as_default() as graph:
+            yield graph
+    finally:
+        v1.enable_control_flow_v2()
+
+
+def graph_around(augment, shape=(None, None, 3), dtype=tf.float32, old_control_flow=False):
+    """The GraphDef of augment(image), from "image" to "result"."""
+    with building(old_control_flow) as graph:
+        tf.identity(augment(v1.placeholder(dtype, shape, "image")), "result")
+    return graph.as_graph_def()

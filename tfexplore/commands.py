@@ -1,0 +1,88 @@
+"""The grammar of %tfexplore. Each command only parses, then delegates."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import tfexplore as tx
+from tfexplore.errors import TfExploreError
+
+Resolve = Callable[[str], object]  # from a word to what it stands for: a path, or in a notebook a variable
+
+
+class HelpRequested(Exception):  # noqa: N818
+    """Carries the help text. argparse would print it and exit."""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TfExploreError(f"{self.prog}: {message}. See `{self.prog} --help`.")
+
+    def print_help(self, file: Any = None) -> NoReturn:
+        raise HelpRequested(self.format_help())
+
+
+class Commands:
+    def __init__(self, program: str, resolve: Resolve, description: str) -> None:
+        self.parser = Parser(program, description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+        self.resolve = resolve
+        self.parsers: dict[str, Parser] = {}
+        self._choices = self.parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(self, name: str, run: Callable[[argparse.Namespace], Any], summary: str, **sources: str) -> Parser:
+        """`sources` names the positional arguments, each with its nargs, or "" for exactly one."""
+        parser = self.parsers[name] = self._choices.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(run=run)
+        for source, count in sources.items():
+            parser.add_argument(source, type=self.resolve, nargs=count or None, metavar=source.upper())  # type: ignore[arg-type]
+        return parser
+
+    def run(self, words: Sequence[str]) -> Any:
+        arguments = self.parser.parse_args(words)
+        return arguments.run(arguments)
+
+
+def add_viewers(commands: Commands) -> None:
+    samples: dict[str, Any] = {
+        "type": commands.resolve,
+        "help": "images to try: files, a folder or a data set",
+    }
+    view = commands.add("view", _view, "open the right viewer (the default command)", sources="*")
+    view.add_argument("--samples", **samples)
+    graph = commands.add("graph", _graph, "explore a graph", graph="")
+    graph.add_argument("--select", metavar="NODE", help="start at this node")
+    augment = commands.add("augment", _augment, "step through a graph's augmentation", graph="", images="*")
+    augment.add_argument("--samples", **samples)
+    augment.add_argument("--seed", type=int, default=0, help="the seed of the first run (default: 0)")
+    for tensor in ("image", "boxes", "output"):
+        augment.add_argument(f"--{tensor}", metavar="TENSOR", help=f"the {tensor} tensor, instead of finding it")
+    timings = commands.add("timings", _timings, "chart a benchmark log", log="")
+    timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory"], default="op")
+
+
+def _view(arguments: argparse.Namespace) -> Any:
+    return tx.view(*arguments.sources, samples=arguments.samples)
+
+
+def _graph(arguments: argparse.Namespace) -> Any:
+    viewer = tx.view(
+        arguments.graph.graph if isinstance(arguments.graph, tx.Pipeline) else tx.load_graph(arguments.graph)
+    )
+    viewer.selection = arguments.select
+    return viewer
+
+
+def _augment(arguments: argparse.Namespace) -> Any:
+    pipeline = tx.load_pipeline(arguments.graph, arguments.image, arguments.boxes, arguments.output)
+    given = arguments.images + ([] if arguments.samples is None else [arguments.samples])
+    viewer = tx.view(pipeline, samples=(given[0] if len(given) == 1 else given) if given else None)
+    if arguments.seed:
+        with viewer.reporting():
+            viewer.reseed(arguments.seed)
+    return viewer
+
+
+def _timings(arguments: argparse.Namespace) -> Any:
+    viewer = tx.view(tx.load_profile(arguments.log))
+    viewer.choose_chart(arguments.chart)
+    return viewer

@@ -1,0 +1,102 @@
+"""Ways to colour boxes: by the commonest category among their nodes, or by the sum of an amount."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import NamedTuple
+
+from tfexplore.graph.boxes import Box
+from tfexplore.graph.folding import Folding
+from tfexplore.graph.op_kinds import KIND_COLOURS, op_kind
+from tfexplore.graph.roles import ROLES
+from tfexplore.wording import scaled
+
+NEUTRAL = "#999999"
+_DISTINCT = (
+    "#009E73",
+    "#CC79A7",
+    "#0072B2",
+    "#D55E00",
+    "#E69F00",
+    "#56B4E9",
+    "#999933",
+    "#882255",
+    "#777777",
+)
+_HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
+_PLUMBING = ("constant", "shape", "control flow", "variable", "other")
+
+
+class Paint(NamedTuple):
+    colour: str
+    remark: str = ""  # added to the box's caption
+    strength: float = 0.16  # of the fill
+
+
+Legend = list[tuple[str, str]]
+
+
+@dataclass
+class Categories:
+    category: Callable[[str], str | None]
+    colours: Mapping[str, str]
+    minor: Sequence[str] = ()  # these colour a box only if it has nothing else
+
+    def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
+        chosen = {box: self._commonest(box.members) for box in boxes}
+        paints = {box: Paint(self.colours.get(name or "", NEUTRAL)) for box, name in chosen.items()}
+        return paints, [(name, colour) for name, colour in self.colours.items() if name in chosen.values()]
+
+    def _commonest(self, names: list[str]) -> str | None:
+        counts = Counter(filter(None, map(self.category, names)))
+        return max(counts, key=lambda name: (name not in self.minor, counts[name]), default=None)
+
+
+@dataclass
+class Amounts:
+    amounts: Mapping[str, float]
+    describe: Callable[[float], str]
+    nodes_in: Callable[[Box], Iterable[str]]
+
+    def total(self, names: Iterable[str]) -> float:
+        return sum(self.amounts.get(name, 0) for name in names)
+
+    def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
+        totals = {box: self.total(self.nodes_in(box)) for box in boxes}
+        most = max(totals.values(), default=0)
+        paints = dict.fromkeys(boxes, Paint(NEUTRAL, strength=0.06))
+        for box, total in totals.items():
+            if total > 0:
+                level = min(len(_HEAT) - 1, int((total / most) ** 0.5 * len(_HEAT)))
+                paints[box] = Paint(_HEAT[level], self.describe(total), 0.2 + 0.07 * level)
+        bounds = (most * ((level + 1) / len(_HEAT)) ** 2 for level in range(len(_HEAT) if most else 0))
+        return paints, [
+            ("none", NEUTRAL),
+            *zip((f"≤ {self.describe(b)}" for b in bounds), _HEAT, strict=False),
+        ]
+
+
+Colouring = Categories | Amounts
+
+
+def _by_value(values: Mapping[str, str | None]) -> Categories:
+    commonest = [value for value, _ in Counter(filter(None, values.values())).most_common()]
+    return Categories(values.get, dict(zip(commonest, cycle(_DISTINCT))))
+
+
+def parameters(folding: Folding) -> Amounts:
+    """A hidden weight counts towards the node that computes with it."""
+    counts: dict[str, float] = defaultdict(float)
+    for name, count in folding.graph.params.items():
+        counts[folding.stand_in(name)] += count
+    return Amounts(counts, lambda count: f"{scaled(count)} params", lambda box: box.members)
+
+
+COLOURINGS: dict[str, Callable[[Folding], Colouring]] = {
+    "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, _DISTINCT, strict=True))),
+    "op kind": lambda folding: Categories(lambda name: op_kind(folding.graph[name].op), KIND_COLOURS, _PLUMBING),
+    "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
+    "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
+    "parameters": parameters,
+}

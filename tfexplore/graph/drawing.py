@@ -1,0 +1,129 @@
+"""Draws a Scene as SVG. The same picture serves the viewer, exports and reports."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from tfexplore.graph.boxes import Box
+from tfexplore.graph.colouring import Paint
+from tfexplore.graph.placement import Placement, Point, Rectangle, place
+from tfexplore.graph.scene import Link, Scene
+from tfexplore.wording import shortened
+
+_MARGIN = 12
+_LONGEST_LABEL = 34
+_LETTER = 7.3  # pixels, a little over the average at 13 px
+_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+# The variables are JupyterLab's; elsewhere the fallbacks apply.
+_STYLE = """
+.tfx-drawing { --ink: var(--jp-ui-font-color0, #111); --soft: var(--jp-ui-font-color2, #666);
+  --paper: var(--jp-layout-color0, #fff); font: 13px system-ui, sans-serif; }
+.tfx-drawing text { fill: var(--ink); text-anchor: middle; }
+.tfx-drawing .title { font-weight: 600; }
+.tfx-drawing .node .title { font-weight: 400; }
+.tfx-drawing .caption { font-size: 11px; opacity: 0.75; }
+.tfx-drawing .paper { fill: var(--paper); }
+.tfx-drawing .frame rect { fill: #888; fill-opacity: 0.06; stroke: #888; stroke-opacity: 0.5; }
+.tfx-drawing .frame text { text-anchor: start; font-size: 12px; font-weight: 600; }
+.tfx-drawing .link path { fill: none; stroke: #8a8a8a; stroke-width: 1.1; marker-end: url(#tfx-arrow); }
+.tfx-drawing .link.control path { stroke-dasharray: 3 4; opacity: 0.7; }
+.tfx-drawing .link text { font-size: 10px; fill: var(--soft); stroke: var(--paper); stroke-width: 3px;
+  paint-order: stroke; }
+"""
+
+
+class Drawing:
+    def __init__(self, scene: Scene, paints: Mapping[Box, Paint]) -> None:
+        self.scene, self.paints = scene, paints
+        self.placement: Placement = place(scene, {box: self._size(box) for box in scene.leaves})
+
+    def svg(self) -> str:
+        width, height = (round(size + 2 * _MARGIN) for size in self.placement.size)
+        frame = {"viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}", "width": width, "height": height}
+        svg = _add(None, "svg", "tfx-drawing", xmlns="http://www.w3.org/2000/svg", **frame)
+        SubElement(svg, "style").text = _STYLE
+        tip = {"id": "tfx-arrow", "viewBox": "0 0 6 6", "refX": 1, "refY": 3, "orient": "auto"}
+        _add(
+            _add(svg, "marker", markerWidth=6, markerHeight=6, **tip),
+            "path",
+            d="M0 0 6 3 0 6z",
+            fill="#8a8a8a",
+        )
+        for box in self.scene.frames:
+            self._frame(svg, box)
+        labelled: list[Point] = []
+        for link, curve in zip(self.scene.links, self.placement.curves, strict=True):
+            if len(curve) >= 4:
+                self._link(svg, link, curve, labelled)
+        for box in self.scene.leaves:
+            self._leaf(svg, box)
+        return tostring(svg, "unicode")
+
+    def _lines(self, box: Box) -> tuple[str, str]:
+        caption = " · ".join(filter(None, [self.scene.caption(box), self.paints[box].remark]))
+        count = f" ×{len(box.parts or ())}" if box.kind == "series" else ""
+        return shortened(box.label, _LONGEST_LABEL) + count, shortened(caption, _LONGEST_LABEL + 8)
+
+    def _size(self, box: Box) -> Point:
+        title, caption = map(_columns, self._lines(box))
+        return max(64, 22 + max(title * _LETTER * (1 if box.kind == "node" else 1.14), caption * 6)), 34
+
+    def _frame(self, svg: Element, box: Box) -> None:
+        x, y, width, _ = area = self.placement.boxes[box]
+        group = _box_group(svg, box, "frame")
+        _rectangle(group, area, rx=8)
+        _add(
+            group,
+            "text",
+            text=f"▾ {shortened(box.label, max(4, int(width / _LETTER) - 4))}",
+            x=x + 8,
+            y=y + 15,
+        )
+
+    def _leaf(self, svg: Element, box: Box) -> None:
+        x, y, width, height = area = self.placement.boxes[box]
+        colour, _, strength = self.paints[box]
+        group, radius = _box_group(svg, box, f"box {box.kind}"), 16 if box.kind == "node" else 5
+        if box.kind == "series":
+            _rectangle(group, Rectangle(x + 4, y - 4, width, height), "paper", rx=radius, stroke=colour)
+        _rectangle(group, area, "paper", rx=radius)
+        _rectangle(group, area, "face", rx=radius, fill=colour, stroke=colour, **{"fill-opacity": strength})
+        for role, text, baseline in zip(("title", "caption"), self._lines(box), (15, 28), strict=True):
+            _add(group, "text", role, text, x=x + width / 2, y=y + baseline)
+
+    def _link(self, svg: Element, link: Link, curve: list[Point], labelled: list[Point]) -> None:
+        ends = {"data-source": link.source.key, "data-target": link.target.key}
+        group = _add(svg, "g", "link control" if link.is_control else "link", **ends)
+        start, *rest = (f"{x:.0f},{y:.0f}" for x, y in curve)
+        _add(group, "path", d=f"M{start}C{' '.join(rest)}")
+        if label := self.scene.label(link):
+            _add(group, "title", text=label)
+            first = curve[:4]
+            x, y = (sum(w * point[axis] for w, point in zip((1, 3, 3, 1), first, strict=True)) / 8 for axis in (0, 1))
+            if all(abs(x - other[0]) > 70 or abs(y - other[1]) > 11 for other in labelled[-200:]):
+                labelled.append((x, y))
+                _add(group, "text", text=label, x=x, y=y + 4)
+
+
+def _columns(text: str) -> int:
+    return len(text) + (0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text))
+
+
+def _box_group(svg: Element, box: Box, classes: str) -> Element:
+    group = _add(svg, "g", classes, **{"data-key": box.key})
+    _add(group, "title", text=box.name or box.label[:300])
+    return group
+
+
+def _rectangle(parent: Element, area: Rectangle, classes: str = "", **attributes: object) -> None:
+    _add(parent, "rect", classes, **area._asdict(), **attributes)
+
+
+def _add(parent: Element | None, tag: str, classes: object = "", text: object = "", **attributes: object) -> Element:
+    written = {name: f"{v:.6g}" if isinstance(v, float) else str(v) for name, v in attributes.items()}
+    element = Element(tag, written | ({"class": str(classes)} if classes else {}))
+    element.text = _NOT_IN_XML.sub(" ", str(text))
+    if parent is not None:
+        parent.append(element)
+    return element

@@ -1,0 +1,59 @@
+"""What is in view when some boxes are open: the closed boxes, the frames around them, and the links between."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tfexplore.graph.boxes import Box
+from tfexplore.graph.folding import Folding
+from tfexplore.graph.tensors import Tensor
+from tfexplore.wording import counted, shape_text
+
+
+@dataclass
+class Link:
+    """All the edges from one box to another."""
+
+    source: Box
+    target: Box
+    tensors: set[Tensor] = field(default_factory=set)
+    is_control: bool = True
+
+
+class Scene:
+    def __init__(self, folding: Folding, opened: Collection[Box] = ()) -> None:
+        self.folding, self.graph = folding, folding.graph
+        self.frames: list[Box] = []
+        self.leaves: list[Box] = []
+        pending = list(reversed(folding.children(folding.root)))
+        while pending:
+            box = pending.pop()
+            inside = folding.children(box) if box in opened else []
+            (self.frames if inside else self.leaves).append(box)
+            pending += reversed(inside)
+        self.home = {name: box for box in self.leaves for name in box.members}
+        self.links = self._links()
+
+    def _links(self) -> list[Link]:
+        links: dict[tuple[Box, Box], Link] = {}
+        home, feeders, nodes = self.home, self.folding.feeders, self.graph.by_name
+        for name, target in home.items():
+            for feeder in feeders[name]:
+                source = home.get(feeder)
+                if source is None or source is target:
+                    continue
+                link = links.get((source, target)) or links.setdefault((source, target), Link(source, target))
+                link.tensors.update(tensor for tensor in nodes[name].sources if tensor.node == feeder)
+                link.is_control &= feeder in nodes[name].controls and not link.tensors
+        return list(links.values())
+
+    def label(self, link: Link) -> str:
+        """The shape that a link carries, if it carries only one."""
+        shapes = {self.graph[name].shape_at(port) for name, port in link.tensors}
+        if len(shapes) == 1 and (shape := shapes.pop()):
+            return shape_text(shape)
+        return ""
+
+    def caption(self, box: Box) -> str:
+        if box.kind == "node":
+            return self.graph[box.name].op
+        return counted(len(box.members), "op")

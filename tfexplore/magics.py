@@ -1,0 +1,96 @@
+"""%tfexplore and %%tfexplore."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+from tfexplore.commands import Commands, HelpRequested, add_viewers
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source
+from tfexplore.viewers.previews import render
+
+_DESCRIPTION = """Explore TensorFlow graphs, their augmentation and their timings.
+
+  %tfexplore model.pb bench.log     open the right viewer for each file
+  %tfexplore augment graph cat.jpg  any argument may be a Python variable
+  %%tfexplore [COMMAND]             the cell holds a pasted log or text graph
+"""
+_CELL = "<cell>"
+_EXPRESSION = re.compile(r"[$]?\{?(?P<code>(?P<root>[^\W\d]\w*)(\.\w+|\[[^\]]+\])*)\}?")
+
+
+@magics_class
+class TfExploreMagics(Magics):
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.namespace = shell.user_ns
+        self.cell = ""
+        self.commands = Commands("%tfexplore", self.resolve, _DESCRIPTION)
+        add_viewers(self.commands)
+
+    @no_var_expand  # IPython's own expansion would corrupt a path such as a{1,2}.pb
+    @line_cell_magic
+    def tfexplore(self, line: str, cell: str | None = None) -> Any:
+        """Explore a TensorFlow graph, its augmentation or its timings. `%tfexplore --help` lists the commands."""
+        try:
+            words = _split(line)
+            if not words or words[0] not in (*self.commands.parsers, "-h", "--help"):
+                words.insert(0, "view")
+            if cell is not None:
+                self.cell = cell
+                words.insert(1, _CELL)
+            return self.commands.run(words)
+        except HelpRequested as text:
+            print(text)
+        except TfExploreError as error:
+            display({"text/plain": f"tfexplore: {error}", "text/html": render("problem", message=error)}, raw=True)
+        return None
+
+    def resolve(self, word: str) -> object:
+        """A file wins over a variable of the same name, unless the word is written as $name or {name}."""
+        if word == _CELL:
+            return Source("the pasted text", self.cell.encode())
+        expression = _EXPRESSION.fullmatch(word)
+        if not expression or expression["root"] not in self.namespace or os.path.exists(word):  # noqa: PTH110
+            return word
+        try:
+            return eval(expression["code"], self.namespace)
+        except (AttributeError, LookupError, NameError, SyntaxError, TypeError) as error:
+            raise TfExploreError(f"There is no file {word}, and as Python it fails: {error}. Check the name.") from None
+
+    def complete(self, _: object, event: Any) -> list[str]:
+        """Commands, their flags, paths and variables."""
+        typed = event.text_until_cursor.split(" ")
+        word, command = typed[-1], self.commands.parsers.get(typed[1] if len(typed) > 2 else "view")
+        if word.startswith("-"):
+            flags = re.findall(r"--[\w-]+", (command or self.commands.parsers["view"]).format_help())
+            return [flag for flag in dict.fromkeys(flags) if flag.startswith(word)]
+        folder, slash, _start = word.rpartition("/")
+        entries = Path(folder + slash).expanduser().glob("[!.]*")
+        paths = [f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}".replace(" ", r"\ ") for entry in entries]
+        names = [name for name in self.namespace if not name.startswith("_") and word]
+        commands = list(self.commands.parsers) if len(typed) <= 2 else []
+        return [choice for choice in (*commands, *sorted(paths), *names) if choice.startswith(word)]
+
+
+def _split(line: str) -> list[str]:
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape = ""  # backslashes are part of paths there
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise TfExploreError(f"Cannot read the arguments: {str(error).lower()}. Check the quotes.") from None
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    magics = TfExploreMagics(shell)
+    shell.register_magics(magics)
+    shell.set_hook("complete_command", magics.complete, re_key=r"%%?tfexplore\s")

@@ -1,0 +1,123 @@
+"""What all viewers share: state goes to the browser, actions come back, and errors become messages."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from tfexplore.errors import TfExploreError
+
+_STATIC = Path(__file__).with_name("static")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
+
+Method = TypeVar("Method", bound=Callable[..., None])
+
+
+def action(method: Method) -> Method:
+    """Marks a method that the browser may call."""
+    method.is_action = True  # type: ignore[attr-defined]
+    return method
+
+
+@cache
+def _script(name: str) -> str:
+    """A module after those that it imports. anywidget loads one text, in which relative imports cannot resolve."""
+    sources: dict[str, str] = {}
+
+    def add(module: str) -> None:
+        source = (_STATIC / module).read_text(encoding="utf-8")
+        for imported in _IMPORT.findall(source):
+            add(imported)
+        sources.setdefault(module, _IMPORT.sub("", source))
+
+    add(name)
+    return "\n".join(sources.values())
+
+
+@cache
+def _styles() -> str:
+    return "".join(sheet.read_text(encoding="utf-8") for sheet in sorted(_STATIC.glob("*.css")))
+
+
+class Panel(anywidget.AnyWidget):  # type: ignore[misc]
+    """The part of a viewer that static/NAME.js draws. Each piece of state is a trait, sent only when it changes."""
+
+    def __init__(self, name: str, pieces: tuple[str, ...]) -> None:
+        self._esm, self._css = _script(f"{name}.js"), _styles()
+        super().__init__()
+        self.add_traits(**{piece: traitlets.Any().tag(sync=True) for piece in (*pieces, "problem")})
+
+
+class Viewer(ipywidgets.VBox):  # type: ignore[misc]
+    script: ClassVar[str]
+    pieces: ClassVar[tuple[str, ...]]
+
+    def __init__(self, *others: ipywidgets.Widget) -> None:
+        self.panel = Panel(self.script, self.pieces)
+        self._parts = bytearray()
+        self.panel.on_msg(self._receive)
+        super().__init__([self.panel, *others])
+        self.add_class("tfx").add_class(f"tfx-{self.script}")
+
+    def __repr__(self) -> str:
+        return self.description()
+
+    def description(self) -> str:
+        """Stable text, for consoles and for nbval."""
+        raise NotImplementedError
+
+    def preview(self) -> str:
+        """HTML without scripts, for where there is no kernel."""
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
+        return bundle | {"text/plain": self.description(), "text/html": self.preview()}
+
+    def publish(self, **state: object) -> None:
+        with self.panel.hold_sync():
+            for piece, value in state.items():
+                setattr(self.panel, piece, value)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Shows a TfExploreError in the viewer, instead of raising it."""
+        try:
+            yield
+        except TfExploreError as error:
+            self.publish(problem=str(error))
+
+    def offer_download(self, name: str, content: str, media_type: str) -> None:
+        self.panel.send({"download": name, "type": media_type}, [content.encode()])
+
+    @action
+    def receive_part(self, start: int, content: bytes) -> None:
+        """One part of an upload that is too large for a single message."""
+        self._parts[start:] = content
+
+    @action
+    def finish_parts(self, wanted: str, name: str) -> None:
+        content, self._parts = bytes(self._parts), bytearray()
+        self._act(wanted, name, content)
+
+    def _act(self, name: str, *arguments: object) -> None:
+        method: Any = getattr(self, name, None)
+        if getattr(method, "is_action", False):
+            method(*arguments)
+
+    def _receive(self, _: object, request: dict[str, Any], buffers: list[memoryview]) -> None:
+        try:
+            with self.panel.hold_sync(), self.reporting():
+                self.publish(problem=None)
+                self._act(request["action"], *request["arguments"], *map(bytes, buffers))
+        except Exception as error:
+            self.publish(problem=f"tfexplore failed, which is a bug: {error!r}. The log console has the traceback.")
+            raise
+        finally:
+            self.panel.send({"done": True})

@@ -1,0 +1,69 @@
+"""A viewer with one Plotly chart above a table that the kernel sorts and pages."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ipywidgets
+import pandas as pd
+
+from tfexplore.errors import TfExploreError
+from tfexplore.viewers.base import Viewer, action
+
+_ROWS_A_PAGE = 12
+
+
+class Column(NamedTuple):
+    name: str
+    title: str
+    write: Callable[[Any], str] | None = None  # None for text
+
+
+class ChartedViewer(Viewer):
+    def __init__(self, sort_by: str) -> None:
+        # JupyterLab's own Plotly renderer draws in an Output. A FigureWidget would send 5 MB of script.
+        self._chart = ipywidgets.Output()
+        self._chart.add_class("tfx-chart")
+        super().__init__(self._chart)
+        self._order = (sort_by, False)
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        raise NotImplementedError
+
+    def show_chart(self, draw: Callable[[], Any]) -> None:
+        try:
+            spec = json.loads(draw().to_json()) | {"config": {"displaylogo": False, "responsive": True}}
+            data = {
+                "application/vnd.plotly.v1+json": spec,
+                "text/plain": "Install plotly beside JupyterLab to see this.",
+            }
+            height = spec["layout"]["height"]
+        except TfExploreError as error:
+            data, height = {"text/plain": str(error)}, 90
+        self._chart.layout.height = f"{height}px"
+        self._chart.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
+
+    @action
+    def sort_by(self, column: str) -> None:
+        is_text = pd.api.types.is_string_dtype(self.rows()[0][column])
+        self._order = (column, not self._order[1] if self._order[0] == column else is_text)
+        self.turn_to(0)
+
+    @action
+    def turn_to(self, page: int) -> None:
+        table, columns = self.rows()
+        column, ascending = self._order
+        order = table[column].reset_index(drop=True).sort_values(ascending=ascending, kind="stable").index
+        shown = table.iloc[order[page * _ROWS_A_PAGE : (page + 1) * _ROWS_A_PAGE]]
+        cells = [["" if pd.isna(v) else (c.write or str)(v) for v in shown[c.name].tolist()] for c in columns]
+        self.publish(
+            table={
+                "columns": [(c.name, c.title, bool(c.write)) for c in columns],
+                "rows": [list(row) for row in zip(*cells, strict=True)],
+                "ids": shown.index.tolist(),
+                "order": self._order,
+                "count": len(table),
+                "page": page,
+                "size": _ROWS_A_PAGE,
+            }
+        )

@@ -1,0 +1,232 @@
+"""The graph viewer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import traitlets
+
+from tfexplore.errors import unknown_name
+from tfexplore.files import PathLike, write_atomically
+from tfexplore.graph.boxes import Box
+from tfexplore.graph.colouring import COLOURINGS, Amounts, Colouring
+from tfexplore.graph.drawing import Drawing
+from tfexplore.graph.folding import WEIGHTS, Folding, hidden_at_first
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.roles import MACHINERY
+from tfexplore.graph.scene import Scene
+from tfexplore.graph.wiring import reach
+from tfexplore.viewers import inspector
+from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.previews import data_uri, render
+
+_MOST_IN_VIEW = 90  # beyond this, opening one box closes the others
+_HITS_A_PAGE = 60
+
+
+class GraphViewer(Viewer):
+    """Opens on a folded overview. `selection` is the selected node's name; set it to go to a node."""
+
+    script = "graph"
+    pieces = ("picture", "controls", "marks", "details", "hits")
+
+    selection = traitlets.Unicode(None, allow_none=True)
+
+    def __init__(self, graph: Graph, colour: str | None = None) -> None:
+        super().__init__()
+        self.graph = graph
+        self.colourings: dict[str, Callable[[Folding], Colouring]] = dict(COLOURINGS)
+        self._colour = colour or ("role" if len({*graph.roles.values()} - {"input", "model"}) else "op kind")
+        self._hidden = hidden_at_first(graph)
+        self._tracing: str | None = None
+        self._show(_first_to_show(graph))
+
+    def description(self) -> str:
+        return f"Graph viewer: {self.graph!r}"
+
+    def preview(self) -> str:
+        picture = data_uri(self.svg().encode(), "image/svg+xml")
+        return render("graph", graph=self.graph, picture=picture, legend=self.panel.controls["legend"])
+
+    def svg(self) -> str:
+        """The picture as it stands."""
+        return str(self.panel.picture["svg"])
+
+    def save_svg(self, path: PathLike) -> None:
+        write_atomically(path, self.svg())
+
+    @action
+    def download(self) -> None:
+        self.offer_download(f"{self.shown.name}.svg", self.svg(), "image/svg+xml")
+
+    @action
+    def step_into(self, function: str | None) -> None:
+        """Show a library function, or with None the top level."""
+        if function and function not in self.graph.functions:
+            raise unknown_name("function", function, self.graph.functions)
+        self.selection = None
+        self._show(self.graph.functions[function] if function else self.graph)
+
+    @action
+    def select(self, name: str, function: str | None = None) -> None:
+        """Open the scopes around a node, centre it and inspect it."""
+        if (function or self.graph.name) != self.shown.name:
+            self.step_into(function)
+        self.selection = name
+        self._reveal(name)
+
+    @action
+    def pick(self, key: str | None) -> None:
+        box = self._folding.boxes.get(key or "")
+        self._picked = box  # first, so that the selection's observer need not move the view
+        self.selection = box.name if box and box.kind == "node" else None
+        self._mark()
+
+    @action
+    def toggle(self, key: str) -> None:
+        box = self._folding.boxes[key]
+        if box in self._opened:
+            self._opened = {other for other in self._opened if box not in other.lineage()}
+        elif box.kind != "node":
+            self._open(box)
+        elif calls := self.shown[box.name].calls:
+            return self.step_into(calls[0])
+        self.pick(key)
+        self._draw(focus=box)
+
+    @action
+    def close_to(self, key: str) -> None:
+        """Leave only this box open, and those around it."""
+        box = self._folding.boxes[key]
+        self._opened = set(box.lineage())
+        self.pick(key if box.parent else None)
+        self._draw(focus=box)
+
+    @action
+    def show_role(self, role: str, shown: bool = True) -> None:
+        self._hidden = self._hidden - {role} if shown else self._hidden | {role}
+        self.selection = None
+        self._show(self.shown)
+
+    @action
+    def colour_by(self, what: str) -> None:
+        if what not in self.colourings:
+            raise unknown_name("colouring", what, self.colourings)
+        self._colour = what
+        self._draw()
+
+    @action
+    def trace(self, direction: str | None) -> None:
+        """Dim all but what is "upstream" or "downstream" of the selection."""
+        self._tracing = direction
+        self._mark()
+
+    @action
+    def search(self, pattern: str, page: int = 0) -> None:
+        if not pattern:
+            return self.publish(hits=None)
+        found = self.graph.search(pattern)
+        found = found.sort_values("name", key=lambda names: names != pattern, kind="stable")
+        rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
+        self.publish(hits={"rows": rows.to_numpy().tolist(), "count": len(found), "page": page, "size": _HITS_A_PAGE})
+
+    @traitlets.validate("selection")
+    def _check_selection(self, proposal: Any) -> str | None:
+        name = proposal["value"]
+        if name is None or name in self.shown:
+            return name  # type: ignore[no-any-return]
+        home = next((part for part in (self.graph, *self.graph.functions.values()) if name in part), self.shown)
+        node = home[name]
+        if home is not self.shown:
+            self._show(home)
+        return node.name
+
+    @traitlets.observe("selection")
+    def _follow_selection(self, change: Any) -> None:
+        picked = self._picked.name if self._picked and self._picked.kind == "node" else None
+        if change["new"] and change["new"] != picked:
+            self._reveal(change["new"])
+        elif picked and not change["new"]:
+            self.pick(None)
+
+    def _show(self, graph: Graph) -> None:
+        self.shown = graph
+        self._folding = Folding(graph, self._hidden)
+        self._overview = inspector.about_graph(graph)
+        self._opened: set[Box] = set()
+        self._picked: Box | None = None
+        only = self._folding.root
+        while len(inside := self._folding.children(only)) == 1 and inside[0].kind != "node":
+            self._opened.add(only := inside[0])
+        self._draw(focus=self._folding.root)
+
+    def _open(self, box: Box) -> None:
+        self._opened |= set(box.lineage())
+        if sum(len(self._folding.children(opened)) for opened in self._opened) > _MOST_IN_VIEW:
+            self._opened = set(box.lineage())
+
+    def _reveal(self, name: str) -> None:
+        drawn = self._folding.stand_in(self.shown[name].name)
+        if drawn not in self._folding.shown:
+            self._hidden.discard(self._folding.switch_for(drawn))
+            self._folding, self._opened = Folding(self.shown, self._hidden), set()
+        box = self._folding.box_of(drawn)
+        if box is self._picked and box and name == drawn and self.panel.picture["focus"] == box.key:
+            return
+        self._picked = box
+        if box and box.parent:
+            self._open(box.parent)
+        self._draw(focus=box)
+
+    def _draw(self, focus: Box | None = None) -> None:
+        self._scene = Scene(self._folding, self._opened)
+        self._colouring = self.colourings[self._colour](self._folding)
+        paints, legend = self._colouring.paint(self._scene.leaves)
+        present = {*self.shown.roles.values(), WEIGHTS if self._folding.weights else None}
+        controls = {
+            "colours": list(self.colourings),
+            "colour": self._colour,
+            "legend": legend,
+            "roles": [(role, role not in self._hidden) for role in (WEIGHTS, *MACHINERY) if role in present],
+            "functions": list(self.graph.functions),
+            "function": self.shown.name if self.shown is not self.graph else "",
+            "graph": self.graph.name,
+        }
+        picture = {"svg": Drawing(self._scene, paints).svg(), "focus": focus and focus.key}
+        self.publish(picture=picture, controls=controls)
+        self._mark()
+
+    def _mark(self) -> None:
+        box, wiring = self._picked, self.shown.wiring
+        lit = None
+        if box and self._tracing:
+            related = (wiring.upstream if self._tracing == "upstream" else wiring.downstream)(box.members)
+            lit = sorted({self._scene.home[name].key for name in related if name in self._scene.home})
+        crumbs = [
+            (around.key, around.label) for around in (box or self._folding.root).lineage() if around.kind != "node"
+        ]
+        marks = {"picked": box and box.key, "lit": lit, "tracing": self._tracing, "crumbs": crumbs}
+        self.publish(marks=marks, details=self._details())
+
+    def _details(self) -> inspector.Details:
+        box = self._picked
+        if self.selection and self.selection in self.shown:
+            details, names = inspector.about_node(self.shown[self.selection]), [self.selection]
+        elif box:
+            details, names = inspector.about_box(box, self._folding), []
+        else:
+            return self._overview
+        amounts = self._colouring
+        if isinstance(amounts, Amounts) and (total := amounts.total(names or (amounts.nodes_in(box) if box else ()))):
+            details["facts"].append((self._colour, amounts.describe(total)))
+        return details
+
+
+def _first_to_show(graph: Graph) -> Graph:
+    """The top level; or, if that is empty, the function from which most others are called."""
+
+    def callees(name: str) -> list[str]:
+        return [called for node in graph.functions[name].by_name.values() for called in node.calls]
+
+    if len(graph) or not graph.functions:
+        return graph
+    return graph.functions[max(graph.functions, key=lambda name: len(reach([name], callees)))]

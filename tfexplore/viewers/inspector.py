@@ -1,0 +1,116 @@
+"""What the graph viewer says about the selected node or box."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.boxes import Box
+from tfexplore.graph.colouring import parameters
+from tfexplore.graph.folding import Folding
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.node import Node
+from tfexplore.graph.statistics import statistics
+from tfexplore.graph.tensors import Array
+from tfexplore.wording import counted, listed, number, shape_text, shortened
+
+_MOST_LINKS = 100
+Details = dict[str, Any]
+
+
+def about_graph(graph: Graph) -> Details:
+    return {"title": graph.name, "facts": list(graph.summary().lines().items()), "notes": graph.notes}
+
+
+def about_box(box: Box, folding: Folding) -> Details:
+    graph, params = folding.graph, int(parameters(folding).total(box.members))
+    facts = {
+        "Holds": f"{counted(len(box.members), 'op')}; {len(folding.contents(box)):,} nodes with those not drawn",
+        "Parameters": f"{params:,}" if params else "",
+        "Roles": _tally([graph.roles[name] for name in box.members]),
+        "Ops": _tally([graph[name].op for name in box.members]),
+    }
+    return {"title": box.name or box.label, "facts": [fact for fact in facts.items() if fact[1]]}
+
+
+def about_node(node: Node) -> Details:
+    graph = node.graph
+    shape = "" if node.shape is None else shape_text(node.shape)
+    facts = {
+        "Op": node.op,
+        "Role": graph.roles[node.name],
+        "Type": node.dtype,
+        "Shape": shape,
+        "Device": node.device,
+    }
+    details = {
+        "title": node.name,
+        "isNode": True,
+        "facts": [fact for fact in facts.items() if fact[1]],
+        "attrs": [
+            (name, _attr_text(node, name)) for name in sorted(node.proto.attr) if name != "value" or node.op != "Const"
+        ],
+        "inputs": _links(graph, node.inputs, node.controls),
+        "consumers": _links(graph, node.consumers, []),
+        "functions": node.calls,
+    }
+    try:
+        return details | ({} if (value := node.value) is None else {"value": about_values(value)})
+    except TfExploreError as error:
+        return details | {"notes": [str(error)]}
+
+
+def about_values(values: Array) -> Details:
+    details: Details = {"text": _array_text(values)}
+    if stats := statistics(values):
+        faults = {"NaN": stats.nans, "infinite": stats.infinities}
+        details["warning"] = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
+        if values.size > 8:
+            figures = {name: number(getattr(stats, name)) for name in ("min", "max", "mean", "std")}
+            details |= {"figures": figures | {"zeros": f"{stats.zeros:,}"}, "histogram": stats.histogram}
+    return details
+
+
+def _tally(names: list[str]) -> str:
+    return listed([f"{name} {count:,}" for name, count in Counter(names).most_common()], 8)
+
+
+def _links(graph: Graph, names: list[str], controls: list[str]) -> Details:
+    def remark(name: str) -> str:
+        if name not in graph:
+            return "missing from the file"
+        node = graph[name]
+        if node.op == "Const" and len(node.shape or ()) <= 1 and all((size or 0) <= 8 for size in node.shape or ()):
+            return f"= {shortened(_attr_text(node, 'value'), 60)}"
+        return node.op + (f" {shape_text(node.shape)}" if node.shape else "")
+
+    shown = [(name, remark(name) + " (control)" * (name in controls), name in graph) for name in names[:_MOST_LINKS]]
+    return {"shown": shown, "count": len(names)}
+
+
+def _attr_text(node: Node, name: str) -> str:
+    try:
+        return shortened(_text(node.attr(name)), 600)
+    except TfExploreError as error:
+        return str(error)
+
+
+def _text(value: object) -> str:
+    match value:
+        case np.ndarray():
+            return _array_text(value)
+        case tuple():
+            return shape_text(value)
+        case list():
+            return f"[{', '.join(map(_text, value))}]"
+    return "unknown" if value is None else str(value)
+
+
+def _array_text(values: Array) -> str:
+    if not values.ndim and values.dtype != object:
+        return str(values)
+    if values.ndim > 2 and values.size > 24:
+        return f"{_array_text(values.reshape(-1))} (flattened)"
+    strings: Any = {"object": lambda text: repr(text[:200].decode(errors="replace"))}
+    return np.array2string(values, 44, 5, separator=", ", threshold=24, edgeitems=3, formatter=strings)[:2000]

@@ -1,0 +1,87 @@
+"""Tells what a path or an object is, and opens the right viewer on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.pipeline import Pipeline, load_pipeline
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples import load_samples
+from tfexplore.bundled import examples
+from tfexplore.errors import TfExploreError
+from tfexplore.files import read_source
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.readers import load_graph
+from tfexplore.mistaken import is_image
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers import main_run, read_profiles
+from tfexplore.viewers.graph import GraphViewer
+from tfexplore.viewers.stepper import Stepper
+from tfexplore.viewers.timings import TimingsViewer
+from tfexplore.viewers.workbench import Workbench
+
+
+@dataclass
+class Materials:
+    """What the user brought, loaded and sorted by kind."""
+
+    graphs: list[Graph] = field(default_factory=list)
+    pipelines: list[Pipeline] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
+    images: list[Sample] = field(default_factory=list)
+
+    def add(self, thing: Any) -> None:
+        match thing:
+            case Graph():
+                self.graphs.append(thing)
+            case Pipeline():
+                self.pipelines.append(thing)
+            case Profile():
+                self.profiles.append(thing)
+            case Sample() | Image.Image() | np.ndarray():
+                self.images += load_samples(thing)
+            case _ if hasattr(thing, "SerializeToString"):
+                self.graphs.append(load_graph(thing))
+            case _:
+                self.add(_load_file(thing))
+
+    def samples(self, given: object) -> Sequence[Sample]:
+        return self.images or load_samples(examples.boxes) if given is None else load_samples(given)
+
+
+def _load_file(source: object) -> Graph | Profile | Sample:
+    file = read_source(source)
+    if is_image(file):
+        return Sample(file, name=file.name)
+    try:
+        return load_graph(file)
+    except TfExploreError:
+        if profiles := read_profiles(file):
+            return main_run(profiles)
+        raise
+
+
+def gather(things: Sequence[object]) -> Materials:
+    materials = Materials()
+    for thing in things:
+        materials.add(thing)
+    return materials
+
+
+def view(*things: object, samples: object = None) -> Any:
+    """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
+    found = gather(things)
+    has_images = samples is not None or bool(found.images)
+    match found.graphs, found.pipelines, found.profiles:
+        case [], [], []:
+            raise TfExploreError("There is nothing to view. Give a graph, a pipeline or a benchmark log.")
+        case [graph], [], []:
+            return Stepper(load_pipeline(graph), found.samples(samples)) if has_images else GraphViewer(graph)
+        case [], [pipeline], []:
+            return Stepper(pipeline, found.samples(samples))
+        case [], [], [profile]:
+            return TimingsViewer(profile)
+    return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))

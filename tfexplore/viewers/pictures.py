@@ -1,0 +1,85 @@
+"""Steps as pictures, for the browser and for static pages."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw
+
+from tfexplore.augment.trace import Step
+from tfexplore.graph.tensors import Array
+from tfexplore.viewers.previews import data_uri
+from tfexplore.wording import number, shape_text
+
+BOX_COLOURS = ("#00d1b2", "#ffd23f", "#4cc9ff", "#ff8fd0", "#b5e853", "#ff9f43")
+_PIXELATED_BELOW = 96
+
+
+def picture_of(step: Step, most: int) -> Image.Image:
+    """In true colours, with masks drawn over it, at most `most` pixels a side."""
+    if not step.image.size:
+        return Image.new("RGB", (1, 1), "grey")
+    picture = Image.fromarray(step.colours.picture(step.image, most))
+    picture.thumbnail((most, most), Image.Resampling.BILINEAR)
+    if step.masks is not None and step.masks.size:
+        classes = Image.fromarray(_classes(step.masks)).resize(picture.size, Image.Resampling.NEAREST)
+        palette = np.array([ImageColor.getrgb(colour) for colour in BOX_COLOURS])
+        numbers, pixels = np.asarray(classes).astype(int), np.asarray(picture)
+        tinted = (pixels + palette[(numbers - 1) % len(palette)]) // 2
+        picture = Image.fromarray(np.where(numbers[..., None] > 0, tinted, pixels).astype(np.uint8))
+    return picture
+
+
+def _classes(masks: Array) -> Array:
+    """One map in which 0 is the background."""
+    if len(masks) == 1:
+        top = masks.max()
+        return np.asarray(np.rint(masks[0] / top if 0 < top < 1 else masks[0]).clip(0, 255), np.uint8)
+    return np.asarray((masks.argmax(axis=0) % 255 + 1) * (masks.max(axis=0) > 0), np.uint8)
+
+
+def encoded(picture: Image.Image) -> str:
+    kind = "png" if max(picture.size) < _PIXELATED_BELOW else "jpeg"
+    file = io.BytesIO()
+    picture.save(file, kind, quality=85)
+    return data_uri(file.getvalue(), f"image/{kind}")
+
+
+def box_rows(step: Step) -> list[dict[str, Any]]:
+    if step.boxes is None:
+        return []
+    rows = range(len(step.boxes)) if step.kept is None else step.kept.tolist()
+    has_labels = step.labels is not None and np.shape(step.labels)[:1] == (len(step.boxes),)
+    labels = step.labels.tolist() if has_labels and step.labels is not None else [""] * len(step.boxes)
+    return [
+        {"id": row, "box": box, "label": str(label), "colour": BOX_COLOURS[row % len(BOX_COLOURS)]}
+        for row, box, label in zip(rows, np.nan_to_num(step.boxes).tolist(), labels, strict=True)
+    ]
+
+
+def describe_image(step: Step) -> str:
+    values = f"{number(float(step.image.min()))} to {number(float(step.image.max()))}" if step.image.size else "empty"
+    return f"{shape_text(step.image.shape)} {step.image.dtype} · {values}"
+
+
+def view_of(step: Step, most: int) -> dict[str, Any]:
+    """What the browser needs to draw a step's picture and boxes."""
+    picture = picture_of(step, most)
+    return {
+        "src": encoded(picture),
+        "size": picture.size,
+        "boxes": box_rows(step),
+        "about": describe_image(step),
+    }
+
+
+def with_boxes_drawn(step: Step, most: int) -> str:
+    picture = picture_of(step, most)
+    if max(picture.size) < most:
+        scale = most // max(picture.size)
+        picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
+    pen = ImageDraw.Draw(picture)
+    for row in box_rows(step):
+        corners = np.sort(np.reshape(row["box"], (2, 2))[:, ::-1].clip(-1, 2) * np.subtract(picture.size, 1), axis=0)
+        pen.rectangle(corners.ravel().tolist(), outline=row["colour"], width=2)
+    return encoded(picture)

@@ -1,0 +1,30 @@
+"""Static HTML, from the templates beside this file. Jinja escapes every value."""
+
+import base64
+from functools import cache
+
+import jinja2
+
+from tfexplore import wording
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("tfexplore.viewers")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "ms": wording.milliseconds,
+        "percent": wording.percent,
+        "short": wording.shortened,
+    }
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.html").render(values)
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,42 @@
+// The parts of a viewer that has a headline, a Plotly chart and a table.
+import { button, fill, h, notes, pager } from "./dom.js";
+
+export function headlineView({ about, cards, explanation, notes: remarks }) {
+  const card = ([title, value, remark]) => h("div", { class: "tfx-figure" }, h("small", {}, title), h("b", {}, value), h("small", {}, remark));
+  return [
+    h("small", { class: "tfx-about" }, about),
+    h("div", { class: "tfx-figures" }, cards.map(card), explanation && h("p", {}, explanation)),
+    notes(remarks),
+  ];
+}
+
+/** A table that follows the "table" piece. `choose`, if given, gets the id of a clicked row. */
+export function pagedTable(kernel, choose) {
+  const holder = h("div", { class: "tfx-table" });
+  kernel.watch(["table"], (table) => {
+    const [sorted, ascending] = table.order;
+    const heading = ([name, title, isNumber]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
+      button(title, () => kernel.send("sort_by", name)));
+    const cell = (text, index) => h("td", { class: table.columns[index][2] && "number" }, text);
+    const row = (cells, index) => h("tr", { class: choose && "choosable", onclick: () => choose?.(table.ids[index]) }, cells.map(cell));
+    fill(holder, table.columns.length > 0 && [
+      h("table", {}, h("thead", {}, h("tr", {}, table.columns.map(heading))), h("tbody", {}, table.rows.map(row))),
+      pager(table, (page) => kernel.send("turn_to", page)),
+    ]);
+  });
+  return holder;
+}
+
+/** Reports clicks on the chart beside this panel. JupyterLab draws it, and draws it anew at each change. */
+export function onChartClick(el, onclick) {
+  const heard = new WeakSet();
+  const listen = () => {
+    const chart = el.parentElement?.querySelector(".js-plotly-plot");
+    if (!chart?.on || heard.has(chart)) return;
+    heard.add(chart);
+    chart.on("plotly_click", ({ points }) => points[0].customdata && onclick(points[0].customdata));
+  };
+  const hovered = (event) => el.parentElement?.contains(event.target) && listen();
+  document.addEventListener("pointerover", hovered);
+  return () => document.removeEventListener("pointerover", hovered);
+}

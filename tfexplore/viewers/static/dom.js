@@ -1,0 +1,74 @@
+// Building elements. Strings only ever become text nodes, so nothing from a user's file can become markup.
+
+function build(element, properties, children) {
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.entries(value).forEach(([key, text]) => element.style.setProperty(key, text));
+    else if (name === "class") element.classList.add(...[value].flat().filter(Boolean).flatMap((c) => c.split(" ")));
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+export function h(tag, properties, ...children) {
+  return build(document.createElement(tag), properties, children);
+}
+
+export function svg(tag, properties, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+}
+
+export function button(label, onclick, properties = {}) {
+  return h("button", { type: "button", onclick, ...properties }, label);
+}
+
+/** `choices` are [value, label] pairs. */
+export function dropdown(label, choices, chosen, onchange) {
+  const options = choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  return h("select", { "aria-label": label, title: label, onchange: (event) => onchange(event.target.value) }, options);
+}
+
+export function tabs(choices, chosen, onchoose) {
+  const tab = ([value, text]) => button(text, () => onchoose(value), { role: "tab", "aria-selected": `${value === chosen}` });
+  return h("div", { class: "tfx-tabs", role: "tablist" }, choices.map(tab));
+}
+
+export function facts(pairs) {
+  return h("div", { class: "tfx-facts" }, pairs.map(([name, text]) => [h("small", {}, name), h("span", {}, text)]));
+}
+
+export function notes(texts) {
+  return (texts ?? []).map((text) => h("p", { class: "tfx-note" }, text));
+}
+
+export function pager({ page, size, count }, turnTo) {
+  const last = Math.min(count, (page + 1) * size);
+  const range = count ? `${(page * size + 1).toLocaleString("en")}–${last.toLocaleString("en")} of ${count.toLocaleString("en")}` : "No matches";
+  return h("div", { class: "tfx-pager" }, range,
+    count > size && button("‹", () => turnTo(page - 1), { disabled: page === 0, "aria-label": "Previous page" }),
+    count > size && button("›", () => turnTo(page + 1), { disabled: last === count, "aria-label": "Next page" }));
+}
+
+export function searchBox(placeholder, onsearch) {
+  let timer;
+  const oninput = (event) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => onsearch(event.target.value.trim()), 120);
+  };
+  return h("input", { type: "search", placeholder, "aria-label": placeholder, spellcheck: "false", oninput });
+}
+
+/** A button that opens the file dialog. `onfile` gets each file's name and content. */
+export function uploader(label, properties, onfile) {
+  const onchange = async ({ target }) => {
+    for (const file of [...target.files]) await onfile(file.name, await file.arrayBuffer());
+    target.value = "";
+  };
+  const input = h("input", { type: "file", hidden: true, onchange, ...properties });
+  return h("span", {}, input, button(label, () => input.click()));
+}

@@ -1,0 +1,115 @@
+// The graph viewer. The kernel lays out and draws; this shows the picture and reports what the user does.
+import { button, dropdown, fill, h, searchBox } from "./dom.js";
+import { connect, onKeys } from "./kernel.js";
+import { Viewport } from "./viewport.js";
+import { detailsView, hitList } from "./inspector.js";
+
+const HELP = "Double-click or Enter opens a box. Arrows move, Shift+arrows pan, + and − zoom, 0 fits, Backspace goes up, / searches.";
+
+function centre(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return [x + width / 2, y + height / 2];
+}
+
+/** The nearest box in a direction, preferring those straight ahead. */
+function neighbour(boxes, from, [dx, dy]) {
+  if (!from) return boxes[0];
+  const [x, y] = centre(from);
+  const cost = (box) => {
+    const [across, down] = centre(box).map((value, axis) => value - [x, y][axis]);
+    const ahead = across * dx + down * dy;
+    return ahead > 4 ? ahead + 2 * Math.abs(across * dy + down * dx) : Infinity;
+  };
+  return boxes.filter((box) => cost(box) < Infinity).sort((a, b) => cost(a) - cost(b))[0];
+}
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  const [options, crumbs, legend, hits, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-details"].map((name) => h("div", { class: name }));
+  const canvas = h("div", { class: "tfx-canvas", role: "application", "aria-label": `Graph. ${HELP}` });
+  const viewport = new Viewport(canvas);
+  const search = searchBox("Search name, op or pattern", (pattern) => kernel.send("search", pattern));
+  const byKey = (key) => canvas.querySelector(`[data-key="${key}"]`);
+  const picked = () => byKey(kernel.get("marks").picked);
+  const select = (name, inFunction = kernel.get("controls").function) => kernel.send("select", name, inFunction || null);
+  const stepInto = (name) => kernel.send("step_into", name || null);
+  const zooming = h("div", { class: "tfx-zoom" },
+    button("+", () => viewport.zoom(1.3), { "aria-label": "Zoom in" }),
+    button("−", () => viewport.zoom(1 / 1.3), { "aria-label": "Zoom out" }),
+    button("Fit", () => viewport.show(null, true)));
+
+  fill(el,
+    h("div", { class: "tfx-bar" }, search, options, button("Export SVG", () => kernel.send("download"), { class: "tfx-end" })),
+    kernel.banner,
+    h("div", { class: "tfx-graph-body" },
+      h("div", { class: "tfx-stage" }, h("div", { class: "tfx-strip" }, crumbs, h("small", { title: HELP }, "Double-click opens a box")), canvas, zooming, legend),
+      h("aside", {}, hits, details)));
+
+  const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key ?? null;
+  canvas.addEventListener("click", (event) => viewport.wasDragged || kernel.send("pick", keyAt(event)));
+  canvas.addEventListener("dblclick", (event) => keyAt(event) && kernel.send("toggle", keyAt(event)));
+  search.addEventListener("keydown", (event) => event.key === "Enter" && hits.querySelector(".tfx-link")?.click());
+
+  const arrows = Object.entries({ ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] });
+  const move = (direction) => {
+    const box = neighbour([...canvas.querySelectorAll(".box")], picked(), direction);
+    if (!box) return;
+    viewport.keepInView(box);
+    kernel.send("pick", box.dataset.key);
+  };
+  onKeys(canvas, {
+    ...Object.fromEntries(arrows.map(([key, direction]) => [key, () => move(direction)])),
+    ...Object.fromEntries(arrows.map(([key, [dx, dy]]) => [`Shift+${key}`, () => viewport.pan(-80 * dx, -80 * dy)])),
+    Enter: () => picked() && kernel.send("toggle", picked().dataset.key),
+    Backspace: () => kernel.send("close_to", kernel.get("marks").crumbs.at(-2)?.[0] ?? "0"),
+    Escape: () => kernel.send("pick", null),
+    "+": () => viewport.zoom(1.3),
+    "=": () => viewport.zoom(1.3),
+    "-": () => viewport.zoom(1 / 1.3),
+    0: () => viewport.show(null, true),
+    "/": () => search.focus(),
+  });
+
+  kernel.watch(["picture"], (picture) => {
+    viewport.load(new DOMParser().parseFromString(picture.svg, "image/svg+xml").documentElement);
+    if (picture.focus) viewport.show(byKey(picture.focus));
+  });
+
+  kernel.watch(["picture", "marks", "controls"], (_, marks, controls) => {
+    const isDim = (key) => Boolean(marks.lit) && !marks.lit.includes(key);
+    for (const element of canvas.querySelectorAll("[data-key]")) {
+      element.classList.toggle("picked", element.dataset.key === marks.picked);
+      element.classList.toggle("dim", element.matches(".box") && isDim(element.dataset.key));
+    }
+    for (const link of canvas.querySelectorAll(".link")) {
+      const ends = [link.dataset.source, link.dataset.target];
+      link.classList.toggle("picked", ends.includes(marks.picked));
+      link.classList.toggle("dim", ends.some(isDim));
+    }
+    fill(crumbs,
+      controls.function && button(controls.graph, () => stepInto(null)),
+      marks.crumbs.map(([key, label]) => button(label, () => kernel.send("close_to", key), { title: label })));
+  });
+
+  kernel.watch(["controls"], (controls) => {
+    const functions = [["", "Top level"], ...controls.functions.map((name) => [name, `ƒ ${name}`])];
+    const roleSwitch = ([role, shown]) => button(role, () => kernel.send("show_role", role, !shown), { class: "tfx-switch", "aria-pressed": `${shown}` });
+    fill(options,
+      dropdown("Colour", controls.colours.map((name) => [name, `Colour: ${name}`]), controls.colour, (name) => kernel.send("colour_by", name)),
+      functions.length > 1 && dropdown("Function", functions, controls.function, stepInto),
+      controls.roles.length > 0 && h("small", {}, "Show"),
+      controls.roles.map(roleSwitch));
+    fill(legend, controls.legend.map(([name, colour]) => h("span", {}, h("i", { style: { background: colour } }), name)));
+  });
+
+  kernel.watch(["hits"], (found) => {
+    fill(hits, found && hitList(found, (page) => kernel.send("search", search.value.trim(), page), select));
+  });
+
+  kernel.watch(["details", "marks"], (about, marks) => {
+    const trace = marks.picked && ((way) => kernel.send("trace", way));
+    fill(details, detailsView(about, { select, stepInto, tracing: marks.tracing, trace }));
+  });
+}
+
+export default { render };

@@ -1,0 +1,149 @@
+// The stepper: the branch diagram, the current step beside the one before, the filmstrip and the gallery.
+import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.js";
+import { connect, onKeys } from "./kernel.js";
+import { photo } from "./photo.js";
+import { railroad } from "./railroad.js";
+
+function droppedBy(step, before) {
+  if (!before || !step.tracksBoxes) return [];
+  return before.boxes.filter(({ id }) => !step.boxes.some((box) => box.id === id));
+}
+
+function boxCount({ hasBoxes, boxes }) {
+  return hasBoxes ? ` · ${boxes.length} ${boxes.length === 1 ? "box" : "boxes"}` : "";
+}
+
+function stepFigure(role, step, options) {
+  return h("figure", { class: `tfx-${role.toLowerCase()}` },
+    h("header", { title: step.title }, h("small", {}, role), step.title),
+    photo(step, { labelled: true, ...options }),
+    h("figcaption", {}, step.about + boxCount(step)));
+}
+
+function slider({ name, value, low, high, isWhole }, onpin) {
+  const write = (number) => `${isWhole ? Math.round(number) : +Number(number).toPrecision(3)}`;
+  const shown = h("b", {}, write(value));
+  const input = h("input", {
+    type: "range", min: low, max: high, step: isWhole ? 1 : "any", value, "aria-label": name, disabled: low === high,
+    oninput: () => fill(shown, write(input.value)),
+    onchange: () => onpin(Number(input.value)),
+  });
+  return h("label", { class: "tfx-dial" }, h("span", {}, name), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
+}
+
+function stage(steps, index, pin) {
+  const [step, before] = [steps[index], steps[index - 1]];
+  const dropped = droppedBy(step, before);
+  const lost = dropped.map(({ label, id }) => label || `box ${id}`).join(", ");
+  return [
+    before ? stepFigure("Before", before, { crop: step.window, dropped: dropped.map(({ id }) => id) }) : h("figure", { class: "tfx-blank" }, "This is the image as the graph receives it."),
+    stepFigure("After", step),
+    h("aside", {},
+      h("h4", {}, step.dials.length || step.params.length ? "Values drawn" : "Nothing drawn here"),
+      step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
+      facts(step.params),
+      lost && h("p", { class: "tfx-warning" }, `Dropped: ${lost}`),
+      h("h4", {}, "Node"),
+      h("code", {}, step.node)),
+  ];
+}
+
+function filmstrip(steps, index, goTo) {
+  const frame = (step, number) => button([photo(step), h("span", {}, step.title)], () => goTo(number), {
+    class: "tfx-frame", title: step.title, "aria-current": `${number === index}`,
+  });
+  return [
+    button("‹", () => goTo(index - 1), { disabled: index === 0, "aria-label": "Previous step" }),
+    h("div", { class: "tfx-frames" }, steps.map(frame)),
+    button("›", () => goTo(index + 1), { disabled: index === steps.length - 1, "aria-label": "Next step" }),
+  ];
+}
+
+function galleryView({ cards, count }, choose) {
+  const word = (text) => (text.startsWith("not: ") ? h("s", {}, text.slice(5)) : h("span", {}, text));
+  const card = (path) => button(
+    [photo(path), h("b", {}, path.chance), path.words.map(word), path.problem && h("span", { class: "tfx-warning" }, "stops early")],
+    () => choose(path.choices), { class: "tfx-card", title: path.problem ?? "Step through this path" });
+  return [`${cards.length}` !== count && notes([`These are the first ${cards.length} of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
+}
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  const [bar, diagram, status, pictures, film, gallery, remarks] = ["bar", "diagram", "strip", "pictures", "film", "gallery", "remarks"].map((name) => h("div", { class: `tfx-${name}` }));
+  const stepping = h("div", { class: "tfx-stepping" }, diagram, status, pictures, film);
+  let tab = "steps";
+  let index = 0;
+
+  const steps = () => kernel.get("run")?.steps ?? [];
+  const goTo = (number) => {
+    if (!steps()[number]) return;
+    index = number;
+    stepping.focus({ preventScroll: true }); // the clicked element is about to be replaced
+    drawRun();
+    kernel.send("go_to", number);
+  };
+  const showTab = (name) => {
+    tab = name;
+    drawBar();
+    drawGallery();
+  };
+
+  function drawBar() {
+    const [samples, run] = [kernel.get("samples"), kernel.get("run")];
+    const onchange = ({ target }) => kernel.send("reseed", Number(target.value));
+    const isHeld = run && (run.isPinned || Object.keys(run.forced).length > 0);
+    fill(bar,
+      tabs([["steps", "Steps"], ["paths", "All paths"]], tab, showTab),
+      dropdown("Image", samples.names.map((name, number) => [number, name]), samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
+      uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
+      h("label", {}, "Seed ", h("input", { type: "number", step: 1, value: run?.seed, onchange })),
+      button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary" }),
+      isHeld && button("Release all", () => kernel.send("release")));
+  }
+
+  function drawDiagram() {
+    const run = kernel.get("run") ?? { choices: {}, forced: {} };
+    const input = { title: "Input", key: steps()[0]?.key };
+    fill(diagram, railroad([input, ...kernel.get("diagram")], diagram.clientWidth || 1000, {
+      ...run,
+      current: steps()[index]?.key,
+      goTo: (key) => goTo(steps().findIndex((step) => step.key === key)),
+      force: (choices, key) => kernel.send("force", choices, key ?? null),
+      release: (name) => kernel.send("release", name),
+    }));
+  }
+
+  function drawRun() {
+    const run = kernel.get("run");
+    drawDiagram();
+    if (!run) return;
+    const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
+    fill(status, h("small", {}, "Click a branch to force it"), h("small", {}, run.chance));
+    fill(pictures, stage(run.steps, index, (dial, value) => kernel.send("pin", dial, value)));
+    fill(film, filmstrip(run.steps, index, goTo));
+    fill(remarks, notes(run.notes));
+    const [frames, frame] = [".tfx-frames", "[aria-current=true]"].map((selector) => film.querySelector(selector));
+    frames.scrollLeft = Math.min(frame.offsetLeft, Math.max(scrolled, frame.offsetLeft + frame.offsetWidth - frames.clientWidth));
+  }
+
+  function drawGallery() {
+    const paths = kernel.get("gallery");
+    [stepping.hidden, gallery.hidden] = [tab !== "steps", tab === "steps"];
+    if (tab === "steps") return;
+    if (!paths) kernel.send("show_gallery");
+    fill(gallery, paths ? galleryView(paths, (choices) => (showTab("steps"), kernel.send("force", choices))) : notes(["Running every path…"]));
+  }
+
+  fill(el, bar, kernel.banner, stepping, gallery, remarks);
+  onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
+  kernel.watch(["samples", "run"], drawBar);
+  kernel.watch(["gallery"], drawGallery);
+  kernel.watch(["run", "current"], (run, current) => {
+    index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
+    drawRun();
+  });
+  let room = 0;
+  new ResizeObserver(() => diagram.clientWidth !== room && ((room = diagram.clientWidth), drawDiagram())).observe(diagram);
+}
+
+export default { render };

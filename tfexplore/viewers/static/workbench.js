@@ -1,0 +1,13 @@
+// The workbench's row of tabs. The viewers are sibling widgets.
+import { fill, h, tabs } from "./dom.js";
+import { connect } from "./kernel.js";
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  kernel.watch(["tabs"], ({ titles, chosen }) => {
+    const row = tabs(titles.map((title) => [title, title]), chosen, (title) => kernel.send("show_tab", title));
+    fill(el, h("div", { class: "tfx-strip" }, row), kernel.banner);
+  });
+}
+
+export default { render };

@@ -1,0 +1,96 @@
+"""The timings viewer."""
+
+from typing import Any
+
+import pandas as pd
+
+from tfexplore.timing.profile import Profile
+from tfexplore.viewers.base import action
+from tfexplore.viewers.charted import ChartedViewer, Column
+from tfexplore.viewers.previews import render
+from tfexplore.wording import counted, milliseconds, percent, scaled
+
+_CHARTS = {
+    "op": "By op type",
+    "nodes": "Slowest nodes",
+    "scope": "Scopes",
+    "timeline": "Timeline",
+    "memory": "Memory",
+}
+_COLUMNS = [
+    Column("name", "Node"),
+    Column("op", "Op"),
+    Column("time_ms", "Time (ms)", "{:,.3f}".format),
+    Column("share", "Share", "{:.2%}".format),
+    Column("calls", "Calls", "{:g}".format),
+    Column("start_ms", "Start (ms)", "{:,.3f}".format),
+    Column("memory_bytes", "Memory", lambda size: scaled(size, "B")),
+]
+_MOST_CHOICES = 200
+
+
+class TimingsViewer(ChartedViewer):
+    """One filter drives every chart and the table; `selection` holds the rows that pass it."""
+
+    script = "timings"
+    pieces = ("headline", "choices", "view", "table")
+
+    def __init__(self, profile: Profile, chart: str = "op") -> None:
+        super().__init__(sort_by="time_ms")
+        self.profile, self._kind = profile, chart
+        choices = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
+        self.publish(
+            headline=headline(profile),
+            choices={name: values.head(_MOST_CHOICES).tolist() for name, values in choices.items()},
+        )
+        self.filter()
+
+    def description(self) -> str:
+        return f"Timings viewer: {self.profile!r}"
+
+    def preview(self) -> str:
+        types = self.profile.by_op().head(8).to_dict("records")
+        return render("timings", headline=self.panel.headline, types=types)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        return self._filtered.ops.copy()
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        ops = self._filtered.ops
+        return ops, [column for column in _COLUMNS if self.profile.ops[column.name].notna().any()]
+
+    @action
+    def filter(self, pattern: str = "", op: str = "", scope: str = "") -> None:
+        self._filter = {"pattern": pattern, "op": op, "scope": scope}
+        self._filtered = self.profile.filter(pattern, op, scope)
+        self.choose_chart(self._kind)
+        self.turn_to(0)
+
+    @action
+    def choose_chart(self, kind: str) -> None:
+        self._kind, ops = kind, self._filtered.ops
+        amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
+        self.publish(view={"filter": self._filter, "charts": _CHARTS, "chart": kind, "amount": amount})
+        self.show_chart(lambda: self._filtered.chart(kind))
+
+
+def headline(profile: Profile) -> dict[str, Any]:
+    """The figures that lead, each as title, value and remark."""
+    cards = []
+    if profile.latency_ms is not None:
+        spread = profile.spread
+        deviation = f"± {milliseconds(spread.std_ms)}, " if spread and spread.std_ms else ""
+        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else "mean wall time"
+        cards.append(("Latency", milliseconds(profile.latency_ms), remark))
+    if profile.op_time_ms is not None:
+        cards.append(("Op time", milliseconds(profile.op_time_ms), "all nodes added up"))
+    if len(profile.ops):
+        listed = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed; the table is partial"
+        cards.append(("Nodes", f"{len(profile.ops):,}", listed))
+    if profile.warmup_ms is not None:
+        cards.append(("First inference", milliseconds(profile.warmup_ms), "warm-up"))
+    shown = ("graph", "input_shapes", "threads", "delegate")
+    settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
+    about = " · ".join([profile.name, *settings])
+    return {"about": about, "cards": cards, "explanation": profile.explanation(), "notes": profile.notes}
