@@ -17,11 +17,13 @@ def results() -> Iterator[Result]:
     image = np.asarray(Image.open(tx.examples.astronaut))
     session = _session(pipeline.graph)
     feeds = {"IteratorGetNext:8": image, "IteratorGetNext:2": BOXES, "IteratorGetNext:3": LABELS}
-    ours, plain = median_ms(
+    ours, stepped, plain = median_ms(
+        lambda: [pipeline.run(image, BOXES, LABELS, seed=seed) and None for seed in range(50)],
         lambda: [pipeline.run(image, BOXES, LABELS, seed=seed).steps and None for seed in range(50)],
         lambda: [session.run(OUTPUTS, feeds) and None for _ in range(50)],
     )
-    yield Result("One SSD run with all its steps, against a Session run", ours / 50, plain / 50, "ms", at_most=5)
+    yield Result("One SSD run, against a Session run", ours / 50, plain / 50, "ms", at_most=5)
+    yield Result("The same, then fetching every step's image", stepped / 50, plain / 50, "ms")
 
 
 def _session(graph: tx.Graph) -> tf.compat.v1.Session:

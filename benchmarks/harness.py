@@ -23,7 +23,8 @@ class Result(NamedTuple):
         is_met = (self.at_least or 0) <= figure <= (self.at_most or figure)
         baseline = f"{self.baseline:.4g} {self.unit}" if self.baseline else ""
         ratio = f"{figure:.2f}×" if self.baseline else ""
-        return f"| {self.what} | {self.ours:.4g} {self.unit} | {baseline} | {ratio} | {bound}{'' if is_met else ' (missed)'} |"
+        cells = [self.what, f"{self.ours:.4g} {self.unit}", baseline, ratio, bound + " (missed)" * (not is_met)]
+        return f"| {' | '.join(cells)} |"
 
 
 def corpus(name: str) -> Path:

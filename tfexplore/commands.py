@@ -34,7 +34,7 @@ class Commands:
         parser = self.parsers[name] = self._choices.add_parser(name, help=summary, description=summary)
         parser.set_defaults(run=run)
         for source, count in sources.items():
-            parser.add_argument(source, type=self.resolve, nargs=count or None, metavar=source.upper())  # type: ignore[arg-type]
+            parser.add_argument(source, type=self.resolve, nargs=count or None, metavar=source.upper())
         return parser
 
     def run(self, words: Sequence[str]) -> Any:

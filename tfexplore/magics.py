@@ -49,7 +49,7 @@ class TfExploreMagics(Magics):
         except HelpRequested as text:
             print(text)
         except TfExploreError as error:
-            display({"text/plain": f"tfexplore: {error}", "text/html": render("problem", message=error)}, raw=True)
+            display({"text/plain": f"tfexplore: {error}", "text/html": render("problem", message=error)}, raw=True)  # type: ignore[no-untyped-call]
         return None
 
     def resolve(self, word: str) -> object:
@@ -59,10 +59,15 @@ class TfExploreMagics(Magics):
         expression = _EXPRESSION.fullmatch(word)
         if not expression or expression["root"] not in self.namespace or os.path.exists(word):  # noqa: PTH110
             return word
+        code = re.sub(r"\[(?!-?\d+\])([^\]]+)\]", lambda key: f"[{self._key(key[1])}]", expression["code"])
         try:
-            return eval(expression["code"], self.namespace)
+            return eval(code, self.namespace)
         except (AttributeError, LookupError, NameError, SyntaxError, TypeError) as error:
             raise TfExploreError(f"There is no file {word}, and as Python it fails: {error}. Check the name.") from None
+
+    def _key(self, text: str) -> str:
+        """The split into words took the quotes off files["a"]."""
+        return text if text in self.namespace else repr(text)
 
     def complete(self, _: object, event: Any) -> list[str]:
         """Commands, their flags, paths and variables."""
@@ -93,4 +98,4 @@ def _split(line: str) -> list[str]:
 def load_ipython_extension(shell: InteractiveShell) -> None:
     magics = TfExploreMagics(shell)
     shell.register_magics(magics)
-    shell.set_hook("complete_command", magics.complete, re_key=r"%%?tfexplore\s")
+    shell.set_hook("complete_command", magics.complete, re_key=r"%%?tfexplore\s")  # type: ignore[no-untyped-call]

@@ -5,9 +5,12 @@ import re
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 
+# A node's record: its tag and length, then its name, then the tag and length of its op.
+FIRST_NODE = rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]"
 _IMAGE = rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
 _BY_BYTES = {
     _IMAGE: ("an image. To try it on a pipeline, pass it to pipeline.run(), or to tx.view() as samples=."),
+    FIRST_NODE: "a graph. Open it with tx.load_graph() or %tfexplore graph.",
     rb"%PDF-": "a PDF document. Copy the graph or the log out of it as text.",
 }
 _BY_TEXT = {

@@ -23,6 +23,15 @@ from tfexplore.errors import TfExploreError
 
 Result = TypeVar("Result")
 
+_ENVIRONMENT = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "CUDA_VISIBLE_DEVICES": "-1",
+    "KERAS_BACKEND": "tensorflow",
+    # glibc would hand each image's memory back to the system, and fault it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+}
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -40,7 +49,7 @@ def start_pool(workers: int, scratch: Path | None = None, **environment: str) ->
         workers,
         initializer=_settle_in,
         initargs=(os.getpid(), scratch),
-        env={"TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"} | environment,
+        env=_ENVIRONMENT | environment,
     )
     return pool
 

@@ -124,7 +124,7 @@ class Companions:
         if shape is not None and (len(shape) < 2 or shape[-1] is not None):
             return len(shape) in (2, 3) and shape[-1] == 4
         if op.kind == "Reshape":
-            return (self.flow.constants.entries(op.inputs[1]) or [0])[-1] == 4
+            return (self.flow.constants.entries(op.inputs[1]) or [])[-1:] == [4]
         if op.kind == "Transpose":
             return _joins_four(self.program[op.inputs[0]])
         readers = [reader for reader, _ in self.program.readers_of(tensor)]

@@ -12,35 +12,16 @@ from tfexplore.runtime.program import Program
 
 _DATASET = re.compile(r"(?:Experimental|Legacy)?(?:Parallel)?(\w+)Dataset(?:V\d)?")
 _MAPS = ("Map", "MapAndBatch")
-_KEEPING_ELEMENTS = frozenset(
-    [
-        "Shuffle",
-        "ShuffleAndRepeat",
-        "Repeat",
-        "Prefetch",
-        "Cache",
-        "Take",
-        "Skip",
-        "Shard",
-        "AutoShard",
-        "Filter",
-        "Options",
-        "Optimize",
-        "Model",
-        "IgnoreErrors",
-        "AssertCardinality",
-        "MaxIntraOpParallelism",
-        "PrivateThreadPool",
-        "Finalize",
-        "Snapshot",
-        "TakeWhile",
-    ]
-)
+_KEEPING_ELEMENTS = (
+    "Shuffle", "ShuffleAndRepeat", "Repeat", "Prefetch", "Cache", "Take", "TakeWhile", "Skip", "Shard", "AutoShard",
+    "Filter", "Options", "Optimize", "Model", "IgnoreErrors", "AssertCardinality", "MaxIntraOpParallelism",
+    "PrivateThreadPool", "Finalize", "Snapshot",
+)  # fmt: skip
 _BATCHING = ("Batch", "PaddedBatch", "MapAndBatch")
 
 
 def stage_name(node: Node) -> str | None:
-    """ "Map" for ParallelMapDatasetV2, and so on; None if the node is no data set."""
+    """Such as "Map" for ParallelMapDatasetV2; None if the node is no data set."""
     match = _DATASET.fullmatch(node.op)
     return match[1] if match else None
 

@@ -29,11 +29,12 @@ def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Cal
         return
     else:
         raw_range = found
-    ends = [Arithmetic(program, known, draw=lambda _, raw=raw: raw).value(knob.amount) for raw in raw_range]  # type: ignore[misc]
+    ends = [_amount_for(raw, knob, Arithmetic(program, known)) for raw in raw_range]
     if ends[0] is None or ends[1] is None:
         return
     unit = 180 / np.pi if knob.is_angle else 1
-    first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in (*ends, *raw_range))  # type: ignore[arg-type]
+    parts = (ends[0], ends[1], *raw_range)
+    first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
     is_offset = knob.label == "offset" and draw.shape == (len(layout),)
     names = (
         {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
@@ -46,8 +47,12 @@ def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Cal
         slope = np.zeros(draw.shape)
         slope.flat[index] = (raw_last - raw_first)[index] / (last - first)[index] / unit
         low, high = sorted((float(first[index] * unit), float(last[index] * unit)))
-        value = float(amount.flat[index] * unit)
-        yield Dial(name, value, low, high, amount.dtype.kind != "f", {key(op.output): (draw, slope)})
+        drawn = float(amount.flat[index] * unit)
+        yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): (draw, slope)})
+
+
+def _amount_for(draw: Array, knob: Knob, arithmetic: Arithmetic) -> Array | None:
+    return arithmetic.given(lambda _: draw).value(knob.amount)
 
 
 def _raw_range(kind: str, inputs: list[Array | None]) -> tuple[Array, Array] | None:

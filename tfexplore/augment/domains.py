@@ -41,5 +41,5 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
 def branch_numbers(values: Array, cases: int | None) -> Array:
     """The branch that each value of a selector picks. An index out of range picks the last case."""
     if cases is None:
-        return (values != 0).astype(np.int16)
+        return np.asarray(values != 0, np.int16)
     return np.where((values >= 0) & (values < cases), values, cases - 1).astype(np.int16)

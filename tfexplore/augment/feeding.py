@@ -113,7 +113,7 @@ def _as_jpeg(feed: Feed) -> Array:
 
 def _boxes(plan: Plan, feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    searches = [op for op in plan.program if "SampleDistorted" in op.kind]
+    searches = (op for op in plan.program if "SampleDistorted" in op.kind)
     if not len(boxes) and not all(op.attr("use_image_if_no_bounding_boxes") for op in searches):
         feed.notes.append("The graph's crop needs a box, so it was given the whole image as one.")
         return np.array([[0, 0, 1, 1]])

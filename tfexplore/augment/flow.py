@@ -10,8 +10,8 @@ from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.graph.op_kinds import op_kind
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
+from tfexplore.runtime.loops import loop_frames
 from tfexplore.runtime.program import Op, Program
-from tfexplore.runtime.schedule import loop_frames
 
 # Ops whose values come from outside the graph's arithmetic.
 SOURCES = re.compile(

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
@@ -21,10 +21,10 @@ def load_image(image: Any) -> Array:
         image = open_image(read_source(image))
     pixels = _from_pillow(image) if isinstance(image, Image.Image) else np.asarray(image)
     pixels = _channels_last(pixels)
-    _check_size(*pixels.shape[:2], "The image")
+    _check_size(pixels.shape[0], pixels.shape[1], "The image")
     # TensorFlow's decoders drop alpha when asked for three channels, so this is what training would see.
     colours = pixels[..., :3] if pixels.shape[2] >= 3 else np.repeat(pixels[..., :1], 3, axis=2)
-    return np.ascontiguousarray(_to_usual_type(colours))
+    return np.array(_to_usual_type(colours), order="C")  # a copy, which the caller's later edits cannot reach
 
 
 def open_image(source: Source) -> Image.Image:
@@ -35,7 +35,7 @@ def open_image(source: Source) -> Image.Image:
         image.load()
     except Image.DecompressionBombError:
         raise _too_large(source.name) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise TfExploreError(f"{source.name} is not an image. Give a JPEG, PNG, GIF, BMP, TIFF or WebP file.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise TfExploreError(f"{source.name} is a damaged or truncated image ({error}). Copy it again.") from None

@@ -4,7 +4,7 @@ import numbers
 import pickle
 import secrets
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from tfexplore.augment import forcing
 from tfexplore.augment.discovery import Found, as_told, discover
 from tfexplore.augment.outline import count_paths, list_paths
 from tfexplore.augment.sample import Sample
-from tfexplore.augment.trace import Trace
+from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import load_graph
@@ -90,8 +90,14 @@ class Pipeline:
         parts = zip((boxes, labels, masks), (given.boxes, given.labels, given.masks), strict=True)
         sample = Sample(given.image, *(own if part is None else part for part, own in parts)).loaded()
         forcing.resolve(self.plan, force or {})  # a wrong name need not wait for TensorFlow to start
-        arguments = (sample, checked_seed(seed), dict(force or {}), self._checked_draws(draws or {}))
-        trace: Trace = worker.call(_run, self.pickled_plan, *arguments)
+        request = Request(checked_seed(seed), dict(force or {}), self._checked_draws(draws or {}))
+        trace = self.submit(sample, request)
+        trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
+        return trace
+
+    def submit(self, sample: Sample, request: Request) -> Trace:
+        """Run a sample that is already loaded."""
+        trace: Trace = worker.call(_run, self.pickled_plan, sample, request)
         return trace
 
     @cached_property
@@ -111,6 +117,11 @@ class Pipeline:
             if value.dtype.kind not in "biuf":
                 raise TfExploreError(f"The draw {key!r} is not a number. Give values like those in trace.draws.")
         return checked
+
+
+def _steps(pickled_plan: bytes, sample: Sample, request: Request) -> list[Step]:
+    trace: Trace = worker.call(_run, pickled_plan, sample, request._replace(with_steps=True))
+    return trace.steps
 
 
 def checked_seed(seed: object) -> int:

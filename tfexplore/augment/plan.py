@@ -61,7 +61,8 @@ def plan_of(route: Route, output: Tensor, masks: Route | None = None, boxes_entr
         for recipe in recipes_of(route)
     ]
     outline = outline_of(recipes, decisions_of(gates_of(route, output), route), route)
-    image, mask_port = _image_port(route, output), masks and masks.output and _image_port(masks, masks.output)
+    image = _image_port(route, output)
+    mask_port = _image_port(masks, masks.output) if masks and masks.output else None
     box_port, label_port = (_port(passage, route.program) if passage else None for passage in (boxes, labels))
     program, stand_ins = _cut_out(route, [port for port in (image, box_port, label_port, mask_port) if port])
     box_way = companions.way(boxes) if boxes else set()

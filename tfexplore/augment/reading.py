@@ -22,12 +22,12 @@ from tfexplore.runtime.kernels import Value
 class Moment:
     """The values of a run as they stood at its end, or at the end of one iteration of a loop."""
 
-    def __init__(self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value]], firing: int = 0) -> None:
+    def __init__(self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value] | None], firing: int = 0) -> None:
         self.plan, self.feed, self.values, self.firing = plan, feed, values, firing
         self._arrays: dict[int, Array] = {}
 
     def raw(self, tensor: Tensor) -> Value | None:
-        outputs = self.values.get(tensor.node, ())
+        outputs = self.values.get(tensor.node) or ()
         return outputs[tensor.port] if tensor.port < len(outputs) else None
 
     def read(self, tensor: Tensor) -> Array | None:
@@ -100,7 +100,7 @@ class Moment:
         return (found if self.plan.masks.layout.endswith("CHW") else np.moveaxis(found, 2, 0))[-len(self.feed.masks) :]
 
     def choices(self, items: Sequence[Item]) -> dict[str, str]:
-        chosen = {}
+        chosen: dict[str, str] = {}
         for decision in (item for item in items if isinstance(item, Decision)):
             values = {s: v.ravel()[s.element or 0 :] for s in decision.cases if (v := self.read(s.tensor)) is not None}
             if option := decision.option_at(values):

@@ -1,5 +1,6 @@
 """Runs a plan on one sample. Belongs in the worker."""
 
+import gc
 import pickle
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from tfexplore.augment.feeding import Feed, feed_for
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
 from tfexplore.augment.sample import Sample
-from tfexplore.augment.trace import StoppedError, Trace
+from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
 
@@ -21,6 +22,7 @@ class Runner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.interpreter = Interpreter(plan.program)
+        self.outputs = [port.output for port in (plan.image, plan.boxes, plan.labels, plan.masks) if port]
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
 
     def execute(self, feed: Feed, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]) -> Reading:
@@ -29,12 +31,13 @@ class Runner:
         replayed = {t: draws[key] for key, t in self.selectors.items() if key in draws and t not in steered}
         overrides = replayed | forcing.overrides(self.plan, forced)
         chance = Chance(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
-        reading = Reading(self.plan, feed, self.interpreter.run(feed.tensors | overrides, chance))
+        reading = Reading(self.plan, feed, self.interpreter.run(self.outputs, feed.tensors | overrides, chance))
         # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
         reading.execution.draws |= {str(t): value for t, value in overrides.items() if reading.read(t) is not None}
         return reading
 
-    def trace(self, sample: Sample, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]) -> Trace:
+    def trace(self, sample: Sample, request: Request) -> Trace:
+        seed, force, draws, with_steps = request
         reading = self.execute(feed_for(self.plan, sample), seed, force, draws)
         if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
@@ -42,7 +45,7 @@ class Runner:
             if not self.blocker(turned):
                 turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
                 reading = turned
-        trace = self._trace(reading, seed)
+        trace = self._trace(reading, seed, with_steps or bool(self.blocker(reading)))
         if blocker := self.blocker(reading):
             raise StoppedError(stop_message(blocker), blocker.node, trace)
         return trace
@@ -53,8 +56,8 @@ class Runner:
             return Blocked(output.node, "no branch leads to it for these draws")
         return reading.blocker(output)
 
-    def _trace(self, reading: Reading, seed: int) -> Trace:
-        plan, feed, steps = self.plan, reading.feed, reading.steps()
+    def _trace(self, reading: Reading, seed: int, with_steps: bool) -> Trace:
+        plan, feed, steps = self.plan, reading.feed, reading.steps() if with_steps else []
         image = reading.image(plan.image.output)
         boxes, kept = reading.boxes([plan.boxes.output] if plan.boxes else [])
         labels = reading.labels(kept)
@@ -73,8 +76,8 @@ class Runner:
             seed=seed,
             choices=reading.choices(plan.outline),
             draws=reading.execution.draws,
-            steps=steps,
             notes=notes,
+            fetch_steps=steps.copy,
         )
 
 
@@ -94,8 +97,10 @@ def _turned(sample: Sample) -> Sample:
 @lru_cache(maxsize=8)
 def runner_for(pickled_plan: bytes) -> Runner:
     """Every task carries its plan, so that any worker can take it; preparing it is done once."""
-    return Runner(pickle.loads(pickled_plan))
+    runner = Runner(pickle.loads(pickled_plan))
+    gc.freeze()  # or each full collection walks all of TensorFlow's objects
+    return runner
 
 
-def run(pickled_plan: bytes, sample: Sample, seed: int, force: dict[str, object], draws: dict[str, Array]) -> Trace:
-    return runner_for(pickled_plan).trace(sample, seed, force, draws)
+def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
+    return runner_for(pickled_plan).trace(sample, request)

@@ -1,7 +1,9 @@
 """What one run of a pipeline did."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,15 @@ from tfexplore.augment.colours import Colours
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.wording import counted, shape_text
+
+
+class Request(NamedTuple):
+    """What to run, checked and ready for the worker."""
+
+    seed: int
+    force: dict[str, object]
+    draws: dict[str, Array]
+    with_steps: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,11 +79,16 @@ class Trace:
     seed: int
     choices: dict[str, str]
     draws: dict[str, Array]
-    steps: list[Step]
     notes: list[str]
+    fetch_steps: Callable[[], list[Step]] = list
 
     def __repr__(self) -> str:
-        return f"<Trace of {counted(len(self.steps), 'step')}: {_describe(self.image, self.boxes)}>"
+        return f"<Trace: {_describe(self.image, self.boxes)}>"
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Replayed when first asked for, since moving every step's image costs more than the run does."""
+        return self.fetch_steps()
 
 
 class StoppedError(TfExploreError):

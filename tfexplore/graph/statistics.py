@@ -36,7 +36,9 @@ def statistics(values: Array) -> Statistics | None:
         return Statistics(np.nan, np.nan, np.nan, np.nan, *counts, [])
     mean = total / finite
     is_spread = np.isfinite(high - low) and high - low > 1e-9 * abs(high)
-    bins = [np.histogram(chunk.astype(float), _BINS, (low, high))[0] for chunk in chunks] if is_spread else [[]]
+    bins = (
+        [np.histogram(chunk.astype(float), _BINS, (low, high))[0] for chunk in chunks] if is_spread else [np.zeros(0)]
+    )
     return Statistics(
         low, high, mean, max(0, squares / finite - mean**2) ** 0.5, *counts, np.sum(bins, axis=0).tolist()
     )
@@ -49,7 +51,7 @@ def _measure(chunk: Array) -> list[float]:
     return [
         *extremes,
         finite.sum(),
-        finite @ finite,
+        float(finite @ finite),
         (finite == 0).sum(),
         np.isnan(chunk).sum(),
         np.isinf(chunk).sum(),

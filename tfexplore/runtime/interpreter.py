@@ -1,9 +1,9 @@
 """Walks a Program op by op, keeping every value. Only control flow is ours. Belongs in the worker."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime import kernels, sampling
 from tfexplore.runtime.allowed import refusal
 from tfexplore.runtime.kernels import Kernel, Value
+from tfexplore.runtime.loops import Loop, loops_by_exit
 from tfexplore.runtime.program import FED, SWITCHES, Op, Program
-from tfexplore.runtime.schedule import Loop, schedule
 from tfexplore.runtime.tensor_arrays import tensor_array_kernel
 
-_PASSING = frozenset({"Identity", "Enter", "Exit", "NextIteration", "LoopCond", "PlaceholderWithDefault"})
+_PASSING = frozenset({"Identity", "Enter", "Exit", "NextIteration", "LoopCond", "PlaceholderWithDefault", "Merge"})
 _KEPT_ITERATIONS = 32
 
-Values: TypeAlias = dict[str, Sequence[Value]]  # an op that is absent, or a port that is None, is dead
+Values: TypeAlias = dict[str, Sequence[Value] | None]  # None is a dead op, or a dead port of a live one
 Steering: TypeAlias = Callable[[Op, Array, np.random.Generator], Array]
 
 
@@ -33,7 +33,7 @@ class Blocked(NamedTuple):
 
 @dataclass
 class Chance:
-    """Where a run's randomness comes from: `pinned` values, else the seed; `steer` may change an op's first draw."""
+    """Where a run's randomness comes from: `pinned` values, else the seed. `steer` may change an op's first draw."""
 
     seed: int
     pinned: Mapping[str, Array] = field(default_factory=dict)
@@ -56,20 +56,23 @@ class Interpreter:
     """Prepares a Program once, to run it many times."""
 
     def __init__(self, program: Program) -> None:
-        self.block = schedule(program)
+        self.ops = program.ops
+        self.loops = loops_by_exit(program)
         self.kernels = {op.name: _prepare(op) for op in program if not op.stream}
         self.samplers = {op.name: sampling.sampler(op) for op in program if op.stream}
 
-    def run(self, feeds: Mapping[Tensor, Array], chance: Chance) -> Execution:
+    def run(self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], chance: Chance) -> Execution:
         walk = _Walk(self, feeds, chance)
-        walk.run(self.block)
+        for output in outputs:
+            walk.demand(output.node)
         return walk.execution
 
 
-def _prepare(op: Op) -> Kernel:
-    def blocked(reason: str) -> Kernel:
-        return lambda _: _Poison(Blocked(op.name, reason))
+class _RefusedError(Exception):
+    """Raised in place of running an op."""
 
+
+def _prepare(op: Op) -> Kernel:
     if op.kind in _PASSING:
         return lambda inputs: inputs[:1]
     if op.kind in SWITCHES:
@@ -77,90 +80,118 @@ def _prepare(op: Op) -> Kernel:
     if op.kind in ("NoOp", FED):
         return lambda _: ()
     if reason := refusal(op.kind):
-        return blocked(f"its op {op.kind} {reason}")
+        return _refusing(f"its op {op.kind} {reason}")
     try:
         if op.kind == "Const":
             value = [kernels.constant(op.attr("value"))]
             return lambda _: value
         return tensor_array_kernel(op.kind) or kernels.kernel(op)
     except (TfExploreError, *kernels.KERNEL_ERRORS) as error:
-        return blocked(kernels.plain_message(error))
+        return _refusing(kernels.plain_message(error))
+
+
+def _refusing(reason: str) -> Kernel:
+    def refuse(_: Sequence[Value]) -> NoReturn:
+        raise _RefusedError(reason)
+
+    return refuse
 
 
 def _switch(op: Op, data: Value, choice: Value) -> list[Value]:
-    count = 2 if op.kind == "Switch" else op.attr("num_outs")
+    if op.kind == "Switch":
+        return [choice] * 2 if isinstance(choice, Blocked) else [None, data] if choice else [data, None]
+    count = op.attr("num_outs")
     if isinstance(choice, Blocked):
         return [choice] * count
-    taken = int(np.asarray(choice).all()) if op.kind == "Switch" else int(choice)
-    return [data if port == (taken if 0 <= taken < count else count - 1) else None for port in range(count)]
+    taken = int(choice) if 0 <= int(choice) < count else count - 1
+    return [data if port == taken else None for port in range(count)]
 
 
 class _Poison(list[Value]):
-    """The outputs of a blocked op, however many are asked for."""
+    """The outputs of a blocked op."""
 
-    def __init__(self, cause: Blocked) -> None:
-        super().__init__([cause] * 64)
+    def __init__(self, op: Op, cause: Blocked) -> None:
+        super().__init__([cause] * max(8, len(op.dtypes)))  # an unknown op does not say how many it has
 
 
 class _Walk:
+    """Works back from the outputs, so that a branch that is not taken costs next to nothing."""
+
     def __init__(self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], chance: Chance) -> None:
         self.interpreter, self.chance = interpreter, chance
         self.execution = Execution()
         self.values = self.execution.values
+        self.has_blocked = False
         self.firings: Counter[str] = Counter()
         self.fed: dict[str, dict[int, Value]] = {}
         for tensor, value in feeds.items():
             self.fed.setdefault(tensor.node, {})[tensor.port] = kernels.constant(value)
 
-    def run(self, block: list[Op | Loop]) -> None:
-        for item in block:
-            if isinstance(item, Loop):
-                self.repeat(item)
-            elif item.kind == "Merge":
-                self.merge(item)
-            elif (inputs := self.live_inputs(item)) is not None:
-                self.values[item.name] = self.fire(item, inputs)
+    def demand(self, name: str) -> Value | None:
+        """Settle an op and all that it needs, and give its first output."""
+        ops, values = self.interpreter.ops, self.values
+        pending = [] if name in values else [name]
+        while pending:
+            if len(pending) > len(ops):
+                raise TfExploreError(f"The graph has a cycle at {pending[-1]!r} that is no loop. Export it again.")
+            op = ops[pending[-1]]
+            if (needed := self.settle_merge(op) if op.kind == "Merge" else self.settle(op)) is None:
+                pending.pop()
+            else:
+                pending.append(needed)
+        return (values[name] or [None])[0]
 
-    def value(self, tensor: Tensor) -> Value | None:
-        outputs = self.values.get(tensor.node, ())
-        return outputs[tensor.port] if tensor.port < len(outputs) else None
-
-    def live_inputs(self, op: Op) -> list[Value] | None:
+    def settle(self, op: Op) -> str | None:
+        """Give the op its value or mark it dead; or name an op that must be settled first."""
+        values, inputs = self.values, []
+        if op.kind == "Exit" and op.name in self.interpreter.loops:
+            self.repeat(self.interpreter.loops[op.name])
+        for name, port in op.inputs:
+            if name not in values:
+                return name
+            outputs = values[name]
+            if outputs is None or port >= len(outputs) or outputs[port] is None:
+                values[op.name] = None
+                return None
+            inputs.append(outputs[port])
         for name in op.controls:
-            if name not in self.values:
+            if name not in values:
+                return name
+            if values[name] is None:
+                values[op.name] = None
                 return None
-        inputs = []
-        for tensor in op.inputs:
-            if (value := self.value(tensor)) is None:
-                return None
-            inputs.append(value)
-        return inputs
+        values[op.name] = self.fire(op, inputs)
+        return None
 
-    def merge(self, op: Op) -> None:
-        live = [value for value in map(self.value, op.inputs) if value is not None]
-        if live and op.name in self.fed:
-            self.values[op.name] = self.fire(op, live)
-        elif live:
-            self.values[op.name] = [next((value for value in live if isinstance(value, Blocked)), live[0])]
+    def settle_merge(self, op: Op) -> str | None:
+        for name, port in op.inputs:
+            if name not in self.values:
+                return name
+            if (outputs := self.values[name]) and port < len(outputs) and outputs[port] is not None:
+                self.values[op.name] = self.fire(op, [outputs[port]])
+                return None
+        self.values[op.name] = None
+        return None
 
     def fire(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
         if given := self.fed.get(op.name):
             return [given.get(port) for port in range(max(given) + 1)]
-        # A blocked value may pass through a Switch, which keeps the untaken branch dead.
-        cause = None if op.kind in SWITCHES else next((v for v in inputs if isinstance(v, Blocked)), None)
-        if cause := cause or self.failed_check(op):
-            return _Poison(cause)
+        if self.has_blocked and (cause := self.blocked_by(op, inputs)):
+            return _Poison(op, cause)
         try:
             return self.draw(op, inputs) if op.stream else self.interpreter.kernels[op.name](inputs)
+        except _RefusedError as error:
+            reason = str(error)
         except kernels.KERNEL_ERRORS as error:
-            return _Poison(Blocked(op.name, f"its op {op.kind} failed: {kernels.plain_message(error)}"))
+            reason = f"its op {op.kind} failed: {kernels.plain_message(error)}"
+        self.has_blocked = True
+        return _Poison(op, Blocked(op.name, reason))
 
-    def failed_check(self, op: Op) -> Blocked | None:
-        for name in op.controls:
-            if isinstance(outputs := self.values.get(name), _Poison):
-                cause: Blocked = outputs[0]
-                return cause
-        return None
+    def blocked_by(self, op: Op, inputs: list[Value]) -> Blocked | None:
+        # A blocked value may pass through a Switch, which keeps the untaken branch dead.
+        read = [] if op.kind in SWITCHES else inputs
+        checks = [outputs[0] for name in op.controls if isinstance(outputs := self.values.get(name), _Poison)]
+        return next((value for value in (*read, *checks) if isinstance(value, Blocked)), None)
 
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
         firing, stream = self.firings[op.name], op.stream or op.name
@@ -178,22 +209,21 @@ class _Walk:
         return [kernels.constant(value) for value in drawn]
 
     def repeat(self, loop: Loop) -> None:
+        """Run a loop until its condition fails, unless that has been done."""
+        if loop.condition in self.values:
+            return
         for iteration in range(limits.LOOP_ITERATIONS + 1):
-            # From the second iteration on, a variable's NextIteration is live, and comes before its Enter.
-            carried = {merge.name: self.latest(merge) for merge in loop.variables}
+            carried = {merge.name: self.demand(merge.inputs[-1 if iteration else 0].node) for merge in loop.variables}
+            if 0 < iteration <= _KEPT_ITERATIONS:
+                live = {name: outputs for name in loop.members if (outputs := self.values.get(name))}
+                self.execution.iterations.append((loop, dict(live)))
             for name in loop.members:
                 self.values.pop(name, None)
-            self.values |= {name: [value] for name, value in carried.items() if value is not None}
-            self.run(loop.body)
-            goes_on = self.value(Tensor(loop.condition))
+            self.values.update({name: None if value is None else [value] for name, value in carried.items()})
+            goes_on = self.demand(loop.condition)
             if goes_on is None or isinstance(goes_on, Blocked) or not goes_on:
                 return
-            if iteration < _KEPT_ITERATIONS:
-                self.execution.iterations.append((loop, {n: self.values[n] for n in loop.members if n in self.values}))
         raise TfExploreError(
             f"The loop at {loop.condition!r} is still going after the limit of {limits.LOOP_ITERATIONS:,} "
             "iterations. Try another image or seed, or raise tfexplore.limits.LOOP_ITERATIONS."
         )
-
-    def latest(self, merge: Op) -> Value | None:
-        return next((v for v in map(self.value, reversed(merge.inputs)) if v is not None), None)

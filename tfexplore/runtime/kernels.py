@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import tensorflow as tf
-from tensorflow.python.eager import context, execute
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import context, core
+from tensorflow.python.framework import ops
 
 from tfexplore import protos
 from tfexplore.graph.tensors import decode_shape
@@ -14,11 +17,28 @@ from tfexplore.runtime.program import Op
 Value: TypeAlias = Any  # a tf.Tensor
 Kernel: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
 
-KERNEL_ERRORS = (tf.errors.OpError, ValueError, TypeError, IndexError, OverflowError, MemoryError)
+KERNEL_ERRORS = (
+    tf.errors.OpError,
+    core._NotOkStatusException,
+    ValueError,
+    TypeError,
+    IndexError,
+    OverflowError,
+    MemoryError,
+)
 
 
-def constant(value: Any, dtype: str | None = None) -> Value:
-    return tf.constant(value, dtype)
+@cache
+def _eager_context() -> Any:
+    context.ensure_initialized()
+    handle = context.context()._handle
+    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(handle, False)  # the wrapping costs more than a small op does
+    return handle
+
+
+def constant(value: Any) -> Value:
+    _eager_context()
+    return ops.EagerTensor(value, "", None)
 
 
 def kernel(op: Op, kind: str | None = None) -> Kernel:
@@ -29,12 +49,12 @@ def kernel(op: Op, kind: str | None = None) -> Kernel:
     values = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
     values |= {attr.name: stored[attr.name] for attr in declared if attr.name in stored}
     attrs = tuple(part for name, value in values.items() for part in (name, _attr_value(value)))
-    name, count, eager = kind.encode(), len(op.dtypes), context.context()
+    name, count, eager = kind.encode(), len(op.dtypes), _eager_context()
     is_untyped = "T" not in values and any(attr.name == "T" for attr in declared)  # made by lowering
 
     def call(inputs: Sequence[Value]) -> Sequence[Value]:
         typed = (*attrs, "T", inputs[0].dtype.as_datatype_enum) if is_untyped else attrs
-        return execute.quick_execute(name, count, list(inputs), typed or None, eager) or ()
+        return pywrap_tfe.TFE_Py_Execute(eager, "", name, list(inputs), typed or None, count) or ()
 
     return call
 

@@ -29,7 +29,9 @@ class Op:
     stream: str | None = None  # of a random op: ops that share a seed share a stream, and so their values
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"proto": self.proto.SerializeToString(), "node": None}
+        attrs = {name: value for name, value in self.proto.attr.items() if not name.startswith("_")}
+        proto = protos.new("NodeDef", op=self.proto.op, attr=attrs)
+        return vars(self) | {"proto": proto.SerializeToString(deterministic=True), "node": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, proto=protos.parse("NodeDef", state["proto"]))

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfexplore.graph.tensors import Array, numpy_dtype
-from tfexplore.runtime.kernels import Value, kernel
+from tfexplore.runtime.kernels import Value, constant, kernel
 from tfexplore.runtime.program import Op
 
 Sampler: TypeAlias = Callable[[np.random.Generator, Sequence[Value]], list[Array]]
@@ -73,4 +73,4 @@ def _crop_sampler(op: Op) -> Sampler:
 
 
 def _seed(random: np.random.Generator) -> Value:
-    return tf.constant(random.integers(0, 2**63, 2))
+    return constant(random.integers(0, 2**63, 2))

@@ -169,7 +169,8 @@ def memory(profile: Profile) -> go.Figure:
     top = profile.ops[profile.ops["memory_bytes"] > 0].nlargest(_BARS, "memory_bytes")
     if top.empty:
         raise TfExploreError(
-            f"{profile.name} records no memory for these nodes. TensorFlow's benchmark_model measures it; TFLite's does not."
+            f"{profile.name} records no memory for these nodes. "
+            "TensorFlow's benchmark_model measures it; TFLite's does not."
         )
     sizes = top["memory_bytes"].tolist()
     bars: dict[str, Any] = {"text": [scaled(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}

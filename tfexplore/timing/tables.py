@@ -20,7 +20,7 @@ def ops_table(names: Sequence[str], ops: Sequence[str], total_ms: float | None, 
     columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in _NUMBERS}
     text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
     share = columns["time_ms"] / total_ms if total_ms else np.nan
-    return pd.DataFrame({**{k: pd.array(v, "str") for k, v in text.items()}, **columns, "share": share})  # type: ignore[arg-type]
+    return pd.DataFrame({**{k: pd.array(v, "str") for k, v in text.items()}, **columns, "share": share})
 
 
 def node_name(name: str) -> str:

@@ -31,6 +31,9 @@ class GraphViewer(Viewer):
 
     selection = traitlets.Unicode(None, allow_none=True)
 
+    _opened: set[Box]
+    _picked: Box | None
+
     def __init__(self, graph: Graph, colour: str | None = None) -> None:
         super().__init__()
         self.graph = graph
@@ -89,7 +92,8 @@ class GraphViewer(Viewer):
         elif box.kind != "node":
             self._open(box)
         elif calls := self.shown[box.name].calls:
-            return self.step_into(calls[0])
+            self.step_into(calls[0])
+            return
         self.pick(key)
         self._draw(focus=box)
 
@@ -123,7 +127,8 @@ class GraphViewer(Viewer):
     @action
     def search(self, pattern: str, page: int = 0) -> None:
         if not pattern:
-            return self.publish(hits=None)
+            self.publish(hits=None)
+            return
         found = self.graph.search(pattern)
         found = found.sort_values("name", key=lambda names: names != pattern, kind="stable")
         rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
@@ -152,8 +157,8 @@ class GraphViewer(Viewer):
         self.shown = graph
         self._folding = Folding(graph, self._hidden)
         self._overview = inspector.about_graph(graph)
-        self._opened: set[Box] = set()
-        self._picked: Box | None = None
+        self._opened = set()
+        self._picked = None
         only = self._folding.root
         while len(inside := self._folding.children(only)) == 1 and inside[0].kind != "node":
             self._opened.add(only := inside[0])

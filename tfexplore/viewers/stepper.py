@@ -10,7 +10,7 @@ from tfexplore.augment import forcing
 from tfexplore.augment.outline import list_paths
 from tfexplore.augment.pipeline import Pipeline, checked_seed
 from tfexplore.augment.sample import Sample
-from tfexplore.augment.trace import Step, StoppedError, Trace
+from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
@@ -193,7 +193,7 @@ def _attempt(
     pipeline: Pipeline, sample: Sample, seed: int, force: dict[str, str], pins: dict[str, Array]
 ) -> tuple[Trace, str | None]:
     try:
-        return pipeline.run(sample, seed=seed, force=force, draws=pins), None
+        return pipeline.submit(sample, Request(seed, dict(force), pins, with_steps=True)), None
     except StoppedError as error:
         return error.trace, str(error)
 

@@ -6,9 +6,9 @@ from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.graph import Graph
+from tfexplore.mistaken import FIRST_NODE
 
-# A node's record: its tag and length, then its name, then the tag and length of its op.
-_FIRST_NODE = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]", re.DOTALL)
+_FIRST_NODE = re.compile(FIRST_NODE, re.DOTALL)
 _ATTRIBUTE_WORDS = re.compile(r"dtype|_output_shapes|Placeholder|Const")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 

@@ -164,9 +164,9 @@ def _settings(run: Run) -> dict[str, Any]:
     for remark in run.remarks:
         if flops := re.search(r"FLOPs estimate: (\d+\.?\d*)([kMBT]?)", remark):
             settings["flops"] = float(flops[1]) * _SUFFIXES.get(flops[2], 1)
-        elif delegate := re.search(r"(?i)(?:applied|delegate for) (\w+)(?: delegate|\.|$)", remark):
-            if "not be executed" not in remark and delegate[1] != "CPU":
-                settings["delegate"] = delegate[1]
+        delegate = re.search(r"(?i)(?:applied|delegate for) (?!CPU)(\w+)(?: delegate|\.|$)", remark)
+        if delegate and "not be executed" not in remark:
+            settings["delegate"] = delegate[1]
         if "XNNPACK delegate for CPU" in remark:
             settings.setdefault("delegate", "XNNPACK")
     return settings

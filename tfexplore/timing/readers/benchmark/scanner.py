@@ -185,9 +185,9 @@ class _Scanner:
 
     def read_setting(self, message: str, text: str) -> None:
         setting = _SETTING.match(message)
-        if text == "starting!" or (setting and setting["key"] in self.run.settings):
-            if self.run.has_results or (self.run.has_started and text == "starting!"):
-                self.begin_run()
+        is_repeated = bool(setting and setting["key"] in self.run.settings and self.run.has_results)
+        if is_repeated or (text == "starting!" and (self.run.has_started or self.run.has_results)):
+            self.begin_run()
         if setting:
             self.run.settings[setting["key"]] = setting["value"]
         self.run.has_started |= text == "starting!" or text.startswith("graph: [")

@@ -1,0 +1,47 @@
+"""Finds a Program's loops."""
+
+from dataclasses import dataclass, field
+
+from tfexplore import limits
+from tfexplore.errors import TfExploreError
+from tfexplore.runtime.program import Op, Program
+
+Frames = tuple[str, ...]  # the loops around an op, outermost first
+
+
+@dataclass(eq=False)
+class Loop:
+    variables: list[Op] = field(default_factory=list)  # Merges of an Enter and a NextIteration
+    members: set[str] = field(default_factory=set)  # the ops that run anew in each iteration
+    condition: str = ""
+
+
+def loop_frames(program: Program) -> dict[str, Frames]:
+    """The loops that each op's results belong to."""
+    frames: dict[str, Frames] = {}
+    for op in program:
+        around = max((frames.get(need, ()) for need in op.needs), key=len, default=())
+        if op.kind == "Enter":
+            around = (*around, op.attr("frame_name", ""))
+            if len(around) > limits.NESTING:
+                raise TfExploreError(
+                    f"Loops nest deeper than the limit of {limits.NESTING} at {op.name!r}. Export the graph again."
+                )
+        frames[op.name] = around[:-1] if op.kind == "Exit" else around
+    return frames
+
+
+def loops_by_exit(program: Program) -> dict[str, Loop]:
+    """For each Exit op, the loop that it leaves."""
+    frames = loop_frames(program)
+    loops: dict[Frames, Loop] = {}
+    for op in program:
+        home = frames[op.name][:-1] if op.kind == "Enter" else frames[op.name]  # an Enter runs before its loop
+        for depth in range(1, len(home) + 1):
+            loops.setdefault(home[:depth], Loop()).members.add(op.name)
+        if home and op.kind == "LoopCond":
+            loops[home].condition = op.name
+        elif home and op.kind == "Merge" and program[op.inputs[-1]].kind == "NextIteration":
+            loops[home].variables.append(op)
+    exits = {op.name: frames[op.inputs[0].node] for op in program if op.kind == "Exit" and op.inputs}
+    return {name: loops[frame] for name, frame in exits.items() if frame in loops and loops[frame].condition}
