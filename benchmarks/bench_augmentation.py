@@ -1,12 +1,16 @@
+import os
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+import psutil
 import tensorflow as tf
 from PIL import Image
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
 from tests.truth import graph_def_of
+from tfexplore.worker import worker
 
 BOXES, LABELS = np.array([[0.1, 0.3, 0.4, 0.6]], np.float32), np.array([1])
 OUTPUTS = ["Merge:0", "Merge_1:0", "Merge_2:0"]
@@ -24,6 +28,23 @@ def results() -> Iterator[Result]:
     )
     yield Result("One SSD run, against a Session run", ours / 50, plain / 50, "ms", at_most=5)
     yield Result("The same, then fetching every step's image", stepped / 50, plain / 50, "ms")
+    sample = tx.Sample(image, BOXES, LABELS)
+    audit, loop = median_ms(
+        lambda: pipeline.audit(sample, runs=500, workers=1),
+        lambda: [session.run(OUTPUTS[:2], feeds) and None for _ in range(500)],
+        repeats=3,
+    )
+    yield Result("An audit on one worker, against a Session loop, per run", audit / 500, loop / 500, "ms", at_most=3)
+    one, two = median_ms(*(partial(pipeline.audit, sample, 8000, workers=n) for n in (1, 2)), repeats=1, warm=False)
+    yield Result("Audit throughput of two workers, against one", 8e6 / two, 8e6 / one, "runs/s", at_least=1.6)
+    few, many = (_worker_mb_after(pipeline, count) for count in (100, 1000))
+    yield Result("Worker memory after 1,000 samples, against 100", many, few, "MB", at_most=1.1)
+
+
+def _worker_mb_after(pipeline: tx.Pipeline, samples: int) -> float:
+    worker.stop()
+    pipeline.audit([tx.examples.astronaut] * samples, runs=1, workers=1)
+    return psutil.Process(worker.call(os.getpid)).memory_info().rss / 1e6
 
 
 def _session(graph: tx.Graph) -> tf.compat.v1.Session:

@@ -1,7 +1,9 @@
+from .augment.audit.audit import Audit as Audit
 from .augment.pipeline import Pipeline as Pipeline
 from .augment.pipeline import find_pipelines as find_pipelines
 from .augment.pipeline import load_pipeline as load_pipeline
 from .augment.sample import Sample as Sample
+from .augment.samples import load_samples as load_samples
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples

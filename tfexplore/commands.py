@@ -56,6 +56,9 @@ def add_viewers(commands: Commands) -> None:
     augment.add_argument("--seed", type=int, default=0, help="the seed of the first run (default: 0)")
     for tensor in ("image", "boxes", "output"):
         augment.add_argument(f"--{tensor}", metavar="TENSOR", help=f"the {tensor} tensor, instead of finding it")
+    audit = commands.add("audit", _audit, "measure what augmentation does to a data set", graph="", samples="")
+    audit.add_argument("--runs", type=int, default=100, help="runs for each sample (default: 100)")
+    audit.add_argument("--seed", type=int, default=0)
     timings = commands.add("timings", _timings, "chart a benchmark log", log="")
     timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory"], default="op")
 
@@ -80,6 +83,10 @@ def _augment(arguments: argparse.Namespace) -> Any:
         with viewer.reporting():
             viewer.reseed(arguments.seed)
     return viewer
+
+
+def _audit(arguments: argparse.Namespace) -> Any:
+    return tx.view(tx.load_pipeline(arguments.graph).audit(arguments.samples, arguments.runs, arguments.seed))
 
 
 def _timings(arguments: argparse.Namespace) -> Any:

@@ -18,6 +18,8 @@ from tfexplore.wording import scaled
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_HEAD_BYTES = 8192
+
 
 @dataclass(frozen=True)
 class Source:
@@ -34,7 +36,7 @@ class Source:
     @cached_property
     def head(self) -> str:
         """Enough of the text to tell what kind of file this is."""
-        return decode(self.data[:8192])
+        return decode(self.data[:_HEAD_BYTES])
 
 
 def decode(data: bytes, errors: str = "replace") -> str:
@@ -63,19 +65,25 @@ def read_source(source: object) -> Source:
     return found
 
 
-def _read_file(path: Path) -> bytes:
+def read_start(path: Path) -> bytes:
+    """Enough of a file, however large, to tell its kind."""
+    return _read_file(path, _HEAD_BYTES)
+
+
+def _read_file(path: Path, most: int | None = None) -> bytes:
     try:
         if path.is_dir():
             raise TfExploreError(f"{path} is a folder. Give the path of a file in it.")
         if not path.is_file():
             where = "" if path.is_absolute() else f" (looked in {Path.cwd()})"
             raise TfExploreError(f"There is no file {path}{where}. Check the path.")
-        if (size := path.stat().st_size) > limits.FILE_BYTES:
+        if most is None and (size := path.stat().st_size) > limits.FILE_BYTES:
             raise TfExploreError(
                 f"{path} is {scaled(size, 'B')}, above the limit of {scaled(limits.FILE_BYTES, 'B')}. "
                 "Give the graph without its weights, or a shorter log."
             )
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise TfExploreError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 

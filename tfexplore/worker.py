@@ -43,18 +43,22 @@ class Remote:
         return pkgutil.resolve_name(self.name)(*arguments)
 
 
-def start_pool(workers: int, scratch: Path | None = None, **environment: str) -> Any:
-    """Processes that print nothing, leave interrupts to their parent, and end when it does."""
+class WorkerLostError(TfExploreError):
+    """The process died or hung. The call may succeed in the next one."""
+
+
+def _start_process(scratch: Path) -> Any:
+    """A process that prints nothing, leaves interrupts to its parent, and ends when that does."""
     pool: Executor = loky.ProcessPoolExecutor(
-        workers,
+        1,
         initializer=_settle_in,
         initargs=(os.getpid(), scratch),
-        env=_ENVIRONMENT | environment,
+        env=_ENVIRONMENT,
     )
     return pool
 
 
-def _settle_in(parent: int, scratch: Path | None) -> None:
+def _settle_in(parent: int, scratch: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
@@ -62,11 +66,10 @@ def _settle_in(parent: int, scratch: Path | None) -> None:
     threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
 
 
-def _end_with(parent: int, scratch: Path | None) -> None:
+def _end_with(parent: int, scratch: Path) -> None:
     while os.getppid() == parent and psutil.pid_exists(parent):
         time.sleep(0.5)
-    if scratch:
-        shutil.rmtree(scratch, ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
 
@@ -108,7 +111,7 @@ class Worker:
     def _start(self) -> None:
         if self._pool is None:
             self._mailbox = Path(tempfile.mkdtemp(prefix="tfexplore-")) / "mailbox"
-            self._pool = start_pool(1, self._mailbox.parent)
+            self._pool = _start_process(self._mailbox.parent)
         self._mailbox.parent.mkdir(mode=0o700, exist_ok=True)  # systems clear old temporary files
         self._mailbox.touch()
 
@@ -120,13 +123,13 @@ class Worker:
             raise
         except TimeoutError:
             self.stop()
-            raise TfExploreError(
+            raise WorkerLostError(
                 f"TensorFlow gave no answer in {seconds:g} s and was stopped. Try a smaller input, or allow "
                 "more time with tfexplore.limits.WORKER_SECONDS."
             ) from None
         except BrokenExecutor:
             self.stop()
-            raise TfExploreError(
+            raise WorkerLostError(
                 "The TensorFlow process died: an op aborted, memory ran out, or it was killed. The notebook "
                 "is unharmed, and the next call starts a new process. Try again, with a smaller input if need be."
             ) from None

@@ -15,6 +15,7 @@ from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.op_kinds import is_draw, op_kind
+from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.runtime.lowering import lower
@@ -33,7 +34,22 @@ class Home(NamedTuple):
 class Found:
     plan: Plan
     home: Home
-    copies: list[Home] = field(default_factory=list)
+    copies: list["Found"] = field(default_factory=list)
+
+    @property
+    def serving_signatures(self) -> list[str]:
+        """The signatures whose outputs the random steps reach, unless a flag such as is_training holds them off."""
+        graph, program = self.home.graph, self.home.program
+        if self.home.stages or graph.is_function or any(port.dtype == "bool" for port in self.plan.stand_ins):
+            return []
+        after = program.wiring.downstream([self.plan.image.output.node])
+
+        def is_reached(tensor: str) -> bool:
+            node = tensor.partition(":")[0]
+            return node in after or any(name.startswith(f"{node}/") for name in after)  # a call is inlined
+
+        stored = {name: sides for name, sides in graph.signatures.items() if name != LIVE_SIGNATURE}
+        return [name for name, sides in stored.items() if any(map(is_reached, sides["outputs"].values()))]
 
 
 def discover(graph: Graph) -> list[Found]:
@@ -43,7 +59,7 @@ def discover(graph: Graph) -> list[Found]:
     distinct: list[Found] = []
     for each in found:
         if original := next((other for other in distinct if _repeats(each, other)), None):
-            original.copies.append(each.home)
+            original.copies.append(each)
         else:
             distinct.append(each)
     return distinct

@@ -13,12 +13,18 @@ from tfexplore.graph.tensors import Array
 from tfexplore.wording import shape_text
 
 
+def mask_pixels(mask: Any) -> Array:
+    if isinstance(mask, str | os.PathLike | bytes):
+        mask = open_image(read_source(mask))
+    # Not converted to RGB, since a palette's indices are the class numbers.
+    return np.asarray(ImageOps.exif_transpose(mask) if isinstance(mask, Image.Image) else mask)
+
+
 def load_masks(masks: Any, size: tuple[int, ...]) -> Array:
-    if isinstance(masks, str | os.PathLike | bytes):
-        masks = open_image(read_source(masks))
-    if isinstance(masks, Image.Image):
-        masks = ImageOps.exif_transpose(masks)  # a palette's indices are the class numbers
-    stack = np.asarray(masks)
+    try:
+        stack = mask_pixels(masks)
+    except ValueError:
+        raise TfExploreError("The masks differ in size. Give each the image's height and width.") from None
     if stack.dtype.kind in "buif":
         if stack.shape == size:
             return stack[None]

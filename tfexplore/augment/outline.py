@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import islice
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from tfexplore.augment.decisions import Decision, Option
 from tfexplore.augment.recipes import Recipe
@@ -62,6 +63,11 @@ def list_paths(items: Sequence[Item], most: int) -> list[tuple[Choices, float | 
         longer = ((before | way, _times(first, second)) for before, first in paths for way, second in ways)
         paths = list(islice(longer, most))
     return paths
+
+
+def path_probability(decisions: Sequence[Decision], choices: Choices) -> float | None:
+    chances = (o.probability for d in decisions for o in d.options if choices.get(d.name) == o.label)
+    return reduce(_times, chances, cast(float | None, 1.0))
 
 
 def _times(first: float | None, second: float | None) -> float | None:

@@ -12,9 +12,14 @@ import pandas as pd
 
 from tfexplore import limits
 from tfexplore.augment import forcing
+from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.audit.job import Job
+from tfexplore.augment.datasets import chains
 from tfexplore.augment.discovery import Found, as_told, discover
 from tfexplore.augment.outline import count_paths, list_paths
 from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples import load_samples
+from tfexplore.augment.stages import stage_table
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
@@ -32,7 +37,7 @@ class Pipeline:
     def __init__(self, graph: Graph, found: Found) -> None:
         self.graph = graph
         self.plan = found.plan
-        self.homes = [found.home, *found.copies]
+        self.found = found
         self.notes = list(found.plan.notes)
         if found.copies:
             self.notes.append(
@@ -55,6 +60,14 @@ class Pipeline:
             )
             rows.append((decision.name, decision.kind, labels, None if None in chances else chances, parent))
         return pd.DataFrame(rows, columns=["name", "kind", "options", "probabilities", "parent"])
+
+    @cached_property
+    def stages(self) -> pd.DataFrame:
+        """The tf.data stages that the pipeline is in or reads from, in order: stage, settings, node."""
+        home = self.found.home
+        reads_dataset = home.program[self.plan.image.entry].kind.startswith("IteratorGetNext")
+        feeding = max(chains(home.graph), key=len, default=[]) if reads_dataset else []
+        return stage_table(home.stages or feeding)
 
     @cached_property
     def path_count(self) -> int:
@@ -94,6 +107,18 @@ class Pipeline:
         trace = self.submit(sample, request)
         trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
         return trace
+
+    def audit(
+        self, samples: Any, runs: int = 100, seed: int = 0, executor: Any = None, workers: int | None = None
+    ) -> Audit:
+        """Run each sample `runs` times, and measure what happens. An interrupt keeps the finished rows.
+
+        `executor` is a concurrent.futures.Executor or a Dask Client; without one, `workers` local processes run.
+        """
+        if not isinstance(runs, numbers.Integral) or runs < 1:
+            raise TfExploreError(f"runs={runs!r} is no number of runs. Give 1 or more.")
+        job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed))
+        return Audit(self, job.samples, *job.run(executor, workers))
 
     def submit(self, sample: Sample, request: Request) -> Trace:
         """Run a sample that is already loaded."""

@@ -36,7 +36,7 @@ class Moment:
         if value is None or isinstance(value, Blocked | dict) or not value.dtype.is_numpy_compatible:
             return None
         if id(value) not in self._arrays:  # one array for a tensor that many ops pass along
-            self._arrays[id(value)] = np.asarray(value.numpy())
+            self._arrays[id(value)] = np.asarray(value._numpy())  # without a copy
         return self._arrays[id(value)]
 
     def blocker(self, tensor: Tensor) -> Blocked | None:

@@ -84,8 +84,8 @@ class Route:
         return self.entry.decoded or has_channels or has_image_op or is_cropped
 
     def _is_randomised(self, op: Op) -> bool:
-        if op.kind.startswith(("Gather", "TensorArray", "TensorList", "Reshape")):
-            return False  # picking or shuffling examples
+        if op.kind.startswith(("Gather", "TensorArray", "TensorList", "Reshape", "Pack", "Concat")):
+            return False  # picking, shuffling or batching examples
         draws = [draw for draw in self.own_draws(op) if "Shuffle" not in draw.kind or op.kind == "Switch"]
         adds_noise = op.kind in ("Add", "AddV2", "Sub")
         return any(adds_noise or not is_per_pixel(draw, self.flow.constants) for draw in draws)

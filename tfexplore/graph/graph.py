@@ -18,6 +18,7 @@ from tfexplore.graph.functions import ARGUMENT_OP, function_body
 from tfexplore.graph.interface import likely_inputs, likely_outputs
 from tfexplore.graph.irregularities import irregularities
 from tfexplore.graph.node import Node
+from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.roles import assign_roles
 from tfexplore.graph.search import matches
 from tfexplore.graph.summary import Summary, summarize
@@ -31,9 +32,12 @@ class Graph:
 
     is_function = False
 
-    def __init__(self, proto: protos.Message, name: str = "graph", notes: Iterable[str] = ()) -> None:
+    def __init__(
+        self, proto: protos.Message, name: str = "graph", notes: Iterable[str] = (), packaging: Packaging | None = None
+    ) -> None:
         self.proto = proto
         self.name = name
+        self.packaging = packaging or Packaging()
         self._reading_notes = list(notes)
 
     def __repr__(self) -> str:
@@ -109,12 +113,17 @@ class Graph:
     @cached_property
     def inputs(self) -> list[str]:
         """The names of the nodes that data comes in through."""
-        return likely_inputs(self)
+        return [name for name in self.packaging.served("inputs") if name in self] or likely_inputs(self)
 
     @cached_property
     def outputs(self) -> list[str]:
         """The names of the likely results, leaving out savers, summaries and the like."""
-        return likely_outputs(self)
+        return [name for name in self.packaging.served("outputs") if name in self] or likely_outputs(self)
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        """A SavedModel's signatures: for each, its "inputs" and "outputs", from names to tensors."""
+        return self.packaging.signatures
 
     @cached_property
     def notes(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Types, shapes, tensors and attributes, from protobuf to plain Python and NumPy."""
 
 import math
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import ml_dtypes
@@ -83,6 +84,8 @@ def decode_tensor(tensor: protos.Message) -> Array:
         raise TfExploreError(f"{what} has no NumPy form. Read its other attributes instead.")
     try:
         if content := tensor.tensor_content:
+            if name == "string":
+                return np.array(_packed_strings(content, math.prod(shape)), object).reshape(shape)
             return np.frombuffer(content, dtype).reshape(shape)
         if (size := math.prod(shape) * dtype.itemsize) > limits.CONSTANT_BYTES:
             raise TfExploreError(
@@ -94,8 +97,17 @@ def decode_tensor(tensor: protos.Message) -> Array:
         values = np.full(math.prod(shape), listed[-1] if listed.size else b"" if name == "string" else 0, dtype)
         values[: listed.size] = listed
         return values.reshape(shape)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, IndexError):
         raise TfExploreError(f"{what} stores values that do not fit it. Export the graph again.") from None
+
+
+def _packed_strings(content: bytes, count: int) -> list[bytes]:
+    """All the lengths, as varints, then all the strings."""
+    lengths, position = [], 0
+    for _ in range(count):
+        length, position = protos.varint(content, position)
+        lengths.append(length)
+    return [content[start:end] for start, end in pairwise(accumulate(lengths, initial=position))]
 
 
 def _listed_values(field: Any, dtype: np.dtype[Any]) -> Array:

@@ -36,6 +36,16 @@ def parse(kind: str, data: bytes) -> Message | None:
     return message
 
 
+def varint(data: bytes, position: int) -> tuple[int, int]:
+    """The number at a position, and the position after it."""
+    value = 0
+    for count, byte in enumerate(data[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, position + count + 1
+    raise IndexError("the data ends within a number")
+
+
 @cache
 def op_definitions() -> dict[str, Message]:
     """The signature of every op that TensorFlow registers."""

@@ -156,10 +156,12 @@ def _returns_unchanged(body: Function, index: int) -> bool:
 
 
 def lower(graph: Graph) -> Program:
-    """A graph or function as a Program. A function's results feed one op of the kind _Retval."""
+    """A graph or function as a Program. A function's or a signature's results feed an op of the kind _Retval."""
     lowering = Lowering()
     if isinstance(graph, Function):
         lowering.emit("_results", "_Retval", *lowering.inline(graph, "", []))
     else:
         lowering.add(graph)
+        for sides in graph.signatures.values():
+            lowering.emit("_results", "_Retval", *map(Tensor.named, filter(None, sides["outputs"].values())))
     return lowering.program()

@@ -67,3 +67,10 @@ class ChartedViewer(Viewer):
                 "size": _ROWS_A_PAGE,
             }
         )
+
+
+def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[dict[str, str]]:
+    rows = findings[["rule", amount, "message", "remedy"]].to_numpy()
+    return [
+        {"rule": rule, "amount": write(size), "message": text, "remedy": remedy} for rule, size, text, remedy in rows
+    ]

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.pipeline import Pipeline, load_pipeline
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import load_samples
+from tfexplore.augment.samples.lazy import Samples
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import load_graph
+from tfexplore.graph.readers import is_folder, is_live, load_graph
 from tfexplore.mistaken import is_image
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import main_run, read_profiles
+from tfexplore.viewers.audit import AuditViewer
 from tfexplore.viewers.graph import GraphViewer
 from tfexplore.viewers.stepper import Stepper
 from tfexplore.viewers.timings import TimingsViewer
@@ -43,13 +46,13 @@ class Materials:
                 self.profiles.append(thing)
             case Sample() | Image.Image() | np.ndarray():
                 self.images += load_samples(thing)
-            case _ if hasattr(thing, "SerializeToString"):
+            case _ if hasattr(thing, "SerializeToString") or is_live(thing) or is_folder(thing):
                 self.graphs.append(load_graph(thing))
             case _:
                 self.add(_load_file(thing))
 
-    def samples(self, given: object) -> Sequence[Sample]:
-        return self.images or load_samples(examples.boxes) if given is None else load_samples(given)
+    def samples(self, given: object) -> Samples:
+        return load_samples((self.images or examples.boxes) if given is None else given)
 
 
 def _load_file(source: object) -> Graph | Profile | Sample:
@@ -73,6 +76,8 @@ def gather(things: Sequence[object]) -> Materials:
 
 def view(*things: object, samples: object = None) -> Any:
     """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
+    if len(things) == 1 and isinstance(things[0], Audit):
+        return AuditViewer(things[0])
     found = gather(things)
     has_images = samples is not None or bool(found.images)
     match found.graphs, found.pipelines, found.profiles:

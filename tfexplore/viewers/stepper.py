@@ -1,15 +1,15 @@
 """The stepper: one run of a pipeline, step by step, with its branches to click."""
 
 import secrets
-from collections.abc import Sequence
 from typing import Any
 
 import traitlets
 
 from tfexplore.augment import forcing
-from tfexplore.augment.outline import list_paths
+from tfexplore.augment.outline import list_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
 from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.lazy import Samples
 from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
@@ -27,29 +27,27 @@ class Stepper(Viewer):
     """`trace` is the run on show and `step` the index of its current step."""
 
     script = "stepper"
-    pieces = ("diagram", "samples", "run", "current", "gallery")
+    pieces = ("stages", "diagram", "samples", "run", "current", "gallery")
 
     step = traitlets.Int(0)
 
     def __init__(
         self,
         pipeline: Pipeline,
-        samples: Sequence[Sample],
+        samples: Samples,
         seed: int = 0,
         force: dict[str, str] | None = None,
     ) -> None:
         super().__init__()
-        if not len(samples):
-            raise TfExploreError("samples= is empty. Give at least one image, or leave it out to use the examples.")
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
         self.forced = dict(force or {})
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
         self._listed: list[Sample | int] = list(range(min(len(samples), _LISTED_SAMPLES)))
-        self._names = [_name_of(samples, index) for index in range(len(self._listed))]
+        self._names = [samples.name(index) for index in range(len(self._listed))]
         self._chosen = 0
         self._loaded: Sample | None = None
-        self.publish(diagram=railroad.diagram(pipeline.plan.outline))
+        self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=_stage_views(pipeline))
         with self.reporting():
             self.choose_sample(0)
 
@@ -199,18 +197,13 @@ def _attempt(
 
 
 def _chance(pipeline: Pipeline, choices: dict[str, str]) -> str:
-    product = 1.0
-    for decision in pipeline.plan.decisions:
-        for option in decision.options:
-            if choices.get(decision.name) == option.label:
-                if option.probability is None:
-                    return "How often this path is taken depends on the data"
-                product *= option.probability
-    return f"This path is taken in {percent(product)} of runs"
+    if (chance := path_probability(pipeline.plan.decisions, choices)) is None:
+        return "How often this path is taken depends on the data"
+    return f"This path is taken in {percent(chance)} of runs"
 
 
-def _name_of(samples: Sequence[Sample], index: int) -> str:
-    try:
-        return samples[index].name or f"image {index + 1}"
-    except TfExploreError:
-        return f"image {index + 1} (unreadable)"
+def _stage_views(pipeline: Pipeline) -> list[tuple[str, str]]:
+    def written(settings: dict[str, Any]) -> str:
+        return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items() if name != "function")
+
+    return [(stage, written(settings)) for stage, settings, _ in pipeline.stages.to_numpy()]

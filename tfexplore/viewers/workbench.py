@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets
 
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
-from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.lazy import Samples
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.profile import Profile
 from tfexplore.viewers.base import Viewer, action
@@ -27,7 +27,7 @@ class Workbench(Viewer):
         graphs: list[Graph],
         pipelines: list[Pipeline],
         profiles: list[Profile],
-        samples: Sequence[Sample],
+        samples: Samples,
     ) -> None:
         self._holder = ipywidgets.VBox()
         super().__init__(self._holder)

@@ -1,25 +1,92 @@
-"""Turns images, and tables of their boxes, into Samples."""
+"""Reads data sets lazily. The content chooses the reader; only in a folder do names say what is an image."""
 
+import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from tfexplore import records
 from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples import coco, table, tfrecord, voc
+from tfexplore.augment.samples.lazy import Entry, Samples
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source, decode, read_source, read_start
+from tfexplore.mistaken import is_image
+
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
 
 
-def load_samples(source: Any) -> Sequence[Sample]:
-    if isinstance(source, list | tuple):
-        return [sample for each in source for sample in load_samples(each)]
-    if isinstance(source, str | os.PathLike) and Path(source).suffix == ".csv":
-        return [
-            Sample(
-                Path(source).with_name(str(name)),
-                rows[["ymin", "xmin", "ymax", "xmax"]].to_numpy() / rows[["height", "width"] * 2].to_numpy(),
-                rows["class"].tolist(),
-            )
-            for name, rows in pd.read_csv(source).groupby("filename")
-        ]
-    return [source if isinstance(source, Sample) else Sample(source)]
+def load_samples(source: Any, images: Any = None) -> Samples:
+    """Samples from an image folder, TFRecord files or globs, Pascal VOC XML, COCO JSON, a CSV, or a list of any.
+
+    `images` is the folder that an annotation file's image names refer to, where it is not found beside the file.
+    """
+    if isinstance(source, Samples):
+        return source
+    samples = Samples(list(_entries(source, images and Path(images).expanduser())))
+    if not samples:
+        raise TfExploreError(f"There are no samples in {source}. Give images, TFRecords, VOC XML, COCO JSON or a CSV.")
+    samples.check_that_some_load()
+    return samples
+
+
+def _entries(source: Any, images: Path | None) -> Iterator[Entry]:
+    if isinstance(source, Samples):
+        yield from source.entries
+    elif isinstance(source, Sample):
+        yield Entry(source.name, partial(_itself, source))
+    elif isinstance(source, str | os.PathLike):
+        for path in _paths(Path(source).expanduser()):
+            yield from _in_folder(path, images) if path.is_dir() else _in_file(path, images)
+    elif _is_one_image(source):
+        yield from _entries(Sample(source), images)
+    else:
+        for each in source:
+            # One missing image in a list should be one bad sample, not the end of the list.
+            names_image = isinstance(each, str | os.PathLike) and Path(each).suffix.lower() in _IMAGE_SUFFIXES
+            yield from _entries(Sample(each) if names_image and "*" not in str(each) else each, images)
+
+
+def _is_one_image(source: Any) -> bool:
+    if hasattr(source, "shape"):
+        return len(source.shape) < 4
+    return isinstance(source, bytes) or not hasattr(source, "__iter__")
+
+
+def _itself(sample: Sample) -> Sample:
+    return sample
+
+
+def _paths(pattern: Path) -> list[Path]:
+    return [pattern] if pattern.exists() else sorted(map(Path, glob.glob(str(pattern), recursive=True))) or [pattern]  # noqa: PTH207
+
+
+def _image(path: Path, name: str) -> Entry:
+    return Entry(name, partial(Sample, path.resolve(), name=name))
+
+
+def _in_file(path: Path, images: Path | None) -> Iterator[Entry]:
+    start = read_start(path)
+    head = decode(start).lstrip()
+    if is_image(Source(path.name, start)) or (path.suffix.lower() in _IMAGE_SUFFIXES and path.is_file()):
+        yield _image(path, path.name)  # if it is broken, that shows when it is read
+    elif records.begins_with_record(start) or start.startswith(b"\x1f\x8b"):
+        yield from tfrecord.entries(path)
+    elif head.startswith("<"):
+        yield voc.entry(path, images)
+    else:
+        yield from (coco if head.startswith("{") else table).entries(read_source(path), images)
+
+
+def _in_folder(folder: Path, images: Path | None) -> Iterator[Entry]:
+    """Its annotation files, if it has any; else its images."""
+    files = sorted(p for p in folder.rglob("*") if p.is_file() and "/." not in f"/{p.relative_to(folder).as_posix()}")
+    pictures = [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]
+    others = [path for path in files if path.suffix.lower() not in _IMAGE_SUFFIXES]
+    for recognises in (voc.recognises, coco.recognises, table.recognises, records.begins_with_record):
+        if found := [path for path in others if recognises(read_start(path))]:
+            yield from (entry for path in found for entry in _in_file(path, images))
+            return
+    yield from (_image(path, path.relative_to(folder).as_posix()) for path in pictures)

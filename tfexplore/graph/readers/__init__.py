@@ -1,24 +1,63 @@
 """Turns whatever holds a graph into a Graph. The content chooses the reader, never the file's name."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
+from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, read_source
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import binary, text
+from tfexplore.graph.readers import binary, events, metagraph, text
 from tfexplore.mistaken import wrong_kind
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
-READERS: list[Callable[[Source], Graph | None]] = [binary.read, text.read, binary.diagnose]
+READERS: list[Callable[[Source], Graph | None]] = [
+    events.read,
+    binary.read,
+    metagraph.read,
+    text.read,
+    metagraph.diagnose,
+    binary.diagnose,
+]
+_LIKELY_NAMES = ("saved_model.pb*", "*frozen*.pb", "*.pb", "*.pbtxt", "*.meta", "*tfevents*")
 
 
 def load_graph(source: object) -> Graph:
-    """Read a graph from a path, bytes or a GraphDef."""
+    """Read a graph from a file, a folder, bytes, a protobuf message, or a live TensorFlow or Keras object."""
     if isinstance(source, Graph):
         return source
     if hasattr(source, "SerializeToString"):
         source = Source(type(source).__name__, source.SerializeToString())
+    elif is_live(source):
+        from tfexplore.graph.readers import live  # imports TensorFlow
+
+        return live.read(source)
+    elif is_folder(source):
+        return _read_folder(Path(str(source)).expanduser())
     file = read_source(source)
     for read in READERS:
         if graph := read(file):
             return graph
-    raise wrong_kind(file, "a graph", "Give a GraphDef, as binary (.pb) or text (.pbtxt).")
+    raise wrong_kind(file, "a graph", "Give a GraphDef, a MetaGraph, a SavedModel or an event file.")
+
+
+def is_live(source: object) -> bool:
+    return any(kind.__module__.startswith(("tensorflow", "keras", "tf_keras")) for kind in type(source).__mro__)
+
+
+def is_folder(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))  # noqa: PTH111, PTH112
+
+
+def _read_folder(folder: Path) -> Graph:
+    """Names only set the order in which the files are tried."""
+    for pattern in _LIKELY_NAMES:
+        for path in sorted(filter(Path.is_file, [*folder.glob(pattern), *folder.glob(f"*/{pattern}")])):
+            if path.name.startswith("saved_model.") and path.parent == folder:
+                return load_graph(path)
+            with suppress(TfExploreError):
+                graph = load_graph(path)
+                graph.notes.insert(0, f"Read {path.relative_to(folder)} from the folder {folder.name}.")
+                return graph
+    raise TfExploreError(f"The folder {folder} holds no graph. Give a SavedModel's folder, or a graph's file.")

@@ -40,3 +40,12 @@ export function onChartClick(el, onclick) {
   document.addEventListener("pointerover", hovered);
   return () => document.removeEventListener("pointerover", hovered);
 }
+
+/** A list that follows the "findings" piece. `choose` gets the index of a clicked finding. */
+export function findingList(kernel, hint, choose) {
+  const holder = h("div", { class: "tfx-findings" });
+  const view = ({ amount, message, remedy }, index) => button(
+    [h("b", {}, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
+  kernel.watch(["findings"], (findings) => fill(holder, findings.length ? findings.map(view) : h("small", {}, "No findings.")));
+  return holder;
+}

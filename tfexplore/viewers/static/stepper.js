@@ -134,7 +134,8 @@ function render({ model, el }) {
     fill(gallery, paths ? galleryView(paths, (choices) => (showTab("steps"), kernel.send("force", choices))) : notes(["Running every path…"]));
   }
 
-  fill(el, bar, kernel.banner, stepping, gallery, remarks);
+  const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
+  fill(el, bar, kernel.banner, stepping, gallery, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run"], drawBar);
   kernel.watch(["gallery"], drawGallery);

@@ -1,0 +1,130 @@
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+from distributed import Client, LocalCluster
+
+import tfexplore as tx
+from tests.truth import graph_around
+from tfexplore.augment.audit.rates import rate_of
+
+BOX = [[0.1, 0.3, 0.4, 0.6]]
+
+
+def rules(pipeline, sample, runs=30):
+    return set(pipeline.audit([sample], runs).findings()["rule"])
+
+
+def test_the_ssd_rates_in_the_corpus_facts(ssd_pipeline):
+    audit = ssd_pipeline.audit(tx.Sample(np.zeros((512, 512, 3), np.uint8), BOX), runs=4000, workers=1)
+    assert audit.summary()["no_box"] == pytest.approx(0.024, abs=0.007)
+    emptied = (audit.runs["boxes_out"] == 0).groupby(audit.runs["path"].str.contains("anywhere")).mean()
+    assert emptied[True] == pytest.approx(0.166, abs=0.045)
+    assert emptied[False] < 0.003
+    paths = audit.by_path()
+    assert paths["probability"].between(paths["share_low"], paths["share_high"]).sum() >= 24
+    assert "The worst step is 'Crop anywhere'" in audit.findings().set_index("rule")["message"]["lost-boxes"]
+
+
+@pytest.mark.parametrize(("size", "rate"), [((512, 512), 0.051), ((300, 451), 0.065), ((128, 512), 0.159)])
+def test_the_imagenet_rates_in_the_corpus_facts(corpus, size, rate):
+    pipeline = tx.load_pipeline(corpus / "core/imagenet_pipeline.pbtxt")
+    runs = pipeline.audit(np.zeros((*size, 3), np.uint8), runs=700).runs
+    assert runs["path"].str.contains("whole image: yes").mean() == pytest.approx(rate, abs=3 * (rate / 700) ** 0.5)
+
+
+def test_wilson_interval_against_a_textbook_value():
+    assert rate_of(81, 263)[1:] == pytest.approx((0.2553, 0.3662), abs=1e-4)
+
+
+def test_a_row_replays_and_a_bad_image_is_a_row(detector_pipeline, photo):
+    audit = detector_pipeline.audit([tx.Sample(photo, BOX), "absent.jpg", tx.Sample(b"not an image")], runs=4)
+    assert audit.runs["error"].notna().tolist() == [False] * 4 + [True] * 8
+    assert "failed-runs" in set(audit.findings()["rule"])
+    for row in audit.runs.head(4).itertuples():
+        trace = detector_pipeline.run(audit.samples[row.sample], seed=row.seed)
+        assert (*trace.image.shape[:2], len(trace.boxes), trace.image.max()) == (
+            row.height,
+            row.width,
+            row.boxes_out,
+            row.max,
+        )
+
+
+def flipped(image):
+    return tf.image.random_flip_left_right(image)
+
+
+def on_bytes(augment):
+    return tx.load_pipeline(graph_around(lambda image: augment(tf.cast(image, tf.float32)), dtype=tf.uint8))
+
+
+@pytest.mark.parametrize(
+    ("augment", "expected"),
+    [
+        (lambda x: tf.clip_by_value(tf.image.random_brightness(flipped(x) / 255, 0.1), 0, 1), set()),
+        (lambda x: tf.clip_by_value(tf.image.random_contrast(x, 0.9, 1.1), 0, 1), {"flat-image"}),
+        (lambda x: tf.image.random_brightness(x / 255, 63), {"out-of-range"}),
+        (lambda x: tf.image.random_brightness(x, 0.2), {"no-effect"}),
+        (lambda x: tf.cond(tf.random.uniform([]) < 50, lambda: x[:, ::-1], lambda: x), {"flip-always"}),
+        (lambda x: tf.cond(tf.random.uniform([], 0, 1, tf.int32) > 0, lambda: x[:, ::-1], lambda: x), {"flip-never"}),
+        (lambda x: tf.image.random_crop(x, [224, 224, 3]), {"failed-runs"}),
+    ],
+)
+def test_findings(photo, augment, expected):
+    assert rules(on_bytes(augment), photo) == expected
+
+
+def test_boxes_that_are_not_flipped(detector_pipeline, photo):
+    pipeline = tx.load_pipeline(tf.function(lambda image, boxes: (flipped(image), boxes)))
+    assert rules(pipeline, tx.Sample(photo, BOX)) == {"boxes-not-flipped"}
+    assert "boxes-not-flipped" not in rules(detector_pipeline, tx.Sample(photo, BOX))
+
+
+def test_a_flip_frozen_in_at_tracing(corpus, photo):
+    assert rules(tx.load_pipeline(corpus / "graphs/augment/keras_while_crop_disease"), photo, 2) == {"flip-always"}
+
+
+def test_augmentation_that_is_served(tmp_path, photo):
+    module = tf.Module()
+    module.serve = tf.function(flipped, input_signature=[tf.TensorSpec([None, None, 3])])
+    tf.saved_model.save(module, str(tmp_path), signatures=module.serve)
+    assert rules(tx.load_pipeline(tmp_path), photo) == {"live-in-serving"}
+
+
+def test_an_interrupt_keeps_the_finished_rows(detector_pipeline, photo, monkeypatch):
+    def interrupt(bar, count):
+        raise KeyboardInterrupt
+
+    whole = detector_pipeline.audit(photo, runs=50)
+    monkeypatch.setattr("tfexplore.augment.audit.job.tqdm.update", interrupt)
+    audit = detector_pipeline.audit(photo, runs=100_000, workers=1)
+    assert not audit.complete
+    pd.testing.assert_frame_equal(audit.runs, whole.runs)
+
+
+@pytest.fixture(scope="module")
+def reference(detector_pipeline):
+    return detector_pipeline.audit(tx.examples.boxes, runs=150, workers=1).runs
+
+
+def test_results_do_not_depend_on_the_workers(detector_pipeline, reference):
+    pd.testing.assert_frame_equal(detector_pipeline.audit(tx.examples.boxes, runs=150, workers=2).runs, reference)
+    with ThreadPoolExecutor(2) as threads:
+        pd.testing.assert_frame_equal(detector_pipeline.audit(tx.examples.boxes, 150, executor=threads).runs, reference)
+
+
+def test_a_dask_cluster_that_loses_a_worker_midway(detector_pipeline, reference, monkeypatch):
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+        monkeypatch.setattr(
+            "tfexplore.augment.audit.job.tqdm.update", lambda *_: victims and os.kill(victims.pop(), signal.SIGKILL)
+        )
+        audit = detector_pipeline.audit(tx.examples.boxes, runs=150, executor=client)
+    assert not victims
+    pd.testing.assert_frame_equal(audit.runs, reference)

@@ -1,0 +1,122 @@
+"""Spreads an audit over workers. Shares and seeds do not depend on who runs them, so neither do results."""
+
+import queue
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import loky
+import numpy as np
+import pandas as pd
+import psutil
+from tqdm.auto import tqdm
+
+from tfexplore.augment.audit.rows import Share, failed_row, table_of
+from tfexplore.augment.samples.lazy import Samples
+from tfexplore.errors import TfExploreError
+from tfexplore.worker import Remote, Worker, WorkerLostError, worker
+
+_measure = Remote("tfexplore.augment.audit.measuring:measure")
+_RUNS_A_SHARE = 50
+_RUNS_WORTH_A_WORKER = 2000  # starting TensorFlow takes as long as about this many
+_BYTES_A_WORKER = 1.5e9
+_MOST_PENDING = 256
+
+Rows = list[dict[str, Any]]
+Submit = Callable[[Share], "Future[Rows]"]
+
+
+@dataclass
+class Job:
+    pickled_plan: bytes
+    samples: Samples
+    runs: int
+    seed: int
+
+    def run(self, executor: Any, workers: int | None) -> tuple[pd.DataFrame, dict[str, dict[str, str]], int]:
+        """The rows, the choices of each path met, and how many rows there would be without an interrupt."""
+        total = len(self.samples) * self.runs
+        finished: dict[int, pd.DataFrame] = {}
+        choices: dict[str, dict[str, str]] = {}
+        pending: dict[Future[Rows], int] = {}
+        shares = enumerate(self._shares())
+        submitting = self._on(executor) if executor else self._locally(workers or _sensible_workers(total))
+        with submitting as submit, tqdm(total=total, desc="Audit", unit="run", leave=False, disable=None) as bar:
+            try:
+                while True:
+                    pending |= {submit(share): number for number, share in islice(shares, _MOST_PENDING - len(pending))}
+                    if not pending:
+                        break
+                    for future in wait(pending, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                        rows = future.result()
+                        choices |= {row["path"]: row["choices"] for row in rows if "path" in row}
+                        finished[pending.pop(future)] = table_of(rows)
+                        bar.update(len(rows))
+            except KeyboardInterrupt:
+                pass
+            finally:
+                for future in pending:
+                    future.cancel()
+        tables = [finished[number] for number in sorted(finished)] or [table_of([])]
+        return pd.concat(tables, ignore_index=True), choices, total
+
+    def _shares(self) -> Iterator[Share]:
+        together = max(1, _RUNS_A_SHARE // self.runs)
+        for first in range(0, len(self.samples), together):
+            samples = self.samples[first : first + together]
+            seeds = {index: self._seeds(index) for index in range(first, first + len(samples))}
+            for start in range(0, self.runs, _RUNS_A_SHARE):
+                yield Share(samples, [(index, own[start : start + _RUNS_A_SHARE]) for index, own in seeds.items()])
+
+    def _seeds(self, sample: int) -> list[int]:
+        seeds: list[int] = np.random.default_rng([self.seed % 2**64, sample]).integers(2**40, size=self.runs).tolist()
+        return seeds
+
+    @contextmanager
+    def _on(self, executor: Any) -> Iterator[Submit]:
+        pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        if not hasattr(pool, "submit"):
+            raise TfExploreError(f"A {type(executor).__name__} cannot run an audit. Give an Executor or a Dask Client.")
+        yield lambda share: pool.submit(_measure, self.pickled_plan, share)
+
+    @contextmanager
+    def _locally(self, count: int) -> Iterator[Submit]:
+        extra = [Worker() for _ in range(count - 1)]
+        idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for each in (worker, *extra):
+            idle.put(each)
+
+        def run(share: Share) -> Rows:
+            own = idle.get()
+            try:
+                return self._with_a_second_try(own, share, lambda: is_wanted)
+            finally:
+                idle.put(own)
+
+        is_wanted, threads = True, ThreadPoolExecutor(max(1, count))
+        try:
+            yield lambda share: threads.submit(run, share)
+        finally:
+            is_wanted = False
+            threads.shutdown(wait=False, cancel_futures=True)
+            for each in extra:
+                each.stop()
+
+    def _with_a_second_try(self, own: Worker, share: Share, is_wanted: Callable[[], bool]) -> Rows:
+        for _ in range(2):
+            try:
+                rows: Rows = own.call(_measure, self.pickled_plan, share)
+                return rows
+            except WorkerLostError as error:
+                reason = str(error)
+            if not is_wanted():
+                break
+        return [failed_row(index, seed, reason) for index, seeds in share.runs for seed in seeds]
+
+
+def _sensible_workers(runs: int) -> int:
+    room = int(psutil.virtual_memory().available / _BYTES_A_WORKER)
+    return max(1, min(int(loky.cpu_count()), room, runs // _RUNS_WORTH_A_WORKER + 1))

@@ -1,0 +1,54 @@
+"""A sequence of Samples that are read when they are asked for, wherever that is."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, overload
+
+from tfexplore.augment.sample import Sample
+from tfexplore.errors import TfExploreError
+from tfexplore.wording import counted
+
+_FIRST_FEW = 20
+
+
+class Entry(NamedTuple):
+    name: str | None
+    load: Callable[[], Sample]  # small and picklable, so that a worker can read its own share
+
+
+class Samples(Sequence[Sample]):
+    """A sample whose annotation is faulty raises a TfExploreError when it is indexed."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self.entries = entries
+
+    def __repr__(self) -> str:
+        return f"<Samples: {counted(len(self), 'sample')}>"
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Samples": ...
+    def __getitem__(self, index: int | slice) -> "Sample | Samples":
+        if isinstance(index, slice):
+            return Samples(self.entries[index])
+        try:
+            return self.entries[index].load()
+        except TfExploreError as error:
+            raise TfExploreError(f"{self.name(index)}: {error}") from None
+
+    def name(self, index: int) -> str:
+        return self.entries[index].name or f"sample {index}"
+
+    def check_that_some_load(self) -> None:
+        """One bad sample should not keep a data set from loading; a fault in all of them should."""
+        errors = []
+        for index in range(min(len(self), _FIRST_FEW)):
+            try:
+                self[index]
+                return
+            except TfExploreError as error:
+                errors.append(error)
+        raise errors[0]

@@ -1,0 +1,87 @@
+"""The usual CSV of boxes: filename, width, height, class, xmin, ymin, xmax, ymax."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.annotations import Annotation, coordinate, strict_text
+from tfexplore.augment.samples.lazy import Entry
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source, decode
+
+_CORNERS = ("ymin", "xmin", "ymax", "xmax")
+_SYNONYMS = {"image": "filename", "file": "filename", "imagename": "filename", "label": "class", "classname": "class"}
+_HEADER = re.compile(r"^.*x[ _-]?min\W*?(?P<separator>[,;\t|]).*$|^.*(?P<before>[,;\t|])\W*x[ _-]?min.*$", re.I | re.M)
+
+Row = tuple[int, dict[str, str]]  # with its line number
+
+
+def recognises(start: bytes) -> bool:
+    return b"\0\0" not in start and bool(_HEADER.search(decode(start)))
+
+
+def entries(source: Source, images: Path | None) -> Iterator[Entry]:
+    by_image: dict[str, list[Row]] = defaultdict(list)
+    for line, row in _rows(source):
+        if not row["filename"]:
+            raise TfExploreError(f"Line {line} of {source.name} has no filename. Fill it in, or delete the line.")
+        by_image[row["filename"]].append((line, row))
+    for name, rows in by_image.items():
+        yield Entry(name, partial(_sample, source.path or Path(source.name), name, images, rows))
+
+
+def _rows(source: Source) -> Iterator[Row]:
+    text = re.sub(r"\r\n?", "\n", strict_text(source))
+    if (header := _HEADER.search(text[:20_000])) is None:
+        raise TfExploreError(
+            f"{source.name} is no kind of data set that tfexplore reads. A CSV needs the header "
+            "filename,width,height,class,xmin,ymin,xmax,ymax."
+        )
+    above = text.count("\n", 0, header.start())
+    separator = header["separator"] or header["before"]
+    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=separator, skipinitialspace=separator != "\t")
+    try:
+        columns = _columns(next(reader), source.name)
+        for cells in reader:
+            line, cells = above + reader.line_num, [cell.strip() for cell in cells]
+            if any(cells[len(columns) :]):
+                raise TfExploreError(f"Line {line} of {source.name} has more cells than the header. Quote its text.")
+            row = defaultdict(str, zip(columns, cells, strict=False))
+            is_remark = sum(map(bool, cells)) == 1 and not re.search(r"\.\w{3,4}$", row["filename"])
+            if any(cell.strip("-:") for cell in cells) and not is_remark and _column(row["xmin"]) != "xmin":
+                yield line, row
+    except csv.Error as error:
+        raise TfExploreError(
+            f"Line {above + reader.line_num} of {source.name} is not CSV: {error}. Correct it."
+        ) from None
+
+
+def _column(title: str) -> str:
+    plain = re.sub(r"[\W_]", "", title).lower()
+    return _SYNONYMS.get(plain, plain)
+
+
+def _columns(header: list[str], name: str) -> list[str]:
+    columns = list(map(_column, header))
+    for column in ("filename", *_CORNERS):
+        if columns.count(column) != 1:
+            raise TfExploreError(f"The header of {name} has {columns.count(column)} {column} columns. It needs one.")
+    return columns
+
+
+def _sample(file: Path, name: str, images: Path | None, rows: list[Row]) -> Sample:
+    def numbers(row: Row, columns: tuple[str, ...], empty: str = "") -> list[float]:
+        return [coordinate(row[1][column] or empty, f"line {row[0]} of {file.name}, {column}") for column in columns]
+
+    boxed = [row for row in rows if any(row[1][corner] for corner in _CORNERS)]
+    labels: list[Any] = [row["class"] for _, row in boxed]
+    if all(re.fullmatch(r"\d{1,9}", label) for label in labels):
+        labels = list(map(int, labels))
+    height, width = numbers(rows[0], ("height", "width"), empty="0")
+    return Annotation(file, name, images, (height, width), [numbers(row, _CORNERS) for row in boxed], labels).sample()

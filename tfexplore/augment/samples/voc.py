@@ -1,0 +1,46 @@
+"""Pascal VOC: one XML file for each image."""
+
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.annotations import Annotation, coordinate
+from tfexplore.augment.samples.lazy import Entry
+from tfexplore.errors import TfExploreError
+from tfexplore.files import decode, read_source
+
+
+def recognises(start: bytes) -> bool:
+    return "<annotation" in decode(start).lower()
+
+
+def entry(path: Path, images: Path | None) -> Entry:
+    return Entry(path.name, partial(_sample, path.resolve(), images))
+
+
+def _sample(path: Path, images: Path | None) -> Sample:
+    try:
+        root = ElementTree.fromstring(read_source(path).data.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise TfExploreError(f"{path.name} is not well-formed XML: {error}. Correct it there.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    if root.tag != "annotation":
+        raise TfExploreError(f"{path.name} is XML, but has no <annotation> as Pascal VOC has. Give a VOC file.")
+
+    def number(parent: ElementTree.Element, tag: str, empty: str = "") -> float:
+        return coordinate((parent.findtext(tag) or "").strip() or empty, f"{path.name}, <{tag}>")
+
+    objects = root.findall("object")  # not their parts, which have boxes too
+    annotation = Annotation(
+        file=path,
+        image=(root.findtext("filename") or "").strip() or path.stem,
+        images=images,
+        size=(number(root, "size/height", "0"), number(root, "size/width", "0")),
+        boxes=[[number(each, f"bndbox/{corner}") for corner in ("ymin", "xmin", "ymax", "xmax")] for each in objects],
+        labels=[(each.findtext("name") or "").strip() for each in objects],
+    )
+    # People rename a pair of files without editing the name inside.
+    renamed = annotation._replace(image=path.stem)
+    return (renamed if not annotation.image_path().exists() and renamed.image_path().exists() else annotation).sample()

@@ -1,0 +1,48 @@
+"""A tf.data chain as a table of its stages and their settings."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tfexplore import protos
+from tfexplore.augment.datasets import stage_name
+from tfexplore.graph.node import Node
+
+_INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
+_AUTOTUNED = ("num_parallel_calls", "buffer_size", "cycle_length")
+
+
+def stage_table(chain: Sequence[Node]) -> pd.DataFrame:
+    rows = [_stage(node) for node in chain if stage_name(node) not in _INTERNAL]
+    return pd.DataFrame(rows, columns=["stage", "settings", "node"])
+
+
+def _stage(node: Node) -> tuple[str, dict[str, Any], str]:
+    name, settings = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stage_name(node) or "").lower(), _settings(node)
+    is_source = not any(stage_name(node.graph[source]) for source in node.inputs if source in node.graph)
+    if is_source and (files := _strings_behind(node)):
+        name, settings = "files", {"pattern": files[0] if len(files) == 1 else files} | settings
+    return name, settings | ({"function": node.calls[0]} if node.calls else {}), node.name
+
+
+def _settings(node: Node) -> dict[str, Any]:
+    definition, settings = protos.op_definitions().get(node.op), {}
+    position = 0
+    for argument in definition.input_arg if definition else ():
+        is_list = argument.type_list_attr or argument.number_attr
+        source = node.graph.by_name.get(node.inputs[position]) if position < len(node.sources) else None
+        position += node.attr(argument.number_attr, len(node.attr(argument.type_list_attr, []))) if is_list else 1
+        value = source.value if source and not is_list and source.shape == () and source.dtype != "string" else None
+        if value is not None and (value or not argument.name.startswith("seed")):
+            settings[argument.name] = "auto" if value == -1 and argument.name in _AUTOTUNED else value.item()
+    return settings | ({"count": "forever"} if settings.get("count") == -1 else {})
+
+
+def _strings_behind(node: Node) -> list[str]:
+    graph = node.graph
+    constants = [graph[name] for name in sorted(graph.wiring.upstream([node.name])) if graph[name].op == "Const"]
+    values = (constant.value for constant in constants if constant.dtype == "string")
+    texts = [text.decode(errors="replace") for value in values if value is not None for text in value.flat[:5]]
+    return list(dict.fromkeys(text for text in texts if text and not re.search(r"\s|^(GZIP|ZLIB)$", text)))

@@ -1,0 +1,156 @@
+"""Live TensorFlow and Keras objects. Their owner has imported TensorFlow already, so we may use it here."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import tensorflow as tf
+
+from tfexplore import protos
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.op_kinds import is_draw
+from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging
+
+_INITIALIZER = "init_from_memory"
+_ARGUMENTS = {
+    r"box": ([None, 4], "float32"),
+    r"mask": ([None, None, 1], "float32"),
+    r"seed": ([2], "int32"),
+    r"labels|classes": ([None], "int64"),
+    r"": ([], "int64"),
+}
+
+
+def read(source: Any) -> Graph:
+    if isinstance(source, tf.data.Dataset):
+        return _dataset(source)
+    if isinstance(source, tf.Graph):
+        return Graph(_ours(source.as_graph_def(add_shapes=True)), "tf.Graph")
+    if isinstance(source, tf.types.experimental.ConcreteFunction):
+        return _concrete(source, source.graph.name)
+    if isinstance(source, tf.types.experimental.PolymorphicFunction):
+        return _function(source)
+    if hasattr(source, "compute_output_shape"):
+        return _keras(source)
+    if signatures := getattr(source, "signatures", None):
+        return _concrete(signatures.get("serving_default") or next(iter(signatures.values())), "SavedModel")
+    raise TfExploreError(f"A {type(source).__name__} holds no graph. Give a tf.function, a Keras model or a Dataset.")
+
+
+def _ours(message: Any) -> protos.Message:
+    return protos.parse(message.DESCRIPTOR.name, message.SerializeToString())
+
+
+def _dataset(dataset: Any) -> Graph:
+    try:
+        variant = tf.data.experimental.to_variant(dataset)
+        serialized = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)  # ignore state
+    except tf.errors.OpError as error:
+        raise TfExploreError(
+            f"TensorFlow cannot serialise this Dataset: {error.message[:300]} Pass its map function as a tf.function."
+        ) from None
+    return Graph(protos.parse("GraphDef", serialized.numpy()), "tf.data.Dataset")
+
+
+def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
+    failures = []
+    for arguments in guesses:
+        try:
+            return function.get_concrete_function(*arguments)
+        except Exception as error:  # the user's code may raise anything
+            failures.append(str(error).strip().splitlines()[-1:])
+    raise TfExploreError(
+        f"Cannot trace {name} on an image: {''.join(failures[0])[:300]} Pass a concrete function instead, from "
+        "tf.function(...).get_concrete_function(your inputs)."
+    )
+
+
+def _function(function: Any) -> Graph:
+    name = getattr(function, "__name__", "tf.function")
+    if function.input_signature is not None:
+        return _concrete(function.get_concrete_function(), name)
+    if traced := function._list_all_concrete_functions():
+        return _concrete(traced[-1], name)
+    parameters = inspect.signature(function.python_function).parameters.values()
+    others = [
+        tf.TensorSpec(*next(spec for word, spec in _ARGUMENTS.items() if re.search(word, parameter.name)))
+        for parameter in list(parameters)[1:]
+        if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+    ]
+    images = [([None, None, 3], "float32"), ([None, None, 3], "uint8"), ([1, None, None, 3], "float32")]
+    concrete = _first_trace(function, name, ([tf.TensorSpec(*image), *others] for image in images))
+    return _concrete(concrete, name, ["The function had never been called, so it was traced on an RGB image."])
+
+
+def _keras(layer: Any) -> Graph:
+    """Inference at the top level; training, if it draws anything, as a library function, as in a SavedModel."""
+    guesses = [[tf.TensorSpec(shape, name="image")] for shape in ([1, None, None, 3], [1, 256, 256, 3])]
+    with suppress(AttributeError, ValueError):
+        guesses.insert(
+            0, [tf.TensorSpec(each.shape, each.dtype, re.sub(r"\W", "_", each.name)) for each in layer.inputs]
+        )
+
+    def traced(training: bool) -> Any:
+        takes_flag = {"training", "kwargs"} & inspect.signature(layer.call).parameters.keys()
+        options = {"training": training} if takes_flag else {}
+
+        def call(*inputs: Any) -> Any:
+            return layer(list(inputs) if inputs[1:] else inputs[0], **options)
+
+        call.__name__ = "training" if training else "inference"
+        return _first_trace(tf.function(call, autograph=False), layer.name, guesses)
+
+    graph = _concrete(traced(False), layer.name)
+    training = traced(True)
+    body = training.graph.as_graph_def()
+    nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
+    if any(is_draw(node.op) for node in nodes):
+        known = {function.signature.name for function in graph.proto.library.function}
+        functions = [f for f in (*body.library.function, training.function_def) if f.signature.name not in known]
+        graph.proto.library.function.extend(map(_ours, functions))
+    return graph
+
+
+def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
+    """What the function captured is in its graph only as placeholders, which get their values back here."""
+    graph_def = function.graph.as_graph_def(add_shapes=True)
+    nodes = {node.name: node for node in graph_def.node}
+    variables = {id(variable.handle): variable for variable in function.graph.variables}
+    assignments, trainable = [], set()
+    for outer, inner in function.graph.captures:
+        node = nodes[inner.op.name]
+        if (variable := variables.get(id(outer))) is not None:
+            assignments.append(_become_variable(node, variable, graph_def.node.add))
+            trainable |= {node.name} if variable.trainable else set()
+        elif outer.dtype.is_numpy_compatible and hasattr(outer, "numpy"):
+            _become_constant(node, outer.numpy())
+    if assignments:
+        graph_def.node.add(name=_INITIALIZER, op="NoOp", input=[f"^{name}" for name in assignments])
+    arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
+    sides = {"inputs": arguments, "outputs": function.outputs}
+    signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
+    initializer = _INITIALIZER if assignments else None
+    packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer)
+    return Graph(_ours(graph_def), name, notes, packaging)
+
+
+def _become_constant(node: Any, value: Any) -> None:
+    node.op = "Const"
+    node.attr.clear()
+    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
+    node.attr["dtype"].type = node.attr["value"].tensor.dtype
+
+
+def _become_variable(node: Any, variable: Any, add_node: Callable[..., Any]) -> str:
+    """Gives the name of the node that assigns the variable its present value."""
+    node.op = "VarHandleOp"
+    node.attr.clear()
+    node.attr["shape"].shape.CopyFrom(variable.shape.as_proto())
+    node.attr["shared_name"].s = node.name.encode()
+    _become_constant(value := add_node(name=f"{node.name}/value"), variable.numpy())
+    assignment = add_node(name=f"{node.name}/Assign", op="AssignVariableOp", input=[node.name, value.name])
+    node.attr["dtype"].type = assignment.attr["dtype"].type = variable.dtype.as_datatype_enum
+    return str(assignment.name)

@@ -1,0 +1,26 @@
+// The audit viewer. The chart, and the stepper that a click opens, are sibling widgets.
+import { fill, h, tabs } from "./dom.js";
+import { connect } from "./kernel.js";
+import { findingList, headlineView, pagedTable } from "./charted.js";
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  const [headline, charts] = ["tfx-headline", "tfx-strip"].map((name) => h("div", { class: name }));
+  const open = (action) => (index) => {
+    kernel.send(action, index);
+    const arrival = new MutationObserver(() => {
+      const picture = el.parentElement.querySelector(".tfx-after");
+      if (!picture || el.hasAttribute("data-busy")) return;
+      arrival.disconnect();
+      picture.scrollIntoView({ behavior: "smooth", block: "nearest" });
+    });
+    arrival.observe(el.parentElement, { childList: true, subtree: true, attributeFilter: ["data-busy"] });
+  };
+  fill(el, headline, kernel.banner, findingList(kernel, "See an example in the stepper", open("open_finding")), charts, pagedTable(kernel, open("open_run")));
+  kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
+  kernel.watch(["view"], (view) => {
+    fill(charts, tabs(Object.entries(view.charts), view.chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, "Click a run below to step through it"));
+  });
+}
+
+export default { render };
