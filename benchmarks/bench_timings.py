@@ -1,3 +1,5 @@
+import json
+import tracemalloc
 from collections.abc import Iterator
 
 import pandas as pd
@@ -14,3 +16,36 @@ def results() -> Iterator[Result]:
 
     ours, bare = median_ms(lambda: tx.load_profile(path), bare_split, repeats=25)
     yield Result("Loading the SSD log, against a bare split into a DataFrame", ours, bare, "ms", at_most=5)
+
+    small, large = (_log(rows) for rows in (44_070, 440_700))
+    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1)
+    yield Result("Loading 100 times the SSD log's rows, against 10 times", *times, "ms", at_most=12)
+    yield Result("The peak memory of that", _peak_mb(large), _peak_mb(small), "MB", at_most=12)
+
+    viewer = tx.view(tx.load_profile(_log(100_000)))
+    sent, slowest = 0, 0.0
+    for kind in ("op", "nodes", "scope", "timeline", "memory"):
+        viewer.choose_chart(kind)
+        sent = max(sent, sum(len(json.dumps(child.get_state())) for child in viewer.children))
+        slowest = max(slowest, *median_ms(lambda: viewer.filter("block_1"), repeats=3))
+        viewer.filter()
+    yield Result("Data that the viewer sends at 100,000 ops, largest chart", sent / 1e6, None, "MB", at_most=2)
+    yield Result("Answering a filter there, slowest chart", slowest, None, "ms", at_most=300)
+
+
+def _log(rows: int) -> bytes:
+    header = "\t[node type]\t[start]\t[first]\t[avg ms]\t[%]\t[cdf%]\t[mem KB]\t[times called]\t[Name]\n"
+    lines = (
+        f"\tOp{n % 50}\t{n / 50:.3f}\t0.010\t{n % 97 / 1000:.3f}\t0.001%\t50.000%\t{n % 9}.000\t1\t"
+        f"net/block_{n // 90}/unit_{n % 9}/op_{n}\n"
+        for n in range(rows)
+    )
+    return f"{header}{''.join(lines)}{rows} nodes observed\n".encode()
+
+
+def _peak_mb(log: bytes) -> float:
+    tracemalloc.start()
+    tx.load_profile(log)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6

@@ -12,6 +12,9 @@ from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.readers import load_graph as load_graph
 from .magics import load_ipython_extension as load_ipython_extension
+from .timing.comparison import Comparison as Comparison
+from .timing.comparison import compare as compare
 from .timing.profile import Profile as Profile
 from .timing.readers import load_profile as load_profile
+from .timing.runs import load_profiles as load_profiles
 from .viewers.opening import view as view

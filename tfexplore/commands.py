@@ -61,6 +61,21 @@ def add_viewers(commands: Commands) -> None:
     audit.add_argument("--seed", type=int, default=0)
     timings = commands.add("timings", _timings, "chart a benchmark log", log="")
     timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory"], default="op")
+    compare = commands.add(
+        "compare", lambda arguments: tx.view(comparison(arguments)), "compare two logs", before="", after=""
+    )
+    add_comparison_options(compare)
+    commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
+
+
+def add_comparison_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--by", choices=["name", "op", "scope"], help="what to align by (default: names, if they match)"
+    )
+
+
+def comparison(arguments: argparse.Namespace) -> "tx.Comparison":
+    return tx.compare(arguments.before, arguments.after, arguments.by)
 
 
 def _view(arguments: argparse.Namespace) -> Any:

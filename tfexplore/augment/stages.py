@@ -11,6 +11,7 @@ from tfexplore.augment.datasets import stage_name
 from tfexplore.graph.node import Node
 
 _INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
+_PLAIN = ("int32", "int64", "bool", "float32")
 _AUTOTUNED = ("num_parallel_calls", "buffer_size", "cycle_length")
 
 
@@ -34,7 +35,7 @@ def _settings(node: Node) -> dict[str, Any]:
         is_list = argument.type_list_attr or argument.number_attr
         source = node.graph.by_name.get(node.inputs[position]) if position < len(node.sources) else None
         position += node.attr(argument.number_attr, len(node.attr(argument.type_list_attr, []))) if is_list else 1
-        value = source.value if source and not is_list and source.shape == () and source.dtype != "string" else None
+        value = source.value if source and not is_list and source.shape == () and source.dtype in _PLAIN else None
         if value is not None and (value or not argument.name.startswith("seed")):
             settings[argument.name] = "auto" if value == -1 and argument.name in _AUTOTUNED else value.item()
     return settings | ({"count": "forever"} if settings.get("count") == -1 else {})

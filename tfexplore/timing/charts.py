@@ -13,6 +13,7 @@ from tfexplore import limits
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.op_kinds import KIND_COLOURS, op_colour, op_kind
 from tfexplore.timing.figures import GREY, as_text, figure, labels, ranking
+from tfexplore.timing.lanes import lanes
 from tfexplore.timing.profile import Profile
 from tfexplore.wording import counted, milliseconds, percent, scaled
 
@@ -150,19 +151,6 @@ def timeline(profile: Profile) -> go.Figure:
         yaxis={"title": {"text": "nodes running side by side"}, "autorange": "reversed", "showgrid": False,
                "zeroline": False, "tick0": 1, "dtick": 1 + int(shown["lane"].max()) // 16},
     )  # fmt: skip
-
-
-def lanes(starts: list[float], durations: list[float]) -> list[int]:
-    """For intervals in order of start, the lowest lane, from 1, that is free for each."""
-    free: list[int] = []
-    busy: list[tuple[float, int]] = []
-    taken = []
-    for start, duration in zip(starts, durations, strict=True):
-        while busy and busy[0][0] <= start + 0.002:  # logs round to a microsecond
-            heapq.heappush(free, heapq.heappop(busy)[1])
-        taken.append(heapq.heappop(free) if free else len(busy) + 1)
-        heapq.heappush(busy, (start + duration, taken[-1]))
-    return taken
 
 
 def memory(profile: Profile) -> go.Figure:

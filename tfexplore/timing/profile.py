@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tfexplore.files import PathLike, write_atomically
+from tfexplore.graph.readers import load_graph
 from tfexplore.timing import tables
+from tfexplore.timing.findings import findings_of
 from tfexplore.wording import counted, milliseconds, percent
 
 
@@ -77,6 +81,16 @@ class Profile:
         from tfexplore.timing.charts import chart  # Plotly is slow to import, and tables do not need it
 
         return chart(self, kind)
+
+    def findings(self, graph: object = None) -> pd.DataFrame:
+        """What to look at, by the time at stake: rule, time_ms, nodes, message, remedy."""
+        return findings_of(self, None if graph is None else load_graph(graph))
+
+    def save(self, path: PathLike) -> Path:
+        """Write a Chrome trace, which load_profile reads back whole; or, if the name ends in .csv, `ops` alone."""
+        from tfexplore.timing.saving import as_csv, as_trace  # which builds Profiles
+
+        return write_atomically(path, as_csv(self.ops) if Path(path).suffix.lower() == ".csv" else as_trace(self))
 
     def explanation(self) -> str:
         """Why the op time differs from the latency."""

@@ -18,13 +18,18 @@ from tfexplore.files import read_source
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import is_folder, is_live, load_graph
 from tfexplore.mistaken import is_image
+from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import main_run, read_profiles
+from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.audit import AuditViewer
+from tfexplore.viewers.comparison import ComparisonViewer, TrendViewer
 from tfexplore.viewers.graph import GraphViewer
 from tfexplore.viewers.stepper import Stepper
 from tfexplore.viewers.timings import TimingsViewer
 from tfexplore.viewers.workbench import Workbench
+
+_OWN_VIEWERS: dict[type, Any] = {Audit: AuditViewer, Comparison: ComparisonViewer, Profiles: TrendViewer}
 
 
 @dataclass
@@ -76,8 +81,8 @@ def gather(things: Sequence[object]) -> Materials:
 
 def view(*things: object, samples: object = None) -> Any:
     """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
-    if len(things) == 1 and isinstance(things[0], Audit):
-        return AuditViewer(things[0])
+    if len(things) == 1 and (viewer := _OWN_VIEWERS.get(type(things[0]))):
+        return viewer(things[0])
     found = gather(things)
     has_images = samples is not None or bool(found.images)
     match found.graphs, found.pipelines, found.profiles:
@@ -89,4 +94,8 @@ def view(*things: object, samples: object = None) -> Any:
             return Stepper(pipeline, found.samples(samples))
         case [], [], [profile]:
             return TimingsViewer(profile)
+        case [], [], [before, after]:
+            return ComparisonViewer(Comparison(before, after))
+        case [], [], profiles:
+            return TrendViewer(Profiles(profiles))
     return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))

@@ -1,12 +1,16 @@
 """The timings viewer."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from tfexplore.graph.graph import Graph
 from tfexplore.timing.profile import Profile
+from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, Column
+from tfexplore.viewers.charted import ChartedViewer, Column, finding_views
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, milliseconds, percent, scaled
 
@@ -33,24 +37,19 @@ class TimingsViewer(ChartedViewer):
     """One filter drives every chart and the table; `selection` holds the rows that pass it."""
 
     script = "timings"
-    pieces = ("headline", "choices", "view", "table")
+    pieces = ("headline", "findings", "choices", "view", "table")
 
-    def __init__(self, profile: Profile, chart: str = "op") -> None:
+    def __init__(self, profile: Profile, graph: Graph | None = None) -> None:
         super().__init__(sort_by="time_ms")
-        self.profile, self._kind = profile, chart
-        choices = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
-        self.publish(
-            headline=headline(profile),
-            choices={name: values.head(_MOST_CHOICES).tolist() for name, values in choices.items()},
-        )
-        self.filter()
+        self.run, self.graph, self._kind = profile, graph, "op"
+        self.show_subgraph("")
 
     def description(self) -> str:
         return f"Timings viewer: {self.profile!r}"
 
     def preview(self) -> str:
         types = self.profile.by_op().head(8).to_dict("records")
-        return render("timings", headline=self.panel.headline, types=types)
+        return render("timings", headline=self.panel.headline, types=types, findings=self.panel.findings)
 
     @property
     def selection(self) -> pd.DataFrame:
@@ -61,11 +60,33 @@ class TimingsViewer(ChartedViewer):
         return ops, [column for column in _COLUMNS if self.profile.ops[column.name].notna().any()]
 
     @action
+    def show_subgraph(self, name: str) -> None:
+        """One of the run's `subgraphs`, or with "" its main table."""
+        profile = self.profile = self.run.subgraphs.get(name, self.run)
+        self._findings = profile.findings(self.graph)
+        values = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
+        choices = {key: column.head(_MOST_CHOICES).tolist() for key, column in values.items()}
+        has_starts = bool(profile.ops["start_ms"].notna().any())
+        self.publish(
+            headline=headline(profile),
+            findings=finding_views(self._findings, "time_ms", milliseconds),
+            choices=choices | {"subgraphs": list(self.run.subgraphs), "subgraph": name, "hasStarts": has_starts},
+        )
+        self.filter()
+
+    @action
     def filter(self, pattern: str = "", op: str = "", scope: str = "") -> None:
-        self._filter = {"pattern": pattern, "op": op, "scope": scope}
-        self._filtered = self.profile.filter(pattern, op, scope)
-        self.choose_chart(self._kind)
-        self.turn_to(0)
+        self._narrow(self.profile.filter(pattern, op, scope), pattern=pattern, op=op, scope=scope)
+
+    def show_nodes(self, names: Collection[str], label: str) -> None:
+        ops = self.profile.ops
+        self._narrow(replace(self.profile, ops=ops[ops["name"].isin(names)], is_filtered=True), label=label)
+
+    @action
+    def open_finding(self, index: int) -> None:
+        if nodes := self._findings["nodes"][index]:
+            self._kind = "nodes"
+            self.show_nodes(nodes, self._findings["rule"][index])
 
     @action
     def choose_chart(self, kind: str) -> None:
@@ -73,6 +94,18 @@ class TimingsViewer(ChartedViewer):
         amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
         self.publish(view={"filter": self._filter, "charts": _CHARTS, "chart": kind, "amount": amount})
         self.show_chart(lambda: self._filtered.chart(kind))
+
+    @action
+    def download(self, kind: str) -> None:
+        if kind == "csv":
+            self.offer_download(f"{self.profile.name}.csv", as_csv(self._filtered.ops), "text/csv")
+        else:
+            self.offer_download(f"{self.profile.name}.trace.json", as_trace(self._filtered), "application/json")
+
+    def _narrow(self, filtered: Profile, **filter_: str) -> None:
+        self._filtered, self._filter = filtered, {"pattern": "", "op": "", "scope": "", "label": ""} | filter_
+        self.choose_chart(self._kind)
+        self.turn_to(0)
 
 
 def headline(profile: Profile) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from tfexplore.files import Source, read_source
 from tfexplore.mistaken import wrong_kind
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers import benchmark
+from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
 
 # A reader returns [] for a file that is not of its kind, and raises for a broken one that is.
-READERS: list[Callable[[Source], list[Profile]]] = [benchmark.read]
+READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, run_metadata.read, benchmark.read]
 
 
 def read_profiles(source: Source) -> list[Profile]:
@@ -22,7 +22,9 @@ def load_profile(source: object) -> Profile:
         return source
     file = read_source(source)
     if not (profiles := read_profiles(file)):
-        raise wrong_kind(file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1).")
+        raise wrong_kind(
+            file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1), or a trace."
+        )
     return main_run(profiles)
 
 

@@ -1,0 +1,108 @@
+"""Every real log matches its manifest."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+
+import tfexplore as tx
+
+MANIFEST = Path(os.environ.get("TFEXPLORE_CORPUS", "absent")) / "logs/manifest.json"
+FILES = (
+    {entry["file"]: entry["expected"] for entry in json.loads(MANIFEST.read_text())["files"]}
+    if MANIFEST.exists()
+    else {"none": None}
+)
+
+
+def check_table(profile, facts):
+    ops = profile.ops
+    assert (len(ops), profile.complete, profile.node_count) == (
+        facts["op_rows"],
+        facts["complete"],
+        facts["nodes_observed"],
+    )
+    assert profile.iterations == facts.get("iterations")
+    if "node_sum_ms" in facts:
+        assert profile.op_time_ms == approx(facts["node_sum_ms"], rel=0.005)
+    if len(ops):
+        assert ops["name"].nunique() == facts["distinct_names"]
+        assert ops["call_ms"].sum() == approx(facts["sum_of_avg_ms"], abs=1e-4)
+        assert ops.loc[ops["call_ms"].idxmax(), ["name", "op", "call_ms"]].tolist() == list(
+            facts["slowest_by_avg_ms"].values()
+        )
+        assert 100 * ops["share"].sum() == approx(100 if profile.complete else facts["last_cdf_pct"], abs=0.05)
+    if largest := facts.get("largest_share"):
+        assert ops.loc[ops["share"].idxmax(), ["name", "op", "share"]].tolist() == [
+            largest["name"],
+            largest["type"],
+            approx(largest["pct"] / 100, abs=1e-3),
+        ]
+
+
+def check_trace(profile, facts):
+    ops, steps = profile.ops.set_index("name"), profile.iterations
+    assert (len(ops), round(ops["calls"].sum() * steps), profile.complete) == (
+        facts["op_rows"],
+        facts["op_events"],
+        True,
+    )
+    assert steps == facts.get("steps", steps)
+    assert profile.latency_ms == (facts["mean_wall_ms"] and approx(facts["mean_wall_ms"], abs=1e-3))
+    assert profile.op_time_ms == approx(facts.get("op_sum_ms_per_step", profile.op_time_ms), abs=1e-4)
+    assert profile.op_time_ms * steps == approx(facts.get("op_sum_ms", profile.op_time_ms * steps), abs=1e-2)
+    known = facts.get("slowest") or facts["longest_event"]
+    row = ops.loc[known["name"]]
+    assert row["op"] == known["type"]
+    assert row["call_ms"] <= known.get("ms", row["call_ms"]) <= row["time_ms"] * steps + 1e-9 or "ms" not in known
+    assert (row["time_ms"], row["call_ms"]) == approx(
+        (known.get("ms_per_step", row["time_ms"]), known.get("avg_ms", row["call_ms"])), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_matches_its_manifest(corpus, tmp_path, name):
+    file, expected = corpus / "logs" / name, FILES[name]
+    if expected is None:
+        with pytest.raises(tx.TfExploreError, match="is a graph"):
+            tx.load_profiles(file)
+        return
+    profiles = tx.load_profiles(file)
+    assert len(profiles) == expected["run_count"]
+    for profile, run in zip(profiles, expected.get("runs", ()), strict=False):
+        assert profile.latency_ms == (run["mean_wall_ms"] and approx(run["mean_wall_ms"]))
+        assert profile.profiled_latency_ms == run.get("mean_wall_ms_with_stats")
+        assert run["graphs"] or "no per-op table" in profile.notes[-1]
+        for index, facts in enumerate(run["graphs"]):
+            check_table(profile.subgraphs[facts["graph"]] if index else profile, facts)
+    if "runs" not in expected:
+        check_trace(profiles[0], expected)
+
+    last = profiles[-1]
+    for copy in (
+        tx.load_profile(last.save(tmp_path / "saved.json")),
+        tx.load_profiles(gzip.compress(file.read_bytes()) if file.suffix != ".gz" else file)[-1],
+    ):
+        pd.testing.assert_frame_equal(copy.ops, last.ops)
+        assert (copy.spread, copy.settings, copy.notes, list(copy.subgraphs)) == (
+            last.spread,
+            last.settings,
+            last.notes,
+            list(last.subgraphs),
+        )
+    assert tx.view(last).preview()
+
+
+def test_run_metadata_in_an_event_file(corpus):
+    profiles = tx.load_profiles(corpus / "graphs/events/generated_run_metadata")
+    assert [profile.op_time_ms for profile in profiles] == approx([22.716, 0.428, 0.271])
+
+
+def test_a_partial_table_shows_what_it_does_not_list(corpus):
+    profile = tx.load_profile(corpus / "logs/tf2016_top_by_duration_issue_cut.txt")
+    for kind in ("op", "nodes"):
+        assert profile.chart(kind).data[0].x[-1] == approx(182.9 - 42.899, abs=0.02)

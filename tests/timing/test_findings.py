@@ -1,0 +1,65 @@
+import pytest
+
+import tfexplore as tx
+
+
+def log_of(rows, wall=""):
+    total = sum(ms for _, ms, _ in rows)
+    lines = [f"{op} {ms} {ms} {100 * ms / total:.3f}% 100.000% 0.000 1 {name}" for op, ms, name in rows]
+    header = "[node type] [first] [avg ms] [%] [cdf%] [mem KB] [times called] [Name]"
+    return tx.load_profile("\n".join([wall, header, *lines, f"{len(rows)} nodes observed\n"]))
+
+
+CLEAN = [(op, ms, f"layer_{n}/{op}") for n in range(10) for op, ms in (("Conv2D", 1 + n / 10), ("Relu", 0.1))]
+
+
+def test_the_four_findings_on_the_core_log(corpus):
+    findings = tx.load_profile(corpus / "core/ssd_benchmark.log").findings()
+    assert findings["time_ms"].is_monotonic_decreasing
+    assert {row.rule: (round(row.time_ms, 1), len(row.nodes)) for row in findings.itertuples() if row.nodes} == {
+        "heavy-nodes": (56.1, 2),
+        "unfolded-batch-norm": (35.8, 128),
+        "unrolled-nms": (34.8, 3740),
+        "cast-before-resize": (10.3, 1),
+    }
+
+
+def test_a_clean_profile_has_none():
+    wall = "Average inference timings in us: Warmup: 20000, no stats: 15000, with stats: 15500"
+    findings = log_of(CLEAN, wall).findings()
+    assert (len(findings), list(findings.columns)) == (0, ["rule", "time_ms", "nodes", "message", "remedy"])
+
+
+@pytest.mark.parametrize(("op", "rule"), [("Cast", "cast"), ("TRANSPOSE", "transpose"), ("DEQUANTIZE", "quantise")])
+def test_conversions(op, rule):
+    assert log_of([*CLEAN, (op, 3.0, "x")]).findings().iloc[:, :3].to_numpy().tolist() == [
+        [f"{rule}-overhead", 3.0, ["x"]]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "rules"),
+    [
+        ("tflite_readme_nnapi_run_order_only.md", {"opaque-delegate", "delegate-fallback"}),
+        ("tflite2020_android_gpu_delegate_one_node.txt", {"opaque-delegate"}),
+        ("tflite2025_csv_xnnpack.csv", set()),
+        ("tflite_imx_cpu_ssd_mobilenet.log", set()),
+        ("tflite2025_csv_xnnpack_companion.log", {"noisy-measurement"}),
+    ],
+)
+def test_real_logs(corpus, file, rules):
+    assert set(tx.load_profile(corpus / "logs" / file).findings()["rule"]) == rules
+
+
+def test_warm_up_and_profiling_overhead():
+    findings = log_of(
+        CLEAN, "Average inference timings in us: Warmup: 99000, no stats: 9000, with stats: 15000"
+    ).findings()
+    assert findings.iloc[:, :2].to_numpy().tolist() == [["slow-warm-up", 90], ["profiling-overhead", 6]]
+
+
+def test_the_graph_reveals_batch_norm_under_any_name():
+    profile = tx.load_profile(tx.examples.detector_log.read_text().replace("BatchNorm", "Anonymous"))
+    graph = tx.load_graph(tx.examples.detector.read_bytes().replace(b"BatchNorm", b"Anonymous"))
+    assert "unfolded-batch-norm" not in set(profile.findings()["rule"])
+    assert len(profile.findings(graph).set_index("rule")["nodes"]["unfolded-batch-norm"]) == 46

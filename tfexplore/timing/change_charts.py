@@ -1,0 +1,108 @@
+"""Charts of more than one run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.timing.figures import GREY, as_text, figure, labels, ranking
+from tfexplore.wording import counted, milliseconds
+
+if TYPE_CHECKING:
+    from tfexplore.timing.comparison import Comparison
+    from tfexplore.timing.runs import Profiles
+
+_SLOWER, _FASTER = "#D55E00", "#0072B2"
+_BARS = 12
+
+
+def signed(ms: float) -> str:
+    return f"{'+' if ms > 0 else '−' if ms else ''}{milliseconds(abs(ms))}"
+
+
+def comparison_chart(comparison: Comparison, kind: str) -> go.Figure:
+    charts = {"waterfall": _waterfall, "changes": _changes}
+    if kind not in charts:
+        raise unknown_name("chart", kind, charts)
+    if comparison.before.op_time_ms is None or comparison.after.op_time_ms is None:
+        raise TfExploreError("One of the runs has no per-op table, so only the latency can be compared.")
+    return charts[kind](comparison)
+
+
+def _waterfall(comparison: Comparison) -> go.Figure:
+    """From one op time to the other. Nodes that changed alike are gathered, or each bar would be a sliver."""
+    before, after = comparison.before.op_time_ms or 0, comparison.after.op_time_ms or 0
+    changes = comparison.ops.dropna(subset="delta_ms")
+    if comparison.by == "name" and len(changes) > _BARS:
+        changes = changes.groupby(["op", "presence"], as_index=False).agg(
+            delta_ms=("delta_ms", "sum"), size=("name", "size")
+        )
+        rows = changes[["op", "size", "presence"]].to_numpy()
+        changes["name"] = [
+            f"{op}, {counted(size, 'node')} {presence.replace('both', 'kept')}" for op, size, presence in rows
+        ]
+    top = changes.loc[changes["delta_ms"].abs().nlargest(_BARS).index].sort_values("delta_ms")
+    deltas = [*top["delta_ms"], after - before - top["delta_ms"].sum()]
+    names = ["Op time before", *top["name"], "(all the rest)", "Op time after"]
+    levels = before + pd.Series(deltas).cumsum()
+    texts = [milliseconds(before), *map(signed, deltas), milliseconds(after)]
+    colours = [GREY, *(_SLOWER if delta > 0 else _FASTER for delta in deltas), GREY]
+    bars = {
+        "base": [0, *(levels - deltas), 0],
+        "text": texts,
+        "hovertext": labels(names, 110),
+        "marker": {"color": colours},
+    }
+    chart = ranking(names, [before, *deltas, after], "ms per inference", **bars)
+    return chart.update_xaxes(range=[0, 1.15 * max(before, after, levels.max())])
+
+
+def _changes(comparison: Comparison) -> go.Figure:
+    ops = comparison.ops
+    rises, falls = ops[ops["delta_ms"] > 0].head(_BARS // 2 + 3), ops[ops["delta_ms"] < 0].head(_BARS // 2 + 3)
+    top = pd.concat([rises, falls.iloc[::-1]])
+    texts = [
+        signed(ms) + ("" if presence == "both" else f", {presence}")
+        for ms, presence in top[["delta_ms", "presence"]].to_numpy()
+    ]
+    bars = {
+        "text": texts,
+        "hovertext": labels(top["name"], 110),
+        "marker": {"color": [_SLOWER] * len(rises) + [_FASTER] * len(falls)},
+    }
+    return ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", **bars)
+
+
+def trend(profiles: Profiles, by: str | None) -> go.Figure:
+    table, settings = profiles.table(), profiles.settings
+    by = by or next(iter(settings), "run")
+    if by not in ("run", *settings):
+        raise unknown_name("setting that differs", by, ["run", *settings])
+    measure = "latency_ms" if table["latency_ms"].notna().any() else "op_time_ms"
+    is_numeric = pd.api.types.is_numeric_dtype(table[by])
+    table = table.sort_values(by) if is_numeric else table
+    other = next((name for name in ("delegate", "graph", "threads") if name in settings and name != by), None)
+    groups = table.groupby(table[other].fillna("none").astype(str) if other else [""] * len(table), sort=False)
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers" if is_numeric else "markers",
+            "name": labels([str(name)])[0],
+            "x": runs[by].tolist() if is_numeric else [as_text(str(value)) for value in runs[by].fillna("none")],
+            "y": runs[measure].tolist(),
+            "error_y": {"array": runs["std_ms"].tolist()},
+            "hovertext": labels(runs["run"], 110),
+            "marker": {"size": 9},
+        }
+        for name, runs in groups
+    ]
+    return figure(
+        traces,
+        showlegend=1 < len(traces) <= 8,
+        colorway=[_FASTER, _SLOWER, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", GREY],
+        xaxis={"title": {"text": by}, "type": "linear" if is_numeric else "category"},
+        yaxis={"title": {"text": measure.replace("_ms", " (ms)").replace("_", " ")}, "rangemode": "tozero"},
+    )

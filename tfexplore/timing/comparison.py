@@ -1,0 +1,120 @@
+"""Two runs side by side."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from tfexplore.errors import unknown_name
+from tfexplore.timing import tables
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers import load_profile
+from tfexplore.wording import milliseconds, percent
+
+ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
+_ENOUGH_MATCHED = 0.5
+
+
+class Comparison:
+    """`ops` has a row per node, op type or scope, as `by` says: name, op, before_ms, after_ms, delta_ms, presence.
+
+    `presence` is "both", "added" or "removed"; or "unlisted" where a partial table cannot tell.
+    """
+
+    def __init__(self, before: Profile, after: Profile, by: str | None = None) -> None:
+        if by is not None and by not in ALIGNMENTS:
+            raise unknown_name("alignment", by, ALIGNMENTS)
+        self.before, self.after = before, after
+        self._tables = {key: self._aligned(key) for key in ALIGNMENTS}
+        self.matches = {key: _matched(table) for key, table in self._tables.items()}
+        if len(self._tables["scope"]) < 2:
+            self.matches["scope"] = 0.0  # one scope says nothing
+        fallback = max(("op", "scope"), key=self.matches.__getitem__)
+        by_name = self.matches["name"] >= min(_ENOUGH_MATCHED, self.matches[fallback])
+        self.by = by or ("name" if by_name else fallback)
+        self.ops = self._tables[self.by]
+        self.matched = _matched(self.ops)  # the share of both runs' time that is in rows on both sides
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.before.name!r} and {self.after.name!r}>"
+
+    @property
+    def latency_delta_ms(self) -> float | None:
+        before, after = self.before.latency_ms, self.after.latency_ms
+        return None if before is None or after is None else after - before
+
+    @cached_property
+    def beyond_spread(self) -> bool | None:
+        """Whether the latency changed by more than either run's deviation and two standard errors; None if unknown."""
+        before, after, delta = self.before.spread, self.after.spread, self.latency_delta_ms
+        if delta is None or not before or not after or before.std_ms is None or after.std_ms is None:
+            return None
+        error = math.sqrt(before.std_ms**2 / before.runs + after.std_ms**2 / after.runs)
+        return abs(delta) > max(before.std_ms, after.std_ms, 2 * error)
+
+    def verdict(self) -> str:
+        if (delta := self.latency_delta_ms) is None or not self.before.latency_ms:
+            return "The latency cannot be compared, since a file gives no wall time."
+        size = f"{milliseconds(abs(delta))} ({percent(abs(delta) / self.before.latency_ms)})"
+        change = f"The latency {'rose' if delta > 0 else 'fell'} by {size}"
+        judgement = {
+            True: "beyond the runs' own spread",
+            False: "within the runs' own spread",
+            None: "with no spread to judge by",
+        }
+        return f"{change}, {judgement[self.beyond_spread]}." if delta else "The latency did not change."
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"Aligned by {ALIGNMENTS[self.by]}: {percent(self.matched)} of the op time is in rows that both runs have."
+        ]
+        if self.by != "name":
+            notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
+        partial = [run.name for run in (self.before, self.after) if not run.complete]
+        return (notes if len(self.ops) else []) + [f"{name} does not list every node." for name in partial]
+
+    def chart(self, kind: str = "waterfall") -> Any:
+        """A Plotly figure: "waterfall", or "changes" for the largest regressions and gains."""
+        from tfexplore.timing.change_charts import comparison_chart  # Plotly is slow to import
+
+        return comparison_chart(self, kind)
+
+    def _aligned(self, by: str) -> pd.DataFrame:
+        before, after = (_side(run, by) for run in (self.before, self.after))
+        table = before.merge(after, on="name", how="outer", suffixes=("_before", "_after"), indicator=True)
+        presence = {
+            "both": "both",
+            "left_only": "removed" if self.after.complete else "unlisted",
+            "right_only": "added" if self.before.complete else "unlisted",
+        }
+        table = table.rename(columns={"time_ms_before": "before_ms", "time_ms_after": "after_ms"})
+        table = table.assign(
+            op=table["op_after"].fillna(table["op_before"]), presence=table["_merge"].astype(str).map(presence)
+        )
+        delta = table["after_ms"].fillna(0) - table["before_ms"].fillna(0)
+        table = table.assign(delta_ms=delta.mask(table["presence"] == "unlisted"))
+        table = table.sort_values("delta_ms", key=abs, ascending=False, kind="stable", ignore_index=True)
+        return table[["name", "op", "before_ms", "after_ms", "delta_ms", "presence"]]
+
+
+def _side(profile: Profile, by: str) -> pd.DataFrame:
+    ops = profile.by_op() if by == "op" else profile.ops
+    if by == "scope":
+        ops = ops.assign(name=tables.scope_at(ops, 2), op=None)
+    else:  # a TFLite node's index shifts when another is added
+        ops = ops.assign(name=ops[by].str.replace(r"(?<=\])(?<!\[Builtin\])(?<!\[Delegate\]):\d+$", "", regex=True))
+    return (
+        ops.astype({"name": "str"}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
+    )
+
+
+def _matched(table: pd.DataFrame) -> float:
+    times = table["before_ms"].fillna(0) + table["after_ms"].fillna(0)
+    return float(times[table["presence"] == "both"].sum() / times.sum()) if times.sum() else 0.0
+
+
+def compare(before: object, after: object, by: str | None = None) -> Comparison:
+    """Align two profiles, or their files, by "name", "op" or "scope". By default, by name if that matches enough."""
+    return Comparison(load_profile(before), load_profile(after), by)

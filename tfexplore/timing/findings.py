@@ -1,0 +1,203 @@
+"""What an expert would point out in a profile. A finding states the time at stake, never a speed-up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.op_kinds import op_kind
+from tfexplore.wording import counted, listed, milliseconds, percent, scaled
+
+if TYPE_CHECKING:
+    from tfexplore.timing.profile import Profile
+
+_WORTH_SAYING = 0.03  # of op time
+
+
+class Finding(NamedTuple):
+    rule: str
+    time_ms: float
+    nodes: list[str]
+    message: str
+    remedy: str
+
+
+def findings_of(profile: Profile, graph: Graph | None) -> pd.DataFrame:
+    found = [finding for rule in RULES for finding in rule(profile, graph)]
+    table = pd.DataFrame(found, columns=list(Finding._fields)).astype({"time_ms": float})
+    return table.sort_values("time_ms", ascending=False, kind="stable", ignore_index=True)
+
+
+def _of_type(ops: pd.DataFrame, pattern: str) -> pd.DataFrame:
+    types = ops["op"].drop_duplicates()
+    return ops[ops["op"].isin(types[types.str.fullmatch(pattern, case=False)])]
+
+
+def _about(rule: str, rows: pd.DataFrame, message: str, remedy: str, least: float = _WORTH_SAYING) -> Iterator[Finding]:
+    """A finding on these rows, if they cost enough to matter."""
+    if len(rows) and (share := rows["share"].sum()) >= least:
+        names = rows.sort_values("time_ms", ascending=False)["name"].tolist()
+        yield Finding(
+            rule, float(rows["time_ms"].sum()), names, f"{message} That is {percent(share)} of op time.", remedy
+        )
+
+
+def unfolded_batch_norm(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    arithmetic = _of_type(profile.ops, r"(_Mkl)?(Mul|Add|AddV2|Sub|Rsqrt)")
+    is_named = arithmetic["name"].str.contains(r"batch_?norm|(?:^|[/_])bn\d*[/_]", case=False)
+    is_placed = arithmetic["name"].isin(_scaling_after_convolutions(graph) if graph else ())
+    rows = pd.concat([arithmetic[is_named | is_placed], _of_type(profile.ops, r"\w*FusedBatchNorm(V\d|Ex)?")])
+    if _of_type(profile.ops, r".*(Grad|Backprop).*").empty:  # in training it cannot be folded
+        tally = listed([f"{count} {op}" for op, count in rows["op"].value_counts().items()])
+        yield from _about(
+            "unfolded-batch-norm",
+            rows,
+            f"Batch norm is not folded: {tally} nodes each pass over a whole feature map.",
+            "Fold it into the weights before it. tf.lite.TFLiteConverter does so, as does TensorFlow's own "
+            "optimizer when the graph is frozen with training=False.",
+        )
+
+
+def _scaling_after_convolutions(graph: Graph) -> Iterator[str]:
+    """A convolution times a constant, plus a constant: batch norm under any name."""
+    fed = graph.wiring.downstream(graph.inputs)
+
+    def follows(name: str, ops: tuple[str, ...]) -> list[str]:
+        readers = [graph[reader] for reader in graph.wiring.consumers[name] if graph[reader].op in ops]
+        return [reader.name for reader in readers if fed.intersection(reader.inputs) == {name}]
+
+    for op, names in graph.by_op.items():
+        for name in names if op_kind(op) == "convolution" else ():
+            for scaling in follows(name, ("Mul",)):
+                yield from (scaling, *follows(scaling, ("Add", "AddV2")))
+
+
+def unrolled_suppression(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    ops, suppressions = profile.ops, _of_type(profile.ops, r"Non_?Max_?Suppression.*")
+    if len(suppressions) < 5:
+        return
+    levels = zip(*(name.split("/")[:-1] for name in suppressions["name"]), strict=False)
+    shared = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+    # The batching and padding around the per-class work is named for the same job, and goes with it.
+    depth = next((index + 1 for index, part in enumerate(shared) if "suppress" in part.lower()), len(shared))
+    rows = ops[ops["name"].str.contains("/".join(shared[:depth]) + "/", regex=False)] if depth else suppressions
+    yield from _about(
+        "unrolled-nms",
+        rows,
+        f"Non-max suppression is unrolled for {len(suppressions)} classes, into {len(rows):,} small nodes.",
+        "Use one tf.image.combined_non_max_suppression for all classes, and raise its score_threshold.",
+    )
+
+
+def _early_casts(profile: Profile) -> pd.DataFrame:
+    """Casts before the first resize, and before any convolution, whose result is larger than the resize's."""
+    ops = profile.ops.sort_values("start_ms", kind="stable").reset_index(drop=True)
+    resizes, convolutions = _of_type(ops, r"Resize.*"), _of_type(ops, r".*Conv(?!ert).*")
+    if resizes.empty or (len(convolutions) and convolutions.index[0] < resizes.index[0]):
+        return ops.iloc[:0]
+    casts, resize = _of_type(ops.iloc[: resizes.index[0]], "Cast"), resizes.iloc[0]
+    measure = "memory_bytes" if resize["memory_bytes"] > 0 else "time_ms"
+    larger: pd.DataFrame = casts[casts[measure] > 2 * resize[measure]]
+    return larger
+
+
+def cast_before_resize(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    rows = _early_casts(profile)
+    size = f", which makes {scaled(rows['memory_bytes'].sum(), 'B')}" if rows["memory_bytes"].sum() else ""
+    yield from _about(
+        "cast-before-resize",
+        rows,
+        f"The full-size image is cast before it is resized{size}.",
+        "Resize first: tf.image.resize takes uint8 and gives float32. Or feed images at the model's own size.",
+    )
+
+
+def heavy_nodes(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    ops = profile.ops
+    peers = ops.groupby("op")["time_ms"]
+    is_outlier = (peers.transform("size") >= 8) & (ops["time_ms"] >= 5 * peers.transform("median"))
+    rows = ops[is_outlier & (ops["share"] >= 0.1)].sort_values("time_ms", ascending=False)
+    yield from _about(
+        "heavy-nodes",
+        rows,
+        f"Far slower than others of their type: {listed(rows['name'].tolist())}.",
+        "Shrink these first: fewer output channels (classes × anchors in a predictor), a smaller input to them, or a "
+        "depthwise-separable convolution.",
+    )
+
+
+def conversions(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    kinds = {
+        "cast": (r"Cast|Convert.*", "Keep neighbouring ops in one type, and feed the type that the model computes in."),
+        "transpose": (r"(_Mkl)?Transpose.*", "Keep one layout throughout; on CPUs and in LiteRT that is NHWC."),
+        "quantise": (
+            r"(De|Re)?Quantize(V2|Linear|DownAndShrinkRange)?|RequantizationRange",
+            "Quantise the whole model, with a representative_dataset and int8 inputs and outputs, so that values "
+            "stay integers between ops.",
+        ),
+    }
+    ops = profile.ops[~profile.ops["name"].isin(_early_casts(profile)["name"])]
+    for kind, (pattern, remedy) in kinds.items():
+        rows = _of_type(ops, pattern)
+        message = f"Time goes into changing the form of data, in {counted(len(rows), f'{kind} node')}."
+        yield from _about(f"{kind}-overhead", rows, message, remedy, least=0.05)
+
+
+def delegates(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    ops = profile.ops
+    opaque = _of_type(ops, r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op")
+    delegated = ops.index.isin(opaque.index) | ops["name"].str.startswith(("Delegate/", "[Delegate]"))
+    if not delegated.any():
+        return
+    yield from _about(
+        "opaque-delegate",
+        opaque,
+        f"{listed(opaque['op'].unique().tolist())} hides its ops, in {counted(len(opaque), 'row')}.",
+        "Profile once without the delegate to see each op. Current XNNPACK and GPU delegates list their kernels.",
+    )
+    left = ops[~delegated]
+    types = listed(left.groupby("op")["time_ms"].sum().nlargest(20).index.tolist())
+    yield from _about(
+        "delegate-fallback",
+        left,
+        f"The delegate left {counted(len(left), 'op')} to the CPU's own kernels: {types}.",
+        "Replace them with ops that the delegate supports, or move them out of the model. The benchmark's "
+        "--require_full_delegation=true fails until none is left.",
+        least=0.005,
+    )
+
+
+def measurement(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+    latency, spread, profiled = profile.latency_ms, profile.spread, profile.profiled_latency_ms
+    if not latency:
+        return
+    if spread and spread.std_ms and spread.std_ms > 0.15 * spread.mean_ms:
+        message = f"The measurement is noisy: runs deviate by {percent(spread.std_ms / spread.mean_ms)} of the mean."
+        remedy = (
+            "Close other programs, fix the CPU's frequency, pin cores with taskset, and warm up and run for longer."
+        )
+        yield Finding("noisy-measurement", spread.std_ms, [], message, remedy)
+    if profile.warmup_ms and profile.warmup_ms > 5 * latency:
+        message = f"The first inference takes {milliseconds(profile.warmup_ms)}, "
+        message += f"{profile.warmup_ms / latency:.0f} times the rest. This is paid once."
+        remedy = "Run one inference at start-up, before real requests come."
+        yield Finding("slow-warm-up", profile.warmup_ms - latency, [], message, remedy)
+    if profiled and profiled > 1.1 * latency:
+        message = f"Profiling slows an inference by {percent(profiled / latency - 1)}, which inflates small ops."
+        remedy = "Take the latency from the pass without profiling, and use the per-op times only to rank."
+        yield Finding("profiling-overhead", profiled - latency, [], message, remedy)
+
+
+RULES: list[Callable[[Profile, Graph | None], Iterator[Finding]]] = [
+    unfolded_batch_norm,
+    unrolled_suppression,
+    cast_before_resize,
+    heavy_nodes,
+    conversions,
+    delegates,
+    measurement,
+]

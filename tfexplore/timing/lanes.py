@@ -1,0 +1,16 @@
+"""Puts overlapping intervals side by side."""
+
+import heapq
+
+
+def lanes(starts: list[float], durations: list[float], tolerance: float = 0.002) -> list[int]:
+    """For intervals in order of start, the lowest lane, from 1, that is free for each. Logs round to 0.001 ms."""
+    free: list[int] = []
+    busy: list[tuple[float, int]] = []
+    taken = []
+    for start, duration in zip(starts, durations, strict=True):
+        while busy and busy[0][0] <= start + tolerance:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        taken.append(heapq.heappop(free) if free else len(busy) + 1)
+        heapq.heappush(busy, (start + duration, taken[-1]))
+    return taken

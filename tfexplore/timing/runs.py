@@ -1,0 +1,82 @@
+"""Many runs, as from a sweep over threads or delegates."""
+
+import glob
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import read_source
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers import load_profile, read_profiles
+
+_FIGURES = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
+
+
+class Profiles(list[Profile]):
+    """A list of runs. `notes` names the files that were passed over."""
+
+    def __init__(self, *profiles: Any) -> None:
+        super().__init__(*profiles)
+        self.notes: list[str] = []
+
+    @property
+    def settings(self) -> list[str]:
+        """The settings that differ between the runs, the usual ones first."""
+        usual = ["threads", "delegate", "graph"]
+        names = dict.fromkeys([*usual, *(name for run in self for name in run.settings)])
+        return [
+            name for name in names if len({str(run.settings.get(name)) for run in self}) > 1 and name not in _FIGURES
+        ]
+
+    def table(self) -> pd.DataFrame:
+        """A row per run: its figures, then each setting that differs."""
+        names = self.settings
+        rows = [
+            [run.name, run.latency_ms, run.spread and run.spread.std_ms, run.op_time_ms, len(run.ops), run.complete]
+            + [run.settings.get(name) for name in names]
+            for run in self
+        ]
+        return pd.DataFrame(rows, columns=[*_FIGURES, *names]).astype(dict.fromkeys(_FIGURES[1:4], float))
+
+    def chart(self, by: str | None = None) -> Any:
+        """A Plotly figure of the latency against a setting; by default the first that differs."""
+        from tfexplore.timing.change_charts import trend  # Plotly is slow to import
+
+        return trend(self, by)
+
+
+def load_profiles(source: object) -> Profiles:
+    """Every run in a file, a folder, a glob, or a list of those."""
+    profiles = Profiles()
+    if isinstance(source, list | tuple):
+        for each in map(load_profiles, source):
+            profiles += each
+            profiles.notes += each.notes
+        return profiles
+    if not (files := _files(source)):
+        return Profiles(
+            [source] if isinstance(source, Profile) else read_profiles(read_source(source)) or [load_profile(source)]
+        )
+    for file in files:
+        try:
+            profiles += read_profiles(read_source(file)) or [load_profile(file)]
+        except TfExploreError as error:
+            profiles.notes.append(f"Skipped: {error}")
+    if not profiles:
+        raise TfExploreError(f"No file in {source} holds timings. {profiles.notes[0]}")
+    return profiles
+
+
+def _files(source: object) -> list[Path]:
+    """Those of a folder or a glob; none for anything else."""
+    if (
+        not isinstance(source, str | os.PathLike)
+        or "\n" in str(source)
+        or (path := Path(source).expanduser()).is_file()
+    ):
+        return []
+    found = path.rglob("[!.]*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    return sorted(filter(Path.is_file, found))

@@ -1,0 +1,72 @@
+"""Profiles as files: a Chrome trace that Perfetto opens and that reads back whole, and CSV."""
+
+import json
+import re
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from tfexplore.errors import TfExploreError
+from tfexplore.timing.lanes import lanes
+from tfexplore.timing.profile import Profile, Spread
+from tfexplore.timing.tables import ops_table
+
+_FORMAT = 1
+_NUMBERS = ["start_ms", "time_ms", "calls", "call_ms", "memory_bytes"]
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        return re.sub(r"(^|(?<=[;\t\r\n]))(?=\s*[=+\-@])", "'", cell) if isinstance(cell, str) else cell
+
+    return table.map(inert).to_csv(index=False, lineterminator="\r\n")
+
+
+def as_trace(profile: Profile) -> str:
+    """One mean inference. Where starts were not measured, nodes are laid end to end, and the row's title says so."""
+    ops = profile.ops
+    is_timed = ops["start_ms"].notna().all()
+    starts = ops["start_ms"] if is_timed else ops["time_ms"].cumsum() - ops["time_ms"]
+    spans = ops.assign(start=starts, length=ops["call_ms" if is_timed else "time_ms"]).sort_values("start")
+    title = profile.name + ("" if is_timed else " (end to end; starts were not measured)")
+    events = [{"ph": "M", "pid": 0, "name": "process_name", "args": {"name": title}}]
+    rows = spans[["name", "op", "start", "length"]].fillna(0).to_numpy()
+    for (name, op, start, length), lane in zip(rows, lanes(rows[:, 2].tolist(), rows[:, 3].tolist(), 0), strict=True):
+        span = {"ph": "X", "cat": "Op", "pid": 0, "tid": lane, "ts": 1000 * start, "dur": 1000 * length}
+        events.append(span | {"name": op, "args": {"name": name, "op": op}})
+    return json.dumps({"otherData": {"tfexplore": {"format": _FORMAT, **_plain(profile)}}, "traceEvents": events})
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    return {name: [None if pd.isna(value) else value for value in table[name].tolist()] for name in table.columns}
+
+
+def _plain(profile: Profile) -> dict[str, Any]:
+    return {field.name: getattr(profile, field.name) for field in fields(profile)} | {
+        "ops": _columns(profile.ops[["name", "op", *_NUMBERS]]),
+        "op_types": None if profile.op_types is None else _columns(profile.op_types),
+        "subgraphs": {name: _plain(subgraph) for name, subgraph in profile.subgraphs.items()},
+    }
+
+
+def restore(trace: dict[str, Any], name: str) -> Profile | None:
+    """The profile in a trace that as_trace wrote; None for any other trace."""
+    if not (stored := trace.get("otherData", {}).get("tfexplore")):
+        return None
+    if stored.pop("format") != _FORMAT:
+        raise TfExploreError(f"{name} was saved by a newer tfexplore. Upgrade to read it.")
+    return _restored(stored)
+
+
+def _restored(stored: dict[str, Any]) -> Profile:
+    ops, types = stored["ops"], stored["op_types"]
+    rebuilt = {
+        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in _NUMBERS}),
+        "op_types": types and pd.DataFrame(types),
+        "spread": stored["spread"] and Spread(*stored["spread"]),
+        "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
+    }
+    return Profile(**stored | rebuilt)

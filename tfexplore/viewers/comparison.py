@@ -1,0 +1,132 @@
+"""The viewers of two runs, and of many."""
+
+import pandas as pd
+
+from tfexplore.timing.change_charts import signed
+from tfexplore.timing.comparison import ALIGNMENTS, Comparison
+from tfexplore.timing.runs import Profiles
+from tfexplore.timing.saving import as_csv
+from tfexplore.viewers.base import action
+from tfexplore.viewers.charted import ChartedViewer, Column
+from tfexplore.viewers.previews import render
+from tfexplore.wording import counted, milliseconds
+
+_MS = "{:,.3f}".format
+_COLUMNS = [
+    Column("name", "Name"),
+    Column("op", "Op"),
+    Column("presence", "In"),
+    Column("before_ms", "Before (ms)", _MS),
+    Column("after_ms", "After (ms)", _MS),
+    Column("delta_ms", "Change (ms)", "{:+,.3f}".format),
+]
+
+
+class _RunsViewer(ChartedViewer):
+    script = "runs"
+    pieces = ("headline", "view", "table")
+
+    def preview(self) -> str:
+        return render("runs", headline=self.panel.headline, table=self.panel.table)
+
+    @action
+    def download(self) -> None:
+        table, columns = self.rows()
+        self.offer_download("runs.csv", as_csv(table[[column.name for column in columns]]), "text/csv")
+
+
+class ComparisonViewer(_RunsViewer):
+    def __init__(self, comparison: Comparison) -> None:
+        super().__init__(sort_by="size")
+        self.comparison, self._kind, self._presence = comparison, "waterfall", ""
+        self._refresh()
+
+    def description(self) -> str:
+        return f"Comparison viewer: {self.comparison!r}"
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        ops = self.comparison.ops
+        ops = ops[ops["presence"] == self._presence] if self._presence else ops
+        return ops.assign(size=ops["delta_ms"].abs()), _COLUMNS
+
+    @action
+    def choose_chart(self, kind: str) -> None:
+        self._kind = kind
+        self._refresh()
+
+    @action
+    def choose(self, menu: str, value: str) -> None:
+        if menu == "Alignment":
+            self.comparison, self._presence = Comparison(self.comparison.before, self.comparison.after, value), ""
+        else:
+            self._presence = value
+        self._refresh()
+
+    def _refresh(self) -> None:
+        comparison, counts = self.comparison, self.comparison.ops["presence"].value_counts()
+        before, after = comparison.before, comparison.after
+        pairs = {"Latency": (before.latency_ms, after.latency_ms), "Op time": (before.op_time_ms, after.op_time_ms)}
+        cards = [
+            (title, signed(new - old), f"{milliseconds(old)} → {milliseconds(new)}")
+            for title, (old, new) in pairs.items()
+            if old is not None and new is not None
+        ]
+        cards += [
+            (what.capitalize(), f"{counts.get(what, 0):,}", f"{ALIGNMENTS[comparison.by]}s")
+            for what in ("added", "removed")
+        ]
+        about = f"{before.name} → {after.name}"
+        menus = [
+            ("Alignment", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
+            ("Rows", [("", "All rows"), *((name, f"Only {name}") for name in counts.index)], self._presence),
+        ]
+        self.publish(
+            headline={"about": about, "cards": cards, "explanation": comparison.verdict(), "notes": comparison.notes},
+            view={
+                "charts": {"waterfall": "Waterfall", "changes": "Regressions and gains"},
+                "chart": self._kind,
+                "menus": menus,
+            },
+        )
+        self.show_chart(lambda: comparison.chart(self._kind))
+        self.turn_to(0)
+
+
+class TrendViewer(_RunsViewer):
+    def __init__(self, profiles: Profiles) -> None:
+        super().__init__(sort_by="latency_ms")
+        self.profiles, self._table = profiles, profiles.table()
+        timed = sorted((run for run in profiles if run.latency_ms), key=lambda run: run.latency_ms or 0)
+        ends = zip(("Fastest", "Slowest"), timed[:1] + timed[-1:], strict=False)
+        cards = [(title, milliseconds(run.latency_ms or 0), run.name) for title, run in ends]
+        self.publish(
+            headline={
+                "about": counted(len(profiles), "run"),
+                "cards": cards,
+                "explanation": "",
+                "notes": profiles.notes[:5],
+            }
+        )
+        self.choose_chart(next(iter(profiles.settings), "run"))
+        self.turn_to(0)
+
+    def description(self) -> str:
+        return f"Trend viewer: {counted(len(self.profiles), 'run')}"
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        figures = [
+            Column("latency_ms", "Latency (ms)", _MS),
+            Column("std_ms", "±", _MS),
+            Column("op_time_ms", "Op time (ms)", _MS),
+        ]
+        return self._table, [
+            Column("run", "Run"),
+            *(Column(name, name) for name in self.profiles.settings[:4]),
+            *figures,
+        ]
+
+    @action
+    def choose_chart(self, setting: str) -> None:
+        charts = {name: f"By {name.replace('_', ' ')}" for name in [*self.profiles.settings[:4], "run"]}
+        self.publish(view={"charts": charts, "chart": setting, "menus": []})
+        self.show_chart(lambda: self.profiles.chart(setting))
