@@ -2,6 +2,7 @@ from .augment.audit.audit import Audit as Audit
 from .augment.pipeline import Pipeline as Pipeline
 from .augment.pipeline import find_pipelines as find_pipelines
 from .augment.pipeline import load_pipeline as load_pipeline
+from .augment.probe import Probe as Probe
 from .augment.sample import Sample as Sample
 from .augment.samples import load_samples as load_samples
 from .augment.trace import Step as Step
@@ -12,8 +13,11 @@ from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.readers import load_graph as load_graph
 from .magics import load_ipython_extension as load_ipython_extension
+from .runtime.session import Session as Session
 from .timing.comparison import Comparison as Comparison
 from .timing.comparison import compare as compare
+from .timing.linking import link as link
+from .timing.measuring import measure as measure
 from .timing.profile import Profile as Profile
 from .timing.readers import load_profile as load_profile
 from .timing.runs import load_profiles as load_profiles

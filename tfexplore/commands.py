@@ -65,7 +65,31 @@ def add_viewers(commands: Commands) -> None:
         "compare", lambda arguments: tx.view(comparison(arguments)), "compare two logs", before="", after=""
     )
     add_comparison_options(compare)
+    commands.add("diff", _diff, "show what differs between two graphs", before="", after="")
+    measure = commands.add("measure", _measure, "time a graph here", graph="")
+    measure.add_argument("--runs", type=int, default=50, help="in each pass (default: 50)")
+    measure.add_argument("--threads", type=int)
+    measure.add_argument("--optimize", action="store_true", help="let TensorFlow rewrite the graph")
+    measure.add_argument("--shape", type=named_shape, action="append", default=[], metavar="INPUT=1,224,224,3")
+    measure.add_argument("--output", action="append", metavar="NODE", help="what to compute (default: its outputs)")
     commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
+
+
+def named_shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    return name, [int(size) for size in sizes.replace("x", ",").split(",") if size]
+
+
+def _diff(arguments: argparse.Namespace) -> Any:
+    return tx.view(tx.load_graph(arguments.before).diff(arguments.after))
+
+
+def _measure(arguments: argparse.Namespace) -> Any:
+    graph = tx.load_graph(arguments.graph)
+    options = {"threads": arguments.threads, "shapes": dict(arguments.shape), "outputs": arguments.output}
+    workbench = tx.view(graph, tx.measure(graph, None, arguments.runs, arguments.optimize, **options))
+    workbench.show_tab("Timings")
+    return workbench
 
 
 def add_comparison_options(parser: Parser) -> None:

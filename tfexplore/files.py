@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import webencodings
 
@@ -88,7 +88,7 @@ def _read_file(path: Path, most: int | None = None) -> bytes:
         raise TfExploreError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 
 
-def unpack(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
     """Read a compressed stream into memory, up to the limit on unpacked size."""
     unpacked = io.BytesIO()
     try:

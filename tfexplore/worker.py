@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor, Executor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "-1",
+    "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",  # so that each Session has the threads that it asks for
     "KERAS_BACKEND": "tensorflow",
     # glibc would hand each image's memory back to the system, and fault it in again for the next.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -102,6 +103,10 @@ class Worker:
                 result: Result = pickle.load(letter)
             return result
 
+    @property
+    def is_running(self) -> bool:
+        return self._pool is not None
+
     def stop(self) -> None:
         if pool := self._pool:
             self._pool = None
@@ -117,7 +122,11 @@ class Worker:
 
     def _wait(self, seconds: float) -> None:
         try:
-            self._pool.submit(_answer, self._mailbox).result(seconds)
+            answer, deadline = self._pool.submit(_answer, self._mailbox), time.monotonic() + seconds
+            while not wait([answer], timeout=0.2).done:  # one long wait can sleep through an interrupt
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            answer.result()
         except KeyboardInterrupt:
             self.stop()
             raise

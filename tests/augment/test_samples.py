@@ -24,6 +24,7 @@ SAME = {
     + CSV.replace(",", ";").replace(".1", ",1").replace("\n", "\r\n")
     + ";;;;;;;\r\n",
     "other header": CSV.replace("filename", "File Name").replace("xmin", "X_Min").replace(",", ", "),
+    "total row": CSV + "Total,451,300,,45.1,30,225.5,150\n",
     "no size": CSV.replace("width,height,", "").replace("451,300,", ""),
     "foreign path": CSV.replace("cat.jpg", "C:\\data\\cat.jpg"),
     "voc": VOC,

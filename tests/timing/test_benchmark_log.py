@@ -68,3 +68,29 @@ def test_a_log_cut_short_is_partial_and_keeps_the_real_total():
     assert cut.op_time_ms == pytest.approx(whole.op_time_ms, rel=0.01)
     assert set(cut.ops["name"]) < set(whole.ops["name"])
     assert "Could not read 1 row" in cut.notes[0]
+
+
+CSV = [
+    "node type,first,avg_ms,%,cdf%,mem KB,times called,name",
+    "Convolution (NHWC, F32),0.1,0.75,75%,75%,0,1,Delegate/Convolution:0",
+    "ADD,0.1,0.25,25%,100%,0,1,[a;b]:1",
+]
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda line: line,
+        lambda line: f"{line},checked",
+        lambda line: f"index,{line}",
+        lambda line: f"{line},,,",
+        lambda line: line.replace(",", ";").replace("0.", "0,"),
+    ],
+    ids=["plain", "column after", "column before", "padded", "semicolons"],
+)
+def test_a_csv_that_has_been_through_a_spreadsheet(rewrite):
+    ops = tx.load_profile("\n".join(map(rewrite, CSV)) + "\n").ops
+    assert ops[["op", "time_ms", "name"]].to_numpy().tolist() == [
+        ["Convolution (NHWC, F32)", 0.75, "Delegate/Convolution:0"],
+        ["ADD", 0.25, "[a;b]:1"],
+    ]

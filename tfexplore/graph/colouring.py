@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tfexplore.graph.boxes import Box
 from tfexplore.graph.folding import Folding
@@ -77,7 +77,11 @@ class Amounts:
         ]
 
 
-Colouring = Categories | Amounts
+class Colouring(Protocol):
+    def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]: ...
+
+
+Colourings = Mapping[str, Callable[[Folding], Colouring]]
 
 
 def _by_value(values: Mapping[str, str | None]) -> Categories:
@@ -93,10 +97,11 @@ def parameters(folding: Folding) -> Amounts:
     return Amounts(counts, lambda count: f"{scaled(count)} params", lambda box: box.members)
 
 
-COLOURINGS: dict[str, Callable[[Folding], Colouring]] = {
+COLOURINGS: Colourings = {
     "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, _DISTINCT, strict=True))),
     "op kind": lambda folding: Categories(lambda name: op_kind(folding.graph[name].op), KIND_COLOURS, _PLUMBING),
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
     "parameters": parameters,
+    "FLOPs": lambda folding: Amounts(folding.graph.flops, lambda count: scaled(count, "FLOP"), lambda box: box.members),
 }

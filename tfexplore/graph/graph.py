@@ -14,6 +14,8 @@ from tfexplore import protos
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph import tables
+from tfexplore.graph.diff import GraphDiff
+from tfexplore.graph.flops import flop_counts
 from tfexplore.graph.functions import ARGUMENT_OP, function_body
 from tfexplore.graph.interface import likely_inputs, likely_outputs
 from tfexplore.graph.irregularities import irregularities
@@ -95,6 +97,11 @@ class Graph:
         return tables.parameter_counts(self)
 
     @cached_property
+    def flops(self) -> dict[str, int]:
+        """Of each convolution and matrix product whose shapes the file records; an unknown batch counts as 1."""
+        return flop_counts(self)
+
+    @cached_property
     def nodes(self) -> pd.DataFrame:
         """A row per distinct top-level node: name, op, scope, role, device, dtype, shape, params."""
         return tables.node_table(self)
@@ -144,6 +151,12 @@ class Graph:
         inner = {} if self.is_function else self.functions
         tables = [self.nodes, *(function.nodes.assign(function=name) for name, function in inner.items())]
         return pd.concat(tables, ignore_index=True).reindex(columns=[*self.nodes.columns, "function"])
+
+    def diff(self, other: object) -> GraphDiff:
+        """What changed from this graph to `other`, a Graph or anything that load_graph takes."""
+        from tfexplore.graph.readers import load_graph  # which makes Graphs
+
+        return GraphDiff(self, load_graph(other))
 
     def save(self, path: PathLike) -> Path:
         """Write a standard GraphDef: text if the name ends in .pbtxt or .txt, else binary."""

@@ -29,23 +29,30 @@ def likely_outputs(graph: Graph) -> list[str]:
     """The computed nodes that only machinery reads, the one that took the most work first."""
     roles, consumers = graph.roles, graph.wiring.consumers
 
+    trains = "gradient" in roles.values()
+
     def is_result(name: str) -> bool:
         node = graph[name]
         readers = {roles[reader] for reader in consumers[name] if name not in graph[reader].controls}
         return (
             roles[name] in ("model", "loss", "augmentation")
             and readers <= {"optimizer", "summary"}
+            and (not readers or roles[name] == "loss")  # a statistic that is only logged is no result
+            and not (trains and node.dtype == "int32")  # a leftover of shape arithmetic
             and op_kind(node.op) not in ("constant", "variable", "input")
             and not _NO_RESULT_OPS.fullmatch(node.op)
             and not any(graph[source].op in ("Switch", "RefSwitch") for source in graph.wiring.producers[name])
         )
+
+    def is_last_of_loss(name: str) -> bool:
+        return name in fed and all(roles[reader] != "loss" for reader in consumers[name])
 
     fed = graph.wiring.downstream(name for name, role in roles.items() if role == "input")
     depth: dict[str, int] = {}
     for name in graph.wiring.ordered():
         depth[name] = 1 + max((depth.get(source, 0) for source in graph.wiring.producers[name]), default=0)
     results = [name for name in graph.by_name if (name in fed or not fed) and is_result(name)]
+    results = results or [name for name in graph.by_name if roles[name] == "loss" and is_last_of_loss(name)]
     deepest = max((depth[name] for name in results), default=0)
     # In a training graph, shallow dead ends are unused pieces of input, not results.
-    trains = "gradient" in roles.values()
     return sorted((name for name in results if not trains or 2 * depth[name] >= deepest), key=lambda n: -depth[n])

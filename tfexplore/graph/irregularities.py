@@ -25,10 +25,10 @@ def _repeated_names(graph: Graph) -> list[str]:
 
 
 def _missing_inputs(graph: Graph) -> list[str]:
-    missing = [name for node in graph.by_name.values() for name in node.inputs if name not in graph]
+    missing = list({name: None for node in graph.by_name.values() for name in node.inputs if name not in graph.by_name})
     if not missing:
         return []
-    names = listed(list(dict.fromkeys(missing)))
+    names = listed(missing)
     return [f"The graph has {counted(len(missing), 'missing input')}, naming nodes not in the file: {names}."]
 
 

@@ -13,7 +13,6 @@ class Packaging:
     signatures: dict[str, Signature] = field(default_factory=dict)
     trainable: frozenset[str] = frozenset()  # variables
     checkpoint: Path | None = None  # where the variables' values are
-    restorer: tuple[str, str] | None = None  # the op that restores them, and the tensor that takes the path
     initializer: str | None = None  # an op that gives the variables the values that they had in memory
 
     def served(self, side: str) -> list[str]:

@@ -24,7 +24,9 @@ class Summary(dict[str, Any]):
 
     def lines(self) -> dict[str, str]:
         def ends(nodes: list[dict[str, Any]]) -> str:
-            described = [f"{end['name']} ({end['dtype'] or '?'}, {shape_text(end['shape'])})" for end in nodes]
+            described = [
+                f"{end['name']} ({', '.join(filter(None, [end['dtype'], shape_text(end['shape'])]))})" for end in nodes
+            ]
             return listed(described, 5) or "none found"
 
         def tally(counts: dict[str, int]) -> str:
@@ -37,6 +39,8 @@ class Summary(dict[str, Any]):
             "Inputs": ends(self["inputs"]),
             "Outputs": ends(self["outputs"]),
             "Parameters": f"{self['trained_params']:,} trained{other}; {scaled(self['weight_bytes'], 'B')}, {state}",
+            "FLOPs": f"{scaled(self['flops'])} in convolutions and matrix products" if self["flops"] else "",
+            "Signatures": ", ".join(name for name in self["signatures"] if not name.startswith("__")),
             "Roles": tally(self["roles"]),
             "Ops": tally(self["ops"]),
             "Devices": tally(self["devices"]),
@@ -52,7 +56,7 @@ def summarize(graph: Graph) -> Summary:
     return Summary(
         name=graph.name,
         nodes=len(graph),
-        edges=len(graph.edges),
+        edges=sum(len(node.sources) + len(node.controls) for node in graph.by_name.values()),
         functions=len(parts) - 1,
         inputs=[_describe(graph[name]) for name in graph.inputs],
         outputs=[_describe(graph[name]) for name in graph.outputs if name in graph],
@@ -61,6 +65,8 @@ def summarize(graph: Graph) -> Summary:
         trained_params=trained,
         other_params=sum(graph.params.values()) - trained,
         weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in graph.params.items()),
+        flops=sum(graph.flops.values()) or None,
+        signatures=graph.signatures,
         roles=dict(Counter(graph.roles.values()).most_common()),
         ops=dict(Counter(node.op for node in nodes).most_common()),
         devices=dict(Counter(node.device for node in nodes if node.device).most_common()),
@@ -72,7 +78,8 @@ def trained_weights(graph: Graph) -> set[str]:
     """What an optimizer updates or, where there is none, the weights that the model reads."""
     applying = [graph[name] for op, names in graph.by_op.items() if re.fullmatch(APPLY_OPS, op) for name in names]
     updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
-    return updated or {name for name in graph.params if graph.roles[name] not in MACHINERY}
+    declared = graph.packaging.trainable & graph.params.keys()
+    return updated or set(declared) or {name for name in graph.params if graph.roles[name] not in MACHINERY}
 
 
 def _describe(node: Node) -> dict[str, Any]:

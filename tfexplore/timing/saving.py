@@ -63,7 +63,7 @@ def restore(trace: dict[str, Any], name: str) -> Profile | None:
 
 def _restored(stored: dict[str, Any]) -> Profile:
     ops, types = stored["ops"], stored["op_types"]
-    rebuilt = {
+    rebuilt: dict[str, Any] = {
         "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in _NUMBERS}),
         "op_types": types and pd.DataFrame(types),
         "spread": stored["spread"] and Spread(*stored["spread"]),

@@ -60,6 +60,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self, *others: ipywidgets.Widget) -> None:
         self.panel = Panel(self.script, self.pieces)
+        self.on_select: Callable[[list[str], str | None], None] = lambda nodes, function: None
         self._parts = bytearray()
         self.panel.on_msg(self._receive)
         super().__init__([self.panel, *others])
@@ -79,6 +80,9 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
         return bundle | {"text/plain": self.description(), "text/html": self.preview()}
+
+    def follow(self, nodes: list[str], function: str | None) -> None:
+        """Show what another viewer has selected, as far as this one can."""
 
     def publish(self, **state: object) -> None:
         with self.panel.hold_sync():

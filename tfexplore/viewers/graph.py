@@ -1,14 +1,16 @@
 """The graph viewer."""
 
-from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
 import traitlets
 
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.lazy import Samples
 from tfexplore.errors import unknown_name
-from tfexplore.files import PathLike, write_atomically
+from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.boxes import Box
-from tfexplore.graph.colouring import COLOURINGS, Amounts, Colouring
+from tfexplore.graph.colouring import COLOURINGS, Amounts, Colourings
 from tfexplore.graph.drawing import Drawing
 from tfexplore.graph.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.graph.graph import Graph
@@ -18,6 +20,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.viewers import inspector
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import data_uri, render
+from tfexplore.viewers.probing import Probing
 
 _MOST_IN_VIEW = 90  # beyond this, opening one box closes the others
 _HITS_A_PAGE = 60
@@ -34,13 +37,17 @@ class GraphViewer(Viewer):
     _opened: set[Box]
     _picked: Box | None
 
-    def __init__(self, graph: Graph, colour: str | None = None) -> None:
+    def __init__(self, graph: Graph, overlays: Colourings | None = None, samples: Samples | None = None) -> None:
+        """`overlays` are further ways to colour, of which the first is shown. `samples` are offered for probing."""
         super().__init__()
         self.graph = graph
-        self.colourings: dict[str, Callable[[Folding], Colouring]] = dict(COLOURINGS)
-        self._colour = colour or ("role" if len({*graph.roles.values()} - {"input", "model"}) else "op kind")
+        self.colourings = {**(overlays or {}), **COLOURINGS}
+        has_roles = bool({*graph.roles.values()} - {"input", "model"})
+        self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
+        self._probing = Probing(graph, samples or Samples([]))
         self._hidden = hidden_at_first(graph)
         self._tracing: str | None = None
+        self._highlighted: list[str] = []
         self._show(_first_to_show(graph))
 
     def description(self) -> str:
@@ -81,8 +88,11 @@ class GraphViewer(Viewer):
     def pick(self, key: str | None) -> None:
         box = self._folding.boxes.get(key or "")
         self._picked = box  # first, so that the selection's observer need not move the view
+        self._highlighted = []
         self.selection = box.name if box and box.kind == "node" else None
         self._mark()
+        if box and box.kind != "node":
+            self._announce(self._folding.contents(box))
 
     @action
     def toggle(self, key: str) -> None:
@@ -126,13 +136,44 @@ class GraphViewer(Viewer):
 
     @action
     def search(self, pattern: str, page: int = 0) -> None:
-        if not pattern:
-            self.publish(hits=None)
-            return
-        found = self.graph.search(pattern)
-        found = found.sort_values("name", key=lambda names: names != pattern, kind="stable")
-        rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
-        self.publish(hits={"rows": rows.to_numpy().tolist(), "count": len(found), "page": page, "size": _HITS_A_PAGE})
+        hits = None
+        if (found := self.matches(pattern)) is not None:
+            rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
+            hits = {"rows": rows.to_numpy().tolist(), "count": len(found), "page": page, "size": _HITS_A_PAGE}
+        self.publish(hits=hits)
+
+    def matches(self, pattern: str) -> pd.DataFrame | None:
+        found = self.graph.search(pattern) if pattern else None
+        return None if found is None else found.sort_values("name", key=lambda names: names != pattern, kind="stable")
+
+    @action
+    def probe_with(self, index: int | None) -> None:
+        samples = self._probing.samples
+        self._probing.choose(*(("", None) if index is None else (samples.name(index), samples[index])))
+        self._draw()
+
+    @action
+    def upload(self, name: str, content: bytes) -> None:
+        self._probing.choose(name, Sample(Source(name, content)))
+        self._draw()
+
+    @action
+    def find_first_nan(self) -> None:
+        if self._probing.probe and (name := self._probing.probe.first_nan()):
+            self.select(name)
+        else:
+            self.publish(
+                details={"title": "No NaN", "facts": [], "notes": ["None outside branches and loops, on this image."]}
+            )
+
+    def follow(self, nodes: list[str], function: str | None) -> None:
+        part = self.graph.functions.get(function or "", self.graph)
+        if present := [name for name in nodes if name in part]:
+            self.select(present[0], function if part is not self.graph else None)
+            self._highlighted = present if present[1:] else []
+            self._mark()
+        else:
+            self.pick(None)
 
     @traitlets.validate("selection")
     def _check_selection(self, proposal: Any) -> str | None:
@@ -152,6 +193,10 @@ class GraphViewer(Viewer):
             self._reveal(change["new"])
         elif picked and not change["new"]:
             self.pick(None)
+        self._announce([change["new"]] if change["new"] else [])
+
+    def _announce(self, nodes: list[str]) -> None:
+        self.on_select(nodes, self.shown.name if self.shown.is_function else None)
 
     def _show(self, graph: Graph) -> None:
         self.shown = graph
@@ -195,6 +240,7 @@ class GraphViewer(Viewer):
             "functions": list(self.graph.functions),
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
+            "probe": self._probing.controls(),
         }
         picture = {"svg": Drawing(self._scene, paints).svg(), "focus": focus and focus.key}
         self.publish(picture=picture, controls=controls)
@@ -202,20 +248,21 @@ class GraphViewer(Viewer):
 
     def _mark(self) -> None:
         box, wiring = self._picked, self.shown.wiring
-        lit = None
+        related = set(self._highlighted)
         if box and self._tracing:
             related = (wiring.upstream if self._tracing == "upstream" else wiring.downstream)(box.members)
-            lit = sorted({self._scene.home[name].key for name in related if name in self._scene.home})
+        lit = sorted({self._scene.home[name].key for name in related if name in self._scene.home}) or None
         crumbs = [
             (around.key, around.label) for around in (box or self._folding.root).lineage() if around.kind != "node"
         ]
         marks = {"picked": box and box.key, "lit": lit, "tracing": self._tracing, "crumbs": crumbs}
-        self.publish(marks=marks, details=self._details())
+        self.publish(marks=marks, details=self.details())
 
-    def _details(self) -> inspector.Details:
+    def details(self) -> inspector.Details:
         box = self._picked
         if self.selection and self.selection in self.shown:
             details, names = inspector.about_node(self.shown[self.selection]), [self.selection]
+            details |= {} if self.shown.is_function else self._probing.details(self.selection)
         elif box:
             details, names = inspector.about_box(box, self._folding), []
         else:

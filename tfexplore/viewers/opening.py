@@ -8,13 +8,14 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.audit.audit import Audit
-from tfexplore.augment.pipeline import Pipeline, load_pipeline
+from tfexplore.augment.pipeline import Pipeline, find_pipelines
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import load_samples
 from tfexplore.augment.samples.lazy import Samples
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
+from tfexplore.graph.diff import GraphDiff
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import is_folder, is_live, load_graph
 from tfexplore.mistaken import is_image
@@ -24,12 +25,19 @@ from tfexplore.timing.readers import main_run, read_profiles
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.audit import AuditViewer
 from tfexplore.viewers.comparison import ComparisonViewer, TrendViewer
+from tfexplore.viewers.diff import DiffViewer
 from tfexplore.viewers.graph import GraphViewer
+from tfexplore.viewers.start import StartPage
 from tfexplore.viewers.stepper import Stepper
 from tfexplore.viewers.timings import TimingsViewer
 from tfexplore.viewers.workbench import Workbench
 
-_OWN_VIEWERS: dict[type, Any] = {Audit: AuditViewer, Comparison: ComparisonViewer, Profiles: TrendViewer}
+_OWN_VIEWERS: dict[type, Any] = {
+    Audit: AuditViewer,
+    Comparison: ComparisonViewer,
+    Profiles: TrendViewer,
+    GraphDiff: DiffViewer,
+}
 
 
 @dataclass
@@ -81,6 +89,8 @@ def gather(things: Sequence[object]) -> Materials:
 
 def view(*things: object, samples: object = None) -> Any:
     """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
+    if not things:
+        return StartPage(view)
     if len(things) == 1 and (viewer := _OWN_VIEWERS.get(type(things[0]))):
         return viewer(things[0])
     found = gather(things)
@@ -89,7 +99,9 @@ def view(*things: object, samples: object = None) -> Any:
         case [], [], []:
             raise TfExploreError("There is nothing to view. Give a graph, a pipeline or a benchmark log.")
         case [graph], [], []:
-            return Stepper(load_pipeline(graph), found.samples(samples)) if has_images else GraphViewer(graph)
+            if has_images and (pipelines := find_pipelines(graph)):
+                return Stepper(pipelines[0], found.samples(samples))
+            return GraphViewer(graph, samples=found.samples(samples))
         case [], [pipeline], []:
             return Stepper(pipeline, found.samples(samples))
         case [], [], [profile]:

@@ -89,6 +89,7 @@ class Stepper(Viewer):
                 forced[name] = option
         self.forced = forced
         self._run(step_key)
+        self._announce()
 
     @action
     def release(self, decision: str | None = None) -> None:
@@ -108,6 +109,23 @@ class Stepper(Viewer):
     @action
     def go_to(self, step: int) -> None:
         self.step = step
+        self._announce()
+
+    def follow(self, nodes: list[str], function: str | None) -> None:
+        """Go to a node's step, forcing the branch that it is in."""
+        plan = self.pipeline.plan
+        for recipe in (recipe for recipe in plan.recipes if recipe.node in nodes):
+            key = railroad.step_key(recipe)
+            keys = [railroad.step_key(step) for step in self.trace.steps] if self.trace else []
+            if key in keys:
+                self.step = keys.index(key)
+            else:
+                self.force({d.name: o.label for d in plan.decisions for o in d.options if recipe in o.contents}, key)
+            return
+
+    def _announce(self) -> None:
+        if self.trace and 0 <= self.step < len(self.trace.steps):
+            self.on_select([self.trace.steps[self.step].node], self.trace.steps[self.step].function)
 
     @action
     def show_gallery(self) -> None:
@@ -126,6 +144,7 @@ class Stepper(Viewer):
     @traitlets.observe("step")
     def _show_step(self, _: Any) -> None:
         self.publish(current=self.step)
+        self._announce()
 
     def _is_possible(self, force: dict[str, str]) -> bool:
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.graph.graph import Graph
+from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.viewers.base import action
@@ -29,6 +29,7 @@ _COLUMNS = [
     Column("calls", "Calls", "{:g}".format),
     Column("start_ms", "Start (ms)", "{:,.3f}".format),
     Column("memory_bytes", "Memory", lambda size: scaled(size, "B")),
+    Column("gflop_per_s", "GFLOP/s", "{:,.1f}".format),
 ]
 _MOST_CHOICES = 200
 
@@ -39,9 +40,9 @@ class TimingsViewer(ChartedViewer):
     script = "timings"
     pieces = ("headline", "findings", "choices", "view", "table")
 
-    def __init__(self, profile: Profile, graph: Graph | None = None) -> None:
+    def __init__(self, profile: Profile, link: Link | None = None) -> None:
         super().__init__(sort_by="time_ms")
-        self.run, self.graph, self._kind = profile, graph, "op"
+        self.run, self.link, self._kind = profile, link, "op"
         self.show_subgraph("")
 
     def description(self) -> str:
@@ -57,18 +58,21 @@ class TimingsViewer(ChartedViewer):
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         ops = self._filtered.ops
-        return ops, [column for column in _COLUMNS if self.profile.ops[column.name].notna().any()]
+        return ops, [
+            column for column in _COLUMNS if column.name in ops and self.profile.ops[column.name].notna().any()
+        ]
 
     @action
     def show_subgraph(self, name: str) -> None:
         """One of the run's `subgraphs`, or with "" its main table."""
-        profile = self.profile = self.run.subgraphs.get(name, self.run)
-        self._findings = profile.findings(self.graph)
+        link = None if name else self.link
+        profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
+        self._findings = profile.findings(link.graph if link and link.is_same_model else None)
         values = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
         choices = {key: column.head(_MOST_CHOICES).tolist() for key, column in values.items()}
         has_starts = bool(profile.ops["start_ms"].notna().any())
         self.publish(
-            headline=headline(profile),
+            headline=headline(profile, link),
             findings=finding_views(self._findings, "time_ms", milliseconds),
             choices=choices | {"subgraphs": list(self.run.subgraphs), "subgraph": name, "hasStarts": has_starts},
         )
@@ -87,6 +91,29 @@ class TimingsViewer(ChartedViewer):
         if nodes := self._findings["nodes"][index]:
             self._kind = "nodes"
             self.show_nodes(nodes, self._findings["rule"][index])
+            self._announce(nodes)
+
+    @action
+    def choose_node(self, name: str) -> None:
+        self.show_nodes([name], "selection")
+        self._announce([name])
+
+    @action
+    def choose_row(self, row: int) -> None:
+        self.choose_node(self.profile.ops["name"][row])
+
+    def follow(self, nodes: list[str], function: str | None) -> None:
+        ops = self.profile.ops
+        if "node" in ops and not function and len(names := ops["name"][ops["node"].isin(nodes)]):
+            self.show_nodes(names.tolist(), "selection")
+        elif self._filter["label"]:
+            self.filter()
+
+    def _announce(self, names: list[str]) -> None:
+        ops = self.profile.ops
+        if "node" in ops:
+            chosen = ops[ops["name"].isin(names)].sort_values("time_ms", ascending=False)
+            self.on_select(chosen["node"].dropna().tolist(), None)
 
     @action
     def choose_chart(self, kind: str) -> None:
@@ -108,7 +135,7 @@ class TimingsViewer(ChartedViewer):
         self.turn_to(0)
 
 
-def headline(profile: Profile) -> dict[str, Any]:
+def headline(profile: Profile, link: Link | None = None) -> dict[str, Any]:
     """The figures that lead, each as title, value and remark."""
     cards = []
     if profile.latency_ms is not None:
@@ -123,6 +150,8 @@ def headline(profile: Profile) -> dict[str, Any]:
         cards.append(("Nodes", f"{len(profile.ops):,}", listed))
     if profile.warmup_ms is not None:
         cards.append(("First inference", milliseconds(profile.warmup_ms), "warm-up"))
+    if link and len(path := link.critical_path):
+        cards.append(("Critical path", milliseconds(path["time_ms"].sum()), f"{counted(len(path), 'node')} in a chain"))
     shown = ("graph", "input_shapes", "threads", "delegate")
     settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
     about = " · ".join([profile.name, *settings])

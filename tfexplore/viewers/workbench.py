@@ -1,42 +1,55 @@
-"""Several viewers in tabs."""
+"""The graph, its augmentation and its timings in tabs, with one selection between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import ipywidgets
+import traitlets
 
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
 from tfexplore.augment.samples.lazy import Samples
+from tfexplore.errors import unknown_name
+from tfexplore.graph.colouring import Amounts, Colourings
+from tfexplore.graph.folding import Folding
 from tfexplore.graph.graph import Graph
+from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import GraphViewer
 from tfexplore.viewers.stepper import Stepper
 from tfexplore.viewers.timings import TimingsViewer
+from tfexplore.wording import milliseconds, scaled
 
 
 class Workbench(Viewer):
-    """Index it by a tab's title for that tab's viewer. Each is made when it is first needed."""
+    """`selection` is a node's name. Index by a tab's title for its viewer, which is made when first needed."""
 
     script = "workbench"
     pieces = ("tabs",)
 
+    selection = traitlets.Unicode(None, allow_none=True)
+
     def __init__(
-        self,
-        graphs: list[Graph],
-        pipelines: list[Pipeline],
-        profiles: list[Profile],
-        samples: Samples,
+        self, graphs: list[Graph], pipelines: list[Pipeline], profiles: list[Profile], samples: Samples
     ) -> None:
         self._holder = ipywidgets.VBox()
         super().__init__(self._holder)
-        pipelines = pipelines or [found for graph in graphs for found in find_pipelines(graph)[:1]]
+        graphs = graphs or [pipeline.graph for pipeline in pipelines[:1]]
+        self.graph = graphs[0]
+        self.links = [Link(self.graph, profile) for profile in profiles]
         self._makers: dict[str, Callable[[], Viewer]] = {}
         self._viewers: dict[str, Viewer] = {}
-        self._add_tabs("Graph", graphs, GraphViewer)
-        self._add_tabs("Augmentation", pipelines, lambda pipeline: Stepper(pipeline, samples))
-        self._add_tabs("Timings", profiles, TimingsViewer)
+        self._selected: list[str] = []
+        self._function: str | None = None
+        self._is_spreading = False
+        overlays = _overlays(self.links[0]) if self.links and self.links[0].is_same_model else {}
+        self._add_tabs(
+            "Graph", graphs, lambda graph: GraphViewer(graph, overlays if graph is self.graph else {}, samples)
+        )
+        self._add_tabs("Augmentation", pipelines or find_pipelines(self.graph)[:1], partial(Stepper, samples=samples))
+        self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
         self.show_tab(self.titles[0])
 
     @property
@@ -44,8 +57,13 @@ class Workbench(Viewer):
         return list(self._makers)
 
     def __getitem__(self, title: str) -> Any:
+        if title not in self._makers:
+            raise unknown_name("tab", title, self._makers)
         if title not in self._viewers:
-            self._viewers[title] = self._makers[title]()
+            viewer = self._viewers[title] = self._makers[title]()
+            if self._selected:
+                viewer.follow(self._selected, self._function)
+            viewer.on_select = partial(self._spread, viewer)
         return self._viewers[title]
 
     def description(self) -> str:
@@ -57,8 +75,45 @@ class Workbench(Viewer):
     @action
     def show_tab(self, title: str) -> None:
         self._holder.children = [self[title]]
-        self.publish(tabs={"titles": self.titles, "chosen": title})
+        notes = [{"text": link.note, "isWarning": not link.is_same_model} for link in self.links[:1]]
+        self.publish(tabs={"titles": self.titles, "chosen": title, "notes": notes})
+
+    @traitlets.observe("selection")
+    def _follow_selection(self, change: Any) -> None:
+        if not self._is_spreading:
+            self._spread(None, [self.graph[change["new"]].name] if change["new"] else [], None)
+
+    def _spread(self, origin: Viewer | None, nodes: list[str], function: str | None) -> None:
+        if self._is_spreading:
+            return
+        with self._spreading():
+            self._selected, self._function = nodes, function
+            self.selection = nodes[0] if nodes else None
+            for viewer in self._viewers.values():
+                if viewer is not origin:
+                    viewer.follow(nodes, function)
+
+    @contextmanager
+    def _spreading(self) -> Iterator[None]:
+        """While the tabs follow a selection, their own reports of it are echoes."""
+        self._is_spreading = True
+        try:
+            yield
+        finally:
+            self._is_spreading = False
 
     def _add_tabs(self, title: str, things: Sequence[Any], make: Callable[[Any], Viewer]) -> None:
         for number, thing in enumerate(things, start=1):
             self._makers[title if len(things) == 1 else f"{title} {number}"] = partial(make, thing)
+
+
+def _overlays(link: Link) -> Colourings:
+    def amounts(values: dict[str, float], describe: Callable[[float], str], folding: Folding) -> Amounts:
+        return Amounts(values if folding.graph is link.graph else {}, describe, folding.contents)
+
+    measures: dict[str, tuple[dict[str, float], Callable[[float], str]]] = {
+        "time": (link.by_node(), milliseconds),
+        "memory": (link.by_node("memory_bytes"), partial(scaled, unit="B")),
+        "critical path": (dict(link.critical_path.to_numpy().tolist()), milliseconds),
+    }
+    return {name: partial(amounts, values, describe) for name, (values, describe) in measures.items() if values}

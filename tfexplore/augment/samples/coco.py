@@ -32,7 +32,10 @@ def entries(source: Source, images: Path | None) -> list[Entry]:
 
 
 def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Iterator[Entry]:
-    names = {_id(category["id"]): category["name"] for category in data.get("categories") or ()}
+    names = {
+        _id(category["id"]): str(category.get("name") or category["id"]).strip()
+        for category in data.get("categories") or ()
+    }
     by_image = defaultdict(list)
     for annotation in data["annotations"]:
         by_image[_id(annotation["image_id"])].append(annotation)

@@ -54,6 +54,7 @@ def _rows(source: Source) -> Iterator[Row]:
                 raise TfExploreError(f"Line {line} of {source.name} has more cells than the header. Quote its text.")
             row = defaultdict(str, zip(columns, cells, strict=False))
             is_remark = sum(map(bool, cells)) == 1 and not re.search(r"\.\w{3,4}$", row["filename"])
+            is_remark |= row["filename"].lower().rstrip("s:") in ("total", "sum", "mean", "average")
             if any(cell.strip("-:") for cell in cells) and not is_remark and _column(row["xmin"]) != "xmin":
                 yield line, row
     except csv.Error as error:

@@ -8,11 +8,13 @@ from pathlib import Path
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, read_source
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import binary, events, metagraph, text
+from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.mistaken import wrong_kind
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
 READERS: list[Callable[[Source], Graph | None]] = [
+    tflite.read,
+    keras_file.read,
     events.read,
     binary.read,
     metagraph.read,
@@ -20,7 +22,6 @@ READERS: list[Callable[[Source], Graph | None]] = [
     metagraph.diagnose,
     binary.diagnose,
 ]
-_LIKELY_NAMES = ("saved_model.pb*", "*frozen*.pb", "*.pb", "*.pbtxt", "*.meta", "*tfevents*")
 
 
 def load_graph(source: object) -> Graph:
@@ -36,10 +37,16 @@ def load_graph(source: object) -> Graph:
     elif is_folder(source):
         return _read_folder(Path(str(source)).expanduser())
     file = read_source(source)
+    return keras_file.read(file) or archive.read(file, _read_file) or _read_file(file)
+
+
+def _read_file(file: Source) -> Graph:
     for read in READERS:
         if graph := read(file):
             return graph
-    raise wrong_kind(file, "a graph", "Give a GraphDef, a MetaGraph, a SavedModel or an event file.")
+    raise wrong_kind(
+        file, "a graph", "Give a GraphDef, a MetaGraph, a SavedModel, an event file, or a TFLite or Keras model."
+    )
 
 
 def is_live(source: object) -> bool:
@@ -52,7 +59,7 @@ def is_folder(source: object) -> bool:
 
 def _read_folder(folder: Path) -> Graph:
     """Names only set the order in which the files are tried."""
-    for pattern in _LIKELY_NAMES:
+    for pattern in ("saved_model.pb*", *archive.LIKELY_NAMES):
         for path in sorted(filter(Path.is_file, [*folder.glob(pattern), *folder.glob(f"*/{pattern}")])):
             if path.name.startswith("saved_model.") and path.parent == folder:
                 return load_graph(path)

@@ -63,9 +63,7 @@ def graph_of(meta: protos.Message, name: str, notes: list[str], checkpoint: Path
         for key, signature in sorted(meta.signature_def.items())
         if not key.startswith("__")
     }
-    saver = meta.saver_def
-    restorer = (saver.restore_op_name, saver.filename_tensor_name) if saver.restore_op_name else None
-    return Graph(meta.graph_def, name, notes, Packaging(signatures, _trainable(meta), checkpoint, restorer))
+    return Graph(meta.graph_def, name, notes, Packaging(signatures, _trainable(meta), checkpoint))
 
 
 def _trainable(meta: protos.Message) -> frozenset[str]:

@@ -1,5 +1,5 @@
 // The graph viewer. The kernel lays out and draws; this shows the picture and reports what the user does.
-import { button, dropdown, fill, h, searchBox } from "./dom.js";
+import { button, dropdown, fill, h, searchBox, uploader } from "./dom.js";
 import { connect, onKeys } from "./kernel.js";
 import { Viewport } from "./viewport.js";
 import { detailsView, hitList } from "./inspector.js";
@@ -21,6 +21,15 @@ function neighbour(boxes, from, [dx, dy]) {
     return ahead > 4 ? ahead + 2 * Math.abs(across * dy + down * dx) : Infinity;
   };
   return boxes.filter((box) => cost(box) < Infinity).sort((a, b) => cost(a) - cost(b))[0];
+}
+
+function probeControls({ names, chosen }, kernel) {
+  const images = [["", "Probe: no image"], ...[...new Set([...names, chosen])].filter(Boolean).map((name) => [name, `Probe: ${name}`])];
+  return [
+    dropdown("Probe", images, chosen, (name) => name && !names.includes(name) || kernel.send("probe_with", name ? names.indexOf(name) : null)),
+    uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
+    chosen && button("Find the first NaN", () => kernel.send("find_first_nan")),
+  ];
 }
 
 function render({ model, el }) {
@@ -97,6 +106,7 @@ function render({ model, el }) {
     fill(options,
       dropdown("Colour", controls.colours.map((name) => [name, `Colour: ${name}`]), controls.colour, (name) => kernel.send("colour_by", name)),
       functions.length > 1 && dropdown("Function", functions, controls.function, stepInto),
+      controls.probe && probeControls(controls.probe, kernel),
       controls.roles.length > 0 && h("small", {}, "Show"),
       controls.roles.map(roleSwitch));
     fill(legend, controls.legend.map(([name, colour]) => h("span", {}, h("i", { style: { background: colour } }), name)));

@@ -22,6 +22,7 @@ export function valueView({ text, warning, figures, histogram }) {
 }
 
 export function detailsView(details, { select, stepInto, tracing, trace }) {
+  const { probed } = details;
   const section = (title, content) => [h("h4", {}, title), content];
   const links = (title, { shown, count } = { count: 0 }) => count > 0 && section(`${title} (${count})`, [
     shown.map(([name, remark, exists]) => nodeLink(name, remark, exists ? () => select(name) : undefined)),
@@ -33,6 +34,7 @@ export function detailsView(details, { select, stepInto, tracing, trace }) {
     trace && h("div", { class: "tfx-row" }, traceButton("upstream"), traceButton("downstream")),
     facts(details.facts),
     notes(details.notes),
+    probed && section("On the image", [h("small", {}, probed.about), probed.maps && h("img", { class: "tfx-maps", src: probed.maps, alt: "Channel maps" }), probed.text && valueView(probed)]),
     details.value && section("Value", valueView(details.value)),
     details.functions?.length > 0 && section("Calls", details.functions.map((name) => nodeLink(name, "step into", () => stepInto(name)))),
     links("Inputs", details.inputs),

@@ -12,7 +12,7 @@ function render({ model, el }) {
   };
   const search = searchBox("Filter by name or pattern", (pattern) => refine({ pattern }));
   fill(el, headline, kernel.banner, findingList(kernel, "Show these nodes", (index) => kernel.send("open_finding", index)),
-    h("div", { class: "tfx-bar" }, search, menus, exports), charts, pagedTable(kernel));
+    h("div", { class: "tfx-bar" }, search, menus, exports), charts, pagedTable(kernel, (row) => kernel.send("choose_row", row)));
 
   kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
   kernel.watch(["view", "choices"], ({ filter, chart, charts: titles, amount }, choices) => {
@@ -29,7 +29,7 @@ function render({ model, el }) {
       choices.hasStarts && button("Export trace", () => kernel.send("download", "trace"), { title: "Opens in Perfetto" }));
     fill(charts, tabs(Object.entries(titles), chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, amount));
   });
-  return onChartClick(el, ({ op }) => op && refine({ op }));
+  return onChartClick(el, ({ op, node }) => (op ? refine({ op }) : node && kernel.send("choose_node", node)));
 }
 
 export default { render };

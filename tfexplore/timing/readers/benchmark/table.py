@@ -26,6 +26,7 @@ class Table:
     columns: list[str]
     separator: str | None  # None for white space
     prefix: re.Pattern[str]  # what a logger puts before each line
+    added_after: int = 0  # columns that a user added at the right
     title: str = ""
     rows: list[list[str]] = field(default_factory=list)
     unreadable: int = 0
@@ -43,7 +44,10 @@ class Table:
         separator = next((mark for mark in ",;|" if mark in between), None)
         before = line[: found[0].start()].rstrip(f"[\"' \t{separator or ''}").strip()
         shape = re.sub(r"(\\\s)+", r"\\s*", re.sub(r"\d+", r"\\d+", re.escape(before)))
-        return cls(columns, separator, re.compile(rf"\s*(?:{shape})?"))
+        if separator and separator in line[len(before) : found[0].start()] and before:
+            shape = rf"(?:[^{separator}]*[{separator}]){{{before.count(separator) + 1}}}"  # columns that a user added
+        added = len(re.findall(rf"[{separator}]\W*\w", line[found[-1].end() :])) if separator else 0
+        return cls(columns, separator, re.compile(rf"\s*(?:{shape})?"), added)
 
     def __post_init__(self) -> None:
         self._share, self._cdf = self.columns.index("share"), self.columns.index("cdf")
@@ -72,6 +76,7 @@ class Table:
         assert self.separator
         line = line[self._prefix_length(line) :].replace(f'{self.separator} "', f'{self.separator}"')
         cells = next(csv.reader([line.strip(f" \t{self.separator}")[:100_000]], delimiter=self.separator), [])
+        cells = cells[: max(len(self.columns), len(cells) - self.added_after)]
         share = next((index for index, cell in enumerate(cells) if cell.rstrip().endswith("%")), 0)
         start = max(0, share - min(self._share, self._cdf)) + 1
         end = start + len(self.columns) - 2

@@ -1,0 +1,76 @@
+"""Looks at a graph's tensors on one image."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.images import load_image, to_bytes_range
+from tfexplore.augment.layout import layout_of
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.node import Node
+from tfexplore.graph.readers import load_graph
+from tfexplore.graph.tensors import Array
+from tfexplore.runtime.inputs import initialize, with_made_up_feeds
+from tfexplore.runtime.session import Session
+
+_USUAL_SIZE = 300  # where the graph does not say
+
+
+class Probe:
+    """The image goes in as RGB in 0..255, resized to the input. `feeds` gives other inputs, or replaces that one."""
+
+    def __init__(self, graph: object, image: Any, feeds: Mapping[str, Any] | None = None) -> None:
+        self.graph = load_graph(graph)
+        entry = image_input(self.graph)
+        if entry is None:
+            raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
+        self.feeds = {entry.name: _fitted(to_bytes_range(load_image(image)), entry)} | dict(feeds or {})
+        self.session = Session(self.graph, optimize=False)
+        self.notes = initialize(self.session)
+
+    def tensor(self, name: str) -> Array | None:
+        feeds, _ = with_made_up_feeds(self.session, [name], self.feeds, {})
+        value: Array | None = self.session.run(name, feeds)
+        return value
+
+    def first_nan(self) -> str | None:
+        """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
+        graph, wiring = self.graph, self.graph.wiring
+        joins = {name for op in ("Exit", "Merge") for name in graph.by_op.get(op, ())}
+        inside = wiring.downstream(
+            (name for op in ("Switch", "Enter") for name in graph.by_op.get(op, ())), stop_at=joins
+        )
+        settled = {name for name in joins if wiring.consumers[name] and not inside.intersection(wiring.consumers[name])}
+        needed = wiring.upstream(graph.outputs) - (inside - settled)
+        watched = [
+            name
+            for name in wiring.ordered()
+            if name in needed and "float" in (graph[name].dtype or "") and graph[name].op != "VarHandleOp"
+        ]
+        feeds, _ = with_made_up_feeds(self.session, watched, self.feeds, {})
+        found = self.session.call("with_nans", *self.session.checked(watched, feeds))
+        return graph[found[0]].name if found else None
+
+    def close(self) -> None:
+        self.session.close()
+
+
+def image_input(graph: Graph) -> Node | None:
+    inputs = [graph[name] for name in graph.inputs if graph[name].op == "Placeholder"]
+    numeric = [node for node in inputs if (node.dtype or "").startswith(("float", "uint8"))]
+    shaped = [node for node in numeric if node.shape and len(node.shape) in (3, 4)]
+    is_convolutional = any("Conv" in op for op in graph.by_op)
+    return next(iter(shaped or [node for node in numeric if node.shape is None and is_convolutional]), None)
+
+
+def _fitted(pixels: Array, entry: Node) -> Array:
+    shape = entry.shape or (1, _USUAL_SIZE, _USUAL_SIZE, 3)
+    layout = "NHW" if len(shape) == 3 and (shape[2] or 0) > 4 and shape[0] in (None, 1) else layout_of(shape)
+    sizes = dict(zip(layout, shape, strict=True))
+    picture = Image.fromarray(pixels).resize((sizes["W"] or pixels.shape[1], sizes["H"] or pixels.shape[0]))
+    fitted = np.atleast_3d(np.asarray(picture.convert("L") if sizes.get("C", 1) == 1 else picture))
+    fitted = fitted[..., 0] if "C" not in layout else np.moveaxis(fitted, 2, 0) if layout.endswith("CHW") else fitted
+    return (np.stack([fitted] * (sizes["N"] or 1)) if "N" in layout else fitted).astype(entry.dtype)

@@ -1,0 +1,113 @@
+"""What differs between two graphs. The order of nodes, attributes and control inputs is no difference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tfexplore import protos
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.node import Node
+from tfexplore.graph.tensors import Array
+from tfexplore.wording import number, shape_text, shortened
+
+if TYPE_CHECKING:
+    from tfexplore.graph.graph import Graph
+
+CHANGES = ("added", "removed", "changed")
+
+
+class GraphDiff:
+    """`nodes` has a row per difference: name, change ("added", "removed", "changed"), detail, function."""
+
+    def __init__(self, before: Graph, after: Graph) -> None:
+        self.before, self.after = before, after
+        rows: list[tuple[str | None, ...]] = [(*row, None) for row in _rows(before.by_name, after.by_name)]
+        for name in dict.fromkeys([] if before.is_function else [*before.functions, *after.functions]):
+            old, new = (graph.functions[name].by_name if name in graph.functions else {} for graph in (before, after))
+            rows += [(*row, name) for row in _rows(old, new)]
+        self.nodes = pd.DataFrame(rows, columns=["name", "change", "detail", "function"]).astype("str")
+
+    def __repr__(self) -> str:
+        counts = self.nodes["change"].value_counts()
+        return f"<Diff: {', '.join(f'{counts.get(change, 0):,} {change}' for change in CHANGES)}>"
+
+    @cached_property
+    def union(self) -> Graph:
+        """The later graph with the removed nodes and functions put back, to draw both at once."""
+        from tfexplore.graph.graph import Graph  # which makes diffs
+
+        before, proto = self.before, protos.new("GraphDef")
+        proto.CopyFrom(self.after.proto)
+        proto.node.extend(node.proto for name, node in before.by_name.items() if name not in self.after)
+        kept = {function.signature.name: function for function in proto.library.function}
+        for function in before.proto.library.function:
+            if (name := function.signature.name) in kept:
+                kept[name].node_def.extend(n for n in function.node_def if n.name not in self.after.functions[name])
+            else:
+                proto.library.function.append(function)
+        return Graph(proto, f"{before.name} → {self.after.name}")
+
+
+def _rows(before: dict[str, Node], after: dict[str, Node]) -> Iterator[tuple[str, str, str]]:
+    for name, node in after.items():
+        if name not in before:
+            yield name, "added", node.op
+        elif node.proto != before[name].proto and (detail := "; ".join(_differences(before[name], node))):
+            yield name, "changed", detail
+    yield from ((name, "removed", node.op) for name, node in before.items() if name not in after)
+
+
+def _differences(old: Node, new: Node) -> Iterator[str]:
+    if old.op != new.op:
+        yield f"op {old.op} → {new.op}"
+    if (old.sources, set(old.controls)) != (new.sources, set(new.controls)):
+        yield f"inputs {', '.join(old.proto.input) or 'none'} → {', '.join(new.proto.input) or 'none'}"
+    if old.device != new.device:
+        yield f"device {old.device} → {new.device}"
+    before, after = _attrs(old), _attrs(new)
+    for name in sorted(before.keys() | after.keys()):
+        is_mere_hint = name == "_output_shapes" and not (name in before and name in after)
+        if before.get(name) == after.get(name) or is_mere_hint:
+            continue
+        if not all(name in attrs and attrs[name].HasField("tensor") for attrs in (before, after)):
+            yield f"attribute {name} {_written(old, name)} → {_written(new, name)}"
+        elif change := _weights_change(old, new, name):
+            yield change
+
+
+def _attrs(node: Node) -> dict[str, protos.Message]:
+    """With defaults filled in, since exporters strip them."""
+    declared = definition.attr if (definition := protos.op_definitions().get(node.op)) else ()
+    return {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")} | dict(
+        node.proto.attr
+    )
+
+
+def _written(node: Node, name: str) -> str:
+    with suppress(TfExploreError):
+        return shortened(str(node.attr(name, "unset")), 60)
+    return "unreadable"
+
+
+def _weights_change(old: Node, new: Node, name: str) -> str | None:
+    """The same values can be stored in more than one way."""
+    try:
+        before: Array = old.attr(name)
+        after: Array = new.attr(name)
+    except TfExploreError:
+        return "weights differ"
+    if (before.shape, before.dtype) != (after.shape, after.dtype):
+        return f"weights {before.dtype} {shape_text(before.shape)} → {after.dtype} {shape_text(after.shape)}"
+    differing = (before != after) & ((before == before) | (after == after))  # NaN is NaN
+    if not np.any(differing):
+        return None
+    if before.size <= 4 or before.dtype.kind in "Oc":
+        return f"value {_written(old, name)} → {_written(new, name)}"
+    largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
+    return f"weights differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

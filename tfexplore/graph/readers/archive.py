@@ -1,0 +1,55 @@
+"""The .tar.gz and .zip files that model zoos ship. Members are read in memory, never unpacked onto disk."""
+
+import io
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from functools import partial
+from typing import Any
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source, unpack
+from tfexplore.graph.graph import Graph
+
+# Names only set the order in which files are tried; their content still decides.
+LIKELY_NAMES = (
+    "*frozen*.pb",
+    "saved_model.pb*",
+    "*.pb",
+    "*.pbtxt",
+    "*.meta",
+    "*.tflite",
+    "*.keras",
+    "*.h5",
+    "*tfevents*",
+)
+
+
+def read(source: Source, read_member: Callable[[Source], Graph]) -> Graph | None:
+    try:
+        members = dict(_members(source))
+        for pattern in LIKELY_NAMES:
+            for name in sorted(name for name in members if fnmatch(name.rpartition("/")[2], pattern)):
+                content = unpack(members[name](), source.name)
+                with suppress(TfExploreError):
+                    graph = read_member(Source(source.name, content))
+                    graph.notes.insert(0, f"Read {name} from the archive. To run with its variables, unpack it.")
+                    return graph
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise TfExploreError(f"{source.name} is a damaged or truncated archive ({error}). Download it again.") from None
+    if members:
+        raise TfExploreError(f"The archive {source.name} holds no graph. Unpack it, and give the graph's file.")
+    return None
+
+
+def _members(source: Source) -> Iterator[tuple[str, Callable[[], Any]]]:
+    file = io.BytesIO(source.data)
+    if source.data[257:262] == b"ustar":
+        tar = tarfile.open(fileobj=file, mode="r:")  # noqa: SIM115
+        yield from ((member.name, partial(tar.extractfile, member)) for member in tar if member.isfile())
+    elif source.data.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(file)
+        yield from ((name, partial(archive.open, name)) for name in archive.namelist())

@@ -1,0 +1,127 @@
+"""A copy of a graph that today's TensorFlow will import, and that holds no op that may not run."""
+
+from collections import Counter
+from functools import cache
+
+from tfexplore import protos
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.node import Node
+from tfexplore.graph.tensors import DTYPE_NUMBERS
+from tfexplore.graph.wiring import reach
+from tfexplore.runtime.allowed import refusal
+from tfexplore.wording import counted
+
+_ON_CONSTANTS = {
+    "RefSwitch": "Switch",
+    "RefEnter": "Enter",
+    "Assign": "Identity",
+    "AssignSub": "Sub",
+    "AssignAdd": "Add",
+}
+
+
+class Runnable:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._function_refusal = cache(self._refusal_within)
+        self.refusals = {name: why for name, node in graph.by_name.items() if (why := self._refusal(node))}
+        self._repairs: Counter[str] = Counter()
+        self.proto = protos.new("GraphDef", versions=graph.proto.versions)
+        for node in graph.by_name.values():
+            if node.name in self.refusals:
+                self._add_stand_in(node)
+            else:
+                self._add(node)
+        for function in graph.proto.library.function:
+            if not self._function_refusal(function.signature.name):
+                self.proto.library.function.append(function)
+                for proto in self.proto.library.function[-1].node_def:
+                    self._mend(proto)
+        self.notes = [f"{repair} ({counted(count, 'node')})." for repair, count in self._repairs.items()]
+
+    def _refusal(self, node: Node) -> str | None:
+        if missing := [name for name in node.inputs if name not in node.graph]:
+            return f"its input {missing[0]!r} is not in the file"
+        inner = next(filter(None, map(self._function_refusal, node.calls)), None)
+        return self._own_refusal(node) or inner
+
+    def _own_refusal(self, node: Node) -> str | None:
+        if node.op in node.calls or (node.op == "_Arg" and node.graph.is_function):
+            return None
+        if reason := refusal(node.op):
+            return f"its op {node.op} {reason}"
+        retirement = protos.op_definitions()[node.op].deprecation
+        if 0 < retirement.version <= self.graph.proto.versions.producer:
+            return f"its op {node.op} has been retired ({retirement.explanation.rstrip('.')})"
+        return None
+
+    def _refusal_within(self, function: str) -> str | None:
+        def callees(name: str) -> list[str]:
+            return [called for node in functions[name].by_name.values() for called in node.calls]
+
+        functions = self.graph.functions
+        called = reach(callees(function), callees)
+        if function in called:
+            return f"it calls {function}, which calls itself"
+        nodes = (node for name in (function, *sorted(called)) for node in functions[name].by_name.values())
+        return next(
+            (
+                f"it calls {node.graph.name}, where {node.name!r} cannot run: {why}"
+                for node in nodes
+                if (why := self._own_refusal(node))
+            ),
+            None,
+        )
+
+    def _add_stand_in(self, node: Node) -> None:
+        """Placeholders for its outputs, so that they can be fed and the rest of the graph still imports."""
+        readers = [self.graph[name] for name in node.consumers if name not in self.refusals]
+        ports = {source.port: reader for reader in readers for source in reader.sources if source.node == node.name}
+        count = min(max(ports, default=-1) + 1, 1024)
+        stand_in = self.proto.node.add(name=node.name, op="IdentityN" if count else "NoOp")
+        for port in range(count):
+            known = node.dtypes[port] if port < len(node.dtypes) else None
+            dtype = DTYPE_NUMBERS.get(known or (ports[port].attr("T") if port in ports else "") or "float32", 1)
+            stand_in.input.append(f"{node.name}/stand_in_{port}")
+            stand_in.attr["T"].list.type.append(dtype)
+            self.proto.node.add(name=stand_in.input[-1], op="Placeholder").attr["dtype"].type = dtype
+
+    def _add(self, node: Node) -> None:
+        proto = self.proto.node.add()
+        proto.CopyFrom(node.proto)
+        if node.op in _ON_CONSTANTS and self._targets_constant(node):
+            proto.op = _ON_CONSTANTS[node.op]
+            if node.op == "Assign":
+                del proto.input[0]
+            for name in ("use_locking", "validate_shape"):
+                proto.attr.pop(name, None)
+            self._repairs[f"Replaced {node.op}, left on a constant by freezing, with {proto.op}"] += 1
+        if (
+            node.op == "Placeholder"
+            and node.shape is None
+            and "shape" in proto.attr
+            and not proto.attr["shape"].shape.unknown_rank
+        ):
+            proto.attr["shape"].shape.unknown_rank = True
+            self._repairs["Read an old placeholder's empty shape as unknown"] += 1
+        self._mend(proto)
+
+    def _targets_constant(self, node: Node) -> bool:
+        def target(name: str) -> list[str]:
+            passing = self.graph[name]
+            return [s.node for s in passing.sources[:1] if passing.op in _ON_CONSTANTS and s.node in self.graph]
+
+        return any(self.graph[name].op == "Const" for name in reach([node.name], target))
+
+    def _mend(self, proto: protos.Message) -> None:
+        if proto.device:
+            proto.device = ""
+            self._repairs["Cleared pinned devices"] += 1
+        if "_class" in proto.attr:
+            self._repairs["Removed colocation constraints"] += 1
+        definition = protos.op_definitions().get(proto.op)
+        declared = {attr.name for attr in definition.attr} if definition else set(proto.attr)
+        for name in sorted(set(proto.attr) - declared):
+            del proto.attr[name]
+            if not name.startswith("_"):
+                self._repairs[f"Removed the attribute {name} of {proto.op}, which this TensorFlow does not know"] += 1

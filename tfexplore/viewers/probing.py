@@ -1,0 +1,63 @@
+"""The graph viewer's probe: which image is chosen, and what a node's tensor looks like on it."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.probe import Probe, image_input
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples.lazy import Samples
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.tensors import Array
+from tfexplore.viewers import inspector
+from tfexplore.viewers.pictures import encoded
+from tfexplore.wording import shape_text
+
+_MAPS, _MAP_PIXELS, _LISTED = 16, 72, 200
+
+
+class Probing:
+    def __init__(self, graph: Graph, samples: Samples) -> None:
+        self.graph, self.samples = graph, samples
+        self.probe: Probe | None = None
+        self.chosen = ""
+
+    def controls(self) -> dict[str, object] | None:
+        names = [self.samples.name(index) for index in range(min(len(self.samples), _LISTED))]
+        return {"names": names, "chosen": self.chosen} if image_input(self.graph) else None
+
+    def choose(self, name: str, sample: Sample | None) -> None:
+        replacement = Probe(self.graph, sample.image) if sample else None
+        if self.probe:
+            self.probe.close()
+        self.probe, self.chosen = replacement, name
+
+    def details(self, node: str) -> inspector.Details:
+        try:
+            values = self.probe.tensor(node) if self.probe else None
+        except TfExploreError as error:
+            return {"probed": {"about": str(error)}}
+        if values is None:
+            return {}
+        about = {"about": f"{shape_text(values.shape)} {values.dtype}", "maps": channel_maps(values)}
+        return {"probed": inspector.about_values(values) | about}
+
+
+def channel_maps(values: Array) -> str | None:
+    """The first channels side by side, each scaled to its own range, with NaN in red."""
+    values = values[0] if values.ndim == 4 and len(values) else values
+    if values.ndim != 3 or values.dtype.kind not in "fiub" or min(values.shape[:2]) < 2 or not values.size:
+        return None
+    count = min(_MAPS, values.shape[2])
+    columns, pitch = math.ceil(count**0.5), _MAP_PIXELS + 2
+    sheet = Image.new("RGB", (columns * pitch, math.ceil(count / columns) * pitch), "grey")
+    for index in range(count):
+        plane = values[..., index].astype(float)
+        finite = np.nan_to_num(plane, nan=0, posinf=0, neginf=0)
+        grey = 255 * (finite - finite.min()) / (np.ptp(finite) or 1)
+        pixels = np.where(np.isfinite(plane)[..., None], grey[..., None], [220, 40, 40]).astype(np.uint8)
+        tile = Image.fromarray(pixels).resize((_MAP_PIXELS, _MAP_PIXELS), Image.Resampling.BOX)
+        sheet.paste(tile, (1 + index % columns * pitch, 1 + index // columns * pitch))
+    return encoded(sheet)

@@ -1,0 +1,84 @@
+"""The start page: open files without writing code."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+
+from tfexplore.bundled import examples
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source
+from tfexplore.viewers.base import Viewer, action
+
+_EXAMPLES = {
+    "A detector with its timings": ("detector", "detector_log"),
+    "A detector's augmentation": ("detector_input", "astronaut"),
+    "An ImageNet tf.data pipeline": ("imagenet_input", "cat"),
+    "Before and after folding batch norm": ("detector_log", "detector_folded_log"),
+    "A small training graph": ("regression",),
+}
+_MOST_LISTED = 500
+
+
+class StartPage(Viewer):
+    """`viewer` is what was last opened."""
+
+    script = "start"
+    pieces = ("listing", "chosen", "examples")
+
+    def __init__(self, open_together: Callable[..., Viewer]) -> None:
+        self._holder = ipywidgets.VBox()
+        super().__init__(self._holder)
+        self._open_together = open_together
+        self._chosen: dict[str, Path | Source] = {}
+        self.viewer: Viewer | None = None
+        self.folder = Path.cwd()
+        self.publish(examples=list(_EXAMPLES), chosen=[])
+        self.browse(".")
+
+    def description(self) -> str:
+        return "Start page: choose, upload or try an example"
+
+    def preview(self) -> str:
+        return "<p>Run this cell to choose files, upload your own, or try an example.</p>"
+
+    @action
+    def browse(self, name: str) -> None:
+        folder = (self.folder / name).resolve()
+        try:
+            entries = sorted((path.is_file(), path.name) for path in folder.iterdir() if not path.name.startswith("."))
+        except OSError as error:
+            raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
+        self.folder = folder
+        self.publish(listing={"folder": folder.name or str(folder), "entries": entries[:_MOST_LISTED]})
+
+    @action
+    def choose(self, name: str) -> None:
+        path = (self.folder / name).resolve()
+        self._add(path.name, path)
+
+    @action
+    def upload(self, name: str, content: bytes) -> None:
+        self._add(name, Source(name, content))
+
+    @action
+    def forget(self, name: str) -> None:
+        self._chosen.pop(name, None)
+        self.publish(chosen=list(self._chosen))
+
+    @action
+    def open_chosen(self) -> None:
+        self._show(*self._chosen.values())
+
+    @action
+    def open_example(self, title: str) -> None:
+        self._show(*(examples[name] for name in _EXAMPLES[title]))
+
+    def _add(self, name: str, file: Path | Source) -> None:
+        self._chosen[name] = file
+        self.publish(chosen=list(self._chosen))
+
+    def _show(self, *files: Any) -> None:
+        self.viewer = self._open_together(*files)
+        self._holder.children = [self.viewer]

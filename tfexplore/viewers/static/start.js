@@ -1,0 +1,26 @@
+// The start page. What it opens is a sibling widget.
+import { button, fill, h, uploader } from "./dom.js";
+import { connect } from "./kernel.js";
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  const [files, chosen] = ["tfx-files", "tfx-row"].map((name) => h("div", { class: name }));
+  const link = (text, ...message) => button(h("span", {}, text), () => kernel.send(...message), { class: "tfx-link" });
+  const upload = uploader("Upload…", { multiple: true }, (name, content) => kernel.upload("upload", name, content));
+  fill(el,
+    h("div", { class: "tfx-choices" },
+      h("section", {}, h("h3", {}, "Your files"), h("small", {}, "A graph, a benchmark log, photographs, or all three."), files),
+      h("section", {}, h("h3", {}, "Examples"), kernel.get("examples").map((title) => link(title, "open_example", title)))),
+    h("div", { class: "tfx-bar" }, upload, chosen),
+    kernel.banner);
+
+  kernel.watch(["listing"], ({ folder, entries }) => fill(files,
+    link("↑ ..", "browse", ".."),
+    link(`Choose the folder ${folder}, as for a SavedModel`, "choose", "."),
+    entries.map(([isFile, name]) => (isFile ? link(name, "choose", name) : link(`${name}/`, "browse", name)))));
+  kernel.watch(["chosen"], (names) => fill(chosen,
+    names.map((name) => button(`${name} ×`, () => kernel.send("forget", name), { title: "Remove" })),
+    button("Open", () => kernel.send("open_chosen"), { class: "tfx-primary", disabled: !names.length })));
+}
+
+export default { render };
