@@ -1,4 +1,8 @@
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from google.protobuf import text_format
 
@@ -14,3 +18,60 @@ def results() -> Iterator[Result]:
         lambda: tx.load_graph(path).nodes, lambda: text_format.Parse(text, protos.new("GraphDef")), repeats=3
     )
     yield Result("SSD text graph to `nodes`, against `text_format.Parse` alone", ours, parse, "ms", at_most=0.25)
+
+    ssd, large = (_scaled(tx.load_graph(path).proto, nodes) for nodes in (24_346, 250_000))
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "graph.pb"
+        (small_ms, small_mb), (large_ms, large_mb) = (_cost_of_viewing(file, proto) for proto in (ssd, large))
+        yield Result("Viewing 250,000 nodes, against the SSD graph", large_ms, small_ms, "ms", at_most=12)
+        yield Result("The memory that takes", large_mb, small_mb, "MB", at_most=12)
+        heavy_mb = _cost_of_viewing(file, _heavy())[1]
+        yield Result(
+            "Memory to view a graph of weights, against its size",
+            heavy_mb,
+            file.stat().st_size / 1e6,
+            "MB",
+            at_most=2.5,
+        )
+    code = "import time; start = time.perf_counter(); import tfexplore; print(1000 * (time.perf_counter() - start))"
+    yield Result(
+        "`import tfexplore`", float(subprocess.check_output([sys.executable, "-c", code])), None, "ms", at_most=100
+    )
+
+
+_VIEWING = """
+import sys, time, tfexplore as tx
+def megabytes(field):
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(field)) * 1.024e-3
+tx.view(tx.examples.regression)
+before, start = megabytes("VmRSS"), time.perf_counter()
+tx.view(sys.argv[1])
+print(1000 * (time.perf_counter() - start), megabytes("VmHWM") - before)
+"""
+
+
+def _cost_of_viewing(file: Path, proto: protos.Message) -> list[float]:
+    """Milliseconds and added megabytes, in a fresh process."""
+    file.write_bytes(proto.SerializeToString())
+    return list(map(float, subprocess.check_output([sys.executable, "-c", _VIEWING, file]).split()))
+
+
+def _scaled(proto: protos.Message, nodes: int) -> protos.Message:
+    """Copies of a graph, as towers."""
+    towers = protos.new("GraphDef", library=proto.library)
+    for index in range(nodes):
+        tower, node = f"tower_{index // len(proto.node)}/", towers.node.add()
+        node.CopyFrom(proto.node[index % len(proto.node)])
+        node.name = tower + node.name
+        node.input[:] = ["^" * name.startswith("^") + tower + name.lstrip("^") for name in node.input]
+    return towers
+
+
+def _heavy() -> protos.Message:
+    graph = protos.new("GraphDef", node=[{"name": "layer_0", "op": "Placeholder"}])
+    for index in range(50):
+        weights = graph.node.add(name=f"weights_{index}", op="Const").attr["value"].tensor
+        weights.dtype, weights.tensor_content = 1, bytes(10**7)
+        weights.tensor_shape.dim.add(size=10**7 // 4)
+        graph.node.add(name=f"layer_{index + 1}", op="Mul", input=[f"layer_{index}", f"weights_{index}"])
+    return graph

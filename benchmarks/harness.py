@@ -20,6 +20,7 @@ class Result(NamedTuple):
         figure = self.ours / self.baseline if self.baseline else self.ours
         unit = "×" if self.baseline else f" {self.unit}"
         bound = f"≤ {self.at_most:g}{unit}" if self.at_most else f"≥ {self.at_least:g}{unit}" if self.at_least else ""
+        bound = f"{self.at_least:g}× to {self.at_most:g}×" if self.at_least and self.at_most else bound
         is_met = (self.at_least or 0) <= figure <= (self.at_most or figure)
         baseline = f"{self.baseline:.4g} {self.unit}" if self.baseline else ""
         ratio = f"{figure:.2f}×" if self.baseline else ""

@@ -13,6 +13,7 @@ from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.readers import load_graph as load_graph
 from .magics import load_ipython_extension as load_ipython_extension
+from .reporting import report as report
 from .runtime.session import Session as Session
 from .timing.comparison import Comparison as Comparison
 from .timing.comparison import compare as compare

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tfexplore.errors import UnknownNameError, unknown_name
+from tfexplore.errors import TfExploreError, UnknownNameError, unknown_name
+from tfexplore.files import write_atomically
 
 _FILES = {
     "detector_input": "detector_input.pbtxt",
@@ -25,6 +26,18 @@ def bundled_folder(name: str) -> Path:
     """A folder that is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
+
+
+def copy_notebooks(folder: Path) -> Path:
+    """Those that are there already are left alone, since they may hold the user's edits."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TfExploreError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from None
+    for notebook in bundled_folder("notebooks").glob("*.ipynb"):
+        if not (folder / notebook.name).exists():
+            write_atomically(folder / notebook.name, notebook.read_bytes())
+    return folder
 
 
 class Examples(Mapping[str, Path]):

@@ -1,4 +1,4 @@
-"""The grammar of %tfexplore. Each command only parses, then delegates."""
+"""The grammar that %tfexplore and the command line share. Each command only parses, then delegates."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -38,7 +38,10 @@ class Commands:
         return parser
 
     def run(self, words: Sequence[str]) -> Any:
-        arguments = self.parser.parse_args(words)
+        arguments, others = self.parser.parse_known_args(words)
+        if others and not hasattr(arguments, "options"):
+            self.parser.error(f"unrecognized arguments: {' '.join(others)}")
+        arguments.options = others
         return arguments.run(arguments)
 
 

@@ -89,19 +89,19 @@ def _read_file(path: Path, most: int | None = None) -> bytes:
 
 
 def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
-    """Read a compressed stream into memory, up to the limit on unpacked size."""
-    unpacked = io.BytesIO()
+    """Read a compressed stream. It is measured first, so that a bomb is refused without filling memory."""
+    size = 0
     try:
         while block := stream.read(2**24):
-            unpacked.write(block)
-            if unpacked.tell() > limits.UNPACKED_BYTES:
+            if (size := size + len(block)) > limits.UNPACKED_BYTES:
                 raise TfExploreError(
                     f"{name} unpacks to more than the limit of {scaled(limits.UNPACKED_BYTES, 'B')}. "
                     "Unpack it yourself and give only the graph or the log."
                 )
+        stream.seek(0)
+        return stream.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise TfExploreError(f"{name} is a damaged or truncated archive ({error}). Download it again.") from error
-    return unpacked.getvalue()
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> Path:

@@ -28,6 +28,7 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",
     "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",  # so that each Session has the threads that it asks for
     "KERAS_BACKEND": "tensorflow",
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or loky takes TensorFlow for a leak, and replaces the process
     # glibc would hand each image's memory back to the system, and fault it in again for the next.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),

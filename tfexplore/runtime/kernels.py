@@ -74,5 +74,6 @@ def _single(kind: str, value: Any) -> Any:
 
 def plain_message(error: BaseException) -> str:
     """TensorFlow's reason, without its node dumps and stack traces."""
-    text = re.sub(r"\{\{[^}]*\}\}|\[\[.*?\]\]|\[Op:\w+\].*", "", getattr(error, "message", str(error)))
-    return " ".join(text.split("=== Source")[0].split())[:400].rstrip(".")
+    text = re.split("=== Source|Original stack trace", getattr(error, "message", str(error)))[0]
+    text = re.sub(r"(?m)^(Graph execution error:|Detected at node|Node: |\s+File \"|    \S).*", "", text)
+    return " ".join(re.sub(r"\{\{[^}]*\}\}|\[\[.*?\]\]|\[Op:\w+\].*", "", text).split())[:400].rstrip(".")

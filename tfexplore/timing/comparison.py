@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.errors import unknown_name
+from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
@@ -52,6 +52,13 @@ class Comparison:
             return None
         error = math.sqrt(before.std_ms**2 / before.runs + after.std_ms**2 / after.runs)
         return abs(delta) > max(before.std_ms, after.std_ms, 2 * error)
+
+    def relative_change(self) -> tuple[str, float]:
+        """What was compared, the latency if both runs have one and else the op time, and its change as a share."""
+        for measure, field in (("the latency", "latency_ms"), ("the op time", "op_time_ms")):
+            if (before := getattr(self.before, field)) and (after := getattr(self.after, field)):
+                return measure, after / before - 1
+        raise TfExploreError("The runs share neither a latency nor an op time. Measure both in the same way.")
 
     def verdict(self) -> str:
         if (delta := self.latency_delta_ms) is None or not self.before.latency_ms:

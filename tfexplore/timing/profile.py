@@ -12,6 +12,7 @@ from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph.readers import load_graph
 from tfexplore.timing import tables
 from tfexplore.timing.findings import findings_of
+from tfexplore.timing.summary import Summary, summarize
 from tfexplore.wording import counted, milliseconds, percent
 
 
@@ -85,6 +86,9 @@ class Profile:
     def findings(self, graph: object = None) -> pd.DataFrame:
         """What to look at, by the time at stake: rule, time_ms, nodes, message, remedy."""
         return findings_of(self, None if graph is None else load_graph(graph))
+
+    def summary(self) -> Summary:
+        return summarize(self)
 
     def save(self, path: PathLike) -> Path:
         """Write a Chrome trace, which load_profile reads back whole; or, if the name ends in .csv, `ops` alone."""

@@ -47,7 +47,7 @@ class Materials:
     graphs: list[Graph] = field(default_factory=list)
     pipelines: list[Pipeline] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
-    images: list[Sample] = field(default_factory=list)
+    images: list[Any] = field(default_factory=list)
 
     def add(self, thing: Any) -> None:
         match thing:
@@ -57,8 +57,8 @@ class Materials:
                 self.pipelines.append(thing)
             case Profile():
                 self.profiles.append(thing)
-            case Sample() | Image.Image() | np.ndarray():
-                self.images += load_samples(thing)
+            case Sample() | Samples() | Image.Image() | np.ndarray():
+                self.images.append(thing)
             case _ if hasattr(thing, "SerializeToString") or is_live(thing) or is_folder(thing):
                 self.graphs.append(load_graph(thing))
             case _:
@@ -80,6 +80,10 @@ def _load_file(source: object) -> Graph | Profile | Sample:
         raise
 
 
+def has_own_viewer(thing: object) -> bool:
+    return type(thing) in _OWN_VIEWERS
+
+
 def gather(things: Sequence[object]) -> Materials:
     materials = Materials()
     for thing in things:
@@ -91,8 +95,8 @@ def view(*things: object, samples: object = None) -> Any:
     """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
     if not things:
         return StartPage(view)
-    if len(things) == 1 and (viewer := _OWN_VIEWERS.get(type(things[0]))):
-        return viewer(things[0])
+    if len(things) == 1 and has_own_viewer(things[0]):
+        return _OWN_VIEWERS[type(things[0])](things[0])
     found = gather(things)
     has_images = samples is not None or bool(found.images)
     match found.graphs, found.pipelines, found.profiles:

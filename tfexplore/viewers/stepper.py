@@ -1,7 +1,7 @@
 """The stepper: one run of a pipeline, step by step, with its branches to click."""
 
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 import traitlets
 
@@ -194,15 +194,21 @@ class Stepper(Viewer):
         }
 
 
-def gallery(
-    pipeline: Pipeline, sample: Sample, seed: int
-) -> list[tuple[dict[str, str], list[str], str, Step, str | None]]:
-    """For each of the first paths: its choices, those in words, its probability, its last step, and what stopped it."""
+class Card(NamedTuple):
+    choices: dict[str, str]
+    words: list[str]
+    chance: str
+    step: Step  # the last that ran
+    problem: str | None
+
+
+def gallery(pipeline: Pipeline, sample: Sample, seed: int) -> list[Card]:
+    """A run along each of the first paths."""
     outline, cards = pipeline.plan.outline, []
     for choices, probability in list_paths(outline, _GALLERY_PATHS):
         trace, problem = _attempt(pipeline, sample, seed, choices, {})
         chance = "data decides" if probability is None else percent(probability)
-        cards.append((choices, list(railroad.path_words(outline, choices)), chance, trace.steps[-1], problem))
+        cards.append(Card(choices, list(railroad.path_words(outline, choices)), chance, trace.steps[-1], problem))
     return cards
 
 

@@ -14,7 +14,7 @@ from tfexplore.viewers.charted import ChartedViewer, Column, finding_views
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, milliseconds, percent, scaled
 
-_CHARTS = {
+CHART_TITLES = {
     "op": "By op type",
     "nodes": "Slowest nodes",
     "scope": "Scopes",
@@ -119,7 +119,7 @@ class TimingsViewer(ChartedViewer):
     def choose_chart(self, kind: str) -> None:
         self._kind, ops = kind, self._filtered.ops
         amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
-        self.publish(view={"filter": self._filter, "charts": _CHARTS, "chart": kind, "amount": amount})
+        self.publish(view={"filter": self._filter, "charts": CHART_TITLES, "chart": kind, "amount": amount})
         self.show_chart(lambda: self._filtered.chart(kind))
 
     @action

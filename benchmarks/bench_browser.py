@@ -1,0 +1,78 @@
+"""What a user waits for, in real JupyterLab and real TensorBoard, on loopback."""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Result, corpus
+from tests.browser.lab import LOAD, Lab, running_lab
+
+# From an event on an element until the kernel has answered and the next frame is painted.
+_RESPONSE_MS = """async (element, type) => {
+    const start = performance.now(), frame = () => new Promise(requestAnimationFrame);
+    element.dispatchEvent(new MouseEvent(type, { bubbles: true }));
+    do await frame(); while (document.querySelector("[data-busy]"));
+    await Promise.all([...document.querySelectorAll(".tfx-after img")].map((image) => image.decode()));
+    return performance.now() - start;
+}"""
+
+
+def results() -> Iterator[Result]:
+    path = corpus("core/ssd_train.pbtxt")
+    with tempfile.TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
+        lab.open(f"{LOAD}tx.view", f"viewer = tx.view({str(path)!r})\nviewer", "%tfexplore augment viewer.graph")
+        lab.run(0)
+        frames: list[int] = []
+        devtools = lab.page.context.new_cdp_session(lab.page)
+        devtools.on("Network.webSocketFrameReceived", lambda frame: frames.append(_payload_bytes(frame["response"])))
+        devtools.send("Network.enable")
+        start = time.perf_counter()
+        graph = lab.run(1)
+        graph.locator(".box").first.wait_for()
+        drawn_ms = 1000 * (time.perf_counter() - start)
+        yield Result("From running the cell to the drawn SSD overview", drawn_ms, None, "ms", at_most=2000)
+        yield Result("The same, against TensorBoard from upload", drawn_ms, _tensorboard_ms(lab, path), "ms", at_most=1)
+        yield Result("Sent for that first picture", sum(frames) / 1000, None, "kB", at_most=500)
+
+        scopes = ("FeatureExtractor", "BoxPredictor", "Loss", "Augmentation", "Preprocessor")
+        opening = []
+        for scope in scopes:
+            opening.append(graph.locator(".box", has_text=scope).first.evaluate(_RESPONSE_MS, "dblclick"))
+            graph.locator(".tfx-crumbs button").first.evaluate(_RESPONSE_MS, "click")
+        yield Result("Opening a scope, median of five", statistics.median(opening), None, "ms", at_most=200)
+        graph.get_by_role("searchbox").fill("pointwise/Relu6$")
+        hits = [graph.locator(".tfx-hits .tfx-link").nth(n).evaluate(_RESPONSE_MS, "click") for n in range(5)]
+        yield Result("Going to a search hit, median of five", statistics.median(hits), None, "ms", at_most=200)
+
+        branches = lab.run(2).get_by_role("button", name=re.compile(r"Crop, covering.*: yes"))
+        clicks = [branches.nth(index).evaluate(_RESPONSE_MS, "click") for index in range(5)]
+        yield Result("From a click on a branch to the new picture", statistics.median(clicks), None, "ms", at_most=150)
+        lab.close()
+
+
+def _payload_bytes(frame: dict) -> int:
+    return len(frame["payloadData"]) * 3 // 4 if frame["opcode"] == 2 else len(frame["payloadData"])  # binary is base64
+
+
+def _tensorboard_ms(lab: Lab, path: Path) -> float:
+    command = [sys.executable, "-m", "tensorboard.main", f"--logdir={lab.folder}", "--host=127.0.0.1", "--port=0"]
+    with subprocess.Popen([*command, "--load_fast=false"], stderr=subprocess.PIPE, text=True) as server:
+        page = lab.browser.new_page(viewport={"width": 1400, "height": 800})
+        try:
+            url = next(match[0] for line in server.stderr if (match := re.search(r"http://127\.0\.0\.1:\d+", line)))
+            page.route(lambda requested: not requested.startswith(url), lambda route: route.abort())
+            page.goto(f"{url}/#graphs")
+            upload = page.locator("tf-graph-controls input[type=file]")
+            upload.wait_for(state="attached")
+            start = time.perf_counter()
+            upload.set_input_files(path)
+            page.locator("tf-graph-scene g.node").first.wait_for(state="attached", timeout=120_000)
+            return 1000 * (time.perf_counter() - start)
+        finally:
+            page.close()
+            server.terminate()

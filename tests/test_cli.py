@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+import tfexplore as tx
+from tfexplore.bundled import copy_notebooks
+from tfexplore.cli import main
+
+
+def run(capsys, *words):
+    status = main(list(map(str, words)))
+    return status, "".join(capsys.readouterr())
+
+
+def test_summary(capsys):
+    assert json.loads(run(capsys, "summary", tx.examples.regression, "--json")[1])["trained_params"] == 2
+    assert json.loads(run(capsys, "summary", tx.examples.detector_log, "--json")[1])["complete"]
+    assert "image_tensor (uint8, 1×480×640×3)" in run(capsys, "summary", tx.examples.detector)[1]
+    assert "Batch norm is not folded" in run(capsys, "summary", tx.examples.detector_log)[1]
+
+
+@pytest.mark.parametrize(
+    ("after", "limit", "status"), [(1050, "5%", 0), (1051, "5%", 1), (900, "0%", 0), (1000, "5", 2)]
+)
+def test_compare_gates_on_the_latency(capsys, tmp_path, after, limit, status):
+    for name, latency in (("a", 1000), ("b", after)):
+        (tmp_path / name).write_text(f"Inference timings in us: Inference (avg): {latency}\n")
+    assert run(capsys, "compare", tmp_path / "a", tmp_path / "b", "--max-regression", limit)[0] == status
+
+
+def test_help_and_bad_input(capsys):
+    assert "--max-regression" in run(capsys, "compare", "--help")[1]
+    status, printed = run(capsys, "summary", "absent.pb")
+    assert (status, printed.startswith("tfexplore: There is no file")) == (2, True)
+
+
+def test_a_report_has_every_part(capsys, tmp_path):
+    files = (tx.examples.detector_input, tx.examples.detector_log, tx.examples.detector_folded_log)
+    assert run(capsys, "report", *files, "-o", tmp_path / "out.html")[0] == 0
+    html = (tmp_path / "out.html").read_text()
+    assert (html.count('src="data:image/svg'), html.count('src="data:image/jpeg')) == (1, 28)
+    assert all(part in html for part in ("Batch norm is not folded", "Waterfall", "Slowest nodes"))
+
+
+def test_a_failed_write_leaves_nothing_behind(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(tx.TfExploreError, match="Cannot write"):
+        tx.report(tx.examples.regression, path=tmp_path / "taken")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_notebooks_are_never_copied_over_edits(tmp_path):
+    (tmp_path / "tour.ipynb").write_text("mine")
+    copy_notebooks(tmp_path)
+    assert (tmp_path / "tour.ipynb").read_text() == "mine"
+    assert (tmp_path / "graphs.ipynb").exists()

@@ -1,0 +1,116 @@
+"""What must hold for any input. The examples are seeded, so a failure repeats."""
+
+import gzip
+import io
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import tfexplore as tx
+from tests.augment.test_samples import COCO, CSV, VOC
+from tests.graph.test_pasted import PASTES
+from tests.timing.test_findings import CLEAN, log_of
+from tests.truth import graph_around
+from tfexplore.augment.images import load_image
+from tfexplore.timing.saving import as_trace
+
+quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
+edits = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 255)), max_size=4)
+
+
+def use_graph(data):
+    graph = tx.load_graph(data)
+    return graph.nodes, graph.summary(), tx.view(graph).svg(), tx.find_pipelines(graph)
+
+
+def use_profile(data):
+    profile = tx.load_profile(data)
+    return profile.by_scope(), profile.summary(), profile.explanation(), profile.chart("op")
+
+
+def png():
+    Image.new("RGB", (9, 9), "red").save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+FILES = {
+    "binary graph": (use_graph, tx.examples.regression.read_bytes()),
+    "pipeline": (
+        use_graph,
+        graph_around(lambda x: tf.image.random_flip_left_right(tf.image.random_crop(x, [4, 4, 3]))).SerializeToString(),
+    ),
+    "gzip": (use_graph, gzip.compress(tx.examples.regression.read_bytes(), mtime=0)),
+    "pasted graph": (use_graph, PASTES["patch"].encode()),
+    "log": (use_profile, tx.examples.detector_folded_log.read_bytes()[:3000]),
+    "trace": (use_profile, as_trace(log_of(CLEAN[:3])).encode()),
+    "image": (load_image, png()),
+}
+ANNOTATIONS = {"csv": CSV, "voc": VOC, "coco": json.dumps(COCO)}
+
+
+def damaged(data, changes, kept):
+    changed = bytearray(data)
+    for place, byte in changes:
+        changed[int(place * (len(data) - 1))] = byte
+    return bytes(changed if changes else changed[: int(kept * len(data))])
+
+
+@pytest.mark.parametrize("kind", FILES)
+@quick
+@given(edits, st.floats(0, 1))
+def test_a_damaged_file_gives_a_result_or_our_error(kind, changes, kept):
+    use, data = FILES[kind]
+    with suppress(tx.TfExploreError):
+        assert use(damaged(data, changes, kept)) is not None
+
+
+@pytest.mark.parametrize("kind", ANNOTATIONS)
+@quick
+@given(edits, st.floats(0, 1))
+def test_damaged_annotations_give_sound_boxes_or_our_error(tmp_path_factory, kind, changes, kept):
+    file = tmp_path_factory.getbasetemp() / "labels"
+    file.write_bytes(damaged(ANNOTATIONS[kind].encode(), changes, kept))
+    with suppress(tx.TfExploreError):
+        assert all(((sample.boxes >= 0) & (sample.boxes <= 1)).all() for sample in tx.load_samples(file))
+
+
+@quick
+@given(
+    st.dictionaries(st.from_regex(r"[ab](/[ab]){0,3}", fullmatch=True), st.integers(1, 999), min_size=1),
+    st.integers(1, 4),
+)
+def test_scope_totals_add_up(times, depth):
+    scopes = log_of([("Add", float(ms), name) for name, ms in times.items()]).by_scope(depth)
+    assert (scopes["time_ms"].sum(), scopes["share"].sum()) == pytest.approx((sum(times.values()), 1))
+
+
+trees = st.recursive(
+    st.sampled_from([0, 1]),
+    lambda inner: st.tuples(st.integers(1, 99), inner, inner) | st.lists(inner, min_size=2, max_size=2),
+    max_leaves=5,
+)
+
+
+def grow(tree, image):
+    """A number flips an axis; a tuple is a coin with two branches; a list is a sequence."""
+    if isinstance(tree, tuple):
+        return tf.cond(
+            tf.random.uniform([]) < tree[0] / 100, lambda: grow(tree[1], image), lambda: grow(tree[2], image)
+        )
+    return grow(tree[1], grow(tree[0], image)) if isinstance(tree, list) else tf.reverse(image, [tree])
+
+
+@settings(quick, max_examples=25)
+@given(st.tuples(st.integers(1, 99), trees, trees), st.booleans())
+def test_probabilities_add_up_and_a_forced_path_is_taken(tree, old_control_flow):
+    pipeline = tx.load_pipeline(graph_around(lambda image: grow(tree, image), old_control_flow=old_control_flow))
+    assert pipeline.paths["probability"].sum() == pytest.approx(1)
+    assert len(pipeline.decisions) == str(tree).count("(")
+    for choices in pipeline.paths["choices"]:
+        assert pipeline.run(np.zeros((5, 5, 3), np.uint8), force=choices).choices == choices

@@ -1,0 +1,7 @@
+"""python -m tfexplore"""
+
+import sys
+
+from tfexplore.cli import main
+
+sys.exit(main())

@@ -1,0 +1,92 @@
+"""One HTML file that needs no kernel and no network."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.pipeline import Pipeline, find_pipelines
+from tfexplore.augment.sample import Sample
+from tfexplore.errors import TfExploreError
+from tfexplore.files import PathLike, write_atomically
+from tfexplore.graph.graph import Graph
+from tfexplore.timing.comparison import Comparison
+from tfexplore.timing.profile import Profile
+from tfexplore.viewers import pictures
+from tfexplore.viewers.opening import gather, has_own_viewer, view
+from tfexplore.viewers.previews import render
+from tfexplore.viewers.stepper import gallery
+from tfexplore.viewers.timings import CHART_TITLES
+from tfexplore.viewers.workbench import Workbench
+
+Section = dict[str, Any]
+
+
+def report(*things: object, path: PathLike = "report.html", samples: object = None) -> Path:
+    """Write a report on graphs, pipelines, profiles, audits, comparisons or diffs, or their files."""
+    found = gather([thing for thing in things if not has_own_viewer(thing)])
+    pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
+    results = [thing for thing in things if has_own_viewer(thing)]
+    results += [Comparison(*found.profiles)] if len(found.profiles) == 2 else []  # type: ignore[arg-type]
+    sections = [
+        *(_graph(graph, found.profiles) for graph in found.graphs),
+        *(_pipeline(pipeline, found.samples(samples)[0].loaded()) for pipeline in pipelines),
+        *map(_profile, found.profiles),
+        *map(_result, results),
+    ]
+    if not sections:
+        raise TfExploreError("There is nothing to report. Give a graph, a pipeline or a benchmark log.")
+    has_charts = any(section["charts"] for section in sections)
+    plotly = Markup(re.sub(r"</(script)", r"<\\/\1", get_plotlyjs())) if has_charts else ""
+    return write_atomically(path, render("report", sections=sections, plotly=plotly))
+
+
+def _section(title: str, html: str, charts: Any = (), facts: Any = ()) -> Section:
+    # `html` comes from our own templates, which have escaped it.
+    return {"title": title, "html": Markup(html), "charts": list(charts), "facts": list(facts)}
+
+
+def _graph(graph: Graph, profiles: list[Profile]) -> Section:
+    facts = list(graph.summary().lines().items())
+    viewer = view(graph, profiles[0]) if profiles else view(graph)
+    if isinstance(viewer, Workbench):
+        facts.append(("Timings", viewer.links[0].note))
+        viewer = viewer["Graph"]
+    return _section("Graph", viewer.preview(), facts=facts)
+
+
+def _pipeline(pipeline: Pipeline, sample: Sample) -> Section:
+    cards = gallery(pipeline, sample, seed=0)
+    frames = [
+        (
+            pictures.with_boxes_drawn(card.step, 180),
+            "; ".join(card.words) + " (stops early)" * bool(card.problem),
+            card.chance,
+        )
+        for card in cards
+    ]
+    part = [f"These are the first {len(cards)} paths."] if len(cards) < pipeline.path_count else []
+    return _section(
+        "Augmentation", render("pictures", title=repr(pipeline)[1:-1], frames=frames, notes=part + pipeline.notes)
+    )
+
+
+def _profile(profile: Profile) -> Section:
+    return _section("Timings", view(profile).preview(), _charts(profile, CHART_TITLES))
+
+
+def _result(result: Any) -> Section:
+    kinds = {"waterfall": "Waterfall", "changes": "Regressions and gains"} if isinstance(result, Comparison) else {}
+    title = "Audit" if isinstance(result, Audit) else "Comparison"
+    return _section(title, view(result).preview(), _charts(result, kinds))
+
+
+def _charts(charted: Any, titles: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for kind, title in titles.items():
+        with suppress(TfExploreError):  # a log without start times has no timeline, and so on
+            yield title, charted.chart(kind).to_json()

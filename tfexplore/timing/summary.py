@@ -1,0 +1,38 @@
+"""A profile at a glance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tfexplore.wording import listed, milliseconds
+
+if TYPE_CHECKING:
+    from tfexplore.timing.profile import Profile
+
+
+class Summary(dict[str, Any]):
+    """Plain data, ready for JSON, that prints as a short report."""
+
+    def __repr__(self) -> str:
+        times = {"Latency": self["latency_ms"], "Op time": self["op_time_ms"]}
+        lines = {label: milliseconds(ms) for label, ms in times.items() if ms is not None}
+        if self["ms_by_op"]:
+            lines["Nodes"] = f"{self['nodes']:,}" + ("" if self["complete"] else " listed")
+            lines["Ops"] = listed([f"{op} {milliseconds(ms)}" for op, ms in self["ms_by_op"].items()], 6)
+        findings = [f"{milliseconds(f['time_ms'])} at stake: {f['message']} {f['remedy']}" for f in self["findings"]]
+        figures = [f"{label:<11} {text}" for label, text in lines.items()]
+        return "\n".join([self["name"], *figures, *findings, *(f"Note: {note}" for note in self["notes"])])
+
+
+def summarize(profile: Profile) -> Summary:
+    return Summary(
+        name=profile.name,
+        latency_ms=profile.latency_ms,
+        op_time_ms=profile.op_time_ms,
+        nodes=len(profile.ops),
+        complete=profile.complete,
+        ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),
+        findings=profile.findings().to_dict("records"),
+        settings=profile.settings,
+        notes=profile.notes,
+    )
