@@ -80,7 +80,6 @@ def _compare(arguments: argparse.Namespace) -> int:
         return 0
     measure, change = compared.relative_change()
     is_over = round(change, 9) > arguments.max_regression
-    print(
-        f"{'FAIL' if is_over else 'OK'}: {measure} changed by {change:+.1%}; the limit is {arguments.max_regression:+.1%}."
-    )
+    outcome = "FAIL" if is_over else "OK"
+    print(f"{outcome}: {measure} changed by {change:+.1%}; the limit is {arguments.max_regression:+.1%}.")
     return int(is_over)

@@ -78,7 +78,11 @@ def _end_with(parent: int, scratch: Path) -> None:
 def _answer(mailbox: Path) -> None:
     with mailbox.open("r+b") as letter:
         function, arguments = pickle.load(letter)
-        result = function(*arguments)
+        try:
+            result = function(*arguments)
+        except TfExploreError as error:
+            error.__context__ = error.__cause__ = None  # TensorFlow's own errors hold graphs, and do not pickle
+            raise
         letter.seek(0)
         pickle.dump(result, letter, protocol=5)
 
