@@ -35,8 +35,8 @@ def results() -> Iterator[Result]:
         repeats=3,
     )
     yield Result("An audit on one worker, against a Session loop, per run", audit / 500, loop / 500, "ms", at_most=3)
-    one, two = median_ms(*(partial(pipeline.audit, sample, 8000, workers=n) for n in (1, 2)), repeats=1, warm=False)
-    yield Result("Audit throughput of two workers, against one", 8e6 / two, 8e6 / one, "runs/s", at_least=1.6)
+    one, two = median_ms(*(partial(pipeline.audit, sample, 24_000, workers=n) for n in (1, 2)), repeats=1, warm=False)
+    yield Result("Audit throughput of two workers, against one", 24e6 / two, 24e6 / one, "runs/s", at_least=1.6)
     few, many = (_worker_mb_after(pipeline, count) for count in (100, 1000))
     yield Result("Worker memory after 1,000 samples, against 100", many, few, "MB", at_most=1.1)
 

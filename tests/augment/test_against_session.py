@@ -22,6 +22,7 @@ def check_every_detector_path(pipeline, photo, inputs, outputs):
         expected = session.run(outputs, dict(zip(inputs, (photo, BOXES, LABELS), strict=True)) | trace.draws)
         for ours, theirs in zip((trace.image, trace.boxes, trace.labels), expected, strict=True):
             np.testing.assert_array_equal(ours, theirs, strict=True)
+        np.testing.assert_array_equal(trace.steps[-1].image, trace.image)
         np.testing.assert_array_equal(trace.steps[-1].boxes, trace.boxes)
         np.testing.assert_array_equal(trace.steps[-1].labels, trace.labels)
 

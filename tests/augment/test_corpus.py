@@ -50,6 +50,15 @@ def test_every_path_equals_a_session(corpus, photo, name):
         np.testing.assert_array_equal(trace.image, session.run(f"{output}:0", feeds), strict=True)
 
 
+def test_boxes_follow_a_crop_to_its_end(corpus, photo):
+    trace = only_pipeline(corpus, "pixel_link_ssd_preprocessing.pbtxt").run(
+        photo, [[0.4, 0.4, 0.6, 0.6]], force={"Rotate": "no"}
+    )
+    top, left, bottom, right = next(step.window for step in trace.steps if step.window)
+    expected = (np.array([0.4, 0.4, 0.6, 0.6]) - [top, left] * 2) / ([bottom - top, right - left] * 2)
+    np.testing.assert_allclose(trace.boxes, [expected], atol=1e-5)
+
+
 def test_a_flip_inside_map_fn_is_listed_once_and_equals_a_session(corpus, photo):
     pipeline = only_pipeline(corpus, "contrib_rotate_flip.pbtxt")
     session = session_for(graph_def_of(pipeline.graph), ["train_input/Mul_8"])

@@ -13,6 +13,9 @@ from tfexplore.runtime.program import SWITCHES, Op
 _KEEPING_FORM = (*ELEMENTWISE, "Identity", "Switch", "Merge", "Select", "Gather", "ClipByValue", "Cast")
 
 
+_FINISHING = ("Minimum", "Maximum", "ClipByValue", "Reshape", "Identity")
+
+
 class Passage(NamedTuple):
     entry: Tensor
     output: Tensor
@@ -106,7 +109,17 @@ class Companions:
         results = [result for result in results if self.program.shape(result) is None or fits(result)]
         settled = [op.output for op in self.flow.in_order(reached) if self.flow.is_settled(op.output)]
         ends = results or [entry, *(t for t in settled if self.program[t].kind not in SWITCHES and fits(t))]
-        return Passage(entry, max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ()))))
+        end = max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ())))
+        return Passage(entry, end if results else self._finished(end, reached, fits))
+
+    def _finished(self, end: Tensor, reached: set[str], fits: Callable[[Tensor], bool]) -> Tensor:
+        """Moving boxes into a crop takes several ops: on through those that use a draw or clip."""
+        for op in self.flow.in_order(self.flow.onward(end)):
+            settings = [tensor for tensor in op.inputs if tensor.node not in reached]
+            goes_on = op.kind.startswith(_FINISHING) or self.flow.draws_behind(settings, stop_at=reached)
+            if end in self.flow.carried(op) and goes_on and fits(op.output) and self.flow.is_settled(op.output):
+                end = op.output
+        return end
 
     def _still_boxes(self, entry: Tensor) -> set[Tensor]:
         """The tensors after the entry that are boxes, rather than their corners, areas or overlaps."""

@@ -57,7 +57,12 @@ class Decision:
 
     def option_at(self, values: Mapping[Selector, Array]) -> Option | None:
         """The option that these values of the selectors mean."""
-        branches = {s: int(branch_numbers(value.ravel()[:1], self.cases[s])[0]) for s, value in values.items()}
+        branches = {
+            selector: int(branch_numbers(value, cases).flat[0])
+            if (cases := self.cases[selector])
+            else int(value.flat[0] != 0)
+            for selector, value in values.items()
+        }
         return next((option for option in self.options if branches and option.agrees_with(branches)), None)
 
 

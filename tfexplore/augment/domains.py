@@ -30,7 +30,7 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
         values = low + (steps * stride).astype(np.int64) + steps % int(stride)  # varied, for a later modulo
     elif "Uniform" in op.kind and "FullInt" not in op.kind:
         values = (np.arange(points) + 0.5) / points
-    elif "Multinomial" in op.kind and (logits := constants.numbers(op.inputs[0])):
+    elif "Multinomial" in op.kind and (logits := constants.numbers(op.inputs[0])) and np.isfinite(np.max(logits)):
         values, weights = np.arange(len(logits)), np.exp(np.array(logits) - max(logits))
     else:
         return None

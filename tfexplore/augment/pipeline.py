@@ -3,6 +3,7 @@
 import numbers
 import pickle
 import secrets
+import zlib
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
@@ -127,7 +128,7 @@ class Pipeline:
 
     @cached_property
     def pickled_plan(self) -> bytes:
-        return pickle.dumps(self.plan)
+        return zlib.compress(pickle.dumps(self.plan))  # every task carries it
 
     @cached_property
     def _draw_names(self) -> list[str]:

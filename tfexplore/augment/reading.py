@@ -33,6 +33,8 @@ class Moment:
     def read(self, tensor: Tensor) -> Array | None:
         """None for a tensor that is dead, blocked or no array."""
         value = self.raw(tensor)
+        if isinstance(value, np.ndarray):
+            return value
         if value is None or isinstance(value, Blocked | dict) or not value.dtype.is_numpy_compatible:
             return None
         if id(value) not in self._arrays:  # one array for a tensor that many ops pass along

@@ -35,7 +35,7 @@ class Corner(NamedTuple):
     left: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
     title: str
     code: str

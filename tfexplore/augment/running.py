@@ -2,9 +2,10 @@
 
 import gc
 import pickle
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tfexplore.augment.reading import Reading
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
+from tfexplore.runtime.compiled import Compiled
 from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
 
 
@@ -36,9 +38,36 @@ class Runner:
         reading.execution.draws |= {str(t): value for t, value in overrides.items() if reading.read(t) is not None}
         return reading
 
+    @cached_property
+    def compiled(self) -> Compiled | None:
+        plan = self.plan
+        ports = [port for port in (plan.image, plan.boxes, plan.labels, plan.masks, *plan.stand_ins) if port]
+        return Compiled.of(
+            plan.program, {port.entry: port.dtype for port in ports}, self.outputs, self.selectors.values()
+        )
+
+    def execute_quickly(self, feed: Feed, seed: int, force: Mapping[str, object]) -> Reading:
+        """For the results, choices and draws alone: the reading may have no steps, nor say which boxes were kept."""
+        forced = forcing.resolve(self.plan, force)
+        is_padded = self.plan.boxes and feed.tensors[self.plan.boxes.entry].size != np.size(feed.sample.boxes)
+        if (
+            not (is_padded and feed.sample.boxes is not None)
+            and not forcing.overrides(self.plan, forced)
+            and self.compiled
+        ):
+            chance = Chance(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
+            if execution := self.compiled.run(feed.tensors, chance):
+                return Reading(self.plan, feed, execution)
+        return self.execute(feed, seed, force, {})
+
     def trace(self, sample: Sample, request: Request) -> Trace:
         seed, force, draws, with_steps = request
-        reading = self.execute(feed_for(self.plan, sample), seed, force, draws)
+        feed = feed_for(self.plan, sample)
+        follows_boxes = self.plan.boxes and sample.labels is not None and not feed.feeds_labels
+        if with_steps or draws or follows_boxes:
+            reading = self.execute(feed, seed, force, draws)
+        else:
+            reading = self.execute_quickly(feed, seed, force)
         if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
             turned = self.execute(feed_for(self.plan, _turned(sample)), seed, force, draws)
@@ -97,7 +126,7 @@ def _turned(sample: Sample) -> Sample:
 @lru_cache(maxsize=8)
 def runner_for(pickled_plan: bytes) -> Runner:
     """Every task carries its plan, so that any worker can take it; preparing it is done once."""
-    runner = Runner(pickle.loads(pickled_plan))
+    runner = Runner(pickle.loads(zlib.decompress(pickled_plan)))
     gc.freeze()  # or each full collection walks all of TensorFlow's objects
     return runner
 

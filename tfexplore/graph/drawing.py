@@ -101,7 +101,7 @@ class Drawing:
             _add(group, "title", text=label)
             first = curve[:4]
             x, y = (sum(w * point[axis] for w, point in zip((1, 3, 3, 1), first, strict=True)) / 8 for axis in (0, 1))
-            if all(abs(x - other[0]) > 70 or abs(y - other[1]) > 11 for other in labelled[-200:]):
+            if all(abs(x - other[0]) > 7 * len(label) + 12 or abs(y - other[1]) > 11 for other in labelled[-200:]):
                 labelled.append((x, y))
                 _add(group, "text", text=label, x=x, y=y + 4)
 

@@ -63,6 +63,8 @@ _ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:
 @cache
 def refusal(op: str) -> str | None:
     """Why the op cannot run, to follow "it"; None if it can."""
+    if op == "_Missing":
+        return "stands for a node or an input that is not in the file"
     if op not in protos.op_definitions():
         return "is unknown to this TensorFlow (it may come from tf.contrib, an add-on or another framework)"
     if "PyFunc" in op:

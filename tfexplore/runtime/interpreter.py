@@ -122,6 +122,7 @@ class _Walk:
         self.execution = Execution()
         self.values = self.execution.values
         self.has_blocked = False
+        self.streams = sampling.Streams(chance.seed)
         self.firings: Counter[str] = Counter()
         self.fed: dict[str, dict[int, Value]] = {}
         for tensor, value in feeds.items():
@@ -196,8 +197,8 @@ class _Walk:
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
         firing, stream = self.firings[op.name], op.stream or op.name
         self.firings[op.name] += 1
-        random = sampling.generator(self.chance.seed, stream, firing)
-        drawn = self.interpreter.samplers[op.name](random, inputs)
+        random = self.streams.start(stream, firing)
+        drawn = self.interpreter.samplers[op.name](random, [value.numpy() for value in inputs])
         for port, value in enumerate(drawn):
             key = draw_key(Tensor(op.name, port), firing)
             pinned = self.chance.pinned.get(key, self.chance.pinned.get(draw_key(Tensor(stream, port), firing)))

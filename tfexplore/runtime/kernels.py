@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context, core
 from tensorflow.python.framework import ops
@@ -57,6 +58,25 @@ def kernel(op: Op, kind: str | None = None) -> Kernel:
         return pywrap_tfe.TFE_Py_Execute(eager, "", name, list(inputs), typed or None, count) or ()
 
     return call
+
+
+def graph_op(op: Op, kind: str, inputs: list[Value]) -> Any:
+    """Adds the op, or another `kind` with its attributes, to the default graph."""
+    declared = {attr.name for attr in protos.op_definitions()[kind].attr}
+    attrs = {
+        name: tf.compat.v1.AttrValue.FromString(value.SerializeToString())
+        for name, value in op.proto.attr.items()
+        if name in declared
+    }
+    return tf.compat.v1.get_default_graph()._create_op_internal(
+        kind, inputs, name="op", attrs=attrs, compute_device=False
+    )
+
+
+def session_callable(session: Any, feeds: list[Value], fetches: list[Value]) -> Any:
+    """Session.run spends longer checking a few dozen feeds than it takes to run a small graph."""
+    options = config_pb2.CallableOptions(feed=[feed.name for feed in feeds], fetch=[fetch.name for fetch in fetches])
+    return session._make_callable_from_options(options)
 
 
 def _attr_value(attr: protos.Message) -> Any:

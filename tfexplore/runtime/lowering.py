@@ -1,16 +1,18 @@
 """Flattens a graph into a Program: calls are inlined, and If, Case and While become Switch and Merge."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Function, Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.tensors import Tensor
+from tfexplore.protos import op_definitions
 from tfexplore.runtime.program import Op, Program
 from tfexplore.runtime.streams import assign_streams
 
-MISSING = "_Missing"  # stands for an input that names no node
+MISSING = "_Missing"  # stands for a node that is absent, or that lacks inputs which its op must have
 
 # Waiting on one of these decides whether a branch is live, or checks an input. Waiting on any other op
 # orders side effects, and a Program has none.
@@ -32,6 +34,8 @@ class Lowering:
             name += "_"
         op = self._ops[name] = Op(name, kind, list(inputs), list(guard))
         op.proto.op = kind
+        if kind == "Merge":
+            op.proto.attr["N"].i = len(inputs)
         return op
 
     def add(self, graph: Graph, prefix: str = "", guard: Sequence[str] = ()) -> None:
@@ -77,6 +81,8 @@ class Lowering:
         inputs = [Tensor(prefix + name, port) for name, port in node.sources] if prefix else node.sources
         controls = [*(prefix + name for name in node.controls), *guard]
         kind = "Identity" if node.op in _PASSING else node.op.removeprefix("Ref")
+        if len(inputs) < _fewest_inputs(kind):
+            kind = MISSING
         op = Op(prefix + node.name, kind, inputs, controls, node.proto, node)
         results = self._expand(op, [node.graph.functions[name] for name in node.calls])
         if results is None:
@@ -143,6 +149,12 @@ class Lowering:
         for index, merge in merges.items():
             merge.inputs.append(self.emit(f"{op.name}/Next_{index}", "NextIteration", returned[index]).output)
         return results
+
+
+@cache
+def _fewest_inputs(kind: str) -> int:
+    arguments = definition.input_arg if (definition := op_definitions().get(kind)) else ()
+    return sum(not (argument.type_list_attr or argument.number_attr) for argument in arguments) or int(kind == "Merge")
 
 
 def _returns_unchanged(body: Function, index: int) -> bool:

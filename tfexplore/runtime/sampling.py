@@ -11,12 +11,28 @@ from tfexplore.graph.tensors import Array, numpy_dtype
 from tfexplore.runtime.kernels import Value, constant, kernel
 from tfexplore.runtime.program import Op
 
-Sampler: TypeAlias = Callable[[np.random.Generator, Sequence[Value]], list[Array]]
+Sampler: TypeAlias = Callable[[np.random.Generator, Sequence[Array]], list[Array]]
+
+CROP_SEARCH = "StatelessSampleDistortedBoundingBox"
 
 
-def generator(seed: int, stream: str, firing: int) -> np.random.Generator:
-    digest = hashlib.blake2b(f"{seed}/{firing}/{stream}".encode(), digest_size=16).digest()
-    return np.random.default_rng(int.from_bytes(digest))
+class Streams:
+    """One run's random numbers."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.random = np.random.Generator(np.random.PCG64(0))
+
+    def start(self, stream: str, firing: int = 0) -> np.random.Generator:
+        """The generator, moved to the start of a stream. Making a new one for each costs ten times as much."""
+        digest = hashlib.blake2b(f"{self.seed}/{firing}/{stream}".encode(), digest_size=32).digest()
+        state = {"state": int.from_bytes(digest[:16]), "inc": int.from_bytes(digest[16:]) | 1}
+        self.random.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+        return self.random
+
+
+def searches_crop(op: Op) -> bool:
+    return "SampleDistortedBoundingBox" in op.kind
 
 
 def distribution(kind: str) -> str:
@@ -28,17 +44,15 @@ def distribution(kind: str) -> str:
 def sampler(op: Op) -> Sampler:
     dtype = numpy_dtype(op.dtypes[0] or "float32")
     name = distribution(op.kind)
-    if name == "SampleDistortedBoundingBox":
-        return _crop_sampler(op)
-
-    def sample(random: np.random.Generator, inputs: Sequence[Value]) -> list[Array]:
-        first, *rest = (value.numpy() for value in inputs)
-        return [np.asarray(_sample(name, random, first, rest), dtype)]
-
-    return sample
+    if searches_crop(op):
+        search = kernel(op, CROP_SEARCH)  # TensorFlow's own search, in its stateless form
+        return lambda random, inputs: [
+            value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
+        ]
+    return lambda random, inputs: [np.asarray(_sample(name, random, inputs[0], inputs[1:]), dtype)]
 
 
-def _sample(name: str, random: np.random.Generator, first: Array, rest: list[Array]) -> Array:
+def _sample(name: str, random: np.random.Generator, first: Array, rest: Sequence[Array]) -> Array:
     match name:
         case "Uniform":
             return random.random(tuple(first), np.float32)
@@ -55,22 +69,16 @@ def _sample(name: str, random: np.random.Generator, first: Array, rest: list[Arr
         case "Poisson":
             return random.poisson(rest[0], size=(*first, *rest[0].shape))
         case "TruncatedNormal":
-            return np.asarray(tf.random.stateless_truncated_normal(first, _seed(random)))
+            return np.asarray(tf.random.stateless_truncated_normal(first, kernel_seed(random)))
         case "Multinomial":
-            return np.asarray(tf.random.stateless_categorical(first, rest[0], _seed(random)))
+            return np.asarray(tf.random.stateless_categorical(first, rest[0], kernel_seed(random)))
     raise ValueError(f"tfexplore cannot seed the distribution {name}")
 
 
-def _crop_sampler(op: Op) -> Sampler:
-    """TensorFlow's own search for a crop, in its stateless form."""
-    search = kernel(op, "StatelessSampleDistortedBoundingBox")
-    covered = tf.constant(op.attr("min_object_covered", 0.1), "float32")  # an input from V2 on
-
-    def sample(random: np.random.Generator, inputs: Sequence[Value]) -> list[Array]:
-        return [value.numpy() for value in search([*[*inputs, covered][:3], _seed(random)])]
-
-    return sample
+def crop_inputs(op: Op, inputs: Sequence[Value]) -> list[Value]:
+    """min_object_covered was an attribute before it became an input."""
+    return [*inputs] if inputs[2:] else [*inputs, np.array(op.attr("min_object_covered", 0.1), np.float32)]
 
 
-def _seed(random: np.random.Generator) -> Value:
-    return constant(random.integers(0, 2**63, 2))
+def kernel_seed(random: np.random.Generator) -> Array:
+    return random.bit_generator.random_raw(2).view(np.int64)

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore.errors import TfExploreError, unknown_name
-from tfexplore.timing.figures import GREY, as_text, figure, labels, ranking
+from tfexplore.timing.figures import GREY, figure, labels, ranking
 from tfexplore.wording import counted, milliseconds
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ def trend(profiles: Profiles, by: str | None) -> go.Figure:
     measure = "latency_ms" if table["latency_ms"].notna().any() else "op_time_ms"
     is_numeric = pd.api.types.is_numeric_dtype(table[by])
     table = table.sort_values(by) if is_numeric else table
+    folders = {str(value).rpartition("/")[0] for value in table[by]}
+    shared = f"{folders.pop()}/" if len(folders) == 1 else ""  # of models' paths
     other = next((name for name in ("delegate", "graph", "threads") if name in settings and name != by), None)
     groups = table.groupby(table[other].fillna("none").astype(str) if other else [""] * len(table), sort=False)
     traces = [
@@ -91,7 +93,9 @@ def trend(profiles: Profiles, by: str | None) -> go.Figure:
             "type": "scatter",
             "mode": "lines+markers" if is_numeric else "markers",
             "name": labels([str(name)])[0],
-            "x": runs[by].tolist() if is_numeric else [as_text(str(value)) for value in runs[by].fillna("none")],
+            "x": runs[by].tolist()
+            if is_numeric
+            else labels(runs[by].fillna("none").astype(str).str.removeprefix(shared), 40),
             "y": runs[measure].tolist(),
             "error_y": {"array": runs["std_ms"].tolist()},
             "hovertext": labels(runs["run"], 110),

@@ -55,6 +55,6 @@ def ranking(names: list[str], values: list[float], title: str, *more: dict[str, 
         [trace | {"textposition": "outside", "hoverinfo": "text"} | bars, *more],
         height=max(180, 90 + 22 * len(rows)),
         xaxis={"title": {"text": title}, "range": span},
-        yaxis={"tickvals": rows, "ticktext": labels(names), "range": [len(rows) - 0.5, -0.5], "showgrid": False,
+        yaxis={"tickvals": rows, "ticktext": labels(names, 64), "range": [len(rows) - 0.5, -0.5], "showgrid": False,
                "zeroline": False, "ticklabelstandoff": 6},
     )  # fmt: skip

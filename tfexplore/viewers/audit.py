@@ -114,7 +114,7 @@ class AuditViewer(ChartedViewer):
 
 
 def _in_words(words: list[str]) -> str:
-    return " + ".join(word.replace("not: ", "skip ") for word in words) or "the only path"
+    return "; ".join(word.replace("not: ", "no ").lower() for word in words) or "the only path"
 
 
 def _headline(audit: Audit) -> dict[str, Any]:

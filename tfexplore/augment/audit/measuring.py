@@ -8,6 +8,8 @@ import numpy as np
 
 from tfexplore.augment.audit.rows import Share, failed_row, path_name
 from tfexplore.augment.feeding import Feed, feed_for
+from tfexplore.augment.plan import Plan
+from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.running import Runner, runner_for
 from tfexplore.augment.trace import Step
 from tfexplore.errors import TfExploreError
@@ -15,7 +17,10 @@ from tfexplore.graph.tensors import Array
 
 TINY_PIXELS = 8  # a box narrower than this is below the finest stride of common detectors
 _CHANGING_VALUES = ("colour", "offset", "gain", "noise", "clip")
+_FLIPS = ("flip_lr", "flip_ud")
 _THINNED = 32
+
+Verdicts = dict[tuple[Recipe, ...], dict[str, Any]]
 
 
 def measure(pickled_plan: bytes, share: Share) -> list[dict[str, Any]]:
@@ -27,15 +32,16 @@ def measure(pickled_plan: bytes, share: Share) -> list[dict[str, Any]]:
         except TfExploreError as error:
             rows += [failed_row(index, seed, str(error)) for seed in seeds]
         else:
-            verdicts: dict[str, dict[str, Any]] = {}
+            verdicts: Verdicts = {}
             rows += [{"sample": index, "seed": seed} | _row(runner, feed, seed, verdicts) for seed in seeds]
     return rows
 
 
-def _row(runner: Runner, feed: Feed, seed: int, verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _row(runner: Runner, feed: Feed, seed: int, verdicts: Verdicts) -> dict[str, Any]:
     plan, given = runner.plan, feed.sample.boxes
+    varies = any(recipe.code in (*_CHANGING_VALUES, "resize") for recipe in plan.recipes)
     try:
-        reading = runner.execute(feed, seed, {}, {})
+        reading = runner.execute(feed, seed, {}, {}) if varies else runner.execute_quickly(feed, seed, {})
     except TfExploreError as error:
         return {"error": str(error)}
     choices = reading.choices(plan.outline)
@@ -55,12 +61,18 @@ def _row(runner: Runner, feed: Feed, seed: int, verdicts: dict[str, dict[str, An
     if boxes is not None:
         made_tiny = _count_tiny(boxes, size) - _count_tiny(given, feed.sample.image.shape[:2])
         row |= {"boxes_out": len(boxes), "boxes_tiny": max(0, made_tiny)}
-    # Where no step resizes or changes values, every run on a path has the same faults.
-    if row["path"] not in verdicts or any(recipe.code in (*_CHANGING_VALUES, "resize") for recipe in plan.recipes):
-        steps = reading.steps()
+    # Unless a step resizes or changes values, all runs of a sample with the same flips have the same faults.
+    flips = tuple(recipe for recipe in plan.recipes if recipe.code in _FLIPS and _is_on_path(recipe, choices, plan))
+    if varies or flips not in verdicts:
+        steps = (reading if varies else runner.execute(feed, seed, {}, {})).steps() if varies or flips else []
         fault, node = next(_faults(steps), (None, None))
-        verdicts[row["path"]] = {"stretch": _stretch(steps), "fault": fault, "fault_node": node}
-    return row | verdicts[row["path"]]
+        verdicts[flips] = {"stretch": _stretch(steps), "fault": fault, "fault_node": node}
+    return row | verdicts[flips]
+
+
+def _is_on_path(recipe: Recipe, choices: dict[str, str], plan: Plan) -> bool:
+    options = ((d.name, option.label) for d in plan.decisions for option in d.options if recipe in option.contents)
+    return not recipe.when or any(choices.get(name) == label for name, label in options)
 
 
 def _count_tiny(boxes: Array, size: tuple[int, ...]) -> int:
@@ -82,7 +94,7 @@ def _stretch(steps: list[Step]) -> float:
 def _faults(steps: list[Step]) -> Iterator[tuple[str, str]]:
     """Each fault of a run, with the node where it arises, the gravest first."""
     for before, step in pairwise(steps):
-        if step.kind in ("flip_lr", "flip_ud") and _leaves_boxes_behind(before, step):
+        if step.kind in _FLIPS and _leaves_boxes_behind(before, step):
             yield "boxes-not-flipped", step.node
     changing = [(before, step) for before, step in pairwise(steps) if step.kind in _CHANGING_VALUES]
     for before, step in changing:

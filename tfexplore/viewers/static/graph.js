@@ -82,9 +82,11 @@ function render({ model, el }) {
   kernel.watch(["picture"], (picture) => {
     viewport.load(new DOMParser().parseFromString(picture.svg, "image/svg+xml").documentElement);
     if (picture.focus) viewport.show(byKey(picture.focus));
+    mark(kernel.get("marks"), kernel.get("controls"));
   });
+  kernel.watch(["marks", "controls"], mark);
 
-  kernel.watch(["picture", "marks", "controls"], (_, marks, controls) => {
+  function mark(marks, controls) {
     const isDim = (key) => Boolean(marks.lit) && !marks.lit.includes(key);
     for (const element of canvas.querySelectorAll("[data-key]")) {
       element.classList.toggle("picked", element.dataset.key === marks.picked);
@@ -98,7 +100,7 @@ function render({ model, el }) {
     fill(crumbs,
       controls.function && button(controls.graph, () => stepInto(null)),
       marks.crumbs.map(([key, label]) => button(label, () => kernel.send("close_to", key), { title: label })));
-  });
+  }
 
   kernel.watch(["controls"], (controls) => {
     const functions = [["", "Top level"], ...controls.functions.map((name) => [name, `ƒ ${name}`])];

@@ -144,7 +144,7 @@ function render({ model, el }) {
     drawRun();
   });
   let room = 0;
-  new ResizeObserver(() => diagram.clientWidth !== room && ((room = diagram.clientWidth), drawDiagram())).observe(diagram);
+  new ResizeObserver(() => diagram.clientWidth !== room && ((room = diagram.clientWidth), drawRun())).observe(diagram);
 }
 
 export default { render };

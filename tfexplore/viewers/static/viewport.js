@@ -36,6 +36,8 @@ export class Viewport {
     this.scale = whole ? fitting(target) : Math.max(Math.min(fitting(target), target === frame ? LARGEST_FITTED : 1), SMALLEST_READABLE);
     this.x = width / 2 - (target.x - frame.x + target.width / 2) * this.scale;
     this.y = Math.max(8, (height - target.height * this.scale) / 2) - (target.y - frame.y) * this.scale;
+    const overflow = frame.height * this.scale - height;
+    if (overflow > 0) this.y = Math.min(8, Math.max(this.y, -overflow - 8)); // no empty band above or below
     this.#apply();
   }
 

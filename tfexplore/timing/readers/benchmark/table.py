@@ -28,7 +28,7 @@ class Table:
     prefix: re.Pattern[str]  # what a logger puts before each line
     added_after: int = 0  # columns that a user added at the right
     title: str = ""
-    rows: list[list[str]] = field(default_factory=list)
+    rows: list[tuple[str, ...]] = field(default_factory=list)  # tuples, which the garbage collector passes over
     unreadable: int = 0
 
     @classmethod
@@ -57,7 +57,7 @@ class Table:
     def add(self, line: str) -> None:
         cells = self._delimited(line) if self.separator else self._spaced(line)
         if len(cells) == len(self.columns) and cells[-1]:
-            self.rows.append(cells)
+            self.rows.append(tuple(cells))
         else:
             self.unreadable += 1
 
@@ -91,9 +91,10 @@ class Table:
         try:
             return self._columns()
         except ValueError:
-            for row in self.rows:
-                for index in self._numeric:
-                    row[index] = row[index].replace(",", ".")  # a spreadsheet's decimal comma
+            self.rows = [  # a spreadsheet's decimal commas
+                tuple(cell.replace(",", ".") if index in self._numeric else cell for index, cell in enumerate(row))
+                for row in self.rows
+            ]
             readable = [row for row in self.rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)]
             self.unreadable += len(self.rows) - len(readable)
             self.rows = readable
