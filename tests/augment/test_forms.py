@@ -217,3 +217,30 @@ def test_python_code_stops_only_its_own_path(photo):
     with pytest.raises(tx.TfExploreError, match=r"cond/mine.*Python code") as stopped:
         pipeline.run(photo, force={"Python callback": "yes"})
     assert [step.title for step in stopped.value.trace.steps] == ["Input", "Brightness"]
+
+
+@pytest.mark.parametrize("damage", ["no value", "no inputs"])
+def test_a_node_that_lacks_its_parts_stops_the_run_and_nothing_else(photo, damage):
+    graph_def = graph_around(FLIPS["select"])
+    nodes = {node.op: node for node in graph_def.node}
+    axis = next(node for node in graph_def.node if node.name == nodes["ReverseV2"].input[1])
+    axis.attr.pop("value") if damage == "no value" else nodes["ReverseV2"].input.pop()
+    with pytest.raises(tx.TfExploreError, match="stops at node"):
+        tx.load_pipeline(graph_def).run(photo)
+
+
+def test_jpeg_quality_is_one_step(photo):
+    pipeline = tx.load_pipeline(graph_around(lambda x: tf.image.random_jpeg_quality(x, 20, 60), dtype=tf.uint8))
+    trace = pipeline.run(photo)
+    [quality] = [step.params["quality"] for step in trace.steps if step.title == "JPEG quality"]
+    np.testing.assert_array_equal(trace.image, tf.image.adjust_jpeg_quality(photo, quality))
+
+
+def test_a_crop_made_while_decoding(photo):
+    def load(jpeg):
+        corner, size, _ = tf.image.sample_distorted_bounding_box(tf.image.extract_jpeg_shape(jpeg), [[[0.0, 0, 1, 1]]])
+        return tf.image.decode_and_crop_jpeg(jpeg, tf.concat([corner[:2], size[:2]], 0), channels=3)
+
+    trace = tx.load_pipeline(graph_around(load, (), tf.string)).run(photo)
+    top, left, height, width = (trace.steps[-1].params[name] for name in ("top", "left", "height", "width"))
+    np.testing.assert_allclose(trace.image, photo[top : top + height, left : left + width], atol=6)

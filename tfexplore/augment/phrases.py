@@ -21,6 +21,7 @@ _IDIOMS = {
     r"centre gain restore": Verb("colour", "Contrast"),
     r"flip_lr swap|swap flip_ud": Verb("turn", "Rotate 90° anticlockwise"),
     r"swap flip_lr|flip_ud swap": Verb("turn", "Rotate 90° clockwise"),
+    r"encode decode": Verb("colour", "JPEG quality"),
     r"mix stack": Verb("mix", "Convert to grey"),
     r"(affine )+(clip )*to_int|(clip )+to_int|affine( affine)*": Verb("affine", ""),
     r"clip( clip)*": Verb("clip", ""),
@@ -63,7 +64,7 @@ def _most_telling(verbs: list[Verb]) -> Verb:
         return Verb("reorder", "Adjust each channel")
     if "gain" in codes and "blend" in codes:
         return Verb("colour", "Saturation" if "mix" in codes else "Blend with a changed copy")
-    return next((verb for code in _TELLING_FIRST for verb in verbs if verb.code == code), verbs[-1])
+    return next((verb for code in _TELLING_FIRST for verb in reversed(verbs) if verb.code == code), verbs[-1])
 
 
 def _idioms(words: list[Phrase], route: Route) -> Iterator[Phrase]:

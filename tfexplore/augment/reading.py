@@ -116,7 +116,8 @@ class Moment:
             is_index = any(decision.cases.get(selector) for decision in self.plan.decisions)
             if value is None or (not is_index and bool(value.flat[selector.element or 0]) != bool(branch)):
                 return False
-        return self.read(recipe.tensor) is not None
+        image = self.read(recipe.tensor)
+        return image is not None and image.ndim >= 2 and image.dtype.kind not in "OS"
 
     def step(self, recipe: Recipe, before: Step) -> Step:
         image = self.image(recipe.tensor)

@@ -102,7 +102,7 @@ class Arithmetic:
         op = self.program[tensor]
         if tensor in self.known or op.kind == "Const":
             value = np.asarray(self.known[tensor] if tensor in self.known else op.attr("value"))
-            if value.size > _LARGEST_CONSTANT:
+            if value.size > _LARGEST_CONSTANT or value.dtype.kind not in "biuf":
                 raise UnknownValueError
             return value if element is None else value.flat[element if value.size > 1 else 0]
         if op.stream and self.draw and len(op.dtypes) == 1:

@@ -24,7 +24,7 @@ FLIPS = {"W": Verb("flip_lr", "Flip left-right"), "H": Verb("flip_ud", "Flip up-
 _SILENT = (
     "Identity", "Snapshot", "Switch", "_SwitchN", "Enter", "Exit", "NextIteration", "ExpandDims", "Squeeze",
     "Reshape", "EnsureShape", "CheckNumerics", "Pack", "Unpack", "Split", "Gather", "TensorArray", "TensorList",
-    "Encode", "DecodeJpeg", "DecodeImage", "PlaceholderWithDefault",
+    "PlaceholderWithDefault",
 )  # fmt: skip
 _PLAIN = {
     "AdjustContrast": Verb("colour", "Contrast"),
@@ -32,6 +32,8 @@ _PLAIN = {
     "AdjustSaturation": Verb("colour", "Saturation"),
     "RGBToHSV": Verb("to_hsv", "Convert to HSV"),
     "HSVToRGB": Verb("from_hsv", "Convert to RGB"),
+    "Encode": Verb("encode", "Encode"),
+    "Decode": Verb("decode", "Decode"),
     "Pow": Verb("colour", "Gamma"),
     "ClipByValue": Verb("clip", "Clip"),
     "Pad": Verb("pad", "Pad"),
@@ -56,8 +58,6 @@ def verb_of(op: Op, route: Route) -> Verb | None:
     gated = [bool(route.gate(op, index)) for index in route.flow.carriers(op)]
     if op.kind == "Merge" or any(gated) or _adds_gated(op, route):
         return JOIN
-    if op.kind == "EncodeJpegVariableQuality":
-        return Verb("colour", "JPEG quality")
     if op.kind.startswith(_SILENT):
         return None
     if op.kind in ELEMENTWISE:
