@@ -13,7 +13,7 @@ def results() -> Iterator[Result]:
     image = np.random.default_rng(0).integers(0, 256, (1, 480, 640, 3), np.uint8)
     session, fetches = session_for(graph_def_of(graph)), [f"{name}:0" for name in graph.outputs]
     ours, plain = [], []
-    for _ in range(5):
+    for _ in range(9):
         ours.append(tx.measure(graph, {"image_tensor": image}).latency_ms)
         loop = median_ms(lambda: [session.run(fetches, {"image_tensor:0": image}) for _ in range(50)], repeats=1)
         plain.append(loop[0] / 50)

@@ -22,10 +22,14 @@ class Result(NamedTuple):
         bound = f"≤ {self.at_most:g}{unit}" if self.at_most else f"≥ {self.at_least:g}{unit}" if self.at_least else ""
         bound = f"{self.at_least:g}× to {self.at_most:g}×" if self.at_least and self.at_most else bound
         is_met = (self.at_least or 0) <= figure <= (self.at_most or figure)
-        baseline = f"{self.baseline:.4g} {self.unit}" if self.baseline else ""
+        baseline = f"{_figure(self.baseline)} {self.unit}" if self.baseline else ""
         ratio = f"{figure:.2f}×" if self.baseline else ""
-        cells = [self.what, f"{self.ours:.4g} {self.unit}", baseline, ratio, bound + " (missed)" * (not is_met)]
+        cells = [self.what, f"{_figure(self.ours)} {self.unit}", baseline, ratio, bound + " (missed)" * (not is_met)]
         return f"| {' | '.join(cells)} |"
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def corpus(name: str) -> Path:

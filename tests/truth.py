@@ -31,6 +31,7 @@ def session_for(graph_def, outputs=None):
         node.attr.pop("_class", None)
     config = v1.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
     return v1.Session(graph=graph, config=config)

@@ -72,6 +72,8 @@ def verb_of(op: Op, route: Route) -> Verb | None:
             return _transpose(op, route)
         case "Slice" | "StridedSlice" | "DecodeAndCropJpeg":
             return _slice(op, route)
+        case "MatMul" if len(route.constants.numbers(op.inputs[1]) or ()) == 3:
+            return Verb("mix", "Convert to grey")
         case "Select" | "SelectV2":
             return Verb("colour", "Replace some pixels")
     if op.kind.startswith(("Resize", "ScaleAndTranslate")):
@@ -133,7 +135,7 @@ def _flip(axes: set[str]) -> Verb | None:
 def _transpose(op: Op, route: Route) -> Verb | None:
     layout, order = route.layout_before(op), route.constants.numbers(op.inputs[1])
     if order is None or len(order) != len(layout):
-        return Verb("other", "Transpose")
+        return None  # part of a tensordot
     turned = "".join(layout[axis] for axis in order).replace("N", "")
     if turned.find("W") < turned.find("H"):
         return Verb("swap", "Swap rows and columns")
@@ -187,7 +189,7 @@ def _warp(op: Op, route: Route) -> Verb:
     matrix = route.program[route.program.origin(op.inputs[1])]
     entries = matrix.inputs[:6] if matrix.kind in ("ConcatV2", "Pack") else []
     drawn = {index for index, entry in enumerate(entries) if flow.draws_behind([entry], route.pixels)}
-    names = (({0, 4}, "Zoom"), ({1, 3}, "Shear"), ({2, 5}, "Shift"))
+    names = (({1, 3}, "Shear"), ({0, 4}, "Zoom"), ({2, 5}, "Shift"))
     return Verb("warp", next((name for indices, name in names if drawn & indices), "Warp"))
 
 
@@ -216,6 +218,8 @@ def rescaling_title(ops: list[Op], route: Route) -> str | None:
     for (factor_wanted, shift_wanted), name in known.items():
         if np.allclose([scale[0], shift[0]], [factor_wanted, shift_wanted], rtol=0.01):
             return f"Scale to {name}"
+    if np.allclose([scale[0], shift[0]], [1, 0], rtol=0.01):
+        return None
     parts = [f"scale by {number(scale[0])}"] * bool(scale[0] != 1) + [f"shift by {number(shift[0])}"] * bool(shift[0])
     return ", ".join(parts).capitalize() or None
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from typing import NamedTuple, Protocol
 
@@ -25,7 +25,9 @@ _DISTINCT = (
     "#777777",
 )
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
-_PLUMBING = ("constant", "shape", "control flow", "variable", "other")
+_TELLING = {"convolution": 1, "matrix product": 1} | dict.fromkeys(
+    ["constant", "shape", "control flow", "variable", "other"], -1
+)
 
 
 class Paint(NamedTuple):
@@ -41,7 +43,7 @@ Legend = list[tuple[str, str]]
 class Categories:
     category: Callable[[str], str | None]
     colours: Mapping[str, str]
-    minor: Sequence[str] = ()  # these colour a box only if it has nothing else
+    precedence: Mapping[str, int] = field(default_factory=dict)  # comes before how common a category is
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
         chosen = {box: self._commonest(box.members) for box in boxes}
@@ -50,7 +52,7 @@ class Categories:
 
     def _commonest(self, names: list[str]) -> str | None:
         counts = Counter(filter(None, map(self.category, names)))
-        return max(counts, key=lambda name: (name not in self.minor, counts[name]), default=None)
+        return max(counts, key=lambda name: (self.precedence.get(name, 0), counts[name]), default=None)
 
 
 @dataclass
@@ -99,7 +101,7 @@ def parameters(folding: Folding) -> Amounts:
 
 COLOURINGS: Colourings = {
     "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, _DISTINCT, strict=True))),
-    "op kind": lambda folding: Categories(lambda name: op_kind(folding.graph[name].op), KIND_COLOURS, _PLUMBING),
+    "op kind": lambda folding: Categories(lambda name: op_kind(folding.graph[name].op), KIND_COLOURS, _TELLING),
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
     "parameters": parameters,

@@ -101,7 +101,11 @@ class Drawing:
             _add(group, "title", text=label)
             first = curve[:4]
             x, y = (sum(w * point[axis] for w, point in zip((1, 3, 3, 1), first, strict=True)) / 8 for axis in (0, 1))
-            if all(abs(x - other[0]) > 7 * len(label) + 12 or abs(y - other[1]) > 11 for other in labelled[-200:]):
+            frames = (self.placement.boxes[frame] for frame in self.scene.frames)
+            hides_title = any(0 < x - f.x < f.width and -8 < y - f.y < 24 for f in frames)
+            if not hides_title and all(
+                abs(x - other[0]) > 7 * len(label) + 12 or abs(y - other[1]) > 11 for other in labelled[-200:]
+            ):
                 labelled.append((x, y))
                 _add(group, "text", text=label, x=x, y=y + 4)
 

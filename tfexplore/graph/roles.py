@@ -110,7 +110,8 @@ class _Casting:
         seeds = {name for name in self.find("Fill") & feeding if self.is_seed(self.nodes[name])}
         seeds -= self.wiring.downstream(certain)
         scopes = {f"{self.nodes[name].scope}/" for name in seeds} | {"gradient_tape/"}
-        own = tuple(scope for scope in scopes if not any(name.startswith(scope) for name in self.variables))
+        outermost = {scope for scope in scopes if scopes.isdisjoint(_scopes_around(scope[:-1]))}
+        own = tuple(outermost - {scope for name in self.variables for scope in _scopes_around(name)})
         return self.wiring.downstream(seeds | certain) | {name for name in self.nodes if name.startswith(own)}
 
     def is_seed(self, fill: Node) -> bool:
@@ -150,3 +151,7 @@ class _Casting:
     def claim_loss(self) -> None:
         self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS)))
         self.claim("loss", (name for name in self.nodes if "loss" in name.partition("/")[0].lower()))
+
+
+def _scopes_around(name: str) -> list[str]:
+    return [name[: slash.end()] for slash in re.finditer("/", name)]

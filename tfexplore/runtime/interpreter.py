@@ -226,5 +226,5 @@ class _Walk:
                 return
         raise TfExploreError(
             f"The loop at {loop.condition!r} is still going after the limit of {limits.LOOP_ITERATIONS:,} "
-            "iterations. Try another image or seed, or raise tfexplore.limits.LOOP_ITERATIONS."
+            "iterations. Try another image or seed, or end the pipeline before the loop with output=."
         )

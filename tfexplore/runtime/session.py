@@ -113,9 +113,6 @@ class Session:
 
         return reach((tensor.node for tensor in wanted if tensor not in fed), needs)
 
-    def can_run(self, name: str) -> bool:
-        return name not in self._runnable.refusals
-
     def call(self, method: str, *arguments: object) -> Any:
         """Call the session in the worker, starting it there if need be."""
         if self._is_closed:

@@ -111,6 +111,6 @@ def _array_text(values: Array) -> str:
     if not values.ndim and values.dtype != object:
         return str(values)
     if values.ndim > 2 and values.size > 24:
-        return f"{_array_text(values.reshape(-1))} (flattened)"
+        return f"{_array_text(values.reshape(-1))}\n(flattened)"
     strings: Any = {"object": lambda text: repr(text[:200].decode(errors="replace"))}
     return np.array2string(values, 44, 5, separator=", ", threshold=24, edgeitems=3, formatter=strings)[:2000]
