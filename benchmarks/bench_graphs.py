@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from google.protobuf import text_format
 
 import tfexplore as tx
@@ -21,11 +22,14 @@ def results() -> Iterator[Result]:
 
     ssd, large = (_scaled(tx.load_graph(path).proto, nodes) for nodes in (24_346, 250_000))
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "graph.pb"
-        (small_ms, small_mb), (large_ms, large_mb) = (_cost_of_viewing(file, proto) for proto in (ssd, large))
-        yield Result("Viewing 250,000 nodes, against the SSD graph", large_ms, small_ms, "ms", at_most=12)
-        yield Result("The memory that takes", large_mb, small_mb, "MB", at_most=12)
-        heavy_mb = _cost_of_viewing(file, _heavy())[1]
+        for form, suffix in (("text", "pbtxt"), ("binary", "pb")):
+            files = [tx.Graph(proto).save(f"{folder}/{len(proto.node)}.{suffix}") for proto in (ssd, large)]
+            turns = [[_cost_of_viewing(file) for file in files] for _ in range(5)]
+            (small_ms, small_mb), (large_ms, large_mb) = np.median(turns, axis=0)
+            yield Result(f"Viewing 250,000 nodes, against the SSD graph, as {form}", large_ms, small_ms, "ms", 12)
+            yield Result("The memory that takes", large_mb, small_mb, "MB", at_most=12)
+        file = tx.Graph(_heavy()).save(f"{folder}/heavy.pb")
+        heavy_mb = _cost_of_viewing(file)[1]
         yield Result(
             "Memory to view a graph of weights, against its size",
             heavy_mb,
@@ -50,9 +54,8 @@ print(1000 * (time.perf_counter() - start), megabytes("VmHWM") - before)
 """
 
 
-def _cost_of_viewing(file: Path, proto: protos.Message) -> list[float]:
+def _cost_of_viewing(file: Path) -> list[float]:
     """Milliseconds and added megabytes, in a fresh process."""
-    file.write_bytes(proto.SerializeToString())
     return list(map(float, subprocess.check_output([sys.executable, "-c", _VIEWING, file]).split()))
 
 

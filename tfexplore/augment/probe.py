@@ -47,7 +47,7 @@ class Probe:
         needed = wiring.upstream(graph.outputs) - (inside - settled)
         watched = [
             name
-            for name in wiring.ordered()
+            for name in wiring.ordered
             if name in needed and "float" in (graph[name].dtype or "") and graph[name].op != "VarHandleOp"
         ]
         feeds, _ = with_made_up_feeds(self.session, watched, self.feeds, {})

@@ -7,19 +7,35 @@ from typing import TYPE_CHECKING
 from tfexplore.graph.node import Node
 from tfexplore.graph.op_kinds import op_kind
 from tfexplore.graph.tensors import Shape, element_count
+from tfexplore.graph.wiring import in_dependency_order
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph
 
-_READS = ("Identity", "ReadVariableOp", "Dequantize", "DEQUANTIZE", "Cast", "Enter")
-
 
 def flop_counts(graph: Graph) -> dict[str, int]:
-    """For each such node whose shapes the file records. An unknown batch size counts as 1."""
-    heavy = (
-        name for op, names in graph.by_op.items() if op_kind(op) in ("convolution", "matrix product") for name in names
-    )
-    return {name: flops for name in heavy if len(graph[name].sources) >= 2 and (flops := _flops(graph[name]))}
+    """For each such node whose shapes are known, and each call of a function that holds some."""
+    totals: dict[str, int] = {}
+
+    def counts(part: Graph) -> dict[str, int]:
+        own = {name: _flops(part[name]) for name in heavy_nodes(part)}
+        calls = {name: totals.get(callee) for name, callee in _calls(part).items()}
+        return {name: count for name, count in (own | calls).items() if count}
+
+    for name in in_dependency_order(_calls(graph).values(), lambda name: _calls(graph.functions[name]).values()):
+        totals[name] = sum(counts(graph.functions[name]).values())
+    return counts(graph)
+
+
+def heavy_nodes(graph: Graph) -> list[str]:
+    ops = (op for op in graph.by_op if op_kind(op) in ("convolution", "matrix product"))
+    return [name for op in ops for name in graph.by_op[op] if len(graph[name].sources) >= 2]
+
+
+def _calls(graph: Graph) -> dict[str, str]:
+    """The function of each node that runs one just once, unlike a branch or a loop."""
+    ops = (op for op in graph.by_op if op.endswith("PartitionedCall") or op in graph.functions)
+    return {name: callee for op in ops for name in graph.by_op[op] for callee in graph[name].calls}
 
 
 def _flops(node: Node) -> int | None:
@@ -40,9 +56,4 @@ def _flops(node: Node) -> int | None:
 
 def _input_shape(node: Node, index: int) -> Shape | None:
     name, port = node.sources[index]
-    for _ in _READS:
-        source = node.graph.by_name.get(name)
-        if source is None or source.shape_at(port) or source.op not in _READS or not source.sources:
-            return source.shape_at(port) if source else None
-        name, port = source.sources[0]
-    return None
+    return node.graph[name].shape_at(port) if name in node.graph else None

@@ -11,7 +11,6 @@ from functools import cached_property
 
 from tfexplore.graph.boxes import Box, Level, holding, merged, series
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.wiring import in_dependency_order, reach
 
@@ -38,7 +37,8 @@ class Folding:
         self.graph = graph
         hidden = hidden_at_first(graph) if hidden is None else hidden
         self.weights = _weights(graph)
-        drawn = [name for name in graph.by_name if not self._is_constant(name)]
+        self._constants = _constants(graph)
+        drawn = [name for name in graph.by_name if name not in self._constants]
         shown = [name for name in drawn if self.switch_for(name) not in hidden]
         self.root = Box("scope", graph.name, shown or drawn or list(graph.by_name), key="0")
         self.shown = set(self.root.members)
@@ -54,7 +54,7 @@ class Folding:
         """For a constant or a hidden weight, the node that computes with it. Its inspector shows the value."""
         consumers = self.graph.wiring.consumers
         for _ in range(_LONGEST_READ):
-            if name in self.shown or not consumers[name] or not (name in self.weights or self._is_constant(name)):
+            if name in self.shown or not consumers[name] or not (name in self.weights or name in self._constants):
                 break
             name = max(consumers[name], key=lambda reader: (reader in self.shown, self.switch_for(reader) == WEIGHTS))
         return name
@@ -71,12 +71,6 @@ class Folding:
     @cached_property
     def _sorted(self) -> list[str]:
         return sorted(self.graph.by_name)
-
-    def _is_constant(self, name: str) -> bool:
-        node = self.graph.by_name[name]
-        if node.op == "Identity" and len(node.sources) == 1 and not node.controls:
-            node = self.graph.by_name.get(node.sources[0].node, node)
-        return node.op == "Const" and (bool(self.graph.wiring.consumers[name]) or len(self.graph) > 5 * MOST_BOXES)
 
     def children(self, box: Box) -> list[Box]:
         if box not in self._children:
@@ -97,7 +91,7 @@ class Folding:
         return Counter(map(self.graph.roles.__getitem__, box.members)).most_common(1)[0][0]
 
     @cached_property
-    def feeders(self) -> dict[str, list[str]]:
+    def feeders(self) -> dict[str, tuple[str, ...]]:
         """Who feeds whom, with data passing through queues and iterators although no edge says so."""
         graph = self.graph
         feeders = dict(graph.wiring.producers)
@@ -105,8 +99,8 @@ class Folding:
             for name in names if re.fullmatch(r"QueueEnqueue.*|MakeIterator", op) else ():
                 for holder in graph[name].inputs[1:2] if op == "MakeIterator" else graph[name].inputs[:1]:
                     if holder in feeders:
-                        feeders[holder] = [*feeders[holder], name]
-                        feeders[name] = [source for source in feeders[name] if source != holder]
+                        feeders[holder] = (*feeders[holder], name)
+                        feeders[name] = tuple(source for source in feeders[name] if source != holder)
         return feeders
 
     @cached_property
@@ -164,16 +158,20 @@ class Folding:
 
 def hidden_at_first(graph: Graph) -> set[str]:
     """Training machinery; and the weights too, if there are enough to crowd out the layers."""
-    variables = sum(len(graph.by_op.get(op, ())) for op in VARIABLE_OPS)
-    return {*MACHINERY, WEIGHTS} if variables > _COMFORTABLE else set(MACHINERY)
+    return {*MACHINERY, WEIGHTS} if len(graph.variables) > _COMFORTABLE else set(MACHINERY)
+
+
+def _constants(graph: Graph) -> set[str]:
+    """Constants and their reads. In a small graph, those that nothing reads are drawn like other nodes."""
+    wiring, constants = graph.wiring, set(graph.by_op.get("Const", ()))
+    reads = (name for name in graph.by_op.get("Identity", ()) if len(wiring.producers[name]) == 1)
+    found = constants | {name for name in reads if wiring.producers[name][0] in constants}
+    return found if len(graph) > 5 * MOST_BOXES else {name for name in found if wiring.consumers[name]}
 
 
 def _weights(graph: Graph) -> set[str]:
     """Variables, and what is computed from them without any data, such as regularisers."""
-    wiring = graph.wiring
-    learned = wiring.downstream(name for op in VARIABLE_OPS for name in graph.by_op.get(op, ()))
-    fed = wiring.downstream(name for name, role in graph.roles.items() if role == "input") if learned else set()
-    return learned - fed if fed else set()
+    return graph.learned - graph.fed if graph.learned and graph.fed else set()
 
 
 def _shared_scope(names: list[str]) -> str:

@@ -19,12 +19,13 @@ from tfexplore.graph.flops import flop_counts
 from tfexplore.graph.functions import ARGUMENT_OP, function_body
 from tfexplore.graph.interface import likely_inputs, likely_outputs
 from tfexplore.graph.irregularities import irregularities
-from tfexplore.graph.node import Node
+from tfexplore.graph.node import VARIABLE_OPS, Node
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.roles import assign_roles
 from tfexplore.graph.search import matches
+from tfexplore.graph.shapes import inferred_shapes
 from tfexplore.graph.summary import Summary, summarize
-from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.graph.wiring import Wiring
 from tfexplore.wording import counted
 
@@ -86,19 +87,42 @@ class Graph:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return Wiring({name: node.inputs for name, node in self.by_name.items()})
+        return Wiring({name: node.input_names for name, node in self.by_name.items()})
 
     @cached_property
     def roles(self) -> dict[str, str]:
         return assign_roles(self)
+
+    @property
+    def variables(self) -> list[str]:
+        return [name for op in sorted(VARIABLE_OPS) for name in self.by_op.get(op, ())]
+
+    @cached_property
+    def learned(self) -> set[str]:
+        """The variables, and all that is computed from them."""
+        return self.wiring.downstream(self.variables)
+
+    @cached_property
+    def fed(self) -> set[str]:
+        """The input nodes, and all that is computed from them."""
+        return self.wiring.downstream(name for name, role in self.roles.items() if role == "input")
+
+    @cached_property
+    def called(self) -> list[str]:
+        """The library functions that this graph's own nodes run."""
+        return list(dict.fromkeys(name for node in self.by_name.values() for name in node.calls))
 
     @cached_property
     def params(self) -> dict[str, int]:
         return tables.parameter_counts(self)
 
     @cached_property
+    def inferred_shapes(self) -> dict[Tensor, Shape]:
+        return inferred_shapes(self)
+
+    @cached_property
     def flops(self) -> dict[str, int]:
-        """Of each convolution and matrix product whose shapes the file records; an unknown batch counts as 1."""
+        """Of each convolution, matrix product and call whose shapes are known; an unknown batch counts as 1."""
         return flop_counts(self)
 
     @cached_property

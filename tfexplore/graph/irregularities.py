@@ -25,7 +25,8 @@ def _repeated_names(graph: Graph) -> list[str]:
 
 
 def _missing_inputs(graph: Graph) -> list[str]:
-    missing = list({name: None for node in graph.by_name.values() for name in node.inputs if name not in graph.by_name})
+    nodes = graph.by_name
+    missing = list(dict.fromkeys(name for node in nodes.values() for name in node.input_names if name not in nodes))
     if not missing:
         return []
     names = listed(missing)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name
+from tfexplore.graph.shapes import can_infer
+from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name, node_named
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph
@@ -20,20 +22,12 @@ _SHAPE_DECLARING_OPS = VARIABLE_OPS | {"Placeholder", "PlaceholderV2", "Placehol
 class Node:
     """A node: its `op`, `attrs` and constant `value`, and the names of its `inputs` and `consumers`."""
 
-    __slots__ = ("controls", "graph", "name", "op", "proto", "sources")
-
     def __init__(self, graph: Graph, proto: protos.Message) -> None:
         self.graph = graph
         self.proto = proto
-        self.name: str = proto.name
-        self.op: str = proto.op
-        self.sources: list[Tensor] = []
-        self.controls: list[str] = []
-        for name in proto.input:
-            if name.startswith("^"):
-                self.controls.append(name[1:])
-            else:
-                self.sources.append(Tensor.named(name))
+        # Interned, so that each name is in memory once, however many nodes read it.
+        self.name, self.op = intern(proto.name), intern(proto.op)
+        self.input_names = tuple([intern(node_named(written)) for written in proto.input])
 
     def __repr__(self) -> str:
         return f"<Node {self.name!r}: {self.op}>"
@@ -45,6 +39,16 @@ class Node:
     @property
     def device(self) -> str | None:
         return self.proto.device or None
+
+    @cached_property
+    def sources(self) -> list[Tensor]:
+        """The tensors that this node reads."""
+        return [Tensor.named(written) for written in self.proto.input if not written.startswith("^")]
+
+    @cached_property
+    def controls(self) -> list[str]:
+        """The nodes that it only waits for."""
+        return [written[1:] for written in self.proto.input if written.startswith("^")]
 
     @property
     def inputs(self) -> list[str]:
@@ -97,7 +101,13 @@ class Node:
         return self.shape_at(0)
 
     def shape_at(self, port: int) -> Shape | None:
-        """The shape that the file records for an output, if it records one."""
+        """An output's shape, if the file records it or it follows from those that it does."""
+        shape = self.recorded_shape(port)
+        return (
+            self.graph.inferred_shapes.get(Tensor(self.name, port)) if shape is None and can_infer(self.op) else shape
+        )
+
+    def recorded_shape(self, port: int) -> Shape | None:
         attrs = self.proto.attr
         if self.op == "Const" and "value" in attrs:
             return decode_shape(attrs["value"].tensor.tensor_shape)
@@ -114,6 +124,10 @@ class Node:
     def has_legacy_shape(self) -> bool:
         """Before producer 22, a placeholder's empty shape meant "unknown" rather than "scalar"."""
         return self.op == "Placeholder" and self.graph.proto.versions.producer < 22
+
+
+def outermost_scope(name: str) -> str:
+    return name.partition("/")[0]
 
 
 @lru_cache(maxsize=4096)

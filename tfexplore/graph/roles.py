@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
-from tfexplore.graph.node import VARIABLE_OPS, Node
+from tfexplore.graph.node import VARIABLE_OPS, Node, outermost_scope
 from tfexplore.graph.op_kinds import is_draw, op_kind
 
 if TYPE_CHECKING:
@@ -16,11 +17,14 @@ MACHINERY = ("gradient", "optimizer", "saver", "summary", "initializer")
 ROLES = ("input", "augmentation", "model", "loss", *MACHINERY)
 
 APPLY_OPS = r"(Resource)?(Sparse)?Apply.*"
+# Not BackpropInput, which is also the transposed convolution of a decoder.
+_GRADIENT_OPS = r".*(Grad|BackpropFilter)(V\d)?|BroadcastGradientArgs"
 _SAVER_OPS = r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints"
 _SUMMARY_OPS = r".*Summary(V2|Writer|FileWriter)?"
 _UPDATE_OPS = r"Assign(Add|Sub)?(VariableOp)?|(Resource)?Scatter(Nd)?(Add|Sub|Update)"
 _SETUP_OPS = r"IsVariableInitialized|VarIsInitializedOp|InitializeTable.*|LookupTableImport.*"
 _LOSS_OPS = r".*CrossEntropy.*|CTCLoss.*|L2Loss"
+_ALWAYS_READ = VARIABLE_OPS | {"Switch"}
 _ENQUEUE_OPS = r"QueueEnqueue.*|MakeIterator|Stage"
 
 
@@ -34,9 +38,9 @@ class _Casting:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.nodes, self.wiring = graph, graph.by_name, graph.wiring
         self.roles: dict[str, str] = {}
-        self.ordered = self.wiring.ordered()
-        self.variables = self.find("|".join(VARIABLE_OPS))
-        self.learned = self.wiring.downstream(self.variables)
+        self.ordered = self.wiring.ordered
+        self.variables = graph.variables
+        self.learned = graph.learned
         self.sources = self.find_kind("input")
         self.idle = {name for name in self.find("Identity|ReadVariableOp") if self.is_idle(self.nodes[name])}
         self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
@@ -45,9 +49,7 @@ class _Casting:
         self.claim_training()
         self.claim_input()
         self.claim_loss()
-        self.claim("model", self.nodes.keys() - self.idle)
-        for name in (name for name in self.ordered if name in self.idle):
-            self.claim(self.roles.get(self.nodes[name].sources[0].node, "model"), [name])
+        self.claim_rest()
 
     def find(self, pattern: str) -> set[str]:
         return {name for op, names in self.graph.by_op.items() if re.fullmatch(pattern, op) for name in names}
@@ -57,8 +59,8 @@ class _Casting:
 
     def is_idle(self, read: Node) -> bool:
         """TensorFlow gives each variable a read and each Switch two pivots, needed or not."""
-        source = self.nodes.get(read.sources[0].node) if read.sources else None
-        return not self.wiring.consumers[read.name] and bool(source and source.op in (*VARIABLE_OPS, "Switch"))
+        sources = self.wiring.producers[read.name]
+        return not self.wiring.consumers[read.name] and bool(sources) and self.nodes[sources[0]].op in _ALWAYS_READ
 
     def callers_of(self, pattern: str) -> set[str]:
         def has_such_op(function: str) -> bool:
@@ -72,15 +74,14 @@ class _Casting:
 
     def absorb(self, roles: tuple[str, ...], protected: Container[str]) -> None:
         """Give each node that serves only these roles the first of those that it serves."""
-        for name in reversed(self.ordered):
-            if name in self.roles:
-                continue
-            served = {self.roles.get(consumer) for consumer in self.wiring.consumers[name] if consumer not in self.idle}
-            if not served or not served.issubset(roles):
+        claimed, consumers, idle = self.roles, self.wiring.consumers, self.idle
+        for name in filterfalse(claimed.__contains__, reversed(self.ordered)):
+            served = set(map(claimed.get, filterfalse(idle.__contains__, consumers[name])))
+            if None in served or not served or not served.issubset(roles):
                 continue
             # An op's helpers are named after it, as AssignMovingAvg/sub is.
-            if name not in protected or self.roles.get(self.nodes[name].scope) in roles:
-                self.roles[name] = next(role for role in roles if role in served)
+            if name not in protected or any(claimed.get(scope[:-1]) in roles for scope in _scopes_around(name)):
+                claimed[name] = next(role for role in roles if role in served)
 
     def claim_training(self) -> None:
         applied = self.find(APPLY_OPS)
@@ -91,43 +92,53 @@ class _Casting:
         self.claim("gradient", gradients)
         updates = {name for name in self.find(_UPDATE_OPS) & self.learned if self.ends_there(name)}
         self.claim("optimizer", updates)
-        for name in self.ordered:  # NoOps that only group machinery
-            if self.nodes[name].op != "NoOp":
-                continue
+        for name in filter(self.find("NoOp").__contains__, self.ordered):  # those that only group machinery
             grouped = {self.roles.get(p) for p in self.wiring.producers[name] if self.nodes[p].op != "MakeIterator"}
-            if None not in grouped:
+            is_passed_check = not grouped and any(self.nodes[c].op != "NoOp" for c in self.wiring.consumers[name])
+            if None not in grouped and not is_passed_check:
                 self.claim(next((role for role in MACHINERY if role in grouped), "initializer"), [name])
-        forward = (self.fed & self.learned) | self.wiring.upstream(gradients) | self.find("Placeholder")
-        named_files = {name for name in self.find("Placeholder") if self.nodes[name].dtype == "string"}
-        self.absorb(MACHINERY, protected=forward - named_files)
+        forward = self.wiring.upstream(name for name, role in self.roles.items() if role == "gradient")
+        forward |= self.fed & self.learned
+        forward |= {name for name in self.find("Placeholder") if self.nodes[name].dtype != "string"}  # a file's name
+        self.absorb(MACHINERY, protected=forward)
 
     def gradients(self) -> set[str]:
         """All that follows from the gradient's seed, a filled-in 1, and the helpers in the seed's scope."""
-        certain = self.find(rf"{APPLY_OPS}|.*(Grad(V\d)?|Backprop.*)|BroadcastGradientArgs")
+        certain = self.find(_GRADIENT_OPS) | self.find(APPLY_OPS)
         if not certain:
             return set()
-        feeding = self.wiring.upstream(certain)
-        seeds = {name for name in self.find("Fill") & feeding if self.is_seed(self.nodes[name])}
-        seeds -= self.wiring.downstream(certain)
+        seeds = self.seeds(certain)
         scopes = {f"{self.nodes[name].scope}/" for name in seeds} | {"gradient_tape/"}
         outermost = {scope for scope in scopes if scopes.isdisjoint(_scopes_around(scope[:-1]))}
         own = tuple(outermost - {scope for name in self.variables for scope in _scopes_around(name)})
         return self.wiring.downstream(seeds | certain) | {name for name in self.nodes if name.startswith(own)}
 
-    def is_seed(self, fill: Node) -> bool:
+    def seeds(self, certain: set[str]) -> set[str]:
+        """A loss's ones_like is the same op, but forward ops read it: most often the Select of a safe division."""
+        readers = {name: self.wiring.consumers[name] for name in self.find("Fill")}
+        named = (name for name in readers if {"_grad/" in reader for reader in readers[name]} == {True})
+        outside = (name for name in named if "_grad/" not in name)
+        return set(filter(self.fills_with_one, outside)) or {
+            name
+            for name in filter(self.fills_with_one, readers.keys() & self.wiring.upstream(certain))
+            if self.nodes[self.nodes[name].sources[0].node].shape == (0,)
+            and not any(self.nodes[reader].op.startswith("Select") for reader in readers[name])
+        }
+
+    def fills_with_one(self, name: str) -> bool:
+        fill = self.nodes[name]
         if len(fill.sources) != 2 or not all(source.node in self.nodes for source in fill.sources):
             return False
-        shape, value = (self.nodes[source.node] for source in fill.sources)
-        is_one = value.op == "Const" and value.shape == () and value.value == 1
-        return bool(is_one) and (shape.shape == (0,) or "gradients" in fill.scope)
+        value = self.nodes[fill.sources[1].node]
+        return value.op == "Const" and value.shape == () and bool(value.value == 1)
 
     def initializers(self, gradients: set[str]) -> set[str]:
         """The first assignment to each variable that needs no data."""
         first: dict[str, str] = {}
-        assignments = self.find("Assign|AssignVariableOp") - gradients - self.fed - self.roles.keys()
-        for name, node in self.nodes.items():
-            if name in assignments and node.sources:
-                first.setdefault(node.sources[0].node, name)
+        assignments = self.find("Assign|AssignVariableOp").difference(gradients, self.fed, self.roles)
+        for name in (*self.graph.by_op.get("Assign", ()), *self.graph.by_op.get("AssignVariableOp", ())):
+            if name in assignments and (written := self.wiring.producers[name]):
+                first.setdefault(written[0], name)
         checks = self.wiring.downstream(self.find(_SETUP_OPS), stop_at=assignments) - self.fed
         return {*first.values(), *checks, *self.find(_SETUP_OPS)}
 
@@ -138,19 +149,25 @@ class _Casting:
 
     def claim_input(self) -> None:
         enqueues = self.find(_ENQUEUE_OPS)
-        modelled = self.learned | self.wiring.downstream(self.find_kind("convolution", "matrix product"))
+        layers = self.find_kind("convolution", "matrix product")
+        modelled = self.learned | self.wiring.downstream(layers - self.learned)
         stop_at = modelled | enqueues
         draws = {name for op, names in self.graph.by_op.items() if is_draw(op) for name in names}
-        drawn = self.wiring.downstream(draws - self.find("RandomShuffle") - self.roles.keys(), stop_at)
+        drawn = self.wiring.downstream(draws.difference(self.find("RandomShuffle"), self.roles), stop_at)
         changed = (drawn & self.fed) - stop_at
         if changed & (self.find_kind("image") | self.find("Slice")):
-            self.claim("augmentation", changed)
+            self.claim("augmentation", self.wiring.upstream(changed) & drawn - stop_at)
             self.absorb(("augmentation",), protected=self.sources)
         self.claim("input", self.wiring.upstream(self.sources) - modelled)
 
     def claim_loss(self) -> None:
         self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS)))
-        self.claim("loss", (name for name in self.nodes if "loss" in name.partition("/")[0].lower()))
+        self.claim("loss", (name for name in self.nodes if "loss" in outermost_scope(name).lower()))
+
+    def claim_rest(self) -> None:
+        """The model, but for idle reads, which go with what they read."""
+        for name in filterfalse(self.roles.__contains__, self.ordered):
+            self.roles[name] = self.roles.get(self.wiring.producers[name][0], "model") if name in self.idle else "model"
 
 
 def _scopes_around(name: str) -> list[str]:

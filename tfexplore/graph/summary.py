@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from tfexplore.graph.node import VARIABLE_OPS, Node
+from tfexplore.graph.flops import heavy_nodes
+from tfexplore.graph.functions import ARGUMENT_OP
+from tfexplore.graph.node import Node
 from tfexplore.graph.roles import APPLY_OPS, MACHINERY
 from tfexplore.graph.tensors import numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text
@@ -34,12 +36,13 @@ class Summary(dict[str, Any]):
 
         state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
         other = f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
+        unsized = f"; {self['flops_unknown']:,} more have unknown sizes" if self["flops_unknown"] else ""
         lines = {
             "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge", "function")),
             "Inputs": ends(self["inputs"]),
             "Outputs": ends(self["outputs"]),
             "Parameters": f"{self['trained_params']:,} trained{other}; {scaled(self['weight_bytes'], 'B')}, {state}",
-            "FLOPs": f"{scaled(self['flops'])} in convolutions and matrix products" if self["flops"] else "",
+            "FLOPs": f"{scaled(self['flops'])} in convolutions and matrix products{unsized}" if self["flops"] else "",
             "Signatures": ", ".join(name for name in self["signatures"] if not name.startswith("__")),
             "Roles": tally(self["roles"]),
             "Ops": tally(self["ops"]),
@@ -50,13 +53,15 @@ class Summary(dict[str, Any]):
 
 def summarize(graph: Graph) -> Summary:
     trained = sum(graph.params[name] for name in trained_weights(graph))
-    variables = sum(len(graph.by_op.get(op, ())) for op in VARIABLE_OPS)
+    variables = len(graph.variables)
     parts = [graph] if graph.is_function else [graph, *graph.functions.values()]
-    nodes = [node for part in parts for node in part.by_name.values() if node.op != "_Arg"]
+    ops = sum((Counter({op: len(names) for op, names in part.by_op.items()}) for part in parts), Counter[str]())
+    devices = Counter(node.proto.device for part in parts for node in part.by_name.values())
+    del ops[ARGUMENT_OP], devices[""]
     return Summary(
         name=graph.name,
         nodes=len(graph),
-        edges=sum(len(node.sources) + len(node.controls) for node in graph.by_name.values()),
+        edges=sum(len(node.input_names) for node in graph.by_name.values()),
         functions=len(parts) - 1,
         inputs=[_describe(graph[name]) for name in graph.inputs],
         outputs=[_describe(graph[name]) for name in graph.outputs if name in graph],
@@ -65,11 +70,12 @@ def summarize(graph: Graph) -> Summary:
         trained_params=trained,
         other_params=sum(graph.params.values()) - trained,
         weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in graph.params.items()),
-        flops=sum(graph.flops.values()) or None,
+        flops=_total_flops(graph) or None,
+        flops_unknown=sum(name not in graph.flops for name in heavy_nodes(graph)),
         signatures=graph.signatures,
         roles=dict(Counter(graph.roles.values()).most_common()),
-        ops=dict(Counter(node.op for node in nodes).most_common()),
-        devices=dict(Counter(node.device for node in nodes if node.device).most_common()),
+        ops=dict(ops.most_common()),
+        devices=dict(devices.most_common()),
         notes=graph.notes,
     )
 
@@ -80,6 +86,12 @@ def trained_weights(graph: Graph) -> set[str]:
     updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
     declared = graph.packaging.trainable & graph.params.keys()
     return updated or set(declared) or {name for name in graph.params if graph.roles[name] not in MACHINERY}
+
+
+def _total_flops(graph: Graph) -> int:
+    """Each signature of a TensorFlow 2 SavedModel calls its own copy of the model, so only the first counts."""
+    repeats = {name for name in graph.packaging.served("outputs") if name in graph and graph[name].calls}
+    return sum(count for name, count in graph.flops.items() if name not in repeats or name == graph.outputs[0])
 
 
 def _describe(node: Node) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tfexplore.graph.functions import ARGUMENT_OP
-from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.graph.tensors import element_count
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def edge_table(graph: Graph) -> pd.DataFrame:
 
 def parameter_counts(graph: Graph) -> dict[str, int]:
     """The elements of each variable or, in a graph that has none, of each constant weight."""
-    holders = [graph[name] for op in VARIABLE_OPS for name in graph.by_op.get(op, ())]
+    holders = [graph[name] for name in graph.variables]
     if not holders:
         constants = (graph[name] for name in graph.by_op.get("Const", ()))
         holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]

@@ -31,6 +31,13 @@ class Tensor(NamedTuple):
         return f"{self.node}:{self.port}"
 
 
+def node_named(written: str) -> str:
+    """The node in an input as a GraphDef writes it: "node", "node:1" or "^node"."""
+    if written.startswith("^"):
+        return written[1:]
+    return Tensor.named(written).node if ":" in written else written
+
+
 _REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on
 _SPELLINGS = {"float": "float32", "double": "float64", "half": "float16"}
 _DTYPE_NAMES = {

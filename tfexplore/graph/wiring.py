@@ -1,7 +1,9 @@
 """Walks over a graph's connections. None recurses, and all survive cycles."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
+from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -9,13 +11,11 @@ Item = TypeVar("Item", bound=Hashable)
 
 def reach(starts: Iterable[Item], neighbours: Callable[[Item], Iterable[Item]]) -> set[Item]:
     """The starts and all that can be reached from them."""
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for neighbour in neighbours(pending.pop()):
-            if neighbour not in found:
-                found.add(neighbour)
-                pending.append(neighbour)
+    found: set[Item] = set()
+    frontier = set(starts)
+    while frontier:
+        found |= frontier
+        frontier = set(chain.from_iterable(map(neighbours, frontier))) - found
     return found
 
 
@@ -43,21 +43,28 @@ class Wiring:
     """Who feeds whom, by name. Inputs that name no node are left out."""
 
     def __init__(self, inputs: Mapping[str, Iterable[str]]) -> None:
+        # Tuples of strings are left alone by the garbage collector, which would walk a list for each node many times.
         self.producers = {
-            name: [source for source in dict.fromkeys(sources) if source in inputs] for name, sources in inputs.items()
+            name: tuple([source for source in dict.fromkeys(sources) if source in inputs])
+            for name, sources in inputs.items()
         }
         consumers = defaultdict(list)
         for name, sources in self.producers.items():
             for source in sources:
                 consumers[source].append(name)
-        self.consumers: dict[str, Sequence[str]] = {name: consumers.get(name, ()) for name in inputs}
+        self.consumers = {name: tuple(consumers.pop(name, ())) for name in inputs}
 
     def upstream(self, names: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
         """The names and their ancestors, not looking past `stop_at`."""
-        return reach(names, lambda name: () if name in stop_at else self.producers[name])
+        return _walk(self.producers, names, stop_at)
 
     def downstream(self, names: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
-        return reach(names, lambda name: () if name in stop_at else self.consumers[name])
+        return _walk(self.consumers, names, stop_at)
 
+    @cached_property
     def ordered(self) -> list[str]:
         return in_dependency_order(self.producers, self.producers.__getitem__)
+
+
+def _walk(links: Mapping[str, Iterable[str]], names: Iterable[str], stop_at: Container[str]) -> set[str]:
+    return reach(names, (lambda name: () if name in stop_at else links[name]) if stop_at else links.__getitem__)

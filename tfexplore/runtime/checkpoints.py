@@ -6,7 +6,6 @@ from pathlib import Path
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.runtime.lowering import lower
 
 
@@ -24,7 +23,7 @@ def checkpoint_prefix(given: PathLike) -> str:
 
 def checkpoint_keys(graph: Graph) -> dict[str, str]:
     """The key that the graph's own saver would restore each variable from; else the variable's name."""
-    keys = {name: name for op in VARIABLE_OPS for name in graph.by_op.get(op, ())}
+    keys = {name: name for name in graph.variables}
     restored: dict[str, str] = {}
     program = lower(graph)
     for op in program:

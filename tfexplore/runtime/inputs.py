@@ -7,7 +7,7 @@ import numpy as np
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.node import VARIABLE_OPS, Node
+from tfexplore.graph.node import Node
 from tfexplore.graph.tensors import Array, Tensor, element_count, numpy_dtype
 from tfexplore.runtime.session import Session
 from tfexplore.wording import listed, shape_text
@@ -49,7 +49,7 @@ def _made_up(node: Node, given: tuple[int, ...] | None) -> Array:
 def initialize(session: Session) -> list[str]:
     """Run the initializers of a graph that has no stored values; give a note if so."""
     graph = session.graph
-    if session.checkpoint or graph.packaging.initializer or not VARIABLE_OPS & graph.by_op.keys():
+    if session.checkpoint or graph.packaging.initializer or not graph.variables:
         return []
     assigning = [name for op in ("Assign", "AssignVariableOp") for name in graph.by_op.get(op, ())]
     session.run([name for name in assigning if graph.roles[name] == "initializer"])

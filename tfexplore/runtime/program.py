@@ -100,7 +100,7 @@ class Program:
         """The shape that the file declares."""
         op = self[tensor]
         if op.node:
-            return op.node.shape_at(tensor.port)
+            return op.node.recorded_shape(tensor.port)
         shape: Shape | None = op.attr("shape")
         return shape
 

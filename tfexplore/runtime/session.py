@@ -10,7 +10,6 @@ from tfexplore import protos
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.graph.readers import load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.graph.wiring import reach
@@ -122,7 +121,7 @@ class Session:
         return worker.call(_call, self._key, method, *arguments)
 
     def _start(self) -> None:
-        if self._has_started and VARIABLE_OPS & self.graph.by_op.keys():
+        if self._has_started and self.graph.variables:
             self.notes.append("The worker was restarted, so variables lost any values that runs had given them.")
         worker.call(_start, self._key, self._runnable.proto.SerializeToString(), *self._options)
         if self.checkpoint:

@@ -66,7 +66,7 @@ class Link:
         """The costliest chain of dependent nodes, which no number of cores can shorten: node, time_ms."""
         times, producers = self.by_node() if self.is_same_model else {}, self.graph.wiring.producers
         finish: dict[str, tuple[float, str | None]] = {}
-        for name in self.graph.wiring.ordered():
+        for name in self.graph.wiring.ordered:
             latest = max(
                 (source for source in producers[name] if source in finish), key=lambda s: finish[s][0], default=None
             )

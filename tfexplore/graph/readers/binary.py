@@ -20,8 +20,8 @@ def read(source: Source) -> Graph | None:
 
 def holds_graph(proto: protos.Message) -> bool:
     """Protobuf will parse many other messages as a GraphDef, so check that the result makes sense."""
-    names = [node.op for node in proto.node] + [function.signature.name for function in proto.library.function]
-    return bool(names) and all(name and name.isprintable() for name in set(names))
+    names = {node.op for node in proto.node} | {function.signature.name for function in proto.library.function}
+    return bool(names) and all(name and name.isprintable() for name in names)
 
 
 def diagnose(source: Source) -> None:

@@ -1,0 +1,181 @@
+"""Shapes that a file leaves out, as frozen graphs do, worked out for the ops that networks are made of.
+
+TensorFlow knows every op, but takes seconds to import and refuses many real graphs.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Shape, Tensor, element_count
+
+if TYPE_CHECKING:
+    from tfexplore.graph.graph import Graph
+    from tfexplore.graph.node import Node
+
+_ANY_IMAGES = (None,) * 4
+_LONGEST_SETTING = 16
+
+
+def inferred_shapes(graph: Graph) -> dict[Tensor, Shape]:
+    shapes: dict[Tensor, Shape] = {}
+    for name in graph.wiring.ordered:
+        node = graph.by_name[name]
+        if (rule := _rule(node.op)) and node.recorded_shape(0) is None:
+            # A rule fails on an input that is unknown, absent or malformed, and so the shape stays unknown.
+            with suppress(TypeError, ValueError, LookupError, ArithmeticError, TfExploreError):
+                shapes[Tensor(name)] = tuple(None if n is None or n < 0 else n for n in rule(_Inputs(node, shapes)))
+                if node.op == "Switch":
+                    shapes[Tensor(name, 1)] = shapes[Tensor(name)]
+    return shapes
+
+
+def can_infer(op: str) -> bool:
+    return _rule(op) is not None
+
+
+class _Inputs:
+    """What a rule may ask of a node: an input's shape by index, a constant input's numbers, and attributes."""
+
+    def __init__(self, node: Node, shapes: dict[Tensor, Shape]) -> None:
+        self.op, self.attr, self.sources = node.op, node.attr, node.sources
+        self.nodes, self.shapes = node.graph.by_name, shapes
+        self.channel_axis = 1 if node.attr("data_format") == "NCHW" else 3
+
+    def __getitem__(self, index: int) -> Any:
+        tensor = self.sources[index]
+        return self.shapes[tensor] if tensor in self.shapes else self.nodes[tensor.node].recorded_shape(tensor.port)
+
+    def all(self) -> list[Any]:
+        return [self[index] for index in range(len(self.sources))]
+
+    def numbers(self, index: int) -> list[Any]:
+        """Of a packed vector, those that are computed are None."""
+        source = self.nodes[self.sources[index].node]
+        if source.op != "Pack" or source.attr("axis"):
+            return _constant(source)
+        parts = (self.nodes[part.node] for part in source.sources)
+        return [number for part in parts for number in (_constant(part) if part.op == "Const" else [None])]
+
+    def images(self, batch: int | None, sides: list[int | None], channels: int | None) -> Shape:
+        return (batch, channels, *sides) if self.channel_axis == 1 else (batch, *sides, channels)
+
+
+def _constant(node: Node) -> list[int]:
+    if node.op != "Const" or (element_count(node.recorded_shape(0)) or 0) > _LONGEST_SETTING:
+        raise ValueError(node.name)
+    return [int(number) for number in node.attr("value").flat]
+
+
+def _broadcast(inputs: _Inputs) -> Shape:
+    def size(sizes: set[int | None]) -> int | None:
+        stretched = sizes - {1, None}
+        return stretched.pop() if stretched else None if None in sizes else 1
+
+    return tuple(size(set(sizes)) for sizes in zip_longest(*map(reversed, inputs.all()), fillvalue=1))[::-1]
+
+
+def _merge(inputs: _Inputs) -> Shape:
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*inputs.all(), strict=True))
+
+
+def _slide(inputs: _Inputs, window: list[int], channels: int | None) -> Shape:
+    """The output of a window that slides over the height and width."""
+    images, sides = inputs[0] or _ANY_IMAGES, list[int | None]()
+    dilations, explicit = inputs.attr("dilations") or [1] * 4, inputs.attr("explicit_paddings") or [0] * 8
+    for extent, axis in zip(window, (2, 3) if inputs.channel_axis == 1 else (1, 2), strict=True):
+        margin = sum(explicit[2 * axis : 2 * axis + 2]) - dilations[axis] * (extent - 1)
+        margin *= inputs.attr("padding") != "SAME"
+        sides.append(images[axis] and math.ceil((images[axis] + margin) / inputs.attr("strides")[axis]))
+    return inputs.images(images[0], sides, channels or images[inputs.channel_axis])
+
+
+def _convolution(inputs: _Inputs) -> Shape:
+    *window, taken, made = inputs[1]
+    return _slide(inputs, window, taken * made if inputs.op.startswith("Depthwise") else made)
+
+
+def _pooling(inputs: _Inputs) -> Shape:
+    return _slide(inputs, inputs.attr("ksize")[2:] if inputs.channel_axis == 1 else inputs.attr("ksize")[1:3], None)
+
+
+def _product(inputs: _Inputs) -> Shape:
+    left, right = (shape or (None, None) for shape in inputs.all())
+    return left[1 if inputs.attr("transpose_a") else 0], right[0 if inputs.attr("transpose_b") else 1]
+
+
+def _concat(inputs: _Inputs) -> Shape:
+    where, shapes = (-1, inputs.all()[:-1]) if inputs.op == "ConcatV2" else (0, inputs.all()[1:])
+    columns = list(zip(*shapes, strict=True))
+    joined = [next((size for size in sizes if size is not None), None) for sizes in columns]
+    (axis,) = inputs.numbers(where)
+    joined[axis] = None if None in columns[axis] else sum(columns[axis])
+    return tuple(joined)
+
+
+def _reshape(inputs: _Inputs) -> Shape:
+    sizes, count = inputs.numbers(1), element_count(inputs[0])
+    rest = None if count is None or None in sizes else count // -math.prod(sizes)
+    return tuple(rest if size == -1 else size for size in sizes)
+
+
+def _squeeze(inputs: _Inputs) -> Shape:
+    shape = inputs[0]
+    if axes := {axis % len(shape) for axis in inputs.attr("squeeze_dims") or ()}:
+        return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    return tuple(size for size in map(int, shape) if size != 1)
+
+
+def _expand(inputs: _Inputs) -> Shape:
+    axis = inputs.numbers(1)[0] % (len(inputs[0]) + 1)
+    return (*inputs[0][:axis], 1, *inputs[0][axis:])
+
+
+def _pad(inputs: _Inputs) -> Shape:
+    pads = inputs.numbers(1)
+    return tuple(None if n is None else n + a + b for n, a, b in zip(inputs[0], pads[::2], pads[1::2], strict=True))
+
+
+def _reduce(inputs: _Inputs) -> Shape:
+    axes = {axis % len(inputs[0]) for axis in inputs.numbers(1)}
+    kept = (axis for axis in range(len(inputs[0])) if axis not in axes or inputs.attr("keep_dims"))
+    return tuple(1 if axis in axes else inputs[0][axis] for axis in kept)
+
+
+def _resize(inputs: _Inputs) -> Shape:
+    batch, _, _, channels = inputs[0] or _ANY_IMAGES
+    height, width = inputs.numbers(1)
+    return batch, height, width, channels
+
+
+_RULES: dict[str, Callable[[_Inputs], Any]] = {
+    r"Identity|Switch|Cast|StopGradient|CheckNumerics|ReadVariableOp|Dequantize|FakeQuantWithMinMax(Args|Vars)"
+    r"|BiasAdd|FusedBatchNorm(V\d)?|BatchNormWithGlobalNormalization|LRN|(Log)?Softmax|(Leaky)?Relu6?|Elu|Selu"
+    r"|Sigmoid|Tanh|Softplus|Erfc?|Neg|Abs|Exp|Log|Square|Sqrt|Rsqrt|Floor|Round": lambda inputs: inputs[0],
+    r"Add(V2|N)?|Sub|Mul|(Real)?Div|Pow|Maximum|Minimum|SquaredDifference|(Greater|Less)(Equal)?": _broadcast,
+    r"Merge": _merge,
+    r"Conv2D|DepthwiseConv2dNative": _convolution,
+    r"Conv2DBackpropInput": lambda inputs: inputs.numbers(0),
+    r"(Max|Avg)Pool": _pooling,
+    r"MatMul": _product,
+    r"Concat(V2)?": _concat,
+    r"Reshape": _reshape,
+    r"Squeeze": _squeeze,
+    r"ExpandDims": _expand,
+    r"Transpose": lambda inputs: [inputs[0][axis] for axis in inputs.numbers(1)],
+    r"(Mirror)?Pad(V2)?": _pad,
+    r"Mean|Sum|Max|Min|Prod|Arg(Max|Min)": _reduce,
+    r"Resize(Bilinear|Bicubic|Area|NearestNeighbor)": _resize,
+}
+
+
+@cache
+def _rule(op: str) -> Callable[[_Inputs], Any] | None:
+    return next((rule for pattern, rule in _RULES.items() if re.fullmatch(pattern, op)), None)
