@@ -38,7 +38,17 @@ SIGNATURES = {
     "view": "(*things, samples=None)",
     "report": "(*things, path='report.html', samples=None)",
 }
-OTHER_NAMES = {"Audit", "Comparison", "Node", "Step", "TfExploreError", "Trace", "examples", "load_ipython_extension"}
+OTHER_NAMES = {
+    "Audit",
+    "Comparison",
+    "Node",
+    "Step",
+    "TfExploreError",
+    "Trace",
+    "examples",
+    "limits",
+    "load_ipython_extension",
+}
 
 
 def test_the_public_names():

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import tfexplore as tx
-from tfexplore.worker import Worker, worker
+from tfexplore.worker import Remote, Worker, worker
 
 
 def has_ended(pid):
@@ -69,3 +69,9 @@ def test_a_session_carries_on_in_a_new_worker():
         session.run("init")
         assert session.run("w") == 0
         assert "restarted" in session.notes[-1]
+
+
+def test_a_changed_limit_reaches_the_worker(monkeypatch):
+    monkeypatch.setattr(tx.limits, "IMAGE_PIXELS", 100)
+    with pytest.raises(tx.TfExploreError, match="limit of 100 pixels"):
+        worker.call(Remote("tfexplore.augment.images:load_image"), tx.examples.cat)

@@ -1,3 +1,4 @@
+from . import limits as limits
 from .augment.audit.audit import Audit as Audit
 from .augment.pipeline import Pipeline as Pipeline
 from .augment.pipeline import find_pipelines as find_pipelines

@@ -59,13 +59,16 @@ def _lab(arguments: argparse.Namespace) -> None:
 
 
 def _summary(arguments: argparse.Namespace) -> None:
-    from tfexplore.viewers.opening import gather  # slow, and --help should not be
+    from tfexplore.materials import Materials  # slow, and --help should not be
 
-    found = gather([arguments.file])
-    if not (things := [*found.graphs, *found.profiles]):
-        raise TfExploreError(f"{arguments.file} is an image. Give a graph or a benchmark log.")
-    summary = things[0].summary()  # type: ignore[attr-defined]
-    print(json.dumps(summary, indent=2) if arguments.json else repr(summary))
+    found = Materials([arguments.file])
+    summaries = [*(graph.summary() for graph in found.graphs), *(profile.summary() for profile in found.profiles)]
+    if not summaries:
+        raise TfExploreError(f"{arguments.file} is an image or a data set. Give a graph or a benchmark log.")
+    if arguments.json:
+        print(json.dumps(summaries if summaries[1:] else summaries[0], indent=2))
+    else:
+        print(*map(repr, summaries), sep="\n\n")
 
 
 def _report(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """Reading what users hand us, and writing files without ever leaving half of one."""
 
+import glob
 import gzip
 import io
 import os
@@ -63,6 +64,23 @@ def read_source(source: object) -> Source:
     if not found.data or found.data.isspace():
         raise TfExploreError(f"{found.name} is empty. Save or download it again.")
     return found
+
+
+def is_folder(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))  # noqa: PTH111, PTH112
+
+
+def glob_matches(source: object) -> list[Path]:
+    """The paths that a pattern stands for; none for an existing path, or for anything that is no pattern."""
+    if not isinstance(source, str | os.PathLike) or "\n" in (pattern := os.path.expanduser(source)):  # noqa: PTH111
+        return []
+    return [] if os.path.lexists(pattern) else sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+
+
+def files_in(folder: Path) -> list[Path]:
+    """At any depth, but for hidden ones."""
+    visible = (path for path in folder.rglob("*") if "/." not in f"/{path.relative_to(folder).as_posix()}")
+    return sorted(filter(Path.is_file, visible))
 
 
 def read_start(path: Path) -> bytes:

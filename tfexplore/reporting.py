@@ -15,10 +15,11 @@ from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph.graph import Graph
+from tfexplore.materials import Materials
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.viewers import pictures
-from tfexplore.viewers.opening import gather, has_own_viewer, view
+from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
 from tfexplore.viewers.stepper import gallery
 from tfexplore.viewers.timings import CHART_TITLES
@@ -29,7 +30,7 @@ Section = dict[str, Any]
 
 def report(*things: object, path: PathLike = "report.html", samples: object = None) -> Path:
     """Write a report on graphs, pipelines, profiles, audits, comparisons or diffs, or their files."""
-    found = gather([thing for thing in things if not has_own_viewer(thing)])
+    found = Materials(thing for thing in things if not has_own_viewer(thing))
     pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
     results = [thing for thing in things if has_own_viewer(thing)]
     results += [Comparison(*found.profiles)] if len(found.profiles) == 2 else []  # type: ignore[arg-type]

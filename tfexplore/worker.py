@@ -77,7 +77,8 @@ def _end_with(parent: int, scratch: Path) -> None:
 
 def _answer(mailbox: Path) -> None:
     with mailbox.open("r+b") as letter:
-        function, arguments = pickle.load(letter)
+        function, arguments, chosen_limits = pickle.load(letter)
+        vars(limits).update(chosen_limits)
         try:
             result = function(*arguments)
         except TfExploreError as error:
@@ -85,6 +86,11 @@ def _answer(mailbox: Path) -> None:
             raise
         letter.seek(0)
         pickle.dump(result, letter, protocol=5)
+
+
+def _limits() -> dict[str, float]:
+    """As they stand, since the user may have raised one."""
+    return {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 class Worker:
@@ -102,7 +108,7 @@ class Worker:
             self._start()
             # Images cross in a file, which is several times faster than the pool's pipe.
             with self._mailbox.open("r+b") as letter:
-                pickle.dump((function, arguments), letter, protocol=5)
+                pickle.dump((function, arguments, _limits()), letter, protocol=5)
             self._wait(seconds)
             with self._mailbox.open("rb") as letter:
                 result: Result = pickle.load(letter)

@@ -7,6 +7,7 @@ import numpy as np
 from tfexplore.augment.recipes import Knob
 from tfexplore.augment.scalars import Arithmetic
 from tfexplore.augment.trace import Dial
+from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.program import Program
 
@@ -16,7 +17,7 @@ _OFFSETS = {"H": "top", "W": "left"}
 
 def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]) -> Iterator[Dial]:
     op = program.ops[knob.draw]
-    if "SampleDistorted" in op.kind:
+    if searches_crop(op.kind):
         yield from _window_dials(knob.draw, read(op.inputs[0]), read, key)
         return
     draw, amount = read(op.output), read(knob.amount)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 from tfexplore.augment.datasets import chains, mapped_programs, stage_name
@@ -17,7 +16,6 @@ from tfexplore.graph.node import Node
 from tfexplore.graph.op_kinds import is_draw, op_kind
 from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.tensors import Tensor
-from tfexplore.graph.wiring import reach
 from tfexplore.runtime.lowering import lower
 from tfexplore.runtime.program import Program
 
@@ -86,26 +84,19 @@ def as_told(graph: Graph, image: str | None, boxes: str | None, output: str | No
 
 
 def _homes(graph: Graph, needing_draws: bool) -> Iterator[Home]:
-    functions = graph.functions
-    parts = [graph] if graph.is_function else [graph, *functions.values()]
-
-    @cache
-    def callees(name: str) -> set[str]:
-        return {called for node in functions[name].by_name.values() for called in node.calls}
-
     def draws(part: Graph) -> bool:
-        called = reach((name for node in part.by_name.values() for name in node.calls), callees)
-        return any(is_draw(op) for body in (part, *(functions[name] for name in called)) for op in body.by_op)
+        bodies = (part, *(graph.functions[name] for name in part.called_at_any_depth()))
+        return any(is_draw(op) for body in bodies for op in body.by_op)
 
     # A function that is called or mapped is found through its caller.
     inlined = {
         name
-        for part in parts
+        for part in graph.parts
         for node in part.by_name.values()
         for name in node.calls
         if stage_name(node) in ("Map", "MapAndBatch") or op_kind(node.op) == "control flow" or node.op == name
     }
-    for part in parts:
+    for part in graph.parts:
         if needing_draws and not draws(part):
             continue
         for chain in chains(part):

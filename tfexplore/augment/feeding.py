@@ -7,9 +7,11 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.images import to_bytes_range
+from tfexplore.augment.layout import arranged
 from tfexplore.augment.plan import Plan, Port
 from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
+from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -31,7 +33,7 @@ def feed_for(plan: Plan, sample: Sample) -> Feed:
     """`sample` must be loaded."""
     feed = _fit_image(plan, sample)
     port, batch = plan.image, _batch(plan.image)
-    feed.tensors[port.entry] = _as_jpeg(feed) if port.dtype == "string" else _arranged(feed.image, port, batch)
+    feed.tensors[port.entry] = _as_jpeg(feed) if port.dtype == "string" else arranged(feed.image, port.layout, batch)
     if not port.layout.startswith("HW"):
         copies = f"a batch of {batch} {'copies' if batch > 1 else 'image'}"
         forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
@@ -98,12 +100,6 @@ def _resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> 
     return np.dstack(resized) if resized else np.zeros((*size, 0), pixels.dtype)
 
 
-def _arranged(pixels: Array, port: Port, batch: int) -> Array:
-    pixels = np.moveaxis(pixels, 2, 0) if port.layout.endswith("CHW") else pixels
-    pixels = pixels if "C" in port.layout else pixels[..., 0]
-    return np.stack([pixels] * batch) if "N" in port.layout else pixels
-
-
 def _as_jpeg(feed: Feed) -> Array:
     feed.notes.append("The graph crops while it decodes a JPEG, so the image was encoded at quality 100.")
     encoded = io.BytesIO()
@@ -113,7 +109,7 @@ def _as_jpeg(feed: Feed) -> Array:
 
 def _boxes(plan: Plan, feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    searches = (op for op in plan.program if "SampleDistorted" in op.kind)
+    searches = (op for op in plan.program if searches_crop(op.kind))
     if not len(boxes) and not all(op.attr("use_image_if_no_bounding_boxes") for op in searches):
         feed.notes.append("The graph's crop needs a box, so it was given the whole image as one.")
         return np.array([[0, 0, 1, 1]])
@@ -161,8 +157,8 @@ def _feed_masks(feed: Feed, plan: Plan, port: Port) -> None:
                 f"The graph takes masks of {wanted} channels, not {planes.shape[2]}. Give {wanted}, or 1."
             )
         planes = np.repeat(planes, wanted, axis=2)
-    arranged = np.moveaxis(planes, 2, 0) if stacked else _arranged(planes, port, _batch(port))
-    feed.tensors[port.entry] = arranged.astype(port.dtype)
+    planes = np.moveaxis(planes, 2, 0) if stacked else arranged(planes, port.layout, _batch(port))
+    feed.tensors[port.entry] = planes.astype(port.dtype)
 
 
 def _stand_in(port: Port) -> Array:

@@ -11,7 +11,7 @@ from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.program import Op
 
-Forced = dict[Decision, Option]
+Forced = Mapping[Decision, Option]
 
 
 def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
@@ -19,7 +19,7 @@ def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
     if not isinstance(force, Mapping):
         raise TfExploreError("force= takes a dict from decision to option, such as a row of paths['choices'].")
     by_name = {decision.name: decision for decision in plan.decisions}
-    forced: Forced = {}
+    forced: dict[Decision, Option] = {}
     for name, wanted in force.items():
         if name not in by_name:
             raise unknown_name("decision", name, by_name)

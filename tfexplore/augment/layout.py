@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from tfexplore.augment.scalars import Arithmetic
-from tfexplore.graph.tensors import Shape
+from tfexplore.graph.tensors import Array, Shape
 from tfexplore.runtime.program import Op
 
 _ADDING_BATCH = ("TensorArrayGather", "TensorListStack", "TensorListGather", "TensorListConcat")
@@ -18,6 +20,13 @@ def layout_of(shape: Shape) -> str:
     first, _, last = shape[-3:]
     channels_first = first is not None and first <= 4 and (last is None or last > 4)
     return "N" * (len(shape) - 3) + ("CHW" if channels_first else "HWC")
+
+
+def arranged(pixels: Array, layout: str, batch: int) -> Array:
+    """An image of height × width × channels in another layout, with copies to fill a batch."""
+    pixels = np.moveaxis(pixels, 2, 0) if layout.endswith("CHW") else pixels
+    pixels = pixels if "C" in layout else pixels[..., 0]
+    return np.stack([pixels] * batch) if "N" in layout else pixels
 
 
 class SlicePart(NamedTuple):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tfexplore.augment.companions import Companions, Passage
-from tfexplore.augment.decisions import Decision, decisions_of
+from tfexplore.augment.decisions import Decision, Option, decisions_of
 from tfexplore.augment.flow import SOURCES, is_flag
 from tfexplore.augment.gates import gates_of
-from tfexplore.augment.outline import Item, outline_of, walk_decisions
+from tfexplore.augment.outline import Choices, Item, outline_of, walk_decisions
 from tfexplore.augment.pixel_range import expected_white
 from tfexplore.augment.recipes import Recipe, place_of, recipes_of
 from tfexplore.augment.route import Route
@@ -45,6 +45,14 @@ class Plan:
     box_sources: dict[str, list[Tensor]]  # for each op that carries boxes, the inputs that they come from
     repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
     notes: list[str] = field(default_factory=list)
+
+    def options_holding(self, recipe: Recipe) -> list[tuple[Decision, Option]]:
+        """The options that a step is directly in; none for a step that every run takes."""
+        return [(d, option) for d in self.decisions for option in d.options if recipe in option.contents]
+
+    def takes(self, recipe: Recipe, choices: Choices) -> bool:
+        holding = self.options_holding(recipe)
+        return not holding or any(choices.get(decision.name) == option.label for decision, option in holding)
 
 
 def plan_of(route: Route, output: Tensor, masks: Route | None = None, boxes_entry: Tensor | None = None) -> Plan:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.images import load_image, to_bytes_range
-from tfexplore.augment.layout import layout_of
+from tfexplore.augment.layout import arranged, layout_of
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
@@ -72,5 +72,4 @@ def _fitted(pixels: Array, entry: Node) -> Array:
     sizes = dict(zip(layout, shape, strict=True))
     picture = Image.fromarray(pixels).resize((sizes["W"] or pixels.shape[1], sizes["H"] or pixels.shape[0]))
     fitted = np.atleast_3d(np.asarray(picture.convert("L") if sizes.get("C", 1) == 1 else picture))
-    fitted = fitted[..., 0] if "C" not in layout else np.moveaxis(fitted, 2, 0) if layout.endswith("CHW") else fitted
-    return (np.stack([fitted] * (sizes["N"] or 1)) if "N" in layout else fitted).astype(entry.dtype)
+    return arranged(fitted, layout, sizes.get("N") or 1).astype(entry.dtype)

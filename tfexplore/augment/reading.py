@@ -157,15 +157,10 @@ class Moment:
 
     def _add_coin(self, step: Step, recipe: Recipe) -> None:
         """The draw that chose this step's branch."""
-        for decision in self.plan.decisions:
-            if (
-                decision.variate
-                and decision.options[1:]
-                and any(recipe in option.contents for option in decision.options)
-            ):
-                draw = self.read(Tensor(decision.variate.stream))
-                if draw is not None:
-                    step.params["branch draw"] = draw.flat[decision.variate.element or 0].item()
+        for decision, _ in self.plan.options_holding(recipe):
+            variate = decision.variate
+            if variate and decision.options[1:] and (draw := self.read(Tensor(variate.stream))) is not None:
+                step.params["branch draw"] = draw.flat[variate.element or 0].item()
 
 
 class Reading(Moment):

@@ -10,7 +10,7 @@ from tfexplore.augment.entries import Entry
 from tfexplore.augment.flow import SINKS, Flow, is_flag
 from tfexplore.augment.layout import contradicts, layout_after, layout_of
 from tfexplore.augment.scalars import Arithmetic, is_per_pixel
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.op_kinds import op_kind, searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.runtime.program import SWITCHES, Op
@@ -80,7 +80,7 @@ class Route:
         shape = self.entry.shape or ()
         has_channels = len(shape) >= 3 and shape[layout_of(shape).index("C")] in (1, 3)
         has_image_op = any(op_kind(op.kind) == "image" for op in self.ops)
-        is_cropped = any("SampleDistorted" in stream.kind for op in self.ops for stream in self.own_draws(op))
+        is_cropped = any(searches_crop(stream.kind) for op in self.ops for stream in self.own_draws(op))
         return self.entry.decoded or has_channels or has_image_op or is_cropped
 
     def _is_randomised(self, op: Op) -> bool:

@@ -6,11 +6,14 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from tfexplore.augment import forcing
 from tfexplore.augment.feeding import Feed, feed_for
+from tfexplore.augment.forcing import Forced
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
 from tfexplore.augment.sample import Sample
@@ -18,6 +21,8 @@ from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.compiled import Compiled
 from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
+
+_NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
 class Runner:
@@ -27,8 +32,9 @@ class Runner:
         self.outputs = [port.output for port in (plan.image, plan.boxes, plan.labels, plan.masks) if port]
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
 
-    def execute(self, feed: Feed, seed: int, force: Mapping[str, object], draws: Mapping[str, Array]) -> Reading:
-        forced = forcing.resolve(self.plan, force)
+    def execute(
+        self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
+    ) -> Reading:
         steered = {selector.tensor for decision in forced for selector in decision.cases}
         replayed = {t: draws[key] for key, t in self.selectors.items() if key in draws and t not in steered}
         overrides = replayed | forcing.overrides(self.plan, forced)
@@ -46,37 +52,33 @@ class Runner:
             plan.program, {port.entry: port.dtype for port in ports}, self.outputs, self.selectors.values()
         )
 
-    def execute_quickly(self, feed: Feed, seed: int, force: Mapping[str, object]) -> Reading:
+    def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING) -> Reading:
         """For the results, choices and draws alone: the reading may have no steps, nor say which boxes were kept."""
-        forced = forcing.resolve(self.plan, force)
-        is_padded = self.plan.boxes and feed.tensors[self.plan.boxes.entry].size != np.size(feed.sample.boxes)
-        if (
-            not (is_padded and feed.sample.boxes is not None)
-            and not forcing.overrides(self.plan, forced)
-            and self.compiled
-        ):
+        port, boxes = self.plan.boxes, feed.sample.boxes
+        is_padded = port and boxes is not None and feed.tensors[port.entry].size != boxes.size
+        if not is_padded and not forcing.overrides(self.plan, forced) and self.compiled:
             chance = Chance(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
             if execution := self.compiled.run(feed.tensors, chance):
                 return Reading(self.plan, feed, execution)
-        return self.execute(feed, seed, force, {})
+        return self.execute(feed, seed, forced)
 
     def trace(self, sample: Sample, request: Request) -> Trace:
         seed, force, draws, with_steps = request
-        feed = feed_for(self.plan, sample)
+        feed, forced = feed_for(self.plan, sample), forcing.resolve(self.plan, force)
         follows_boxes = self.plan.boxes and sample.labels is not None and not feed.feeds_labels
         if with_steps or draws or follows_boxes:
-            reading = self.execute(feed, seed, force, draws)
+            reading = self.execute(feed, seed, forced, draws)
         else:
-            reading = self.execute_quickly(feed, seed, force)
+            reading = self.execute_quickly(feed, seed, forced)
         if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
-            turned = self.execute(feed_for(self.plan, _turned(sample)), seed, force, draws)
+            turned = self.execute(feed_for(self.plan, _turned(sample)), seed, forced, draws)
             if not self.blocker(turned):
                 turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
                 reading = turned
         trace = self._trace(reading, seed, with_steps or bool(self.blocker(reading)))
         if blocker := self.blocker(reading):
-            raise StoppedError(stop_message(blocker), blocker.node, trace)
+            raise StoppedError(blocker.node, blocker.reason, trace)
         return trace
 
     def blocker(self, reading: Reading) -> Blocked | None:
@@ -108,13 +110,6 @@ class Runner:
             notes=notes,
             fetch_steps=steps.copy,
         )
-
-
-def stop_message(blocker: Blocked) -> str:
-    return (
-        f"The run stops at node {blocker.node!r}: {blocker.reason}. The steps before it did run; try another "
-        "path or image, or end the pipeline earlier with output=."
-    )
 
 
 def _turned(sample: Sample) -> Sample:

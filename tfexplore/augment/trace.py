@@ -94,12 +94,15 @@ class Trace:
 class StoppedError(TfExploreError):
     """A run that an op stopped. `trace` holds the steps up to `node`."""
 
-    def __init__(self, message: str, node: str, trace: Trace) -> None:
-        super().__init__(message)
-        self.node, self.trace = node, trace
+    def __init__(self, node: str, reason: str, trace: Trace) -> None:
+        super().__init__(node, reason, trace)  # all of them, so that it pickles
+        self.node, self.reason, self.trace = node, reason, trace
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.node, self.trace)
+    def __str__(self) -> str:
+        return (
+            f"The run stops at node {self.node!r}: {self.reason}. The steps before it did run; try another "
+            "path or image, or end the pipeline earlier with output=."
+        )
 
 
 def _describe(image: Array, boxes: Array | None) -> str:

@@ -8,6 +8,7 @@ from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.layout import slice_parts
 from tfexplore.augment.route import Route
 from tfexplore.augment.scalars import is_per_pixel
+from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.program import Op
 from tfexplore.wording import number, percent
@@ -20,6 +21,7 @@ class Verb(NamedTuple):
 
 JOIN = Verb("join", "")  # where branches meet; no step spans one
 FLIPS = {"W": Verb("flip_lr", "Flip left-right"), "H": Verb("flip_ud", "Flip up-down")}
+FLIP_CODES = [verb.code for verb in FLIPS.values()]
 
 _SILENT = (
     "Identity", "Snapshot", "Switch", "_SwitchN", "Enter", "Exit", "NextIteration", "ExpandDims", "Squeeze",
@@ -147,7 +149,7 @@ def _transpose(op: Op, route: Route) -> Verb | None:
 def _slice(op: Op, route: Route) -> Verb | None:
     layout, constants = route.layout_before(op), route.constants
     draws = route.direct_draws(op)
-    if search := next((draw for draw in draws if "SampleDistorted" in draw.kind), None):
+    if search := next((draw for draw in draws if searches_crop(draw.kind)), None):
         return Verb("crop", _searched_crop(search, route))
     size = None
     if op.kind == "StridedSlice":

@@ -26,7 +26,7 @@ from tfexplore.graph.search import matches
 from tfexplore.graph.shapes import inferred_shapes
 from tfexplore.graph.summary import Summary, summarize
 from tfexplore.graph.tensors import Shape, Tensor
-from tfexplore.graph.wiring import Wiring
+from tfexplore.graph.wiring import Wiring, reach
 from tfexplore.wording import counted
 
 
@@ -107,10 +107,18 @@ class Graph:
         """The input nodes, and all that is computed from them."""
         return self.wiring.downstream(name for name, role in self.roles.items() if role == "input")
 
+    @property
+    def parts(self) -> list[Graph]:
+        """The top level and each library function; of a function, only itself."""
+        return [self] if self.is_function else [self, *self.functions.values()]
+
     @cached_property
     def called(self) -> list[str]:
         """The library functions that this graph's own nodes run."""
         return list(dict.fromkeys(name for node in self.by_name.values() for name in node.calls))
+
+    def called_at_any_depth(self) -> set[str]:
+        return reach(self.called, lambda name: self.functions[name].called)
 
     @cached_property
     def params(self) -> dict[str, int]:
@@ -172,8 +180,7 @@ class Graph:
 
     @cached_property
     def _all_nodes(self) -> pd.DataFrame:
-        inner = {} if self.is_function else self.functions
-        tables = [self.nodes, *(function.nodes.assign(function=name) for name, function in inner.items())]
+        tables = [self.nodes, *(function.nodes.assign(function=function.name) for function in self.parts[1:])]
         return pd.concat(tables, ignore_index=True).reindex(columns=[*self.nodes.columns, "function"])
 
     def diff(self, other: object) -> GraphDiff:

@@ -34,8 +34,7 @@ def _missing_inputs(graph: Graph) -> list[str]:
 
 
 def _unknown_ops(graph: Graph) -> list[str]:
-    parts = [graph] if graph.is_function else [graph, *graph.functions.values()]
-    used = {op for part in parts for op in part.by_op}
+    used = {op for part in graph.parts for op in part.by_op}
     unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
     if not unknown:
         return []

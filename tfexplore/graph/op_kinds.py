@@ -61,3 +61,8 @@ def op_colour(op: str) -> str:
 def is_draw(op: str) -> bool:
     """Whether the op draws random numbers."""
     return bool(_DRAW.fullmatch(op))
+
+
+def searches_crop(op: str) -> bool:
+    """Whether the op draws crop windows until one suits the boxes."""
+    return "SampleDistortedBoundingBox" in op

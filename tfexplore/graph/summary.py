@@ -54,7 +54,7 @@ class Summary(dict[str, Any]):
 def summarize(graph: Graph) -> Summary:
     trained = sum(graph.params[name] for name in trained_weights(graph))
     variables = len(graph.variables)
-    parts = [graph] if graph.is_function else [graph, *graph.functions.values()]
+    parts = graph.parts
     ops = sum((Counter({op: len(names) for op, names in part.by_op.items()}) for part in parts), Counter[str]())
     devices = Counter(node.proto.device for part in parts for node in part.by_name.values())
     del ops[ARGUMENT_OP], devices[""]

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime import kernels, sampling
 from tfexplore.runtime.allowed import refusal
@@ -24,7 +25,7 @@ class Compiled:
         """None for a Program that only the interpreter can run. `inputs` gives each one's type."""
 
         def is_plain(op: Op) -> bool:
-            if op.stream and not sampling.searches_crop(op):
+            if op.stream and not searches_crop(op.kind):
                 return all(program[tensor].kind == "Const" for tensor in op.inputs)  # so it can be drawn beforehand
             return op.kind == FED or not (op.kind == "Enter" or refusal(op.kind))
 
@@ -63,7 +64,7 @@ class Compiled:
             if op.kind == FED:
                 self.operations[op.name] = tf.no_op()
                 return
-            if op.stream and sampling.searches_crop(op):
+            if op.stream and searches_crop(op.kind):
                 self.feeds.append(seed := tf.placeholder("int64"))
                 settings = map(tf.convert_to_tensor, sampling.crop_inputs(op, inputs))
                 operation = kernels.graph_op(op, sampling.CROP_SEARCH, [*settings, seed])
@@ -99,7 +100,7 @@ class Compiled:
 
 def _beforehand(op: Op, program: Program) -> Callable[[np.random.Generator], Array]:
     """What to feed for a random op: its values or, for a crop that depends on the image, its seed."""
-    if sampling.searches_crop(op):
+    if searches_crop(op.kind):
         return sampling.kernel_seed
     sample, settings = sampling.sampler(op), [program[tensor].attr("value") for tensor in op.inputs]
     return lambda random: sample(random, settings)[0]

@@ -56,22 +56,15 @@ class Runnable:
         return None
 
     def _refusal_within(self, function: str) -> str | None:
-        def callees(name: str) -> list[str]:
-            return [called for node in functions[name].by_name.values() for called in node.calls]
-
         functions = self.graph.functions
-        called = reach(callees(function), callees)
+        called = functions[function].called_at_any_depth()
         if function in called:
             return f"it calls {function}, which calls itself"
         nodes = (node for name in (function, *sorted(called)) for node in functions[name].by_name.values())
-        return next(
-            (
-                f"it calls {node.graph.name}, where {node.name!r} cannot run: {why}"
-                for node in nodes
-                if (why := self._own_refusal(node))
-            ),
-            None,
-        )
+        for node in nodes:
+            if why := self._own_refusal(node):
+                return f"it calls {node.graph.name}, where {node.name!r} cannot run: {why}"
+        return None
 
     def _add_stand_in(self, node: Node) -> None:
         """Placeholders for its outputs, so that they can be fed and the rest of the graph still imports."""
@@ -96,12 +89,7 @@ class Runnable:
             for name in ("use_locking", "validate_shape"):
                 proto.attr.pop(name, None)
             self._repairs[f"Replaced {node.op}, left on a constant by freezing, with {proto.op}"] += 1
-        if (
-            node.op == "Placeholder"
-            and node.shape is None
-            and "shape" in proto.attr
-            and not proto.attr["shape"].shape.unknown_rank
-        ):
+        if node.has_legacy_shape and node.attr("shape") == ():
             proto.attr["shape"].shape.unknown_rank = True
             self._repairs["Read an old placeholder's empty shape as unknown"] += 1
         self._mend(proto)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Array, numpy_dtype
 from tfexplore.runtime.kernels import Value, constant, kernel
 from tfexplore.runtime.program import Op
@@ -31,10 +32,6 @@ class Streams:
         return self.random
 
 
-def searches_crop(op: Op) -> bool:
-    return "SampleDistortedBoundingBox" in op.kind
-
-
 def distribution(kind: str) -> str:
     """An op's name without the parts that only say how it is seeded."""
     name = kind.removeprefix("Stateless").removeprefix("Random").removeprefix("Standard")
@@ -44,7 +41,7 @@ def distribution(kind: str) -> str:
 def sampler(op: Op) -> Sampler:
     dtype = numpy_dtype(op.dtypes[0] or "float32")
     name = distribution(op.kind)
-    if searches_crop(op):
+    if searches_crop(op.kind):
         search = kernel(op, CROP_SEARCH)  # TensorFlow's own search, in its stateless form
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])

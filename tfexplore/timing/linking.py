@@ -50,12 +50,11 @@ class Link:
     def note(self) -> str:
         if self.profile.ops.empty:
             return f"{self.profile.name} has no per-op rows to put on the graph."
-        joins = f"{percent(self.joined)} of the listed op time in {self.profile.name} joins nodes of {self.graph.name}."
-        return (
-            joins
-            if self.is_same_model
-            else f"Only {joins} They look like different models, so the graph is not coloured by time."
-        )
+        joins = f"of the listed op time in {self.profile.name} joins nodes of {self.graph.name}."
+        if self.is_same_model:
+            return f"{percent(self.joined)} {joins}"
+        amount = f"Only {percent(self.joined)}" if self.joined else "None"
+        return f"{amount} {joins} They look like different models, so the graph is not coloured by time."
 
     def by_node(self, column: str = "time_ms") -> dict[str, float]:
         totals = self.ops.groupby("node")[column].sum(min_count=1).dropna()

@@ -50,8 +50,7 @@ def measure(
             batch = max(1, int(_BATCH_MS / warming[-1]))
             plain, traced = (_timed_pass(session, task, runs, batch, is_traced, bar) for is_traced in (False, True))
     profile = _profile(session.graph, [metadata for _, metadata in traced], optimize)
-    times = [ms for ms, _ in plain]
-    profile.spread = Spread(runs, statistics.fmean(times), statistics.pstdev(times), min(times), max(times))
+    profile.spread = Spread.of([ms for ms, _ in plain])
     profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, warming[0]
     profile.profiled_latency_ms = statistics.fmean(ms for ms, _ in traced)
     input_shapes = ":".join(",".join(map(str, value.shape)) for value in task[1].values())

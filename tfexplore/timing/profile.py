@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean, pstdev
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -24,6 +25,10 @@ class Spread(NamedTuple):
     std_ms: float | None = None
     min_ms: float | None = None
     max_ms: float | None = None
+
+    @classmethod
+    def of(cls, times_ms: list[float]) -> Spread:
+        return cls(len(times_ms), fmean(times_ms), pstdev(times_ms), min(times_ms), max(times_ms))
 
 
 @dataclass(eq=False, repr=False)

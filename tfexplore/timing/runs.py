@@ -1,14 +1,12 @@
 """Many runs, as from a sweep over threads or delegates."""
 
-import glob
-import os
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
-from tfexplore.files import read_source
+from tfexplore.files import files_in, glob_matches, is_folder, read_source
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile, read_profiles
 
@@ -57,12 +55,10 @@ def load_profiles(source: object) -> Profiles:
             profiles.notes += each.notes
         return profiles
     if not (files := _files(source)):
-        return Profiles(
-            [source] if isinstance(source, Profile) else read_profiles(read_source(source)) or [load_profile(source)]
-        )
+        return Profiles([source] if isinstance(source, Profile) else _runs_in(source))
     for file in files:
         try:
-            profiles += read_profiles(read_source(file)) or [load_profile(file)]
+            profiles += _runs_in(file)
         except TfExploreError as error:
             profiles.notes.append(f"Skipped: {error}")
     if not profiles:
@@ -72,11 +68,10 @@ def load_profiles(source: object) -> Profiles:
 
 def _files(source: object) -> list[Path]:
     """Those of a folder or a glob; none for anything else."""
-    if (
-        not isinstance(source, str | os.PathLike)
-        or "\n" in str(source)
-        or (path := Path(source).expanduser()).is_file()
-    ):
-        return []
-    found = path.rglob("[!.]*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    return sorted(filter(Path.is_file, found))
+    if is_folder(source):
+        return files_in(Path(str(source)).expanduser())
+    return list(filter(Path.is_file, glob_matches(source)))
+
+
+def _runs_in(source: object) -> list[Profile]:
+    return read_profiles(read_source(source)) or [load_profile(source)]  # which says why there are none

@@ -10,10 +10,9 @@ import pandas as pd
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.lanes import lanes
 from tfexplore.timing.profile import Profile, Spread
-from tfexplore.timing.tables import ops_table
+from tfexplore.timing.tables import MEASURES, ops_table
 
 _FORMAT = 1
-_NUMBERS = ["start_ms", "time_ms", "calls", "call_ms", "memory_bytes"]
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -46,7 +45,7 @@ def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 def _plain(profile: Profile) -> dict[str, Any]:
     return {field.name: getattr(profile, field.name) for field in fields(profile)} | {
-        "ops": _columns(profile.ops[["name", "op", *_NUMBERS]]),
+        "ops": _columns(profile.ops[["name", "op", *MEASURES]]),
         "op_types": None if profile.op_types is None else _columns(profile.op_types),
         "subgraphs": {name: _plain(subgraph) for name, subgraph in profile.subgraphs.items()},
     }
@@ -64,7 +63,7 @@ def restore(trace: dict[str, Any], name: str) -> Profile | None:
 def _restored(stored: dict[str, Any]) -> Profile:
     ops, types = stored["ops"], stored["op_types"]
     rebuilt: dict[str, Any] = {
-        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in _NUMBERS}),
+        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in MEASURES}),
         "op_types": types and pd.DataFrame(types),
         "spread": stored["spread"] and Spread(*stored["spread"]),
         "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},

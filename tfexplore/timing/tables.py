@@ -11,13 +11,13 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.search import matches
 
 TOP_LEVEL = "(top level)"
-_NUMBERS = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")
+MEASURES = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")
 _FIRST_TENSOR = re.compile(r"\[([^;,\t\]]*)")
 
 
 def ops_table(names: Sequence[str], ops: Sequence[str], total_ms: float | None, **numbers: Any) -> pd.DataFrame:
     """A Profile's `ops`. Columns that are not given were not measured."""
-    columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in _NUMBERS}
+    columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in MEASURES}
     text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
     share = columns["time_ms"] / total_ms if total_ms else np.nan
     return pd.DataFrame({**{k: pd.array(v, "str") for k, v in text.items()}, **columns, "share": share})

@@ -16,7 +16,6 @@ from tfexplore.graph.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.scene import Scene
-from tfexplore.graph.wiring import reach
 from tfexplore.viewers import inspector
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import data_uri, render
@@ -180,7 +179,7 @@ class GraphViewer(Viewer):
         name = proposal["value"]
         if name is None or name in self.shown:
             return name  # type: ignore[no-any-return]
-        home = next((part for part in (self.graph, *self.graph.functions.values()) if name in part), self.shown)
+        home = next((part for part in self.graph.parts if name in part), self.shown)
         node = home[name]
         if home is not self.shown:
             self._show(home)
@@ -275,10 +274,6 @@ class GraphViewer(Viewer):
 
 def _first_to_show(graph: Graph) -> Graph:
     """The top level; or, if that is empty, the function from which most others are called."""
-
-    def callees(name: str) -> list[str]:
-        return [called for node in graph.functions[name].by_name.values() for called in node.calls]
-
     if len(graph) or not graph.functions:
         return graph
-    return graph.functions[max(graph.functions, key=lambda name: len(reach([name], callees)))]
+    return max(graph.functions.values(), key=lambda function: len(function.called_at_any_depth()))

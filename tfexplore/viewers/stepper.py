@@ -120,7 +120,7 @@ class Stepper(Viewer):
             if key in keys:
                 self.step = keys.index(key)
             else:
-                self.force({d.name: o.label for d in plan.decisions for o in d.options if recipe in o.contents}, key)
+                self.force({decision.name: option.label for decision, option in plan.options_holding(recipe)}, key)
             return
 
     def _announce(self) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tfexplore.augment.audit.rates import Rate, rate_of
 from tfexplore.augment.recipes import Recipe
+from tfexplore.augment.verbs import FLIP_CODES
 from tfexplore.wording import percent
 
 if TYPE_CHECKING:
@@ -82,8 +83,8 @@ def _faults(audit: Audit) -> Iterator[Finding]:
 
 def _fixed_flips(audit: Audit) -> Iterator[Finding]:
     plan = audit.pipeline.plan
-    for flip in (recipe for recipe in plan.recipes if recipe.code in ("flip_lr", "flip_ud")):
-        options = [option for decision in plan.decisions for option in decision.options if flip in option.contents]
+    for flip in (recipe for recipe in plan.recipes if recipe.code in FLIP_CODES):
+        options = [option for _, option in plan.options_holding(flip)]
         chance = sum(0.5 if option.probability is None else option.probability for option in options)
         if not flip.when or (options and chance in (0, 1) and len(options) == 1):
             how = "never" if flip.when and not chance else "always"
@@ -119,9 +120,7 @@ def _lost_boxes(audit: Audit) -> Iterator[Finding]:
 
 
 def _paths_through(step: Recipe, audit: Audit) -> list[str]:
-    decisions = audit.pipeline.plan.decisions
-    leading = {(d.name, option.label) for d in decisions for option in d.options if step in option.contents}
-    return [path for path, choices in audit.choices.items() if not leading or leading & choices.items()]
+    return [path for path, choices in audit.choices.items() if audit.pipeline.plan.takes(step, choices)]
 
 
 def _tiny_boxes(audit: Audit) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """Reads data sets lazily. The content chooses the reader; only in a folder do names say what is an image."""
 
-import glob
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -12,10 +11,28 @@ from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import coco, table, tfrecord, voc
 from tfexplore.augment.samples.lazy import Entry, Samples
 from tfexplore.errors import TfExploreError
-from tfexplore.files import Source, decode, read_source, read_start
+from tfexplore.files import Source, decode, files_in, glob_matches, read_source, read_start
 from tfexplore.mistaken import is_image
+from tfexplore.protos.events import is_event_file
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
+
+
+def _are_examples(start: bytes) -> bool:
+    return records.begins_with_record(start) and not is_event_file(start)
+
+
+_RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, _are_examples)
+
+
+def is_data_set(path: Path) -> bool:
+    """Whether a file is TFRecords or annotations; for a folder, whether most of it is those or images."""
+    if path.is_dir():
+        files = files_in(path)
+        some = files[:: len(files) // 50 + 1]
+        return 2 * sum(file.suffix.lower() in _IMAGE_SUFFIXES or is_data_set(file) for file in some) > len(some)
+    start = read_start(path)
+    return any(recognises(start) for recognises in _RECOGNISERS)
 
 
 def load_samples(source: Any, images: Any = None) -> Samples:
@@ -38,7 +55,7 @@ def _entries(source: Any, images: Path | None) -> Iterator[Entry]:
     elif isinstance(source, Sample):
         yield Entry(source.name, partial(_itself, source))
     elif isinstance(source, str | os.PathLike):
-        for path in _paths(Path(source).expanduser()):
+        for path in glob_matches(source) or [Path(source).expanduser()]:
             yield from _in_folder(path, images) if path.is_dir() else _in_file(path, images)
     elif _is_one_image(source):
         yield from _entries(Sample(source), images)
@@ -57,10 +74,6 @@ def _is_one_image(source: Any) -> bool:
 
 def _itself(sample: Sample) -> Sample:
     return sample
-
-
-def _paths(pattern: Path) -> list[Path]:
-    return [pattern] if pattern.exists() else sorted(map(Path, glob.glob(str(pattern), recursive=True))) or [pattern]  # noqa: PTH207
 
 
 def _image(path: Path, name: str) -> Entry:
@@ -82,10 +95,10 @@ def _in_file(path: Path, images: Path | None) -> Iterator[Entry]:
 
 def _in_folder(folder: Path, images: Path | None) -> Iterator[Entry]:
     """Its annotation files, if it has any; else its images."""
-    files = sorted(p for p in folder.rglob("*") if p.is_file() and "/." not in f"/{p.relative_to(folder).as_posix()}")
+    files = files_in(folder)
     pictures = [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]
     others = [path for path in files if path.suffix.lower() not in _IMAGE_SUFFIXES]
-    for recognises in (voc.recognises, coco.recognises, table.recognises, records.begins_with_record):
+    for recognises in _RECOGNISERS:
         if found := [path for path in others if recognises(read_start(path))]:
             yield from (entry for path in found for entry in _in_file(path, images))
             return

@@ -1,12 +1,11 @@
 """Turns whatever holds a graph into a Graph. The content chooses the reader, never the file's name."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
-from tfexplore.files import Source, read_source
+from tfexplore.files import Source, is_folder, read_source
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.mistaken import wrong_kind
@@ -24,6 +23,10 @@ READERS: list[Callable[[Source], Graph | None]] = [
 ]
 
 
+class NoGraphError(TfExploreError):
+    """A folder with no graph in it."""
+
+
 def load_graph(source: object) -> Graph:
     """Read a graph from a file, a folder, bytes, a protobuf message, or a live TensorFlow or Keras object."""
     if isinstance(source, Graph):
@@ -37,6 +40,7 @@ def load_graph(source: object) -> Graph:
     elif is_folder(source):
         return _read_folder(Path(str(source)).expanduser())
     file = read_source(source)
+    # A .keras file is a zip too, but not one to look inside.
     return keras_file.read(file) or archive.read(file, _read_file) or _read_file(file)
 
 
@@ -53,10 +57,6 @@ def is_live(source: object) -> bool:
     return any(kind.__module__.startswith(("tensorflow", "keras", "tf_keras")) for kind in type(source).__mro__)
 
 
-def is_folder(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))  # noqa: PTH111, PTH112
-
-
 def _read_folder(folder: Path) -> Graph:
     """Names only set the order in which the files are tried."""
     for pattern in ("saved_model.pb*", *archive.LIKELY_NAMES):
@@ -67,4 +67,4 @@ def _read_folder(folder: Path) -> Graph:
                 graph = load_graph(path)
                 graph.notes.insert(0, f"Read {path.relative_to(folder)} from the folder {folder.name}.")
                 return graph
-    raise TfExploreError(f"The folder {folder} holds no graph. Give a SavedModel's folder, or a graph's file.")
+    raise NoGraphError(f"The folder {folder} holds no graph. Give a SavedModel's folder, or a graph's file.")

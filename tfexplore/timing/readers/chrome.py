@@ -2,7 +2,6 @@
 
 import json
 import re
-import statistics
 from collections import defaultdict
 from typing import Any
 
@@ -51,7 +50,7 @@ def _onnx_runtime(name: str, spans: list[Event], events: list[Event]) -> Profile
     executions = [_execution(e, e["name"].removesuffix("_kernel_time"), e["args"]["op_name"]) for e in kernels]
     profile = profile_of(name, executions, [float(run["ts"]) for run in runs])
     if times := [float(run["dur"]) / 1000 for run in runs]:
-        profile.spread = Spread(len(times), statistics.fmean(times), statistics.pstdev(times), min(times), max(times))
+        profile.spread = Spread.of(times)
         profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, times[0]
     profile.notes.append("ONNX Runtime renames nodes as it optimises, and its figures include the cold first run.")
     return profile

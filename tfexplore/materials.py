@@ -1,0 +1,87 @@
+"""Tells what each path or object is, and loads it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfexplore import records
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples import is_data_set, load_samples
+from tfexplore.augment.samples.lazy import Samples
+from tfexplore.bundled import examples
+from tfexplore.errors import TfExploreError
+from tfexplore.files import glob_matches, is_folder, read_source, read_start
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.readers import NoGraphError, is_live, load_graph
+from tfexplore.mistaken import is_image
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers import main_run, read_profiles
+from tfexplore.timing.runs import load_profiles
+
+
+class Materials:
+    """What the user brought, sorted by kind."""
+
+    def __init__(self, things: Iterable[object]) -> None:
+        self.graphs: list[Graph] = []
+        self.pipelines: list[Pipeline] = []
+        self.profiles: list[Profile] = []
+        self.images: list[Any] = []
+        self._add(list(things))
+
+    def samples(self, given: object) -> Samples:
+        """Those given, else the images among the materials, else the bundled photographs."""
+        return load_samples((self.images or examples.boxes) if given is None else given)
+
+    def _add(self, thing: Any) -> None:
+        match thing:
+            case Graph():
+                self.graphs.append(thing)
+            case Pipeline():
+                self.pipelines.append(thing)
+            case Profile():
+                self.profiles.append(thing)
+            case Sample() | Samples() | Image.Image() | np.ndarray():
+                self.images.append(thing)
+            case list() | tuple():
+                for each in thing:
+                    self._add(each)
+            case _ if hasattr(thing, "SerializeToString") or is_live(thing):
+                self._add(load_graph(thing))
+            case _ if is_folder(thing):
+                self._add(_load_folder(Path(thing).expanduser()))
+            case _:
+                self._add(glob_matches(thing) or _load_file(thing))
+
+
+def _load_folder(folder: Path) -> object:
+    with suppress(NoGraphError):
+        return load_graph(folder)
+    if is_data_set(folder):
+        return load_samples(folder)
+    with suppress(TfExploreError):
+        return load_profiles(folder)
+    raise TfExploreError(f"The folder {folder} holds no graph, benchmark log or images. Check the path.")
+
+
+def _load_file(source: object) -> object:
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None  # noqa: PTH113
+    if path and records.begins_with_record(read_start(path)) and is_data_set(path):
+        return load_samples(path)  # which need not fit in memory
+    file = read_source(source)
+    if is_image(file):
+        return Sample(file, name=file.name)
+    try:
+        return load_graph(file)
+    except TfExploreError:
+        if profiles := read_profiles(file):
+            return main_run(profiles)
+        if file.path and is_data_set(file.path):
+            return load_samples(file.path)
+        raise
