@@ -14,7 +14,8 @@ def refresh(path: Path) -> None:
     NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=FOLDER)
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
         # Without a kernel the widget cannot show, and would hide the static picture stored beside it.
-        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+        if output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None):
+            output.data.setdefault("text/html", "")  # a progress bar would stay at 0%
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
 

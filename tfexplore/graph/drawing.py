@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from tfexplore.graph.boxes import Box
 from tfexplore.graph.colouring import Paint
+from tfexplore.graph.labels import label_areas
 from tfexplore.graph.placement import Placement, Point, Rectangle, place
 from tfexplore.graph.scene import Link, Scene
 from tfexplore.wording import shortened
@@ -37,9 +38,11 @@ class Drawing:
     def __init__(self, scene: Scene, paints: Mapping[Box, Paint]) -> None:
         self.scene, self.paints = scene, paints
         self.placement: Placement = place(scene, {box: self._size(box) for box in scene.leaves})
+        self.label_areas = label_areas(scene, self.placement)
 
     def svg(self) -> str:
-        width, height = (round(size + 2 * _MARGIN) for size in self.placement.size)
+        right = max([self.placement.size[0], *(area.x + area.width for area in self.label_areas.values())])
+        width, height = (round(size + 2 * _MARGIN) for size in (right, self.placement.size[1]))
         frame = {"viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}", "width": width, "height": height}
         svg = _add(None, "svg", "tfx-drawing", xmlns="http://www.w3.org/2000/svg", **frame)
         SubElement(svg, "style").text = _STYLE
@@ -52,10 +55,9 @@ class Drawing:
         )
         for box in self.scene.frames:
             self._frame(svg, box)
-        labelled: list[Point] = []
         for link, curve in zip(self.scene.links, self.placement.curves, strict=True):
             if len(curve) >= 4:
-                self._link(svg, link, curve, labelled)
+                self._link(svg, link, curve)
         for box in self.scene.leaves:
             self._leaf(svg, box)
         return tostring(svg, "unicode")
@@ -92,22 +94,15 @@ class Drawing:
         for role, text, baseline in zip(("title", "caption"), self._lines(box), (15, 28), strict=True):
             _add(group, "text", role, text, x=x + width / 2, y=y + baseline)
 
-    def _link(self, svg: Element, link: Link, curve: list[Point], labelled: list[Point]) -> None:
+    def _link(self, svg: Element, link: Link, curve: list[Point]) -> None:
         ends = {"data-source": link.source.key, "data-target": link.target.key}
         group = _add(svg, "g", "link control" if link.is_control else "link", **ends)
         start, *rest = (f"{x:.0f},{y:.0f}" for x, y in curve)
         _add(group, "path", d=f"M{start}C{' '.join(rest)}")
         if label := self.scene.label(link):
             _add(group, "title", text=label)
-            first = curve[:4]
-            x, y = (sum(w * point[axis] for w, point in zip((1, 3, 3, 1), first, strict=True)) / 8 for axis in (0, 1))
-            frames = (self.placement.boxes[frame] for frame in self.scene.frames)
-            hides_title = any(0 < x - f.x < f.width and -8 < y - f.y < 24 for f in frames)
-            if not hides_title and all(
-                abs(x - other[0]) > 7 * len(label) + 12 or abs(y - other[1]) > 11 for other in labelled[-200:]
-            ):
-                labelled.append((x, y))
-                _add(group, "text", text=label, x=x, y=y + 4)
+        if area := self.label_areas.get(link):
+            _add(group, "text", text=label, x=area.x + area.width / 2, y=area.y + area.height - 2)
 
 
 def _columns(text: str) -> int:

@@ -16,6 +16,7 @@ from tfexplore.graph.wiring import in_dependency_order, reach
 
 MOST_BOXES = 40  # at any level
 _COMFORTABLE = 16
+_SPARSE = 6
 _LONGEST_READ = 8
 WEIGHTS = "weights"
 _ROLE_TITLES = {
@@ -79,6 +80,20 @@ class Folding:
                 child.parent, child.key = box, f"{box.key}.{index}"
                 self.boxes[child.key] = child
         return self._children[box]
+
+    def open_at_first(self) -> set[Box]:
+        """A picture of only input, model and output tells nothing, so a box that holds nearly all is opened."""
+        opened: set[Box] = set()
+        leaves = self.children(self.root)
+        while 0 < len(leaves) <= _SPARSE:
+            largest = max(leaves, key=lambda box: len(box.members))
+            others, inside = [box for box in leaves if box is not largest], self.children(largest)
+            is_nearly_all = len(largest.members) >= 0.8 * len(self.shown) or all(box.kind == "node" for box in others)
+            if not inside or not is_nearly_all or len(others) + len(inside) > MOST_BOXES:
+                break
+            opened.add(largest)
+            leaves = others + inside
+        return opened
 
     def box_of(self, name: str) -> Box | None:
         """The box of a node that is shown."""

@@ -214,6 +214,11 @@ class Function(Graph):
     def __len__(self) -> int:
         return len(self.by_name) - len(self.inputs)
 
+    @property
+    def variables(self) -> list[str]:
+        """A function gets its variables as arguments."""
+        return super().variables + [name for name in self.inputs if self[name].dtype == "resource"]
+
     @cached_property
     def functions(self) -> Mapping[str, Function]:
         return self.owner.functions

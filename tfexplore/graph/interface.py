@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _PLACEHOLDER_OPS = re.compile(r"Placeholder(V2)?|_Arg")
 _PREDICTING_OPS = re.compile(r"Softmax|ArgMax|TopK(V2)?")
+_WRAPPING_OPS = re.compile(r"Placeholder|_Arg|Const|Identity|NoOp|VarHandleOp|(Mutable)?HashTableV2")
 _READING_OPS = re.compile(r"IteratorGetNext(Sync)?|ReaderRead.*")
 _NO_RESULT_OPS = re.compile(r"NoOp|Assert|(Ref)?(Switch|Exit|Enter)|Assign.*|_Send|_SINK|_SOURCE")
 
@@ -95,3 +96,17 @@ def _depths(graph: Graph, names: set[str]) -> dict[str, int]:
     for name in filter(names.__contains__, graph.wiring.ordered):
         depth[name] = 1 + max(map(depth.__getitem__, graph.wiring.producers[name]), default=0)
     return depth
+
+
+def main_part(graph: Graph) -> Graph:
+    """Where the work is done: past the wrappers around a SavedModel's one call, or a top level that is empty."""
+    if not len(graph) and graph.functions:
+        return max(graph.functions.values(), key=lambda function: len(function.called_at_any_depth()))
+    part = graph
+    for _ in graph.functions:  # bounded, since a function may call itself
+        behind = (part[name] for name in part.wiring.upstream(name for name in part.outputs[:1] if name in part))
+        working = [node for node in behind if not _WRAPPING_OPS.fullmatch(node.op)]
+        if len(working) != 1 or len(working[0].calls) != 1 or op_kind(working[0].op) == "input":
+            break
+        part = graph.functions[working[0].calls[0]]
+    return part

@@ -20,6 +20,9 @@ class Rectangle(NamedTuple):
     width: float
     height: float
 
+    def overlaps(self, other: "Rectangle") -> bool:
+        return -self.width < self.x - other.x < other.width and -self.height < self.y - other.y < other.height
+
 
 class Placement(NamedTuple):
     size: Point

@@ -41,7 +41,7 @@ class _Casting:
         self.ordered = self.wiring.ordered
         self.variables = graph.variables
         self.learned = graph.learned
-        self.sources = self.find_kind("input")
+        self.sources = self.find_kind("input").difference(self.variables)
         self.idle = {name for name in self.find("Identity|ReadVariableOp") if self.is_idle(self.nodes[name])}
         self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
         self.claim("summary", self.wiring.downstream(self.find(_SUMMARY_OPS)))

@@ -9,7 +9,7 @@ from tfexplore.graph.tensors import Tensor
 from tfexplore.wording import counted, shape_text
 
 
-@dataclass
+@dataclass(eq=False)
 class Link:
     """All the edges from one box to another."""
 

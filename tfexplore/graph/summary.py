@@ -26,10 +26,7 @@ class Summary(dict[str, Any]):
 
     def lines(self) -> dict[str, str]:
         def ends(nodes: list[dict[str, Any]]) -> str:
-            described = [
-                f"{end['name']} ({', '.join(filter(None, [end['dtype'], shape_text(end['shape'])]))})" for end in nodes
-            ]
-            return listed(described, 5) or "none found"
+            return listed([f"{end['name']} ({_end_text(end)})" for end in nodes], 5) or "none found"
 
         def tally(counts: dict[str, int]) -> str:
             return listed([f"{name} {count:,}" for name, count in counts.items()], 9)
@@ -95,7 +92,16 @@ def _total_flops(graph: Graph) -> int:
 
 
 def _describe(node: Node) -> dict[str, Any]:
-    return {"name": node.name, "dtype": node.dtype, "shape": node.shape}
+    """An iterator or a reader gives several tensors; `dtype` and `shape` are those of the first."""
+    tensors = [{"dtype": dtype, "shape": node.shape_at(port)} for port, dtype in enumerate(node.dtypes)]
+    return {"name": node.name, "dtype": node.dtype, "shape": node.shape} | ({"tensors": tensors} if tensors[1:] else {})
+
+
+def _end_text(end: dict[str, Any]) -> str:
+    if "tensors" not in end:
+        return ", ".join(filter(None, [end["dtype"], shape_text(end["shape"])]))
+    widest = max(end["tensors"], key=lambda tensor: (len(tensor["shape"] or ()), (tensor["shape"] or ())[-1:] == (3,)))
+    return f"{len(end['tensors'])} tensors, such as {_end_text(widest)}"
 
 
 def _item_bytes(node: Node) -> int:

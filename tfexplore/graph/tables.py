@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tfexplore.graph.functions import ARGUMENT_OP
-from tfexplore.graph.tensors import element_count
+from tfexplore.graph.node import Node
+from tfexplore.graph.tensors import Shape, element_count
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph
@@ -51,7 +52,14 @@ def parameter_counts(graph: Graph) -> dict[str, int]:
     if not holders:
         constants = (graph[name] for name in graph.by_op.get("Const", ()))
         holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]
-    return {node.name: min(element_count(node.shape) or 0, _LARGEST_COUNT) for node in holders}
+    return {node.name: min(element_count(_held_shape(node)) or 0, _LARGEST_COUNT) for node in holders}
+
+
+def _held_shape(node: Node) -> Shape | None:
+    """A variable that a function takes as an argument shows its shape only where it is read."""
+    if node.op != ARGUMENT_OP:
+        return node.shape
+    return next((read.shape for name in node.consumers if (read := node.graph[name]).op == "ReadVariableOp"), None)
 
 
 def _is_weight_type(dtype: str | None) -> bool:

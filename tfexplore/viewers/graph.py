@@ -14,6 +14,7 @@ from tfexplore.graph.colouring import COLOURINGS, Amounts, Colourings
 from tfexplore.graph.drawing import Drawing
 from tfexplore.graph.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.interface import main_part
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.scene import Scene
 from tfexplore.viewers import inspector
@@ -41,13 +42,14 @@ class GraphViewer(Viewer):
         super().__init__()
         self.graph = graph
         self.colourings = {**(overlays or {}), **COLOURINGS}
-        has_roles = bool({*graph.roles.values()} - {"input", "model"})
+        first = graph if overlays and len(graph) else main_part(graph)  # overlays are on the top level
+        has_roles = bool({*first.roles.values()} - {"input", "model"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
         self._probing = Probing(graph, samples or Samples([]))
-        self._hidden = hidden_at_first(graph)
+        self._hidden = hidden_at_first(graph) | hidden_at_first(first)
         self._tracing: str | None = None
         self._highlighted: list[str] = []
-        self._show(_first_to_show(graph))
+        self._show(first, about=graph if len(graph) else first)
 
     def description(self) -> str:
         return f"Graph viewer: {self.graph!r}"
@@ -197,15 +199,12 @@ class GraphViewer(Viewer):
     def _announce(self, nodes: list[str]) -> None:
         self.on_select(nodes, self.shown.name if self.shown.is_function else None)
 
-    def _show(self, graph: Graph) -> None:
+    def _show(self, graph: Graph, about: Graph | None = None) -> None:
         self.shown = graph
         self._folding = Folding(graph, self._hidden)
-        self._overview = inspector.about_graph(graph)
-        self._opened = set()
+        self._overview = inspector.about_graph(about or graph)
+        self._opened = self._folding.open_at_first()
         self._picked = None
-        only = self._folding.root
-        while len(inside := self._folding.children(only)) == 1 and inside[0].kind != "node":
-            self._opened.add(only := inside[0])
         self._draw(focus=self._folding.root)
 
     def _open(self, box: Box) -> None:
@@ -239,7 +238,7 @@ class GraphViewer(Viewer):
             "functions": list(self.graph.functions),
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
-            "probe": self._probing.controls(),
+            "probe": None if self.shown.is_function else self._probing.controls(),
         }
         picture = {"svg": Drawing(self._scene, paints).svg(), "focus": focus and focus.key}
         self.publish(picture=picture, controls=controls)
@@ -270,10 +269,3 @@ class GraphViewer(Viewer):
         if isinstance(amounts, Amounts) and (total := amounts.total(names or (amounts.nodes_in(box) if box else ()))):
             details["facts"].append((self._colour, amounts.describe(total)))
         return details
-
-
-def _first_to_show(graph: Graph) -> Graph:
-    """The top level; or, if that is empty, the function from which most others are called."""
-    if len(graph) or not graph.functions:
-        return graph
-    return max(graph.functions.values(), key=lambda function: len(function.called_at_any_depth()))

@@ -67,7 +67,11 @@ class TimingsViewer(ChartedViewer):
         """One of the run's `subgraphs`, or with "" its main table."""
         link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
-        self._findings = profile.findings(link.graph if link and link.is_same_model else None)
+        findings = profile.findings(link.graph if link and link.is_same_model else None)
+        # What every inference pays comes before remarks on the measurement, which name no nodes.
+        self._findings = findings.sort_values(
+            "nodes", key=lambda nodes: ~nodes.map(bool), kind="stable", ignore_index=True
+        )
         values = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
         choices = {key: column.head(_MOST_CHOICES).tolist() for key, column in values.items()}
         has_starts = bool(profile.ops["start_ms"].notna().any())

@@ -1,0 +1,32 @@
+"""Finds room beside each link for the shape that it carries. Graphviz would make room, and double the height."""
+
+from collections.abc import Iterator
+
+from tfexplore.graph.placement import Placement, Point, Rectangle
+from tfexplore.graph.scene import Link, Scene
+
+_LETTER, _HEIGHT, _GAP = 6.8, 11, 5  # pixels
+_TITLE_HEIGHT = 20
+_MOST_LINKS = 200
+
+
+def label_areas(scene: Scene, placement: Placement) -> dict[Link, Rectangle]:
+    """A link with no room has none; its tooltip still tells."""
+    taken = [placement.boxes[box] for box in scene.leaves]
+    taken += [placement.boxes[frame]._replace(height=_TITLE_HEIGHT) for frame in scene.frames]
+    areas: dict[Link, Rectangle] = {}
+    for link, curve in list(zip(scene.links, placement.curves, strict=True))[:_MOST_LINKS]:
+        label = scene.label(link)
+        places = _beside(curve, _LETTER * len(label)) if label.strip("?×") else ()
+        if area := next((place for place in places if not any(map(place.overlaps, taken))), None):
+            taken.append(areas.setdefault(link, area))
+    return areas
+
+
+def _beside(curve: list[Point], width: float) -> Iterator[Rectangle]:
+    """To the right and the left of the middle of each cubic segment."""
+    for start in range(0, len(curve) - 3, 3):
+        x, y = ((a + 3 * b + 3 * c + d) / 8 for a, b, c, d in zip(*curve[start : start + 4], strict=True))
+        for left in (x + _GAP, x - _GAP - width):
+            if left >= 0:
+                yield Rectangle(left, y - _HEIGHT / 2 + 2, width, _HEIGHT)
