@@ -67,3 +67,18 @@ def test_an_exported_detectors_dead_ends_are_not_outputs(corpus):
     detections = {f"detection_{part}" for part in ("boxes", "scores", "classes", "multiclass_scores")}
     expected = detections | {"num_detections", "raw_detection_boxes", "raw_detection_scores"}
     assert set(tx.load_graph(corpus / "graphs/meta/od_ssd_export.meta").outputs) == expected
+
+
+def test_a_traced_training_step_takes_data_rather_than_its_variables():
+    weights = tf.Variable(tf.ones([4, 1]))
+
+    @tf.function
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(y, tf.nn.relu(x @ weights)), name="mean")
+        weights.assign_sub(tape.gradient(loss, weights))
+        return loss
+
+    traced = step.get_concrete_function(tf.TensorSpec([1, 4]), tf.TensorSpec([1, 1]))
+    graph = tx.load_graph(traced.graph.as_graph_def(add_shapes=True))
+    assert (graph.inputs, graph.outputs, graph.summary()["trained_params"]) == (["x", "y"], ["mean"], 4)

@@ -83,4 +83,15 @@ def test_the_summary_says_how_many_sizes_are_unknown():
     with building() as graph:
         features = tf.nn.conv2d(v1.placeholder(tf.float32, [1, None, None, 3]), tf.ones([3, 3, 3, 8]), 1, "SAME")
         tf.matmul(tf.reduce_mean(features, [1, 2]), tf.ones([8, 2]))
-    assert "32 in convolutions and matrix products; 1 more" in repr(without_shapes(graph.as_graph_def()).summary())
+    assert "32 in convolutions and matrix products; 1 more," in repr(without_shapes(graph.as_graph_def()).summary())
+
+
+def test_a_dense_layer_on_a_sequence_counts_every_position():
+    model = keras.Sequential([keras.Input((20, 32)), keras.layers.Dense(64)])
+    assert tx.load_graph(model).summary()["flops"] == 20 * 2 * 32 * 64
+
+
+def test_products_in_a_loop_are_said_to_be_left_out():
+    assert (
+        tx.load_graph(keras.Sequential([keras.Input((20, 16)), keras.layers.LSTM(8)])).summary()["flops_unknown"] == 2
+    )

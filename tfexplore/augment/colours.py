@@ -46,6 +46,8 @@ class Colours:
         for swapped in (self.reversed_channels, not self.reversed_channels):
             stored = Colours(white=np.ones(1), channels_first=channels_first, reversed_channels=swapped)
             values = stored.true(after, most=16)
+            if values.shape[:2] == truth.shape[:2] and truth.shape[2] == 1:
+                truth = np.broadcast_to(truth, values.shape)
             if values.shape != truth.shape or not values.size or not np.isfinite([values, truth]).all():
                 return replace(self, channels_first=channels_first)
             black, white, misfit = _fit(truth.reshape(-1, truth.shape[2]), values.reshape(-1, truth.shape[2]))

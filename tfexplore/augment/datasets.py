@@ -89,9 +89,21 @@ def _argument(lowering: Lowering, argument: Node, prefix: str, source: Node | No
 
 
 def _captured(lowering: Lowering, node: Node | None) -> Tensor | None:
-    if node is None or node.op != "Const":
+    """A constant; or a variable with its first value, as a Keras layer's seed has."""
+    if node is None:
         return None
-    op = lowering.emit(f"_captured/{node.name}", "Const")
+    if node.op == "Identity" and node.sources and node.controls:
+        handle, assignment = (node.graph.by_name.get(name) for name in node.inputs[:2])
+        value = node.graph.by_name.get(assignment.inputs[-1]) if assignment and assignment.inputs else None
+        if handle and handle.op == "VarHandleOp" and value and value.op == "Const":
+            variable = _copy(lowering, handle)
+            lowering.emit(f"{variable.node}/Assign", "AssignVariableOp", variable, _copy(lowering, value))
+            return variable
+    return _copy(lowering, node) if node.op == "Const" else None
+
+
+def _copy(lowering: Lowering, node: Node) -> Tensor:
+    op = lowering.emit(f"_captured/{node.name}", node.op)
     op.proto, op.node = node.proto, node
     return op.output
 

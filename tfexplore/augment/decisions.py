@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from tfexplore.augment.branches import Selector
-from tfexplore.augment.domains import Sweep, branch_numbers, sweep
+from tfexplore.augment.domains import Sweep, branch_numbers, chance_of_two_draws, sweep
 from tfexplore.augment.gates import Gate
 from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.route import Route, When
@@ -70,7 +70,8 @@ def decisions_of(gates: list[Gate], route: Route) -> list[Decision]:
     groups: dict[Variate | Selector, list[Gate]] = defaultdict(list)
     for gate in gates:
         variates = route.constants.variates(*gate.selector)
-        groups[variates[0] if len(variates) == 1 else gate.selector].append(gate)
+        is_countable = len(variates) == 1 and sweep(variates[0], route.constants, points=1)
+        groups[variates[0] if is_countable else gate.selector].append(gate)
     return [_decision(cause, group, route) for cause, group in groups.items()]
 
 
@@ -87,6 +88,8 @@ def _decision(cause: Variate | Selector, gates: list[Gate], route: Route) -> Dec
     else:
         count = cases[gates[0].selector]
         decision.options = [Option(dict.fromkeys(cases, branch)) for branch in (range(count) if count else (1, 0))]
+        if not count and (chance := chance_of_two_draws(gates[0].selector, route.constants)) is not None:
+            decision.options[0].probability, decision.options[1].probability = chance, round(1 - chance, 12)
     return decision
 
 

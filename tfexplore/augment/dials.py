@@ -12,6 +12,7 @@ from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.program import Program
 
 Reader = Callable[[Tensor], Array | None]
+_MOST_OF_ONE_DRAW = 4
 _OFFSETS = {"H": "top", "W": "left"}
 
 
@@ -36,12 +37,10 @@ def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Cal
     unit = 180 / np.pi if knob.is_angle else 1
     parts = (ends[0], ends[1], *raw_range)
     first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
-    is_offset = knob.label == "offset" and draw.shape == (len(layout),)
-    names = (
-        {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
-        if is_offset
-        else {0: knob.label}
-    )
+    if knob.label == "offset" and draw.shape == (len(layout),):
+        names = {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
+    else:  # in a batch, the others are other images'
+        names = dict.fromkeys(range(1 if "N" in layout else min(draw.size, _MOST_OF_ONE_DRAW)), knob.label)
     for index, name in names.items():
         if first[index] == last[index]:
             continue

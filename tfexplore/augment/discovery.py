@@ -117,9 +117,13 @@ def _plans(flow: Flow) -> Iterator[Plan]:
         twins = [other for other in images if other.streams & route.streams]
         images = [other for other in images if other not in twins]
         apart = [twin for twin in twins if twin.entry.tensor.node not in route.reached]
-        masks = next((twin for twin in apart if route.entry.tensor.node not in twin.reached), None)
+        others = [twin for twin in apart if route.entry.tensor.node not in twin.reached]
+        partners = [twin for twin in others if route.is_blended_with(twin)]
+        masks = next((twin for twin in others if twin not in partners), None)
+        if masks:
+            masks.end_apart_from(route)
         if route.output:
-            yield plan_of(route, route.output, masks)
+            yield plan_of(route, route.output, masks, partners=[partner.entry.tensor for partner in partners])
 
 
 def _image_likeness(route: Route) -> tuple[bool, int, bool]:

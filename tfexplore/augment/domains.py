@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfexplore.augment.branches import Selector
 from tfexplore.augment.scalars import Arithmetic, Variate
 from tfexplore.graph.tensors import Array
 
 # With this many midpoints, a threshold written with up to six decimals gets its exact probability.
 _POINTS = 1_000_000
+_GOLDEN_STEP = 618_033  # pairs the points up so that they cover the square evenly
 
 
 class Sweep(NamedTuple):
@@ -36,6 +38,18 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
         return None
     typed = values.astype(op.dtypes[0])
     return Sweep(typed, weights, constants.given(lambda _: typed))
+
+
+def chance_of_two_draws(predicate: Selector, constants: Arithmetic) -> float | None:
+    """To four decimals, for two uniform floats: Keras tests a coin against a chance that it has also drawn."""
+    variates = constants.variates(*predicate)
+    sweeps = [sweep(variate, constants) for variate in variates] if len(variates) == 2 else []
+    values = [swept.values for swept in sweeps if swept and swept.values.dtype.kind == "f"]
+    if len(values) != 2:
+        return None
+    lattice = dict(zip(variates, (values[0], values[1][np.arange(_POINTS) * _GOLDEN_STEP % _POINTS]), strict=True))
+    outcomes = constants.given(lattice.__getitem__).value(*predicate)
+    return None if outcomes is None else round(float(np.mean(outcomes != 0)), 4)
 
 
 def branch_numbers(values: Array, cases: int | None) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
+from tfexplore.augment.box_formats import USUAL, BoxFormat
 from tfexplore.augment.images import to_bytes_range
 from tfexplore.augment.layout import arranged
 from tfexplore.augment.plan import Plan, Port
@@ -27,9 +28,10 @@ class Feed:
     notes: list[str] = field(default_factory=list)
     masks: Array | None = None
     feeds_labels: bool = False
+    box_format: BoxFormat = USUAL
 
 
-def feed_for(plan: Plan, sample: Sample) -> Feed:
+def feed_for(plan: Plan, sample: Sample, box_format: BoxFormat = USUAL) -> Feed:
     """`sample` must be loaded."""
     feed = _fit_image(plan, sample)
     port, batch = plan.image, _batch(plan.image)
@@ -39,7 +41,10 @@ def feed_for(plan: Plan, sample: Sample) -> Feed:
         forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
         feed.notes.append(f"The graph takes the image as {', '.join(forms)}.")
     if plan.boxes:
-        feed.tensors[plan.boxes.entry] = _rows(_boxes(plan, feed), plan.boxes, 2, batch)
+        feed.box_format, boxes = box_format, box_format.written(_boxes(plan, feed), feed.image.shape[:2])
+        feed.tensors[plan.boxes.entry] = _rows(boxes, plan.boxes, 2, batch)
+        if box_format != USUAL:
+            feed.notes.append(f"The graph flips boxes as if they were {box_format}, so they are converted both ways.")
     if plan.labels:
         _feed_labels(feed, plan, plan.labels)
     if plan.masks:
@@ -48,7 +53,8 @@ def feed_for(plan: Plan, sample: Sample) -> Feed:
         if given is not None and not taken:
             feed.notes.append(f"This pipeline does not carry {name}, so the result has none.")
     for stand_in in plan.stand_ins:
-        feed.tensors[stand_in.entry] = _stand_in(stand_in)
+        is_image = bool(stand_in.layout)
+        feed.tensors[stand_in.entry] = feed.tensors[port.entry] if is_image else _stand_in(stand_in)
     return feed
 
 

@@ -107,7 +107,13 @@ class Flow:
         def outside(inputs: Iterable[Tensor]) -> list[str]:
             return [tensor.node for tensor in inputs if tensor.node not in stop_at]
 
-        return reach(outside(tensors), lambda name: outside(self.program.ops[name].inputs))
+        return reach(outside(tensors), lambda name: outside(self._causes(self.program.ops[name])))
+
+    def _causes(self, op: Op) -> list[Tensor]:
+        """A choice between two constants has no input that leads back to its predicate."""
+        if op.kind != "Merge":
+            return op.inputs
+        return [*op.inputs, *(c.selector.tensor for tensor in op.inputs[:1] for c in self.branches.of(tensor)[-1:])]
 
     def draws_behind(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> list[Op]:
         return [op for op in self.in_order(self.behind(tensors, stop_at)) if op.stream]

@@ -29,6 +29,11 @@ def arranged(pixels: Array, layout: str, batch: int) -> Array:
     return np.stack([pixels] * batch) if "N" in layout else pixels
 
 
+def size_of(image: Array, layout: str) -> tuple[int, ...]:
+    """The height and width of an image that has lost its batch axis."""
+    return image.shape[-2:] if layout.endswith("CHW") else image.shape[:2]
+
+
 class SlicePart(NamedTuple):
     """What one position of a StridedSlice does."""
 

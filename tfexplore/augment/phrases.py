@@ -22,6 +22,7 @@ _IDIOMS = {
     r"flip_lr swap|swap flip_ud": Verb("turn", "Rotate 90° anticlockwise"),
     r"swap flip_lr|flip_ud swap": Verb("turn", "Rotate 90° clockwise"),
     r"encode decode": Verb("colour", "JPEG quality"),
+    r"shift_right shift_left": Verb("colour", "Posterise"),
     r"mix stack": Verb("mix", "Convert to grey"),
     r"(affine )+(clip )*to_int|(clip )+to_int|affine( affine)*": Verb("affine", ""),
     r"clip( clip)*": Verb("clip", ""),
@@ -62,8 +63,13 @@ def _most_telling(verbs: list[Verb]) -> Verb:
     codes = {verb.code for verb in verbs}
     if codes <= {"affine", "stack"}:
         return Verb("reorder", "Adjust each channel")
+    if verbs[-1].title == "Solarise":
+        return verbs[-1]
     if "gain" in codes and "blend" in codes:
-        return Verb("colour", "Saturation" if "mix" in codes else "Blend with a changed copy")
+        return Verb(
+            "colour",
+            "Saturation" if "mix" in codes else "Sharpness" if "filter" in codes else "Blend with a changed copy",
+        )
     return next((verb for code in _TELLING_FIRST for verb in reversed(verbs) if verb.code == code), verbs[-1])
 
 

@@ -1,5 +1,6 @@
 """All that is needed to run one pipeline, as plain data that any worker can take."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Plan:
     labels: Port | None
     masks: Port | None
     white: float  # the value of a white pixel at the entry
-    stand_ins: list[Port]  # other inputs, which the file does not hold
+    stand_ins: list[Port]  # other inputs, which the file does not hold; one with a layout is a second image
     first_step: Recipe
     recipes: list[Recipe]
     outline: list[Item]
@@ -55,7 +56,14 @@ class Plan:
         return not holding or any(choices.get(decision.name) == option.label for decision, option in holding)
 
 
-def plan_of(route: Route, output: Tensor, masks: Route | None = None, boxes_entry: Tensor | None = None) -> Plan:
+def plan_of(
+    route: Route,
+    output: Tensor,
+    masks: Route | None = None,
+    boxes_entry: Tensor | None = None,
+    partners: Container[Tensor] = (),
+) -> Plan:
+    """`partners` are where other images enter, to be blended with this one."""
     companions = Companions(route, output)
     boxes = companions.boxes(boxes_entry)
     labels = companions.labels(has_boxes=boxes is not None)
@@ -81,7 +89,7 @@ def plan_of(route: Route, output: Tensor, masks: Route | None = None, boxes_entr
         labels=label_port,
         masks=mask_port,
         white=expected_white(route),
-        stand_ins=stand_ins,
+        stand_ins=[port._replace(layout=image.layout) if port.entry in partners else port for port in stand_ins],
         first_step=Recipe("Input", "input", image.entry, image.layout, *place_of(route.program[image.entry])),
         recipes=recipes,
         outline=outline,
@@ -141,8 +149,13 @@ def _notes(plan: Plan) -> list[str]:
     if plan.image.dtype.startswith("float"):
         notes.append(f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}.")
     for port in plan.stand_ins:
-        if port.dtype != "string":
+        if port.layout:
+            notes.append(f"{port.entry} is a second image to blend with; it is given the same one.")
+        elif port.dtype != "string":
             value = "true" if port.dtype == "bool" else "1"
             notes.append(f"{port.entry} is an input that the file does not hold; it is given the value {value}.")
+    drawing = plan.program.wiring.downstream(op.name for op in plan.program if op.stream and "Shuffle" in op.kind)
+    if sum(any(s.tensor.node in drawing for s in decision.cases) for decision in plan.decisions) > 1:
+        notes.append("Several decisions follow from one shuffled order, so some of the listed paths never occur.")
     blockers = {op.kind: op for op in reversed(list(plan.program)) if op.kind != FED and refusal(op.kind)}
     return notes + [f"Node {op.name!r} cannot run: its op {kind} {refusal(kind)}." for kind, op in blockers.items()]

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfexplore.augment.box_formats import Size
 from tfexplore.augment.colours import Colours
 from tfexplore.augment.decisions import Decision
 from tfexplore.augment.dials import read_dials
 from tfexplore.augment.feeding import Feed, stacks_masks
+from tfexplore.augment.layout import size_of
 from tfexplore.augment.outline import Item
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.recipes import Recipe
@@ -48,8 +50,8 @@ class Moment:
         image = self.read(tensor)
         return image[0] if image is not None and image.ndim == 4 and len(image) else image
 
-    def boxes(self, candidates: Sequence[Tensor]) -> tuple[Array, Array | None] | tuple[None, None]:
-        """The first candidate that holds boxes, and which of the sample's boxes those are."""
+    def boxes(self, candidates: Sequence[Tensor], size: Size) -> tuple[Array, Array | None] | tuple[None, None]:
+        """The first candidate that holds boxes, on an image of this size, and which of the sample's boxes those are."""
         given = self.feed.sample.boxes
         for tensor in candidates if given is not None else ():
             if self.blocker(tensor):
@@ -58,6 +60,7 @@ class Moment:
             if boxes is not None and boxes.ndim in (2, 3) and boxes.shape[-1] == 4:
                 is_batch = boxes.ndim == 3 and boxes.shape[1] != 1 and len(boxes)
                 boxes, kept = (boxes[0] if is_batch else boxes.reshape(-1, 4)), self._kept(tensor)
+                boxes = self.feed.box_format.read(boxes, size)
                 if kept is None or len(kept) != len(boxes):
                     return boxes, None
                 return boxes[kept < len(given)], kept[kept < len(given)]  # without any padding
@@ -122,7 +125,7 @@ class Moment:
     def step(self, recipe: Recipe, before: Step) -> Step:
         image = self.image(recipe.tensor)
         assert image is not None
-        boxes, kept = self.boxes(recipe.boxes)
+        boxes, kept = self.boxes(recipe.boxes, size_of(image, recipe.layout))
         step = Step(recipe.title, recipe.node, image, boxes, {}, self.labels(kept), self.masks(recipe.masks), kept)
         step.function, step.kind = recipe.function, recipe.code
         channels_first = recipe.layout.endswith("CHW")
@@ -169,6 +172,11 @@ class Reading(Moment):
     def __init__(self, plan: Plan, feed: Feed, execution: Execution) -> None:
         self.execution = execution
         super().__init__(plan, feed, ChainMap(*(values for _, values in execution.iterations), execution.values))
+
+    def final_boxes(self) -> tuple[Array, Array | None] | tuple[None, None]:
+        port, image = self.plan.image, self.image(self.plan.image.output)
+        size = self.feed.image.shape[:2] if image is None else size_of(image, port.output_layout)
+        return self.boxes([self.plan.boxes.output] if self.plan.boxes else [], size)
 
     def steps(self) -> list[Step]:
         feed, first = self.feed, self.plan.first_step

@@ -14,7 +14,7 @@ from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.program import Op
 
 _AFFINE = frozenset({"Mul", "Add", "AddV2", "Sub", "RealDiv", "Identity"}) | RESHAPING
-_AMOUNTS = {"Brightness": "delta", "Hue": "delta", "Rotate": "angle", "JPEG quality": "quality"}
+_AMOUNTS = {"Brightness": "delta", "Hue": "delta", "Rotate": "angle", "JPEG quality": "quality", "Shift": "pixels"}
 
 
 class Knob(NamedTuple):
@@ -68,6 +68,10 @@ def place_of(op: Op) -> tuple[str, str | None]:
 
 def _recipes(phrase: Phrase, route: Route) -> Iterator[Recipe]:
     verb, last = phrase.verb, phrase.ops[-1]
+    if last.kind in ("MatMul", "Mean"):
+        last = _reshaped(last, route)
+    if route.when[last.name] and verb.title.startswith(("Scale by", "Shift by")):
+        verb = verb._replace(code="colour")  # on one branch alone, it is an effect rather than another range
     place = (last.output, route.layouts[last.name], *place_of(last))
     recipe = Recipe(verb.title, verb.code, *place, route.when[last.name])
     if masked := masked_flips(last, route):
@@ -79,6 +83,13 @@ def _recipes(phrase: Phrase, route: Route) -> Iterator[Recipe]:
     label = "offset" if verb.code == "crop" else _AMOUNTS.get(verb.title, "factor")
     knobs = [_knob(label, draw, route) for draw in draws.values() if not is_per_pixel(draw, route.constants)]
     yield replace(recipe, knobs=tuple(knobs), corner=_corner(last, route) if verb.code == "crop" else None)
+
+
+def _reshaped(op: Op, route: Route) -> Op:
+    """Mixing channels leaves a flat or a bare result, which the next ops give an image's axes again."""
+    while shaping := [r for r, _ in route.program.readers[op.name] if r.kind in RESHAPING and r.name in route.when]:
+        op = shaping[0]
+    return op
 
 
 def masked_flips(op: Op, route: Route) -> dict[Selector, str]:
@@ -98,6 +109,8 @@ def _knob(label: str, draw: Op, route: Route) -> Knob:
         wraps = op.kind in ("Mod", "FloorMod") and "Int" in draw.kind
         if op.name in route.pixels or not (op.kind in _AFFINE or wraps) or (index and op.kind == "RealDiv"):
             is_angle = any(op.kind in ("Sin", "Cos") for op, _ in readers)
+            if op.kind.startswith(("Less", "Greater")):
+                label = "coin"
             if op.kind.startswith("TensorList") and not is_scaled:
                 label = "draw"  # it gets its range after the loop that draws it
             return Knob("angle (°)" if is_angle else label, draw.name, amount, tuple(operands), is_angle)

@@ -7,7 +7,7 @@ import numpy as np
 from tfexplore.augment.branches import Condition, Selector
 from tfexplore.augment.domains import branch_numbers, sweep
 from tfexplore.augment.entries import Entry
-from tfexplore.augment.flow import SINKS, Flow, is_flag
+from tfexplore.augment.flow import SINKS, SOURCES, Flow, is_flag
 from tfexplore.augment.layout import contradicts, layout_after, layout_of
 from tfexplore.augment.scalars import Arithmetic, is_per_pixel
 from tfexplore.graph.op_kinds import op_kind, searches_crop
@@ -16,6 +16,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.runtime.program import SWITCHES, Op
 
 _TRAILING = frozenset({"Identity", "ExpandDims", "Reshape", "EnsureShape", "Snapshot", "CheckNumerics"})
+_MOVING_EXAMPLES = ("Gather", "TensorArray", "TensorList", "Reshape", "Pack", "Concat")
 _SELECTS = ("Select", "SelectV2")
 
 When = frozenset[Condition]
@@ -59,13 +60,17 @@ class Route:
 
     def direct_draws(self, op: Op) -> list[Op]:
         """The draws that set the op's amount, as opposed to choosing its branch."""
+        return self.draws_setting(self.settings(op))
 
+    def draws_setting(self, tensors: list[Tensor]) -> list[Op]:
         def sources(name: str) -> list[str]:
             source = self.program.ops[name]
-            inputs = [] if source.stream else source.inputs[:1] if source.kind in SWITCHES else source.inputs
+            if source.stream or source.kind == "Shape":
+                return []
+            inputs = source.inputs[:1] if source.kind in SWITCHES else source.inputs
             return [tensor.node for tensor in inputs if tensor.node not in self.pixels]
 
-        behind = reach((tensor.node for tensor in self.settings(op)), sources)
+        behind = reach((tensor.node for tensor in tensors), sources)
         return [source for source in self.flow.in_order(behind) if source.stream]
 
     def layout_before(self, op: Op) -> str:
@@ -83,12 +88,36 @@ class Route:
         is_cropped = any(searches_crop(stream.kind) for op in self.ops for stream in self.own_draws(op))
         return self.entry.decoded or has_channels or has_image_op or is_cropped
 
+    def is_blended_with(self, other: "Route") -> bool:
+        """Whether another image of the same form is added to this one, as in mixup."""
+        sums = (op for op in self.ops if op.kind in ("Add", "AddV2") and op.name in other.reached)
+        meets = any(other.has_pixels(tensor) and not self.has_pixels(tensor) for op in sums for tensor in op.inputs)
+        return meets and (self.entry.dtype, self.entry.shape) == (other.entry.dtype, other.entry.shape)
+
+    def end_apart_from(self, image: "Route") -> None:
+        """A mask that is stacked on its image and split off again reaches both results. The other one is its own."""
+        if not image.output or self.output != image.output:
+            return
+        taken = self.flow.onward(image.output) | {image.output.node}
+        results = (tensor for op in self.program if SINKS.fullmatch(op.kind) for tensor in op.inputs)
+        if own := next((t for t in results if t.node in self.reached and t.node not in taken), None):
+            self.output = own
+            self._settle_layout(own)
+
     def _is_randomised(self, op: Op) -> bool:
-        if op.kind.startswith(("Gather", "TensorArray", "TensorList", "Reshape", "Pack", "Concat")):
-            return False  # picking, shuffling or batching examples
-        draws = [draw for draw in self.own_draws(op) if "Shuffle" not in draw.kind or op.kind == "Switch"]
+        if op.kind.startswith(_MOVING_EXAMPLES) and not self.picks_channels(op):
+            return False
         adds_noise = op.kind in ("Add", "AddV2", "Sub")
+        draws = [draw for draw in self.own_draws(op) if op.kind == "Switch" or not self._shuffles_data(draw)]
         return any(adds_noise or not is_per_pixel(draw, self.flow.constants) for draw in draws)
+
+    def picks_channels(self, op: Op) -> bool:
+        return op.kind == "GatherV2" and self.flow.constants.number(op.inputs[2]) == -1
+
+    def _shuffles_data(self, draw: Op) -> bool:
+        """As opposed to a list of settings, such as scales."""
+        behind = self.flow.in_order(self.flow.behind(draw.inputs)) if "Shuffle" in draw.kind else []
+        return any(SOURCES.fullmatch(op.kind) for op in behind)
 
     def _find_output(self, foreign: set[str]) -> Tensor | None:
         """The last tensor before the image meets a queue, the model, or other images in a batch."""
@@ -97,7 +126,7 @@ class Route:
         joins = {
             op.name
             for op in flow.in_order(self.reached - leading_to_anchor)
-            if any(tensor.node in foreign for tensor in flow.carried(op))
+            if any(tensor.node in foreign and tensor != self.entry.tensor for tensor in flow.carried(op))
         }
         own = flow.onward(self.entry.tensor, stop_at=joins)
         changed = own & wiring.downstream(self.anchors)

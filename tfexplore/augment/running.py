@@ -4,24 +4,31 @@ import gc
 import pickle
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from tfexplore.augment import forcing
+from tfexplore.augment.box_formats import FORMATS, USUAL, BoxFormat, are_plausible, mirrored
 from tfexplore.augment.feeding import Feed, feed_for
 from tfexplore.augment.forcing import Forced
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
+from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.trace import Request, StoppedError, Trace
+from tfexplore.augment.verbs import FLIP_CODES
+from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.compiled import Compiled
 from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
 
+_TRIAL = Sample(np.zeros((480, 640, 3), np.uint8), [[0.15, 0.05, 0.7, 0.8]])
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
@@ -32,11 +39,32 @@ class Runner:
         self.outputs = [port.output for port in (plan.image, plan.boxes, plan.labels, plan.masks) if port]
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
 
+    def feed(self, sample: Sample) -> Feed:
+        return feed_for(self.plan, sample, USUAL if sample.boxes is None else self.box_format)
+
+    @cached_property
+    def box_format(self) -> BoxFormat:
+        """The one in which a flip of the image mirrors a trial box. A graph does not say how it writes boxes."""
+        flips = [recipe for recipe in self.plan.recipes if recipe.code in FLIP_CODES and recipe.boxes]
+        return next((each for each in FORMATS for flip in flips[:1] if self._mirrors(flip, each)), USUAL)
+
+    def _mirrors(self, flip: Recipe, box_format: BoxFormat) -> bool:
+        force = {decision.name: option.label for decision, option in self.plan.options_holding(flip)[:1]}
+        with suppress(TfExploreError):
+            reading = self.execute(feed_for(self.plan, _TRIAL, box_format), 0, forcing.resolve(self.plan, force))
+            for before, step in pairwise(reading.steps()):
+                if step.node == flip.node and before.boxes is not None and step.boxes is not None:
+                    expected = mirrored(before.boxes, flip.code)
+                    return expected.shape == step.boxes.shape and np.allclose(expected, step.boxes, atol=0.01)
+        return False
+
     def execute(
         self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
     ) -> Reading:
         steered = {selector.tensor for decision in forced for selector in decision.cases}
-        replayed = {t: draws[key] for key, t in self.selectors.items() if key in draws and t not in steered}
+        # A selector that is itself a draw is replayed as one, anew in each turn of a loop.
+        given = {t: draws[key] for key, t in self.selectors.items() if key in draws and not self.plan.program[t].stream}
+        replayed = {tensor: value for tensor, value in given.items() if tensor not in steered}
         overrides = replayed | forcing.overrides(self.plan, forced)
         chance = Chance(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
         reading = Reading(self.plan, feed, self.interpreter.run(self.outputs, feed.tensors | overrides, chance))
@@ -64,7 +92,7 @@ class Runner:
 
     def trace(self, sample: Sample, request: Request) -> Trace:
         seed, force, draws, with_steps = request
-        feed, forced = feed_for(self.plan, sample), forcing.resolve(self.plan, force)
+        feed, forced = self.feed(sample), forcing.resolve(self.plan, force)
         follows_boxes = self.plan.boxes and sample.labels is not None and not feed.feeds_labels
         if with_steps or draws or follows_boxes:
             reading = self.execute(feed, seed, forced, draws)
@@ -72,7 +100,7 @@ class Runner:
             reading = self.execute_quickly(feed, seed, forced)
         if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
-            turned = self.execute(feed_for(self.plan, _turned(sample)), seed, forced, draws)
+            turned = self.execute(self.feed(_turned(sample)), seed, forced, draws)
             if not self.blocker(turned):
                 turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
                 reading = turned
@@ -90,12 +118,14 @@ class Runner:
     def _trace(self, reading: Reading, seed: int, with_steps: bool) -> Trace:
         plan, feed, steps = self.plan, reading.feed, reading.steps() if with_steps else []
         image = reading.image(plan.image.output)
-        boxes, kept = reading.boxes([plan.boxes.output] if plan.boxes else [])
+        boxes, kept = reading.final_boxes()
         labels = reading.labels(kept)
         if plan.labels and feed.feeds_labels and (made := reading.read(plan.labels.output)) is not None:
             made = made[0] if made.ndim > int(bool(plan.boxes)) and "N" in plan.image.layout else made
             labels = made[: len(boxes)] if boxes is not None and made.ndim else made
         notes = list(feed.notes)
+        if boxes is not None and not are_plausible(boxes):
+            notes.append("The graph turns the boxes into another format, so they are given and drawn as it made them.")
         for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
             if port and getattr(feed.sample, name) is not None and (blocker := reading.blocker(port.output)):
                 notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")

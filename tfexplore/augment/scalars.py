@@ -111,11 +111,20 @@ class Arithmetic:
             return _FUNCTIONS[op.kind](*(self._value(source, element, depth) for source in op.inputs))
         if op.kind == "Cast":
             return self._value(op.inputs[0], element, depth).astype(numpy_dtype(op.attr("DstT", "")))
-        if op.kind in RESHAPING or op.kind == "PlaceholderWithDefault":
+        if op.kind in RESHAPING or op.kind == "PlaceholderWithDefault" or self._only_adds_axes(op):
             return self._value(op.inputs[0], element, depth)
         if op.kind == "Rank" and op.inputs[0].node in self.ranks:
             return np.int32(self.ranks[op.inputs[0].node])
         return self._compute_element(op, tensor.port, element, depth)
+
+    def _only_adds_axes(self, op: Op) -> bool:
+        """As coins[:, None, None, None] does."""
+        if op.kind != "StridedSlice" or op.attr("shrink_axis_mask") or not op.attr("new_axis_mask"):
+            return False
+        whole = (
+            op.attr("begin_mask", 0) & op.attr("end_mask", 0) | op.attr("new_axis_mask") | op.attr("ellipsis_mask", 0)
+        )
+        return bool(whole == 2 ** len(self.numbers(op.inputs[1]) or ()) - 1)
 
     def _compute_element(self, op: Op, port: int, element: int | None, depth: int) -> Any:
         if op.kind == "Pack" and element is not None:

@@ -47,6 +47,8 @@ _PLAIN = {
     "Concat": Verb("stack", "Join channels"),
     "Tile": Verb("stack", "Repeat channels"),
     "Roll": Verb("warp", "Shift, wrapping round"),
+    "RightShift": Verb("shift_right", "Shift bits right"),
+    "LeftShift": Verb("shift_left", "Shift bits left"),
     "Round": Verb("affine", "Round"),
     "CropAndResize": Verb("crop", "Crop and resize"),
     "ExtractGlimpse": Verb("crop", "Crop"),
@@ -60,6 +62,8 @@ def verb_of(op: Op, route: Route) -> Verb | None:
     gated = [bool(route.gate(op, index)) for index in route.flow.carriers(op)]
     if op.kind == "Merge" or any(gated) or _adds_gated(op, route):
         return JOIN
+    if route.picks_channels(op) and route.direct_draws(op):
+        return Verb("colour", "Shuffle the colour channels")
     if op.kind.startswith(_SILENT):
         return None
     if op.kind in ELEMENTWISE:
@@ -77,12 +81,22 @@ def verb_of(op: Op, route: Route) -> Verb | None:
         case "MatMul" if len(route.constants.numbers(op.inputs[1]) or ()) == 3:
             return Verb("mix", "Convert to grey")
         case "Select" | "SelectV2":
-            return Verb("colour", "Replace some pixels")
+            return Verb("colour", _replacement_title(op, route))
     if op.kind.startswith(("Resize", "ScaleAndTranslate")):
         return Verb("resize", f"Resize{_to_size(route.constants.entries(op.inputs[1]))}")
     if "ProjectiveTransform" in op.kind:
         return _warp(op, route)
     return next((verb for kind, verb in _PLAIN.items() if op.kind.startswith(kind)), Verb("other", op.kind))
+
+
+def _replacement_title(select: Op, route: Route) -> str:
+    """A Select of some pixels: by their own values, or by where they are."""
+    test = route.program[route.program.origin(select.inputs[0])]
+    if any(map(route.has_pixels, test.inputs)):
+        is_inverting = any(route.program[tensor].kind == "Sub" for tensor in route.image_inputs(select))
+        return "Solarise" if is_inverting else "Replace some pixels"
+    is_patch = len(route.image_inputs(select)) == 1 and route.draws_setting(select.inputs[:1])
+    return "Erase a patch" if is_patch else "Replace some pixels"
 
 
 def _adds_gated(op: Op, route: Route) -> bool:
@@ -98,7 +112,7 @@ def _arithmetic(op: Op, route: Route) -> Verb:
     if not settings:
         return Verb("blend", "Blend")
     adds = op.kind in ("Add", "AddV2", "Sub", "BiasAdd")
-    if draws := route.direct_draws(op):
+    if (draws := route.direct_draws(op)) or _is_picked(settings, route):
         if any(is_per_pixel(draw, route.constants) for draw in draws):
             return Verb("noise", "Add noise")
         return Verb("offset", "Brightness") if adds else Verb("gain", "Brightness, by a factor")
@@ -109,6 +123,13 @@ def _arithmetic(op: Op, route: Route) -> Verb:
     if op.kind == "Sub" and settings[0] == op.inputs[0]:
         return Verb("colour", "Invert")
     return Verb("affine", "Shift values" if adds else "Scale values")
+
+
+def _is_picked(settings: list[Tensor], route: Route) -> bool:
+    """Whether a coin picks the amount, as in cond(coin, 0.3, -0.3)."""
+    behind = route.flow.in_order(route.flow.behind(settings, stop_at=route.pixels))
+    choices = (op for op in behind if op.kind == "Merge")
+    return any(route.flow.draws_behind([op.output], route.pixels) for op in choices)
 
 
 def _measures_image(tensor: Tensor, route: Route) -> bool:
@@ -190,7 +211,7 @@ def _warp(op: Op, route: Route) -> Verb:
         return Verb("warp", "Rotate")
     matrix = route.program[route.program.origin(op.inputs[1])]
     entries = matrix.inputs[:6] if matrix.kind in ("ConcatV2", "Pack") else []
-    drawn = {index for index, entry in enumerate(entries) if flow.draws_behind([entry], route.pixels)}
+    drawn = {index for index, entry in enumerate(entries) if route.draws_setting([entry])}
     names = (({1, 3}, "Shear"), ({0, 4}, "Zoom"), ({2, 5}, "Shift"))
     return Verb("warp", next((name for indices, name in names if drawn & indices), "Warp"))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tfexplore.graph.node import Node
 from tfexplore.graph.op_kinds import op_kind
 from tfexplore.graph.tensors import Shape, element_count
-from tfexplore.graph.wiring import in_dependency_order
+from tfexplore.graph.wiring import in_dependency_order, reach
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph
@@ -18,7 +18,7 @@ def flop_counts(graph: Graph) -> dict[str, int]:
     totals: dict[str, int] = {}
 
     def counts(part: Graph) -> dict[str, int]:
-        own = {name: _flops(part[name]) for name in heavy_nodes(part)}
+        own = {name: _flops(part[name]) for name in _heavy_nodes(part)}
         calls = {name: totals.get(callee) for name, callee in _calls(part).items()}
         return {name: count for name, count in (own | calls).items() if count}
 
@@ -27,7 +27,18 @@ def flop_counts(graph: Graph) -> dict[str, int]:
     return counts(graph)
 
 
-def heavy_nodes(graph: Graph) -> list[str]:
+def uncounted(graph: Graph) -> int:
+    """How many such nodes have unknown sizes, or are in the functions of loops and branches."""
+    once = reach(_calls(graph).values(), lambda name: _calls(graph.functions[name]).values())
+    parts = [graph, *(graph.functions[name] for name in graph.called_at_any_depth())]
+    return sum(
+        (part is not graph and part.name not in once) or not _flops(part[name])
+        for part in parts
+        for name in _heavy_nodes(part)
+    )
+
+
+def _heavy_nodes(graph: Graph) -> list[str]:
     ops = (op for op in graph.by_op if op_kind(op) in ("convolution", "matrix product"))
     return [name for op in ops for name in graph.by_op[op] if len(graph[name].sources) >= 2]
 
@@ -45,13 +56,22 @@ def _flops(node: Node) -> int | None:
         output, weights = _input_shape(node, 2), node.shape if "Filter" in node.op else weights
     if not output or not weights or len(weights) < 2 or node.op in ("Einsum", "TRANSPOSE_CONV"):
         return None
-    values = element_count((output[0] or 1, *output[1:]))
+    values = element_count((output[0] or _rows_of_an_example(node), *output[1:]))
     if "matmul" in node.op.lower():
         inner = weights[-1 if node.attr("transpose_b") or node.attr("adj_y") else -2]
     else:
         channels = output[1 if str(node.attr("data_format", "")).startswith("NC") else -1]
         inner = (element_count(weights) or 0) // channels if channels else None
     return 2 * values * inner if values and inner else None
+
+
+def _rows_of_an_example(node: Node) -> int | None:
+    """One; but a dense layer on a sequence first folds the sequence into the batch."""
+    source = node.graph.by_name.get(node.sources[0].node)
+    if node.op != "MatMul" or source is None or source.op != "Reshape" or not source.sources:
+        return 1
+    unfolded, width = _input_shape(source, 0), (_input_shape(node, 1) or [0, 0])[bool(node.attr("transpose_b"))]
+    return element_count(unfolded[1:-1]) if unfolded and unfolded[-1] == width else 1
 
 
 def _input_shape(node: Node, index: int) -> Shape | None:

@@ -17,6 +17,7 @@ from tfexplore.graph.wiring import in_dependency_order, reach
 MOST_BOXES = 40  # at any level
 _COMFORTABLE = 16
 _SPARSE = 6
+_FEW_WEIGHTS = 4
 _LONGEST_READ = 8
 WEIGHTS = "weights"
 _ROLE_TITLES = {
@@ -88,7 +89,9 @@ class Folding:
         while 0 < len(leaves) <= _SPARSE:
             largest = max(leaves, key=lambda box: len(box.members))
             others, inside = [box for box in leaves if box is not largest], self.children(largest)
-            is_nearly_all = len(largest.members) >= 0.8 * len(self.shown) or all(box.kind == "node" for box in others)
+            is_nearly_all = len(largest.members) >= len(self.shown) * (
+                0.5 if {b.kind for b in others} == {"node"} else 0.8
+            )
             if not inside or not is_nearly_all or len(others) + len(inside) > MOST_BOXES:
                 break
             opened.add(largest)
@@ -173,14 +176,16 @@ class Folding:
 
 def hidden_at_first(graph: Graph) -> set[str]:
     """Training machinery; and the weights too, if there are enough to crowd out the layers."""
-    return {*MACHINERY, WEIGHTS} if len(graph.variables) > _COMFORTABLE else set(MACHINERY)
+    return {*MACHINERY, WEIGHTS} if len(graph.weights) > _FEW_WEIGHTS else set(MACHINERY)
 
 
 def _constants(graph: Graph) -> set[str]:
     """Constants and their reads. In a small graph, those that nothing reads are drawn like other nodes."""
     wiring, constants = graph.wiring, set(graph.by_op.get("Const", ()))
-    reads = (name for name in graph.by_op.get("Identity", ()) if len(wiring.producers[name]) == 1)
-    found = constants | {name for name in reads if wiring.producers[name][0] in constants}
+    reads = (name for op in ("Identity", "Dequantize", "DEQUANTIZE") for name in graph.by_op.get(op, ()))
+    found = constants | {
+        name for name in reads if wiring.producers[name] and constants.issuperset(wiring.producers[name])
+    }
     return found if len(graph) > 5 * MOST_BOXES else {name for name in found if wiring.consumers[name]}
 
 

@@ -95,12 +95,19 @@ class Graph:
 
     @property
     def variables(self) -> list[str]:
+        """Those that the graph defines."""
         return [name for op in sorted(VARIABLE_OPS) for name in self.by_op.get(op, ())]
+
+    @cached_property
+    def weights(self) -> list[str]:
+        """Those variables, and the ones that a traced function takes as handles."""
+        given = (name for op in (ARGUMENT_OP, "Placeholder") for name in self.by_op.get(op, ()))
+        return self.variables + [name for name in given if self[name].dtype == "resource"]
 
     @cached_property
     def learned(self) -> set[str]:
         """The variables, and all that is computed from them."""
-        return self.wiring.downstream(self.variables)
+        return self.wiring.downstream(self.weights)
 
     @cached_property
     def fed(self) -> set[str]:
@@ -213,11 +220,6 @@ class Function(Graph):
 
     def __len__(self) -> int:
         return len(self.by_name) - len(self.inputs)
-
-    @property
-    def variables(self) -> list[str]:
-        """A function gets its variables as arguments."""
-        return super().variables + [name for name in self.inputs if self[name].dtype == "resource"]
 
     @cached_property
     def functions(self) -> Mapping[str, Function]:

@@ -32,8 +32,10 @@ def likely_inputs(graph: Graph) -> list[str]:
     def is_foreign(op: str) -> bool:
         return op not in protos.op_definitions() and not re.search("Fill|Constant", op)
 
+    placeholders = [name for name in working(_PLACEHOLDER_OPS.fullmatch) if graph[name].dtype != "resource"]
+    # TensorFlow's freezing leaves these in place of the variables that a loop took.
     return (
-        working(_PLACEHOLDER_OPS.fullmatch)
+        [name for name in placeholders if "unused_control_flow_input" not in name]
         or working(_READING_OPS.fullmatch)
         or [name for name in working(is_foreign) if not graph[name].inputs]
     )
@@ -82,7 +84,7 @@ def _without_by_products(graph: Graph, ends: list[str], working: set[str]) -> li
         if _PREDICTING_OPS.fullmatch(node.op):
             return False
         is_only_logged = graph.roles[node.name] != "loss" and any(
-            node.name not in graph[reader].controls for reader in node.consumers
+            node.name not in graph[reader].controls and graph[reader].op != "Identity" for reader in node.consumers
         )
         is_size = node.dtype == "int32" and node.op != "Identity"
         return is_only_logged or is_size or outermost_scope(node.name) in going_on

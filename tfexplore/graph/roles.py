@@ -39,7 +39,7 @@ class _Casting:
         self.graph, self.nodes, self.wiring = graph, graph.by_name, graph.wiring
         self.roles: dict[str, str] = {}
         self.ordered = self.wiring.ordered
-        self.variables = graph.variables
+        self.variables = graph.weights
         self.learned = graph.learned
         self.sources = self.find_kind("input").difference(self.variables)
         self.idle = {name for name in self.find("Identity|ReadVariableOp") if self.is_idle(self.nodes[name])}
@@ -161,7 +161,10 @@ class _Casting:
         self.claim("input", self.wiring.upstream(self.sources) - modelled)
 
     def claim_loss(self) -> None:
-        self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS)))
+        sigmoid_losses = {
+            name for name in self.find("Log1p") if "logistic_loss" in name
+        }  # which have no op of their own
+        self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
         self.claim("loss", (name for name in self.nodes if "loss" in outermost_scope(name).lower()))
 
     def claim_rest(self) -> None:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from tfexplore.graph.flops import heavy_nodes
+from tfexplore.graph.flops import uncounted
 from tfexplore.graph.functions import ARGUMENT_OP
 from tfexplore.graph.node import Node
 from tfexplore.graph.roles import APPLY_OPS, MACHINERY
@@ -33,7 +33,11 @@ class Summary(dict[str, Any]):
 
         state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
         other = f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
-        unsized = f"; {self['flops_unknown']:,} more have unknown sizes" if self["flops_unknown"] else ""
+        unsized = (
+            f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
+            if self["flops_unknown"]
+            else ""
+        )
         lines = {
             "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge", "function")),
             "Inputs": ends(self["inputs"]),
@@ -50,7 +54,7 @@ class Summary(dict[str, Any]):
 
 def summarize(graph: Graph) -> Summary:
     trained = sum(graph.params[name] for name in trained_weights(graph))
-    variables = len(graph.variables)
+    variables = len(graph.weights)
     parts = graph.parts
     ops = sum((Counter({op: len(names) for op, names in part.by_op.items()}) for part in parts), Counter[str]())
     devices = Counter(node.proto.device for part in parts for node in part.by_name.values())
@@ -68,7 +72,7 @@ def summarize(graph: Graph) -> Summary:
         other_params=sum(graph.params.values()) - trained,
         weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in graph.params.items()),
         flops=_total_flops(graph) or None,
-        flops_unknown=sum(name not in graph.flops for name in heavy_nodes(graph)),
+        flops_unknown=uncounted(graph),
         signatures=graph.signatures,
         roles=dict(Counter(graph.roles.values()).most_common()),
         ops=dict(ops.most_common()),

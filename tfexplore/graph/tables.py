@@ -48,7 +48,7 @@ def edge_table(graph: Graph) -> pd.DataFrame:
 
 def parameter_counts(graph: Graph) -> dict[str, int]:
     """The elements of each variable or, in a graph that has none, of each constant weight."""
-    holders = [graph[name] for name in graph.variables]
+    holders = [graph[name] for name in graph.weights]
     if not holders:
         constants = (graph[name] for name in graph.by_op.get("Const", ()))
         holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]
@@ -57,7 +57,7 @@ def parameter_counts(graph: Graph) -> dict[str, int]:
 
 def _held_shape(node: Node) -> Shape | None:
     """A variable that a function takes as an argument shows its shape only where it is read."""
-    if node.op != ARGUMENT_OP:
+    if node.dtype != "resource":
         return node.shape
     return next((read.shape for name in node.consumers if (read := node.graph[name]).op == "ReadVariableOp"), None)
 

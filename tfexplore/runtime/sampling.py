@@ -46,6 +46,10 @@ def sampler(op: Op) -> Sampler:
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
         ]
+    if name in ("Gamma", "Poisson") and not op.kind.startswith("Stateless"):  # a set of draws for each parameter
+        return lambda random, inputs: [
+            np.asarray(_sample(name, random, np.array([*inputs[0], *inputs[1].shape], int), inputs[1:]), dtype)
+        ]
     return lambda random, inputs: [np.asarray(_sample(name, random, inputs[0], inputs[1:]), dtype)]
 
 
@@ -62,9 +66,9 @@ def _sample(name: str, random: np.random.Generator, first: Array, rest: Sequence
         case "Shuffle":
             return random.permutation(first)
         case "Gamma":
-            return random.gamma(rest[0], size=(*first, *rest[0].shape))
+            return random.gamma(rest[0], size=tuple(first))
         case "Poisson":
-            return random.poisson(rest[0], size=(*first, *rest[0].shape))
+            return random.poisson(rest[0], tuple(first))
         case "TruncatedNormal":
             return np.asarray(tf.random.stateless_truncated_normal(first, kernel_seed(random)))
         case "Multinomial":

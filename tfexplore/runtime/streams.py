@@ -4,6 +4,7 @@ People flip an image and its mask with two ops and one seed. We replace seeds wi
 see which ops had the same one.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable
 
 from tfexplore.graph.op_kinds import is_draw
@@ -44,11 +45,12 @@ def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashab
     numbers: dict[Hashable, int] = {}
     identity: dict[str, Hashable] = {}
     varies: set[str] = set()
+    reads = _reads_of_known_variables(ops) if seeds else {}
     for name in in_dependency_order((seed.node for seed in seeds), lambda n: (t.node for t in ops[n].inputs)):
         op = ops[name]
         definition = op_definitions().get(op.kind)
         if op.kind != "Const" and (not op.inputs or not definition or definition.is_stateful or op.kind == "Merge"):
-            identity[name] = name
+            identity[name] = reads.get(name, name)
             varies.add(name)
             continue
         sources = [origin(ops, tensor) for tensor in op.inputs]
@@ -58,3 +60,18 @@ def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashab
         inputs = tuple((identity.get(source.node, source.node), source.port) for source in sources)
         identity[name] = numbers.setdefault((op.kind, attrs, inputs), len(numbers))
     return identity, varies
+
+
+def _reads_of_known_variables(ops: dict[str, Op]) -> dict[str, Hashable]:
+    """Keras layers keep their seeds in variables. Two that start alike and are read alike stay alike."""
+    first_values, reads = {}, defaultdict(list)
+    for op in ops.values():
+        if op.kind == "ReadVariableOp":
+            reads[origin(ops, op.inputs[0])].append(op.name)
+        elif op.kind == "AssignVariableOp" and (value := ops[origin(ops, op.inputs[1]).node]).kind == "Const":
+            first_values[origin(ops, op.inputs[0])] = value.proto.attr["value"].SerializeToString()
+    return {
+        name: (first_value, turn, len(reads[variable]))
+        for variable, first_value in first_values.items()
+        for turn, name in enumerate(reads[variable])
+    }

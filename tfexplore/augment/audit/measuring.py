@@ -4,7 +4,9 @@ from typing import Any
 
 from tfexplore.augment.audit.faults import CHANGING_VALUES, faults, stretch
 from tfexplore.augment.audit.rows import Share, failed_row, path_name
-from tfexplore.augment.feeding import Feed, feed_for
+from tfexplore.augment.box_formats import are_plausible
+from tfexplore.augment.feeding import Feed
+from tfexplore.augment.layout import size_of
 from tfexplore.augment.outline import Choices
 from tfexplore.augment.reading import Reading
 from tfexplore.augment.recipes import Recipe
@@ -24,7 +26,7 @@ def measure(pickled_plan: bytes, share: Share) -> list[Row]:
     rows = []
     for offset, (index, seeds) in enumerate(share.runs):
         try:
-            meter = _Meter(runner, feed_for(runner.plan, share.samples[offset].loaded()))
+            meter = _Meter(runner, runner.feed(share.samples[offset].loaded()))
         except TfExploreError as error:
             rows += [failed_row(index, seed, str(error)) for seed in seeds]
         else:
@@ -55,17 +57,18 @@ class _Meter:
         image = reading.image(plan.image.output)
         if image is None or image.ndim < 2 or not image.size:
             return row | {"error": "The result is no image, or an empty one."}
-        size = image.shape[-2:] if plan.image.output_layout.endswith("CHW") else image.shape[:2]
+        size = size_of(image, plan.image.output_layout)
         row |= {"height": size[0], "width": size[1], "min": float(image.min()), "max": float(image.max())}
-        boxes, _ = reading.boxes([plan.boxes.output] if plan.boxes else [])
+        boxes, _ = reading.final_boxes()
         if boxes is not None:
             made_tiny = _count_tiny(boxes, size) - _count_tiny(given, self.feed.sample.image.shape[:2])
-            row |= {"boxes_out": len(boxes), "boxes_tiny": max(0, made_tiny)}
+            row |= {"boxes_out": len(boxes), "boxes_tiny": max(0, made_tiny) if are_plausible(boxes) else None}
         return row | self.verdict(reading, choices, seed)
 
     def verdict(self, reading: Reading, choices: Choices, seed: int) -> Row:
         if self.needs_steps:
-            return _verdict(reading.steps())
+            is_blend = any(port.layout for port in self.plan.stand_ins)  # its steps show one image's share alone
+            return _verdict(reading.steps()) | ({"fault": None, "fault_node": None} if is_blend else {})
         flips = tuple(flip for flip in self.flips if self.plan.takes(flip, choices))
         if flips not in self.verdicts:
             self.verdicts[flips] = _verdict(self.runner.execute(self.feed, seed).steps())

@@ -1,5 +1,6 @@
 """Live TensorFlow and Keras objects. Their owner has imported TensorFlow already, so we may use it here."""
 
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -109,9 +110,27 @@ def _keras(layer: Any) -> Graph:
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
     if any(is_draw(node.op) for node in nodes):
         known = {function.signature.name for function in graph.proto.library.function}
-        functions = [f for f in (*body.library.function, training.function_def) if f.signature.name not in known]
+        functions = [f for f in (*body.library.function, _with_captures(training)) if f.signature.name not in known]
         graph.proto.library.function.extend(map(_ours, functions))
     return graph
+
+
+def _with_captures(function: Any) -> Any:
+    """The FunctionDef, reading what it captured, such as a Normalization layer's mean, from constants."""
+    definition = copy.deepcopy(function.function_def)
+    captured = zip(reversed(definition.signature.input_arg), reversed(function.captured_inputs), strict=False)
+    constants = {}
+    for argument, tensor in captured:
+        if _has_value(tensor):
+            _become_constant(definition.node_def.add(name=f"{argument.name}/value"), tensor.numpy())
+            constants[argument.name] = f"{argument.name}/value:output:0"
+    for node in definition.node_def:
+        node.input[:] = [constants.get(name, name) for name in node.input]
+    return definition
+
+
+def _has_value(tensor: Any) -> bool:
+    return tensor.dtype.is_numpy_compatible and hasattr(tensor, "numpy")
 
 
 def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
@@ -125,7 +144,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
         if (variable := variables.get(id(outer))) is not None:
             assignments.append(_become_variable(node, variable, graph_def.node.add))
             trainable |= {node.name} if variable.trainable else set()
-        elif outer.dtype.is_numpy_compatible and hasattr(outer, "numpy"):
+        elif _has_value(outer):
             _become_constant(node, outer.numpy())
     if assignments:
         graph_def.node.add(name=_INITIALIZER, op="NoOp", input=[f"^{name}" for name in assignments])
