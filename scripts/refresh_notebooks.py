@@ -7,6 +7,7 @@ import nbformat
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
+BLANK = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="  # one clear pixel
 
 
 def refresh(path: Path) -> None:
@@ -14,8 +15,9 @@ def refresh(path: Path) -> None:
     NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=FOLDER)
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
         # Without a kernel the widget cannot show, and would hide the static picture stored beside it.
-        if output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None):
-            output.data.setdefault("text/html", "")  # a progress bar would stay at 0%
+        is_widget = output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+        if is_widget and "text/html" not in output.data:
+            output.data["image/png"] = BLANK  # over a progress bar's 0%, which nbval wants kept
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
 

@@ -54,3 +54,19 @@ def test_notebooks_are_never_copied_over_edits(tmp_path):
     copy_notebooks(tmp_path)
     assert (tmp_path / "tour.ipynb").read_text() == "mine"
     assert (tmp_path / "graphs.ipynb").exists()
+
+
+def test_a_report_never_replaces_an_input(capsys, tmp_path):
+    for name in ("a.log", "b.log"):
+        (tmp_path / name).write_bytes(tx.examples.detector_log.read_bytes())
+    status, printed = run(capsys, "report", "-o", tmp_path / "a.log", tmp_path / "b.log")
+    assert (status, "is no report" in printed) == (2, True)
+    assert (tmp_path / "a.log").read_bytes() == tx.examples.detector_log.read_bytes()
+
+
+def test_the_gate_does_not_pass_on_a_run_that_was_superseded(capsys, tmp_path):
+    slower = "STARTING!\nInference timings in us: Inference (avg): 900000\n"
+    (appended := tmp_path / "runs.log").write_text(tx.examples.detector_log.read_text() + slower)
+    status, printed = run(capsys, "compare", tx.examples.detector_log, appended, "--max-regression", "5%")
+    assert (status, "unclear which to judge" in printed) == (2, True)
+    assert "run 1 of the 2" in run(capsys, "compare", tx.examples.detector_log, appended)[1]

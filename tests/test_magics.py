@@ -71,3 +71,16 @@ def test_tab_completion(shell, tmp_path, typed, offered):
     (tmp_path / "model.pb").touch()
     with provisionalcompleter():
         assert offered in [completion.text for completion in shell.Completer.completions(typed, len(typed))]
+
+
+@pytest.mark.parametrize("line", ["my model.pb", "{folder}/model.pb", "$folder/model.pb", "model.pb  # the baseline"])
+def test_paths_as_people_type_them(shell, tmp_path, line):
+    shell.user_ns["folder"] = tmp_path
+    for name in ("model.pb", "my model.pb"):
+        shutil.copy(tx.examples.regression, name)
+    assert shell.run_line_magic("tfexplore", line).graph == tx.load_graph(tx.examples.regression)
+
+
+def test_a_mistyped_command_gets_the_list_of_commands(shell, capsys):
+    shell.run_line_magic("tfexplore", "augmnet tx.examples.detector_input")
+    assert "The commands are: view, graph, augment" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 import tfexplore as tx
@@ -12,6 +13,7 @@ from tfexplore.commands import Commands, HelpRequested, add_comparison_options, 
 from tfexplore.errors import TfExploreError
 
 _DESCRIPTION = "Explore TensorFlow graphs, their augmentation and their timings."
+_NOTEBOOKS = "tfexplore-notebooks"
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -20,6 +22,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except HelpRequested as text:
         print(text)
         return 0
+    except BrokenPipeError:  # as when piped to head
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141  # what a shell reports for that; 0 could pass a gate
     except TfExploreError as error:
         print(f"tfexplore: {error}".replace("tfexplore: tfexplore", "tfexplore"), file=sys.stderr)
         return 2
@@ -27,9 +32,11 @@ def main(words: Sequence[str] | None = None) -> int:
 
 def _commands() -> Commands:
     commands = Commands("tfexplore", str, _DESCRIPTION)
+    commands.parser.add_argument("--version", action="version", version=f"tfexplore {version('tfexplore')}")
     lab = commands.add("lab", _lab, "copy the notebooks to a folder and open the tour", folder="?")
-    lab.set_defaults(options=[])  # any further options go to JupyterLab
-    summary = commands.add("summary", _summary, "describe a graph or a benchmark log", file="")
+    lab.epilog = f"FOLDER is {_NOTEBOOKS} unless given. Further options, such as --port=9000, go to JupyterLab."
+    lab.set_defaults(options=[])
+    summary = commands.add("summary", _summary, "describe graphs or benchmark logs", files="+")
     summary.add_argument("--json", action="store_true", help="print JSON")
     report = commands.add("report", _report, "write an HTML report", files="+")
     report.add_argument("-o", "--output", default="report.html", help="where to write it (default: report.html)")
@@ -53,18 +60,18 @@ def _lab(arguments: argparse.Namespace) -> None:
 
     from tfexplore.bundled import copy_notebooks
 
-    os.chdir(copy_notebooks(Path(arguments.folder or "tfexplore-notebooks")))
-    sys.argv[1:] = ["tour.ipynb", *arguments.options]
+    os.chdir(copy_notebooks(Path(arguments.folder or _NOTEBOOKS)))
+    sys.argv[1:] = ["tour.ipynb", "--LabApp.default_url=/lab/tree/tour.ipynb", *arguments.options]
     launch()  # type: ignore[no-untyped-call]
 
 
 def _summary(arguments: argparse.Namespace) -> None:
     from tfexplore.materials import Materials  # slow, and --help should not be
 
-    found = Materials([arguments.file])
+    found = Materials(arguments.files)
     summaries = [*(graph.summary() for graph in found.graphs), *(profile.summary() for profile in found.profiles)]
     if not summaries:
-        raise TfExploreError(f"{arguments.file} is an image or a data set. Give a graph or a benchmark log.")
+        raise TfExploreError(f"{arguments.files[0]} is an image or a data set. Give a graph or a benchmark log.")
     if arguments.json:
         print(json.dumps(summaries if summaries[1:] else summaries[0], indent=2))
     else:
@@ -77,8 +84,9 @@ def _report(arguments: argparse.Namespace) -> None:
 
 def _compare(arguments: argparse.Namespace) -> int:
     compared = comparison(arguments)
-    changes = compared.ops.head(10).round(3).to_string(index=False, na_rep="") if len(compared.ops) else ""
-    print(*filter(None, [compared.verdict(), *compared.notes, changes]), sep="\n")
+    if arguments.max_regression is not None:
+        _refuse_stale_runs(arguments.before, arguments.after)
+    print(*filter(None, [compared.verdict(), *compared.notes, _largest_changes(compared)]), sep="\n")
     if arguments.max_regression is None:
         return 0
     measure, change = compared.relative_change()
@@ -86,3 +94,21 @@ def _compare(arguments: argparse.Namespace) -> int:
     outcome = "FAIL" if is_over else "OK"
     print(f"{outcome}: {measure} changed by {change:+.1%}; the limit is {arguments.max_regression:+.1%}.")
     return int(is_over)
+
+
+def _refuse_stale_runs(*logs: str) -> None:
+    """A log is read for its last run with per-op rows, and a gate must not pass on one that has been superseded."""
+    for log in logs:
+        *earlier, last = tx.load_profiles(log)
+        if last.ops.empty and any(len(run.ops) for run in earlier):
+            raise TfExploreError(
+                f"The last run in {log} has no per-op table, but an earlier one has, so it is unclear which to "
+                "judge. Write each run to a file of its own."
+            )
+
+
+def _largest_changes(compared: "tx.Comparison") -> str:
+    changes = compared.ops[compared.ops["delta_ms"].abs() >= 0.0005].head(10).dropna(axis=1, how="all")
+    if changes.empty:
+        return ""
+    return changes.assign(name=changes["name"].str.replace("\t", " ")).round(3).to_string(index=False, na_rep="")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import tfexplore as tx
@@ -89,7 +90,8 @@ def _diff(arguments: argparse.Namespace) -> Any:
 
 def _measure(arguments: argparse.Namespace) -> Any:
     graph = tx.load_graph(arguments.graph)
-    options = {"threads": arguments.threads, "shapes": dict(arguments.shape), "outputs": arguments.output}
+    shapes = {name or next(iter(graph.inputs), name): shape for name, shape in arguments.shape}
+    options = {"threads": arguments.threads, "shapes": shapes, "outputs": arguments.output}
     workbench = tx.view(graph, tx.measure(graph, None, arguments.runs, arguments.optimize, **options))
     workbench.show_tab("Timings")
     return workbench
@@ -118,6 +120,8 @@ def _graph(arguments: argparse.Namespace) -> Any:
 
 
 def _augment(arguments: argparse.Namespace) -> Any:
+    if arguments.image and Path(arguments.image).is_file():
+        raise TfExploreError(f"--image names a tensor. To try a photograph, write: augment GRAPH {arguments.image}")
     pipeline = tx.load_pipeline(arguments.graph, arguments.image, arguments.boxes, arguments.output)
     given = arguments.images + ([] if arguments.samples is None else [arguments.samples])
     viewer = tx.view(pipeline, samples=(given[0] if len(given) == 1 else given) if given else None)

@@ -1,7 +1,8 @@
 """The exception that every bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class TfExploreError(Exception):
@@ -28,3 +29,10 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameEr
         nearest = (endings + get_close_matches(wanted, choices, cutoff=0.5))[:3]
         hint = f"The nearest are: {', '.join(map(repr, nearest))}." if nearest else "Check the spelling."
     return UnknownNameError(f"There is no {what} named {name!r}. {hint}")
+
+
+def as_dict(value: object, argument: str, example: str) -> dict[Any, Any]:
+    """An optional argument that maps names to values."""
+    if value is not None and not isinstance(value, Mapping):
+        raise TfExploreError(f"{argument}= takes a dict, not a {type(value).__name__}. Give one such as {example}.")
+    return dict(value or {})

@@ -45,7 +45,7 @@ def decode(data: bytes, errors: str = "replace") -> str:
     return text
 
 
-def read_source(source: object) -> Source:
+def read_source(source: object, wanted: str = "a file") -> Source:
     """Read a path, bytes or pasted text, and unpack it if it is gzipped."""
     match source:
         case Source():
@@ -58,7 +58,9 @@ def read_source(source: object) -> Source:
             path = Path(source).expanduser()
             found = Source(path.name, _read_file(path), path)
         case _:
-            raise TfExploreError(f"Cannot read a {type(source).__name__}. Give a path or a file's bytes.")
+            raise TfExploreError(
+                f"A {type(source).__name__} is not {wanted}. Check the order of the arguments, or give a path."
+            )
     if found.data.startswith(b"\x1f\x8b"):
         found = Source(found.name, unpack(gzip.open(io.BytesIO(found.data)), found.name), found.path)  # noqa: SIM115
     if not found.data or found.data.isspace():
@@ -126,6 +128,8 @@ def write_atomically(path: PathLike, content: bytes | str) -> Path:
     """Replace `path` in one step, so that a failure leaves the old file as it was."""
     target = Path(path).expanduser()
     draft = target.parent / f".{uuid.uuid4().hex}.part"
+    if not target.parent.is_dir():
+        raise TfExploreError(f"Cannot write {target}: there is no folder {target.parent}. Make it first.")
     try:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(target)

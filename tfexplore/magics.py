@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from itertools import combinations, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ _DESCRIPTION = """Explore TensorFlow graphs, their augmentation and their timing
 _CELL = "<cell>"
 _EXPRESSION = re.compile(r"[$]?\{?(?P<code>(?P<root>[^\W\d]\w*)(\.\w+|\[[^\]]+\])*)\}?")
 
+_PART_OF_PATH = re.compile(r"\{([^\W\d]\w*)\}|\$([^\W\d]\w*)")  # as in {folder}/model.pb
+
 
 @magics_class
 class TfExploreMagics(Magics):
@@ -39,8 +42,9 @@ class TfExploreMagics(Magics):
     def tfexplore(self, line: str, cell: str | None = None) -> Any:
         """Explore a TensorFlow graph, its augmentation or its timings. `%tfexplore --help` lists the commands."""
         try:
-            words = _split(line)
+            words = _with_paths_joined(_split(line))
             if not words or words[0] not in (*self.commands.parsers, "-h", "--help"):
+                self._refuse_mistyped_command(words[0] if words else "")
                 words.insert(0, "view")
             if cell is not None:
                 self.cell = cell
@@ -52,18 +56,34 @@ class TfExploreMagics(Magics):
             display({"text/plain": f"tfexplore: {error}", "text/html": render("problem", message=error)}, raw=True)  # type: ignore[no-untyped-call]
         return None
 
+    def _refuse_mistyped_command(self, word: str) -> None:
+        if not word.isalpha() or word in self.namespace or os.path.exists(word):  # noqa: PTH110
+            return
+        if word in ("summary", "report", "lab"):
+            raise TfExploreError(f"{word} is a command of the command line. Run it as: !tfexplore {word} ...")
+        raise TfExploreError(
+            f"There is no file, variable or command named {word!r}. The commands are: "
+            f"{', '.join(self.commands.parsers)}. %tfexplore --help describes them."
+        )
+
     def resolve(self, word: str) -> object:
         """A file wins over a variable of the same name, unless the word is written as $name or {name}."""
         if word == _CELL:
             return Source("the pasted text", self.cell.encode())
         expression = _EXPRESSION.fullmatch(word)
-        if not expression or expression["root"] not in self.namespace or os.path.exists(word):  # noqa: PTH110
+        if os.path.exists(word):  # noqa: PTH110
             return word
+        if not expression or expression["root"] not in self.namespace:
+            return _PART_OF_PATH.sub(self._path_part, word)
         code = re.sub(r"\[(?!-?\d+\])([^\]]+)\]", lambda key: f"[{self._key(key[1])}]", expression["code"])
         try:
             return eval(code, self.namespace)
         except (AttributeError, LookupError, NameError, SyntaxError, TypeError) as error:
             raise TfExploreError(f"There is no file {word}, and as Python it fails: {error}. Check the name.") from None
+
+    def _path_part(self, variable: re.Match[str]) -> str:
+        value = self.namespace.get(variable[1] or variable[2])
+        return str(value) if isinstance(value, str | int | os.PathLike) else variable[0]
 
     def _key(self, text: str) -> str:
         """The split into words took the quotes off files["a"]."""
@@ -90,9 +110,18 @@ def _split(line: str) -> list[str]:
     if os.name == "nt":
         lexer.escape = ""  # backslashes are part of paths there
     try:
-        return list(lexer)
+        return list(takewhile(lambda word: word != "#", lexer))
     except ValueError as error:
         raise TfExploreError(f"Cannot read the arguments: {str(error).lower()}. Check the quotes.") from None
+
+
+def _with_paths_joined(words: list[str]) -> list[str]:
+    """A path with spaces in it, typed without quotes."""
+    for start, end in combinations(range(len(words) + 1), 2):
+        path = " ".join(words[start:end])
+        if end - start > 1 and os.path.exists(path) and not all(map(os.path.exists, words[start:end])):  # noqa: PTH110
+            return [*words[:start], path, *_with_paths_joined(words[end:])]
+    return words
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:

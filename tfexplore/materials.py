@@ -14,12 +14,13 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import is_data_set, load_samples
 from tfexplore.augment.samples.lazy import Samples
+from tfexplore.augment.trace import Trace
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
-from tfexplore.files import glob_matches, is_folder, read_source, read_start
+from tfexplore.files import Source, glob_matches, is_folder, read_source, read_start
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import NoGraphError, is_live, load_graph
-from tfexplore.mistaken import is_image
+from tfexplore.mistaken import is_image, is_log
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import main_run, read_profiles
 from tfexplore.timing.runs import load_profiles
@@ -49,6 +50,8 @@ class Materials:
                 self.profiles.append(thing)
             case Sample() | Samples() | Image.Image() | np.ndarray():
                 self.images.append(thing)
+            case Trace():
+                raise TfExploreError("A Trace has no viewer of its own. View its pipeline, with samples=its image.")
             case list() | tuple():
                 for each in thing:
                     self._add(each)
@@ -61,6 +64,9 @@ class Materials:
 
 
 def _load_folder(folder: Path) -> object:
+    files = [path for path in folder.iterdir() if path.is_file()]
+    if 2 * sum(is_log(Source(path.name, read_start(path))) for path in files[:200]) > len(files[:200]):
+        return load_profiles(folder)  # although the model that they measured may lie among them
     with suppress(NoGraphError):
         return load_graph(folder)
     if is_data_set(folder):
@@ -74,7 +80,7 @@ def _load_file(source: object) -> object:
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None  # noqa: PTH113
     if path and records.begins_with_record(read_start(path)) and is_data_set(path):
         return load_samples(path)  # which need not fit in memory
-    file = read_source(source)
+    file = read_source(source, "a graph, a pipeline, a profile or an image")
     if is_image(file):
         return Sample(file, name=file.name)
     try:

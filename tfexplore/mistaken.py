@@ -9,9 +9,11 @@ from tfexplore.files import Source
 # A node's record: its tag and length, then its name, then the tag and length of its op.
 FIRST_NODE = rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]"
 _IMAGE = rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
+_GRAPH = "a graph. Open it with tx.load_graph() or %tfexplore graph; %tfexplore diff compares two."
+_LOG = r"stat_summarizer|benchmark_model|\[node type\]|(?i:inference timings)|STARTING!"
 _BY_BYTES = {
-    _IMAGE: ("an image. To try it on a pipeline, pass it to pipeline.run(), or to tx.view() as samples=."),
-    FIRST_NODE: "a graph. Open it with tx.load_graph() or %tfexplore graph.",
+    _IMAGE: ("an image. Give the graph first, then the image to try on it."),
+    FIRST_NODE: _GRAPH,
     rb"\x08[\x01-\x0f](\x12.[\w.-]|:)": (
         "an ONNX model. Open it in Netron, or give the TensorFlow model that it came from. Its ONNX Runtime "
         "profile does open here."
@@ -26,10 +28,8 @@ _BY_TEXT = {
         "an Object Detection pipeline config. Give the graph.pbtxt or .meta file that training with it wrote."
     ),
     r"\Amodel_checkpoint_path:": "a list of checkpoints. Give the .meta file beside it.",
-    r"stat_summarizer|benchmark_model|\[node type\]|(?i:inference timings)": (
-        "a benchmark log. Open it with tx.load_profile() or %tfexplore timings."
-    ),
-    r"(?m)^\s*(node|library)\s*\{": "a graph. Open it with tx.load_graph() or %tfexplore graph.",
+    _LOG: ("a benchmark log. Open it with tx.load_profile() or %tfexplore timings."),
+    r"(?m)^\s*(node|library)\s*\{": _GRAPH,
 }
 
 
@@ -42,6 +42,11 @@ _CHECKPOINT = (
 
 def is_image(source: Source) -> bool:
     return bool(re.match(_IMAGE, source.data, re.DOTALL))
+
+
+def is_log(source: Source) -> bool:
+    """Told from its start alone, so not always."""
+    return bool(re.search(_LOG, source.head))
 
 
 def wrong_kind(source: Source, wanted: str, advice: str) -> TfExploreError:

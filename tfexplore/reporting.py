@@ -12,12 +12,14 @@ from plotly.offline import get_plotlyjs
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
 from tfexplore.augment.sample import Sample
+from tfexplore.augment.samples import load_samples
 from tfexplore.errors import TfExploreError
-from tfexplore.files import PathLike, write_atomically
+from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.materials import Materials
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
+from tfexplore.timing.runs import Profiles
 from tfexplore.viewers import pictures
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
@@ -30,11 +32,14 @@ Section = dict[str, Any]
 
 def report(*things: object, path: PathLike = "report.html", samples: object = None) -> Path:
     """Write a report on graphs, pipelines, profiles, audits, comparisons or diffs, or their files."""
+    _check_target(Path(path).expanduser())
+    samples = None if samples is None else load_samples(samples)
     found = Materials(thing for thing in things if not has_own_viewer(thing))
     pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
     results = [thing for thing in things if has_own_viewer(thing)]
     results += [Comparison(*found.profiles)] if len(found.profiles) == 2 else []  # type: ignore[arg-type]
     sections = [
+        *([_result(Profiles(found.profiles))] if len(found.profiles) > 2 else []),
         *(_graph(graph, found.profiles) for graph in found.graphs),
         *(_pipeline(pipeline, found.samples(samples)[0].loaded()) for pipeline in pipelines),
         *map(_profile, found.profiles),
@@ -45,6 +50,15 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     has_charts = any(section["charts"] for section in sections)
     plotly = Markup(re.sub(r"</(script)", r"<\\/\1", get_plotlyjs())) if has_charts else ""
     return write_atomically(path, render("report", sections=sections, plotly=plotly))
+
+
+def _check_target(target: Path) -> None:
+    """`report -o *.log` takes the first log for the place to write."""
+    start = read_start(target).lstrip().lower() if target.is_file() else b""
+    if start and target.suffix.lower() not in (".html", ".htm") and not start.startswith(b"<!doctype html"):
+        raise TfExploreError(
+            f"{target} exists and is no report, so it is left as it is. Write to a name ending in .html."
+        )
 
 
 def _section(title: str, html: str, charts: Any = (), facts: Any = ()) -> Section:
@@ -78,12 +92,12 @@ def _pipeline(pipeline: Pipeline, sample: Sample) -> Section:
 
 
 def _profile(profile: Profile) -> Section:
-    return _section("Timings", view(profile).preview(), _charts(profile, CHART_TITLES))
+    return _section(f"Timings: {profile.name}", view(profile).preview(), _charts(profile, CHART_TITLES))
 
 
 def _result(result: Any) -> Section:
     kinds = {"waterfall": "Waterfall", "changes": "Regressions and gains"} if isinstance(result, Comparison) else {}
-    title = "Audit" if isinstance(result, Audit) else "Comparison"
+    title = {Audit: "Audit", Profiles: "Runs"}.get(type(result), "Comparison")
     return _section(title, view(result).preview(), _charts(result, kinds))
 
 

@@ -94,3 +94,9 @@ def test_a_csv_that_has_been_through_a_spreadsheet(rewrite):
         ["Convolution (NHWC, F32)", 0.75, "Delegate/Convolution:0"],
         ["ADD", 0.25, "[a;b]:1"],
     ]
+
+
+def test_a_control_character_in_a_number_costs_only_its_row():
+    header = "[node type] [first] [avg ms] [%] [cdf%] [Name]\n"
+    profile = tx.load_profile(f"{header}Add 1 1.0 50% 50% a\nMul 1 0.5 25% \x1f75% b\nSub 1 0.5 25% 100% c\n")
+    assert profile.ops["name"].tolist() == ["a", "c"]

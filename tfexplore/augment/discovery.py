@@ -35,6 +35,14 @@ class Found:
     copies: list["Found"] = field(default_factory=list)
 
     @property
+    def fixed_warps(self) -> list[str]:
+        """Some people rotate each copy of an input by its own angle. With no draw, that is in no pipeline."""
+        program = self.home.program
+        warps = [op.name for op in program if "ProjectiveTransform" in op.kind and op.name not in self.plan.program.ops]
+        drawn = program.wiring.downstream(op.name for op in program if op.stream) if warps else set()
+        return [name for name in warps if name not in drawn]
+
+    @property
     def serving_signatures(self) -> list[str]:
         """The signatures whose outputs the random steps reach, unless a flag such as is_training holds them off."""
         graph, program = self.home.graph, self.home.program

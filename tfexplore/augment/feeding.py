@@ -115,11 +115,14 @@ def _as_jpeg(feed: Feed) -> Array:
 
 def _boxes(plan: Plan, feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    searches = (op for op in plan.program if searches_crop(op.kind))
-    if not len(boxes) and not all(op.attr("use_image_if_no_bounding_boxes") for op in searches):
-        feed.notes.append("The graph's crop needs a box, so it was given the whole image as one.")
-        return np.array([[0, 0, 1, 1]])
-    return boxes
+    searches = [op for op in plan.program if searches_crop(op.kind)]
+    if len(boxes) or not searches:
+        return boxes
+    feed.notes.append(
+        "This image has no boxes, so a crop that must cover part of a box covers that part of the whole image. "
+        "Give boxes=, or a data set with annotations, to see the crops of training."
+    )
+    return boxes if all(op.attr("use_image_if_no_bounding_boxes") for op in searches) else np.array([[0, 0, 1, 1]])
 
 
 def _rows(rows: Array, port: Port, rank: int, batch: int) -> Array:

@@ -22,11 +22,11 @@ from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import load_samples
 from tfexplore.augment.stages import stage_table
 from tfexplore.augment.trace import Request, Step, Trace
-from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import load_graph
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.wording import counted
+from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 
 _run = Remote("tfexplore.augment.running:run")
@@ -43,6 +43,10 @@ class Pipeline:
         if found.copies:
             self.notes.append(
                 f"The graph also holds {counted(len(found.copies), 'copy', 'copies')} of this pipeline or its parts."
+            )
+        if warps := found.fixed_warps:
+            self.notes.append(
+                f"Other inputs are warped by fixed amounts, at {listed(warps, 2)}. To see one, name it with output=."
             )
 
     def __repr__(self) -> str:
@@ -104,7 +108,9 @@ class Pipeline:
         parts = zip((boxes, labels, masks), (given.boxes, given.labels, given.masks), strict=True)
         sample = Sample(given.image, *(own if part is None else part for part, own in parts)).loaded()
         forcing.resolve(self.plan, force or {})  # a wrong name need not wait for TensorFlow to start
-        request = Request(checked_seed(seed), dict(force or {}), self._checked_draws(draws or {}))
+        request = Request(
+            checked_seed(seed), dict(force or {}), self._checked_draws(as_dict(draws, "draws", "trace.draws"))
+        )
         trace = self.submit(sample, request)
         trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
         return trace
@@ -136,7 +142,7 @@ class Pipeline:
         return [str(tensor) for tensor in (*drawn, *(s.tensor for d in self.plan.decisions for s in d.cases))]
 
     def _checked_draws(self, draws: Mapping[str, Any]) -> dict[str, Array]:
-        checked = {str(key): np.asarray(value) for key, value in dict(draws).items()}
+        checked = {str(key): np.asarray(value) for key, value in draws.items()}
         for key, value in checked.items():
             if key not in self._draw_names and key.rpartition("#")[0] not in self._draw_names:
                 raise unknown_name("draw", key, self._draw_names)

@@ -17,6 +17,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.runtime.allowed import refusal
 from tfexplore.runtime.lowering import MISSING
 from tfexplore.runtime.program import FED, Op, Program
+from tfexplore.wording import listed
 
 
 class Port(NamedTuple):
@@ -148,12 +149,13 @@ def _notes(plan: Plan) -> list[str]:
     notes = []
     if plan.image.dtype.startswith("float"):
         notes.append(f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}.")
-    for port in plan.stand_ins:
-        if port.layout:
-            notes.append(f"{port.entry} is a second image to blend with; it is given the same one.")
-        elif port.dtype != "string":
-            value = "true" if port.dtype == "bool" else "1"
-            notes.append(f"{port.entry} is an input that the file does not hold; it is given the value {value}.")
+    notes += [
+        f"{port.entry} is a second image to blend with; it is given the same one."
+        for port in plan.stand_ins
+        if port.layout
+    ]
+    if made_up := [str(port.entry) for port in plan.stand_ins if not port.layout and port.dtype != "string"]:
+        notes.append(f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}.")
     drawing = plan.program.wiring.downstream(op.name for op in plan.program if op.stream and "Shuffle" in op.kind)
     if sum(any(s.tensor.node in drawing for s in decision.cases) for decision in plan.decisions) > 1:
         notes.append("Several decisions follow from one shuffled order, so some of the listed paths never occur.")

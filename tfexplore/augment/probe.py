@@ -14,7 +14,7 @@ from tfexplore.graph.node import Node
 from tfexplore.graph.readers import load_graph
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.inputs import initialize, with_made_up_feeds
-from tfexplore.runtime.session import Session
+from tfexplore.runtime.session import Session, checked_feeds
 
 _USUAL_SIZE = 300  # where the graph does not say
 
@@ -27,7 +27,7 @@ class Probe:
         entry = image_input(self.graph)
         if entry is None:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
-        self.feeds = {entry.name: _fitted(to_bytes_range(load_image(image)), entry)} | dict(feeds or {})
+        self.feeds = {entry.name: _fitted(to_bytes_range(load_image(image)), entry)} | checked_feeds(feeds)
         self.session = Session(self.graph, optimize=False)
         self.notes = initialize(self.session)
 

@@ -38,6 +38,7 @@ def _settings(node: Node) -> dict[str, Any]:
         value = source.value if source and not is_list and source.shape == () and source.dtype in _PLAIN else None
         if value is not None and (value or not argument.name.startswith("seed")):
             settings[argument.name] = "auto" if value == -1 and argument.name in _AUTOTUNED else value.item()
+    settings |= {"stop": "never"} if settings.get("stop") == 2**63 - 1 else {}
     return settings | ({"count": "forever"} if settings.get("count") == -1 else {})
 
 

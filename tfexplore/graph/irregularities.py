@@ -36,6 +36,6 @@ def _missing_inputs(graph: Graph) -> list[str]:
 def _unknown_ops(graph: Graph) -> list[str]:
     used = {op for part in graph.parts for op in part.by_op}
     unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
-    if not unknown:
+    if not unknown or graph.packaging.not_runnable:
         return []
     return [f"Ops unknown to TensorFlow can be explored but not run: {listed(unknown, 12)}."]

@@ -14,6 +14,7 @@ class Packaging:
     trainable: frozenset[str] = frozenset()  # variables
     checkpoint: Path | None = None  # where the variables' values are
     initializer: str | None = None  # an op that gives the variables the values that they had in memory
+    not_runnable: str | None = None  # why, and what to do
 
     def served(self, side: str) -> list[str]:
         """The nodes at one side of the signatures, those of the default one first."""

@@ -5,9 +5,15 @@ import re
 
 import pandas as pd
 
+from tfexplore.errors import TfExploreError
+
 
 def matches(texts: "pd.Series[str]", pattern: str) -> "pd.Series[bool]":
     """Which texts hold `pattern`, in any letter case: as plain text, else as a glob or a regular expression."""
+    if not isinstance(pattern, str):
+        raise TfExploreError(
+            f"The pattern {pattern!r} is not text. Give part of a name, a glob or a regular expression."
+        )
     found = texts.str.contains(pattern, case=False, regex=False)
     if found.any() or not re.search(r"[*?^$|\\\[(+]", pattern):
         return found

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 from tfexplore.graph.flops import uncounted
 from tfexplore.graph.functions import ARGUMENT_OP
 from tfexplore.graph.node import Node
+from tfexplore.graph.op_kinds import is_draw, op_kind
 from tfexplore.graph.roles import APPLY_OPS, MACHINERY
 from tfexplore.graph.tensors import numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph
+
+_AUGMENTS = "Random ops seem to change images here. Step through them with %tfexplore augment or tx.load_pipeline()."
 
 
 class Summary(dict[str, Any]):
@@ -38,8 +41,13 @@ class Summary(dict[str, Any]):
             if self["flops_unknown"]
             else ""
         )
+        library = (
+            f"; {counted(self['functions'], 'function')} of {counted(self['function_nodes'], 'node')}"
+            if self["functions"]
+            else ""
+        )
         lines = {
-            "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge", "function")),
+            "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge")) + library,
             "Inputs": ends(self["inputs"]),
             "Outputs": ends(self["outputs"]),
             "Parameters": f"{self['trained_params']:,} trained{other}; {scaled(self['weight_bytes'], 'B')}, {state}",
@@ -64,6 +72,7 @@ def summarize(graph: Graph) -> Summary:
         nodes=len(graph),
         edges=sum(len(node.input_names) for node in graph.by_name.values()),
         functions=len(parts) - 1,
+        function_nodes=sum(map(len, parts[1:])),
         inputs=[_describe(graph[name]) for name in graph.inputs],
         outputs=[_describe(graph[name]) for name in graph.outputs if name in graph],
         frozen=not variables,
@@ -77,7 +86,7 @@ def summarize(graph: Graph) -> Summary:
         roles=dict(Counter(graph.roles.values()).most_common()),
         ops=dict(ops.most_common()),
         devices=dict(devices.most_common()),
-        notes=graph.notes,
+        notes=graph.notes + [_AUGMENTS] * any(map(_augments, parts)),
     )
 
 
@@ -87,6 +96,13 @@ def trained_weights(graph: Graph) -> set[str]:
     updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
     declared = graph.packaging.trainable & graph.params.keys()
     return updated or set(declared) or {name for name in graph.params if graph.roles[name] not in MACHINERY}
+
+
+def _augments(part: Graph) -> bool:
+    """A quick sign; finding the pipeline takes longer than drawing the graph."""
+    if part.is_function:
+        return any(map(is_draw, part.by_op)) and any(op_kind(op) == "image" for op in part.by_op)
+    return "augmentation" in part.roles.values()
 
 
 def _total_flops(graph: Graph) -> int:

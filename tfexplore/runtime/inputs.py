@@ -1,6 +1,7 @@
 """Made-up values for the inputs and variables that the user does not give."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.node import Node
-from tfexplore.graph.tensors import Array, Tensor, element_count, numpy_dtype
+from tfexplore.graph.tensors import Array, Shape, Tensor, element_count, numpy_dtype
 from tfexplore.runtime.session import Session
 from tfexplore.wording import listed, shape_text
 
@@ -18,25 +19,46 @@ def with_made_up_feeds(
 ) -> tuple[dict[str, Any], list[str]]:
     """The feeds with all that the fetches need, and notes on what was made up."""
     graph = session.graph
-    sizes = {graph[name].name: tuple(shape) for name, shape in shapes.items()}
+    sizes: dict[str, Shape | None] = {graph[name].name: _checked_shape(name, shape) for name, shape in shapes.items()}
     fed = {Tensor(graph[name].name, Tensor.named(name).port) for name in feeds}
     needed = session.needed_for([Tensor(graph[name].name) for name in fetches], fed)
     missing = [graph[name] for name in graph.by_op.get("Placeholder", ()) if name in needed]
-    made = {node.name: _made_up(node, sizes.get(node.name)) for node in missing}
+    sizes = {node.name: _declared_shape(node) for node in missing} | sizes
+    if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
+        raise _unsized_error(unsized)
+    made = {node.name: _made_up(node, sizes[node.name] or ()) for node in missing}
     notes = [f"Made up the input {listed([f'{name} ({shape_text(value.shape)})' for name, value in made.items()])}."]
     return dict(feeds) | made, notes if made else []
 
 
-def _made_up(node: Node, given: tuple[int, ...] | None) -> Array:
-    shape = given if given is not None else node.shape and (node.shape[0] or 1, *node.shape[1:])
-    if shape is None and node.dtype == "bool":
-        shape = ()
-    dtype, count = numpy_dtype(node.dtype or ""), element_count(shape)
-    if shape is None or count is None:
+def _checked_shape(name: str, shape: Any) -> Shape:
+    if np.ndim(shape) != 1 or not all(isinstance(size, Integral) and int(size) >= 0 for size in shape):
         raise TfExploreError(
-            f"The graph does not give the shape of its input {node.name!r} ({shape_text(node.shape)}). Give it, as "
-            f"shapes={{{node.name!r}: (1, 224, 224, 3)}} or --shape {node.name}=1,224,224,3; or feed a value."
+            f"The shape {shape!r} for {name!r} is not whole numbers. Give one such as (1, 224, 224, 3)."
         )
+    return tuple(shape)
+
+
+def _declared_shape(node: Node) -> Shape | None:
+    """With a batch of one; a flag is a scalar."""
+    if node.shape is None:
+        return () if node.dtype == "bool" else None
+    is_one_image = len(node.shape) == 3 and node.shape[1] is None and node.shape[2] in (1, 3)
+    return node.shape if is_one_image or not node.shape else (node.shape[0] or 1, *node.shape[1:])
+
+
+def _unsized_error(nodes: list[Node]) -> TfExploreError:
+    inputs = listed([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
+    first = nodes[0]
+    example = tuple(size or 224 for size in _declared_shape(first) or (1, 224, 224, 3))
+    return TfExploreError(
+        f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}} or "
+        f"--shape {first.name}={','.join(map(str, example))} (nothing after = for a scalar); or feed values."
+    )
+
+
+def _made_up(node: Node, shape: Shape) -> Array:
+    dtype, count = numpy_dtype(node.dtype or ""), element_count(shape) or 0
     if dtype is None or dtype.kind == "O" or count * dtype.itemsize > limits.CONSTANT_BYTES:
         raise TfExploreError(
             f"Cannot make up {node.dtype} of {shape_text(shape)} for the input {node.name!r}. Feed a value."

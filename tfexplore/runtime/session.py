@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfexplore import protos
-from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import load_graph
@@ -21,6 +21,10 @@ from tfexplore.worker import Remote, worker
 _start, _is_open, _call, _stop = (
     Remote(f"tfexplore.runtime.hosting:{name}") for name in ("start", "is_open", "call", "stop")
 )
+
+
+def checked_feeds(feeds: object) -> dict[str, Any]:
+    return as_dict(feeds, "feeds", '{"x": [1, 2]}')
 
 
 class Results(list[Any]):
@@ -71,7 +75,7 @@ class Session:
             if isinstance(fetches, str)
             else list(fetches.values() if isinstance(fetches, Mapping) else fetches)
         )
-        values = self.call("run", *self.checked(names, feeds or {}))
+        values = self.call("run", *self.checked(names, checked_feeds(feeds)))
         if isinstance(fetches, Mapping):
             return dict(zip(fetches, values, strict=True))
         return values[0] if isinstance(fetches, str) else Results(names, values)
@@ -144,6 +148,8 @@ class Session:
     def _refuse_blocked(self, needed: set[str]) -> None:
         # The last is the nearest to what was asked for, so feeding it may be all that it takes.
         if blocked := [name for name in self._runnable.refusals if name in needed]:
+            if reason := self.graph.packaging.not_runnable:
+                raise TfExploreError(f"{self.graph.name} cannot run here: {reason}")
             others = f" So it is with {counted(len(blocked) - 1, 'other node')}." if blocked[1:] else ""
             raise TfExploreError(
                 f"Node {blocked[-1]!r} cannot run: {self._runnable.refusals[blocked[-1]]}.{others} Feed its outputs, "

@@ -57,7 +57,8 @@ def _waterfall(comparison: Comparison) -> go.Figure:
         "marker": {"color": colours},
     }
     chart = ranking(names, [before, *deltas, after], "ms per inference", **bars)
-    return chart.update_xaxes(range=[0, 1.15 * max(before, after, levels.max())])
+    most = max(before, after, levels.max())
+    return chart.update_xaxes(range=[min(0, levels.min() - 0.15 * most), 1.15 * most])  # room for the labels
 
 
 def _changes(comparison: Comparison) -> go.Figure:
@@ -78,12 +79,13 @@ def _changes(comparison: Comparison) -> go.Figure:
 
 def trend(profiles: Profiles, by: str | None) -> go.Figure:
     table, settings = profiles.table(), profiles.settings
-    by = by or next(iter(settings), "run")
+    by = by or profiles.main_setting
     if by not in ("run", *settings):
         raise unknown_name("setting that differs", by, ["run", *settings])
     measure = "latency_ms" if table["latency_ms"].notna().any() else "op_time_ms"
     is_numeric = pd.api.types.is_numeric_dtype(table[by])
-    table = table.sort_values(by) if is_numeric else table
+    unset = int(table[by].isna().sum()) * is_numeric
+    table = table.sort_values(by).dropna(subset=by) if is_numeric else table
     folders = {str(value).rpartition("/")[0] for value in table[by]}
     shared = f"{folders.pop()}/" if len(folders) == 1 else ""  # of models' paths
     other = next((name for name in ("delegate", "graph", "threads") if name in settings and name != by), None)
@@ -107,6 +109,9 @@ def trend(profiles: Profiles, by: str | None) -> go.Figure:
         traces,
         showlegend=1 < len(traces) <= 8,
         colorway=[_FASTER, _SLOWER, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", GREY],
-        xaxis={"title": {"text": by}, "type": "linear" if is_numeric else "category"},
+        xaxis={
+            "title": {"text": by + (f" (not set in {counted(unset, 'other run')})" if unset else "")},
+            "type": "linear" if is_numeric else "category",
+        },
         yaxis={"title": {"text": measure.replace("_ms", " (ms)").replace("_", " ")}, "rangemode": "tozero"},
     )

@@ -106,10 +106,12 @@ def scope_icicle(profile: Profile) -> go.Figure:
     if profile.unlisted_ms:
         cells.append(("#unlisted", "/", _UNLISTED, profile.unlisted_ms, GREY))
     ids, parents, names, times, colours = zip(*cells, strict=True)
-    texts = [f"{label} · {_cost(ms, profile)}" for label, ms in zip(labels(names), times, strict=True)]
+    texts = [f"{label} · {_cost(ms, profile)}" for label, ms in zip(labels(names, 20), times, strict=True)]
+    hovers = [f"{label} · {_cost(ms, profile)}" for label, ms in zip(labels(names, 110), times, strict=True)]
     trace = {
         "type": "icicle", "ids": ids, "parents": parents, "labels": texts, "values": times, "branchvalues": "total",
-        "maxdepth": 4, "textinfo": "label", "hoverinfo": "label", "leaf": {"opacity": 1},
+        "maxdepth": 4, "textinfo": "label", "hoverinfo": "text", "hovertext": hovers, "leaf": {"opacity": 1},
+        "outsidetextfont": {"color": "#fff"},
         "root": {"color": shades[""]}, "marker": {"colors": colours, "line": {"color": "#ffffff99", "width": 1}},
     }  # fmt: skip
     return figure([trace], height=460, uniformtext={"minsize": 10, "mode": "hide"})

@@ -9,7 +9,7 @@ import pandas as pd
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers import load_profile
+from tfexplore.timing.readers import WHICH_RUN, load_profile
 from tfexplore.wording import milliseconds, percent
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
@@ -70,7 +70,11 @@ class Comparison:
             False: "within the runs' own spread",
             None: "with no spread to judge by",
         }
-        return f"{change}, {judgement[self.beyond_spread]}." if delta else "The latency did not change."
+        spreads = [
+            run.spread.std_ms for run in (self.before, self.after) if run.spread and run.spread.std_ms is not None
+        ]
+        sizes = " (± {} before, ± {} after)".format(*map(milliseconds, spreads)) if len(spreads) == 2 else ""
+        return f"{change}, {judgement[self.beyond_spread]}{sizes}." if delta else "The latency did not change."
 
     @property
     def notes(self) -> list[str]:
@@ -80,7 +84,13 @@ class Comparison:
         if self.by != "name":
             notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
         partial = [run.name for run in (self.before, self.after) if not run.complete]
-        return (notes if len(self.ops) else []) + [f"{name} does not list every node." for name in partial]
+        chosen = [
+            f"{run.name}: {note}"
+            for run in (self.before, self.after)
+            for note in run.notes
+            if note.startswith(WHICH_RUN)
+        ]
+        return chosen + (notes if len(self.ops) else []) + [f"{name} does not list every node." for name in partial]
 
     def chart(self, kind: str = "waterfall") -> Any:
         """A Plotly figure: "waterfall", or "changes" for the largest regressions and gains."""

@@ -50,7 +50,7 @@ def ranking(names: list[str], values: list[float], title: str, *more: dict[str, 
         "cliponaxis": False,
         "showlegend": False,
     }
-    span = [min([0, *values]) * 1.25, max([0, *values]) * 1.25 or 1]
+    span = [min([0, *values]) * 1.25, max([0, *values]) * 1.4 or 1]
     return figure(
         [trace | {"textposition": "outside", "hoverinfo": "text"} | bars, *more],
         height=max(180, 90 + 22 * len(rows)),

@@ -7,11 +7,11 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from tfexplore import protos
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.inputs import initialize, with_made_up_feeds
-from tfexplore.runtime.session import Session
+from tfexplore.runtime.session import Session, checked_feeds
 from tfexplore.timing.profile import Profile, Spread
 from tfexplore.timing.readers.executions import Execution, profile_of
 from tfexplore.timing.readers.run_metadata import executions_by_device
@@ -42,7 +42,8 @@ def measure(
         outputs = [outputs] if isinstance(outputs, str) else outputs or session.graph.outputs
         if not outputs:
             raise TfExploreError(f"{session.graph.name} has no evident output to compute. Name one with outputs=.")
-        feeds, notes = with_made_up_feeds(session, outputs, feeds or {}, shapes or {})
+        shapes = as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
+        feeds, notes = with_made_up_feeds(session, outputs, checked_feeds(feeds), shapes)
         task = session.checked(outputs, feeds)
         notes += initialize(session)
         with tqdm(total=2 * runs, desc="Measuring", unit="run", leave=False, disable=None) as bar:

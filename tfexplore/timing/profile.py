@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, pstdev
@@ -76,7 +77,7 @@ class Profile:
         """A row per name scope, cut to `depth` levels: scope, count, time_ms, share."""
         return tables.totals(self.ops, tables.scope_at(self.ops, depth))
 
-    def filter(self, pattern: str = "", op: str = "", scope: str = "") -> Profile:
+    def filter(self, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> Profile:
         """The rows that match. Their shares stay shares of the whole run."""
         if not (pattern or op or scope):
             return self

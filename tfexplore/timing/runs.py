@@ -29,6 +29,12 @@ class Profiles(list[Profile]):
             name for name in names if len({str(run.settings.get(name)) for run in self}) > 1 and name not in _FIGURES
         ]
 
+    @property
+    def main_setting(self) -> str:
+        """What to chart against at first: a setting that most runs have, else "run"."""
+        common = (name for name in self.settings if 2 * sum(name in run.settings for run in self) >= len(self))
+        return next(common, "run")
+
     def table(self) -> pd.DataFrame:
         """A row per run: its figures, then each setting that differs."""
         names = self.settings
@@ -40,7 +46,7 @@ class Profiles(list[Profile]):
         return pd.DataFrame(rows, columns=[*_FIGURES, *names]).astype(dict.fromkeys(_FIGURES[1:4], float))
 
     def chart(self, by: str | None = None) -> Any:
-        """A Plotly figure of the latency against a setting; by default the first that differs."""
+        """A Plotly figure of the latency against a setting; by default `main_setting`."""
         from tfexplore.timing.change_charts import trend  # Plotly is slow to import
 
         return trend(self, by)

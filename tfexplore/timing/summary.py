@@ -34,5 +34,6 @@ def summarize(profile: Profile) -> Summary:
         ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),
         findings=profile.findings().to_dict("records"),
         settings=profile.settings,
-        notes=profile.notes,
+        notes=["These are some of the rows; the latency and op time are the whole run's."] * profile.is_filtered
+        + profile.notes,
     )

@@ -47,10 +47,11 @@ def scope_at(ops: pd.DataFrame, depth: int) -> "pd.Series[str]":
     return ops["scope"].map(shortened)
 
 
-def select(ops: pd.DataFrame, pattern: str = "", op: str = "", scope: str = "") -> pd.DataFrame:
-    """The rows whose name matches `pattern`, of one op type, within one scope."""
+def select(ops: pd.DataFrame, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> pd.DataFrame:
+    """The rows whose name matches `pattern`, of some op types, within one scope."""
     if op:
-        ops = ops[ops["op"] == op]
+        wanted = {str(each).lower() for each in ([op] if isinstance(op, str) else op)}
+        ops = ops[ops["op"].isin([each for each in ops["op"].unique() if each.lower() in wanted])]
     if scope:
         scopes = ops["scope"]
         ops = ops[scopes == ""] if scope == TOP_LEVEL else ops[(scopes == scope) | scopes.str.startswith(f"{scope}/")]

@@ -130,7 +130,8 @@ def _headline(audit: Audit) -> dict[str, Any]:
             interval = f"{percent(summary[f'{name}_low'])} to {percent(summary[f'{name}_high'])}"
             cards.append((title, percent(summary[name]), interval))
     explanation = pd.notna(summary["min"]) and (
-        "Outputs are {height_min:.0f}–{height_max:.0f} high and {width_min:.0f}–{width_max:.0f} wide, stretched by "
-        "up to {stretch_max:.2f}×, with values from {min:.3g} to {max:.3g}."
+        "Outputs are {height_min:.0f}–{height_max:.0f} high and {width_min:.0f}–{width_max:.0f} wide, "
+        + "stretched by up to {stretch_max:.2f}×, " * (summary["stretch_max"] > 1.005)
+        + "with values from {min:.3g} to {max:.3g}."
     ).format(**summary)
     return {"about": repr(audit.pipeline)[1:-1], "cards": cards, "explanation": explanation or "", "notes": audit.notes}

@@ -107,7 +107,7 @@ class TrendViewer(_RunsViewer):
                 "notes": profiles.notes[:5],
             }
         )
-        self.choose_chart(next(iter(profiles.settings), "run"))
+        self.choose_chart(profiles.main_setting)
         self.turn_to(0)
 
     def description(self) -> str:
@@ -127,6 +127,9 @@ class TrendViewer(_RunsViewer):
 
     @action
     def choose_chart(self, setting: str) -> None:
-        charts = {name: f"By {name.replace('_', ' ')}" for name in [*self.profiles.settings[:4], "run"]}
+        charts = {
+            name: f"By {name.replace('_', ' ')}"
+            for name in [*self.profiles.settings[:4], self.profiles.main_setting, "run"]
+        }
         self.publish(view={"charts": charts, "chart": setting, "menus": []})
         self.show_chart(lambda: self.profiles.chart(setting))

@@ -143,6 +143,11 @@ class GraphViewer(Viewer):
             hits = {"rows": rows.to_numpy().tolist(), "count": len(found), "page": page, "size": _HITS_A_PAGE}
         self.publish(hits=hits)
 
+    @action
+    def select_first_hit(self, pattern: str) -> None:
+        if (found := self.matches(pattern)) is not None and len(found):
+            self.select(found["name"].iloc[0], found["function"].fillna("").iloc[0] or None)
+
     def matches(self, pattern: str) -> pd.DataFrame | None:
         found = self.graph.search(pattern) if pattern else None
         return None if found is None else found.sort_values("name", key=lambda names: names != pattern, kind="stable")
@@ -263,6 +268,7 @@ class GraphViewer(Viewer):
             details |= {} if self.shown.is_function else self._probing.details(self.selection)
         elif box:
             details, names = inspector.about_box(box, self._folding), []
+            details["notes"] = ["Open this box and select a node to see its tensor."] * bool(self._probing.probe)
         else:
             return self._overview
         amounts = self._colouring

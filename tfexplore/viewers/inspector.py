@@ -20,7 +20,8 @@ Details = dict[str, Any]
 
 
 def about_graph(graph: Graph) -> Details:
-    return {"title": graph.name, "facts": list(graph.summary().lines().items()), "notes": graph.notes}
+    summary = graph.summary()
+    return {"title": graph.name, "facts": list(summary.lines().items()), "notes": summary["notes"]}
 
 
 def about_box(box: Box, folding: Folding) -> Details:

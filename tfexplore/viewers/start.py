@@ -1,5 +1,6 @@
 """The start page: open files without writing code."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ _EXAMPLES = {
     "A small training graph": ("regression",),
 }
 _MOST_LISTED = 500
+_NEVER_OPENED = re.compile(r"^\.|\.(ipynb|py)$|^__pycache__$")
 
 
 class StartPage(Viewer):
@@ -47,7 +49,9 @@ class StartPage(Viewer):
     def browse(self, name: str) -> None:
         folder = (self.folder / name).resolve()
         try:
-            entries = sorted((path.is_file(), path.name) for path in folder.iterdir() if not path.name.startswith("."))
+            entries = sorted(
+                (path.is_file(), path.name) for path in folder.iterdir() if not _NEVER_OPENED.search(path.name)
+            )
         except OSError as error:
             raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
         self.folder = folder

@@ -9,6 +9,7 @@ from tfexplore.files import Source, is_folder, read_source
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.mistaken import wrong_kind
+from tfexplore.wording import listed
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
 READERS: list[Callable[[Source], Graph | None]] = [
@@ -39,7 +40,7 @@ def load_graph(source: object) -> Graph:
         return live.read(source)
     elif is_folder(source):
         return _read_folder(Path(str(source)).expanduser())
-    file = read_source(source)
+    file = read_source(source, "a graph")
     # A .keras file is a zip too, but not one to look inside.
     return keras_file.read(file) or archive.read(file, _read_file) or _read_file(file)
 
@@ -59,12 +60,16 @@ def is_live(source: object) -> bool:
 
 def _read_folder(folder: Path) -> Graph:
     """Names only set the order in which the files are tried."""
-    for pattern in ("saved_model.pb*", *archive.LIKELY_NAMES):
-        for path in sorted(filter(Path.is_file, [*folder.glob(pattern), *folder.glob(f"*/{pattern}")])):
-            if path.name.startswith("saved_model.") and path.parent == folder:
-                return load_graph(path)
-            with suppress(TfExploreError):
-                graph = load_graph(path)
-                graph.notes.insert(0, f"Read {path.relative_to(folder)} from the folder {folder.name}.")
-                return graph
+    patterns = ("saved_model.pb*", *archive.LIKELY_NAMES)
+    found = (path for p in patterns for path in sorted([*folder.glob(p), *folder.glob(f"*/{p}")]) if path.is_file())
+    paths = {path: path.relative_to(folder).as_posix() for path in found}
+    for path, name in paths.items():
+        if name.startswith("saved_model."):
+            return load_graph(path)
+        with suppress(TfExploreError):
+            graph = load_graph(path)
+            others = [other for other in paths.values() if other != name]
+            choice = f" To open another, give its path: {listed(others, 5)}." if others else ""
+            graph.notes.insert(0, f"Read {name} from the folder {folder.name}.{choice}")
+            return graph
     raise NoGraphError(f"The folder {folder} holds no graph. Give a SavedModel's folder, or a graph's file.")

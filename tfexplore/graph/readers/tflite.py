@@ -10,6 +10,8 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.tensors import DTYPE_NUMBERS
 
+_NOT_RUNNABLE = "it is a TFLite model. Time it with benchmark_model --enable_op_profiling=true, and open that log."
+
 
 def read(source: Source) -> Graph | None:
     if source.data[4:8] != b"TFL3":
@@ -23,8 +25,8 @@ def read(source: Source) -> Graph | None:
         signature = subgraphs[0].signature()
     except (struct.error, IndexError, TypeError, ValueError, AttributeError, KeyError, OverflowError):
         raise TfExploreError(f"{source.name} is a truncated or damaged TFLite model. Copy it again.") from None
-    notes = ["This is a TFLite model: each operator is named after its output tensor."]
-    return Graph(proto, source.name, notes, Packaging({"main": signature}))
+    notes = ["This is a TFLite model, to explore but not to run. Each operator is named after its output tensor."]
+    return Graph(proto, source.name, notes, Packaging({"main": signature}, not_runnable=_NOT_RUNNABLE))
 
 
 def _bounded(count: int) -> int:

@@ -7,6 +7,8 @@ from tfexplore.mistaken import wrong_kind
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
 
+WHICH_RUN = "This is run"  # begins the note on a file of several
+
 # A reader returns [] for a file that is not of its kind, and raises for a broken one that is.
 READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, run_metadata.read, benchmark.read]
 
@@ -20,7 +22,7 @@ def load_profile(source: object) -> Profile:
     """The file's last run that has per-op rows, else its last run."""
     if isinstance(source, Profile):
         return source
-    file = read_source(source)
+    file = read_source(source, "a benchmark log")
     if not (profiles := read_profiles(file)):
         raise wrong_kind(
             file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1), or a trace."
@@ -31,5 +33,9 @@ def load_profile(source: object) -> Profile:
 def main_run(profiles: list[Profile]) -> Profile:
     chosen = next((profile for profile in reversed(profiles) if len(profile.ops)), profiles[-1])
     if len(profiles) > 1:
-        chosen.notes.insert(0, f"This is run {profiles.index(chosen) + 1} of the {len(profiles)} in the file.")
+        chosen.notes.insert(
+            0,
+            f"{WHICH_RUN} {profiles.index(chosen) + 1} of the {len(profiles)} in the file"
+            f"{'' if chosen is profiles[-1] else ', the last with per-op rows'}. %tfexplore runs shows them all.",
+        )
     return chosen

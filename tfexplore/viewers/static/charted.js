@@ -45,7 +45,7 @@ export function onChartClick(el, onclick) {
 export function findingList(kernel, hint, choose) {
   const holder = h("div", { class: "tfx-findings" });
   const view = ({ amount, message, remedy }, index) => button(
-    [h("b", {}, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
+    [h("b", { title: "What is at stake" }, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
   kernel.watch(["findings"], (findings) => fill(holder, findings.length ? findings.map(view) : h("small", {}, "No findings.")));
   return holder;
 }

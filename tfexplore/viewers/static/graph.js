@@ -57,7 +57,7 @@ function render({ model, el }) {
   const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key ?? null;
   canvas.addEventListener("click", (event) => viewport.wasDragged || kernel.send("pick", keyAt(event)));
   canvas.addEventListener("dblclick", (event) => keyAt(event) && kernel.send("toggle", keyAt(event)));
-  search.addEventListener("keydown", (event) => event.key === "Enter" && hits.querySelector(".tfx-link")?.click());
+  search.addEventListener("keydown", (event) => event.key === "Enter" && kernel.send("select_first_hit", search.value.trim()));
 
   const arrows = Object.entries({ ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] });
   const move = (direction) => {

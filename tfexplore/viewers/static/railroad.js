@@ -26,7 +26,8 @@ function pill(x, y, width, half, radius, text) {
   return [svg("rect", { x, y: y - half, width, height: 2 * half, rx: radius }), svg("text", { x: x + width / 2, y: y + 4 }, text)];
 }
 
-function stepPiece({ title, key }, lineage, lit, scene) {
+function stepPiece({ title, key }, lineage, isOnPath, scene) {
+  const lit = isOnPath && (scene.ran?.includes(key) ?? true);
   const width = textWidth(title, 12) + 18;
   const onclick = () => (lit || !Object.keys(lineage).length ? scene.goTo(key) : scene.force(lineage, key));
   const properties = { class: ["stop", lit && "lit", lit && key === scene.current && "current"] };
@@ -98,7 +99,7 @@ function wrap(pieces, room) {
   return rows.map((row) => sequence(row, true));
 }
 
-/** `scene` has the run's choices, forced options and current step, and what to do on a click. */
+/** `scene` has the run's choices, forced options, current step and, if it stopped early, the steps that ran; and what to do on a click. */
 export function railroad(items, room, scene) {
   const rows = wrap(piecesOf(items, {}, true, scene), room - 60);
   const left = rows.length > 1 ? 16 : 2;
@@ -115,7 +116,8 @@ export function railroad(items, room, scene) {
     return [row.draw(left, y), onward];
   });
   const height = top - 18;
-  const diagram = svg("svg", { class: "tfx-railroad", viewBox: `0 0 ${width} ${height}`, width, height }, parts);
+  const style = { "max-height": `max(${0.78 * height}px, 33vh)` }; // leaves a laptop's screen room for the pictures
+  const diagram = svg("svg", { class: "tfx-railroad", viewBox: `0 0 ${width} ${height}`, width, height, style }, parts);
   const layers = [".rail:not(.lit)", ".rail.lit", "g"]; // the path taken lies over the others, under the boxes
   diagram.append(...layers.flatMap((layer) => [...diagram.querySelectorAll(layer)]));
   return diagram;

@@ -39,7 +39,7 @@ function stage(steps, index, pin) {
     before ? stepFigure("Before", before, { crop: step.window, dropped: dropped.map(({ id }) => id) }) : h("figure", { class: "tfx-blank" }, "This is the image as the graph receives it."),
     stepFigure("After", step),
     h("aside", {},
-      h("h4", {}, step.dials.length || step.params.length ? "Values drawn" : "Nothing drawn here"),
+      h("h4", {}, step.dials.length || step.params.length ? "Values drawn" : "No random values"),
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
       lost && h("p", { class: "tfx-warning" }, `Dropped: ${lost}`),
@@ -105,6 +105,7 @@ function render({ model, el }) {
     const run = kernel.get("run") ?? { choices: {}, forced: {} };
     const input = { title: "Input", key: steps()[0]?.key };
     fill(diagram, railroad([input, ...kernel.get("diagram")], diagram.clientWidth || 1000, {
+      ran: run.isWhole === false ? run.steps.map((step) => step.key) : undefined,
       ...run,
       current: steps()[index]?.key,
       goTo: (key) => goTo(steps().findIndex((step) => step.key === key)),
