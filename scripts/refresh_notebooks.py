@@ -7,7 +7,7 @@ import nbformat
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-BLANK = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="  # one clear pixel
+CLEAR_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
 
 
 def refresh(path: Path) -> None:
@@ -17,7 +17,7 @@ def refresh(path: Path) -> None:
         # Without a kernel the widget cannot show, and would hide the static picture stored beside it.
         is_widget = output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
         if is_widget and "text/html" not in output.data:
-            output.data["image/png"] = BLANK  # over a progress bar's 0%, which nbval wants kept
+            output.data["image/png"] = CLEAR_PIXEL  # over a progress bar's 0%, which nbval wants kept
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
 

@@ -64,3 +64,18 @@ def test_one_selection_across_the_tabs(lab):
     link.click()
     page.get_by_role("tab", name="Timings").click()
     expect(page.locator("tbody td").first).to_have_text(neighbour)
+
+
+def test_the_selection_follows_between_the_graph_and_its_augmentation(lab):
+    lab.open(f"{LOAD}%tfexplore tx.examples.detector_input tx.examples.detector_log")
+    page = lab.run(0)
+    page.get_by_role("searchbox").fill("ReverseV2")
+    page.get_by_role("searchbox").press("Enter")
+    expect(page.locator(".tfx-details h3")).to_contain_text("ReverseV2")
+    page.get_by_role("tab", name="Augmentation").click()
+    expect(page.locator(".tfx-after header")).to_contain_text("Flip left-right")
+
+    page.get_by_role("button", name="Crop anywhere", exact=True).first.click()
+    expect(page.locator(".tfx-after header")).to_contain_text("Crop anywhere")
+    page.get_by_role("tab", name="Graph").click()
+    expect(page.locator(".tfx-details h3")).to_contain_text("Slice")

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfexplore.augment.rescaling import clipping_title, rescaling_title
 from tfexplore.augment.route import Route, When
-from tfexplore.augment.verbs import JOIN, Verb, clipping_title, rescaling_title, verb_of
+from tfexplore.augment.verbs import JOIN, Verb, verb_of
 from tfexplore.runtime.program import Op
 
 

@@ -4,31 +4,26 @@ import gc
 import pickle
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.box_formats import FORMATS, USUAL, BoxFormat, are_plausible, mirrored
+from tfexplore.augment.box_formats import USUAL, BoxFormat, are_plausible
+from tfexplore.augment.box_trial import box_format_of
 from tfexplore.augment.feeding import Feed, feed_for
 from tfexplore.augment.forcing import Forced
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
-from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.trace import Request, StoppedError, Trace
-from tfexplore.augment.verbs import FLIP_CODES
-from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.compiled import Compiled
 from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
 
-_TRIAL = Sample(np.zeros((480, 640, 3), np.uint8), [[0.15, 0.05, 0.7, 0.8]])
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
@@ -44,19 +39,7 @@ class Runner:
 
     @cached_property
     def box_format(self) -> BoxFormat:
-        """The one in which a flip of the image mirrors a trial box. A graph does not say how it writes boxes."""
-        flips = [recipe for recipe in self.plan.recipes if recipe.code in FLIP_CODES and recipe.boxes]
-        return next((each for each in FORMATS for flip in flips[:1] if self._mirrors(flip, each)), USUAL)
-
-    def _mirrors(self, flip: Recipe, box_format: BoxFormat) -> bool:
-        force = {decision.name: option.label for decision, option in self.plan.options_holding(flip)[:1]}
-        with suppress(TfExploreError):
-            reading = self.execute(feed_for(self.plan, _TRIAL, box_format), 0, forcing.resolve(self.plan, force))
-            for before, step in pairwise(reading.steps()):
-                if step.node == flip.node and before.boxes is not None and step.boxes is not None:
-                    expected = mirrored(before.boxes, flip.code)
-                    return expected.shape == step.boxes.shape and np.allclose(expected, step.boxes, atol=0.01)
-        return False
+        return box_format_of(self.plan, self.execute)
 
     def execute(
         self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.layout import slice_parts
 from tfexplore.augment.route import Route
@@ -11,7 +9,7 @@ from tfexplore.augment.scalars import is_per_pixel
 from tfexplore.graph.op_kinds import searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.program import Op
-from tfexplore.wording import number, percent
+from tfexplore.wording import percent
 
 
 class Verb(NamedTuple):
@@ -218,37 +216,3 @@ def _warp(op: Op, route: Route) -> Verb:
 
 def _to_size(size: list[int | None] | None) -> str:
     return f" to {size[0]}×{size[1]}" if size and len(size) == 2 and all(s and s > 0 for s in size) else ""
-
-
-def rescaling_title(ops: list[Op], route: Route) -> str | None:
-    """The net effect of casts and arithmetic with constants; None if there is none to tell."""
-    scale, shift = np.ones(1), np.zeros(1)
-    for op in ops:
-        if op.kind not in ELEMENTWISE or op.kind in ("Minimum", "Maximum"):
-            continue
-        operand = route.constants.numbers(route.settings(op)[0])
-        if operand is None or (len(operand) not in (1, scale.size) and scale.size > 1) or len(operand) > 4:
-            return "Normalise"
-        factor = np.array(operand, float)
-        if "Div" in op.kind or op.kind == "Mul":
-            factor = factor if op.kind == "Mul" else 1 / np.where(factor, factor, np.nan)
-            scale, shift = scale * factor, shift * factor + 0 * scale
-        else:
-            scale, shift = scale + 0 * factor, shift - factor if op.kind == "Sub" else shift + factor
-    if scale.size > 1:
-        return "Subtract the mean colour" if np.ptp(scale) == 0 else "Normalise by mean and deviation"
-    known = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
-    for (factor_wanted, shift_wanted), name in known.items():
-        if np.allclose([scale[0], shift[0]], [factor_wanted, shift_wanted], rtol=0.01):
-            return f"Scale to {name}"
-    if np.allclose([scale[0], shift[0]], [1, 0], rtol=0.01):
-        return None
-    parts = [f"scale by {number(scale[0])}"] * bool(scale[0] != 1) + [f"shift by {number(shift[0])}"] * bool(shift[0])
-    return ", ".join(parts).capitalize() or None
-
-
-def clipping_title(ops: list[Op], route: Route) -> str:
-    bounds = [route.constants.number(tensor) for op in ops for tensor in route.settings(op)]
-    if len(bounds) != 2 or None in bounds:
-        return "Clip"
-    return f"Clip to {number(min(bounds))}..{number(max(bounds))}"

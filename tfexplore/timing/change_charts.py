@@ -107,6 +107,7 @@ def trend(profiles: Profiles, by: str | None) -> go.Figure:
     ]
     return figure(
         traces,
+        height=420 if is_numeric or table[by].nunique() <= 8 else 640,  # names that stand upright take room
         showlegend=1 < len(traces) <= 8,
         colorway=[_FASTER, _SLOWER, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", GREY],
         xaxis={

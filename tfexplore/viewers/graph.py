@@ -149,8 +149,11 @@ class GraphViewer(Viewer):
             self.select(found["name"].iloc[0], found["function"].fillna("").iloc[0] or None)
 
     def matches(self, pattern: str) -> pd.DataFrame | None:
-        found = self.graph.search(pattern) if pattern else None
-        return None if found is None else found.sort_values("name", key=lambda names: names != pattern, kind="stable")
+        """A node of just that name first, then those of just that op."""
+        if not pattern:
+            return None
+        found = self.graph.search(pattern)
+        return found.sort_values(["name", "op"], key=lambda texts: texts != pattern, kind="stable")
 
     @action
     def probe_with(self, index: int | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from tfexplore.augment.decisions import Decision
 from tfexplore.augment.outline import Item
 from tfexplore.augment.recipes import Recipe
-from tfexplore.wording import percent
+from tfexplore.wording import percent, shortened
 
 
 def step_key(step: Recipe | Any) -> str:
@@ -33,7 +33,7 @@ def _fork(decision: Decision) -> dict[str, Any]:
                 "items": diagram(option.contents),
             }
         )
-    return {"name": decision.name, "question": f"{decision.name}?" if is_question else "", "lanes": lanes}
+    return {"name": decision.name, "question": f"{shortened(decision.name, 32)}?" if is_question else "", "lanes": lanes}
 
 
 def path_words(items: Sequence[Item], choices: Mapping[str, str]) -> Iterator[str]:

@@ -33,7 +33,9 @@ export class Viewport {
     const area = part?.isConnected ? part.getBBox() : frame;
     const fitting = (box) => Math.min((width - 16) / box.width, (height - 16) / box.height, LARGEST_FITTED);
     const target = fitting(frame) >= 0.9 ? frame : area;
-    this.scale = whole ? fitting(target) : Math.max(Math.min(fitting(target), target === frame ? LARGEST_FITTED : 1), SMALLEST_READABLE);
+    const snug = Math.min(fitting(target), whole || target === frame ? LARGEST_FITTED : 1);
+    const acrossOnly = Math.max(SMALLEST_READABLE, Math.min(1, (width - 16) / target.width)); // it must be panned anyway
+    this.scale = whole || snug >= SMALLEST_READABLE ? snug : acrossOnly;
     this.x = width / 2 - (target.x - frame.x + target.width / 2) * this.scale;
     this.y = Math.max(8, (height - target.height * this.scale) / 2) - (target.y - frame.y) * this.scale;
     const overflow = frame.height * this.scale - height;
