@@ -168,3 +168,12 @@ def test_every_branch_on_a_draw_that_cannot_be_counted_is_offered(photo):
 )
 def test_a_shuffled_setting_or_a_coin_for_an_amount_is_augmentation(photo, augment, title):
     assert titles(tx.load_pipeline(graph_around(augment)).run(photo)) == [title]
+
+
+@pytest.mark.parametrize("name", ["Solarise", "Replace some pixels"])
+def test_a_decision_answers_to_its_plainer_name_too(photo, name):
+    def augment(image):
+        return tf.cond(tf.random.uniform([]) < 0.5, lambda: tf.where(image < 128, image, 255 - image), lambda: image)
+
+    trace = tx.load_pipeline(graph_around(augment)).run(photo, force={name: "yes"})
+    np.testing.assert_array_equal(trace.image, np.where(photo < 128, photo, 255 - photo))

@@ -95,3 +95,8 @@ def test_products_in_a_loop_are_said_to_be_left_out():
     assert (
         tx.load_graph(keras.Sequential([keras.Input((20, 16)), keras.layers.LSTM(8)])).summary()["flops_unknown"] == 2
     )
+
+
+def test_a_constant_without_a_value_leaves_the_shape_unknown():
+    graph = tx.load_graph('node { name: "c" op: "Const" }\nnode { name: "r" op: "Reshape" input: "c" input: "c" }')
+    assert graph["r"].shape is None

@@ -1,6 +1,8 @@
 """Makes a run take the options that the user asks for."""
 
 from collections.abc import Mapping
+from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,15 @@ from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.program import Op
 
 Forced = Mapping[Decision, Option]
+Named = TypeVar("Named")
+
+# Programs and stored choices may name a step by its ops, so these words are accepted too.
+_PLAINER_WORDS = {
+    "solarise": "replace some pixels",
+    "erase a patch": "replace some pixels",
+    "posterise": "rightshift, leftshift",
+    "sharpness": "blend with a changed copy",
+}
 
 
 def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
@@ -21,13 +32,9 @@ def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
     by_name = {decision.name: decision for decision in plan.decisions}
     forced: dict[Decision, Option] = {}
     for name, wanted in force.items():
-        if name not in by_name:
-            raise unknown_name("decision", name, by_name)
-        options = {option.label: option for option in by_name[name].options}
+        decision = _look_up("decision", name, by_name)
         label = ("yes" if wanted else "no") if isinstance(wanted, bool | np.bool_) else str(wanted)
-        if label not in options:
-            raise unknown_name(f"option of {name!r}", wanted, options)
-        forced[by_name[name]] = options[label]
+        forced[decision] = _look_up(f"option of {name!r}", label, {option.label: option for option in decision.options})
     for decision in list(forced):
         while parent := decision.parent:
             leading = [option for option in parent.options if decision in option.contents]
@@ -38,6 +45,15 @@ def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
                 )
             decision = parent
     return forced
+
+
+def _look_up(what: str, name: str, known: Mapping[str, Named]) -> Named:
+    if name in known:
+        return known[name]
+    for title, found in known.items():
+        if str(name).lower() == reduce(lambda text, pair: text.replace(*pair), _PLAINER_WORDS.items(), title.lower()):
+            return found
+    raise unknown_name(what, name, known)
 
 
 def overrides(plan: Plan, forced: Forced) -> dict[Tensor, Array]:

@@ -13,6 +13,8 @@ from functools import cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Shape, Tensor, element_count
 
@@ -71,7 +73,7 @@ class _Inputs:
 def _constant(node: Node) -> list[int]:
     if node.op != "Const" or (element_count(node.recorded_shape(0)) or 0) > _LONGEST_SETTING:
         raise ValueError(node.name)
-    return [int(number) for number in node.attr("value").flat]
+    return [int(number) for number in np.ravel(node.attr("value"))]
 
 
 def _broadcast(inputs: _Inputs) -> Shape:

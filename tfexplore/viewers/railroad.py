@@ -33,7 +33,11 @@ def _fork(decision: Decision) -> dict[str, Any]:
                 "items": diagram(option.contents),
             }
         )
-    return {"name": decision.name, "question": f"{shortened(decision.name, 32)}?" if is_question else "", "lanes": lanes}
+    return {
+        "name": decision.name,
+        "question": f"{shortened(decision.name, 32)}?" if is_question else "",
+        "lanes": lanes,
+    }
 
 
 def path_words(items: Sequence[Item], choices: Mapping[str, str]) -> Iterator[str]:
