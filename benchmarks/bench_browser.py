@@ -25,19 +25,11 @@ _RESPONSE_MS = """async (element, type) => {
 def results() -> Iterator[Result]:
     path = corpus("core/ssd_train.pbtxt")
     with tempfile.TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
-        lab.open(f"{LOAD}tx.view", f"viewer = tx.view({str(path)!r})\nviewer", "%tfexplore augment viewer.graph")
-        lab.run(0)
-        frames: list[int] = []
-        devtools = lab.page.context.new_cdp_session(lab.page)
-        devtools.on("Network.webSocketFrameReceived", lambda frame: frames.append(_payload_bytes(frame["response"])))
-        devtools.send("Network.enable")
-        start = time.perf_counter()
-        graph = lab.run(1)
-        graph.locator(".box").first.wait_for()
-        drawn_ms = 1000 * (time.perf_counter() - start)
+        times, sizes = zip(*(_first_picture(lab, path) for _ in range(3)), strict=True)
+        drawn_ms, graph = statistics.median(times), lab.page.locator(".tfx-graph")
         yield Result("From running the cell to the drawn SSD overview", drawn_ms, None, "ms", at_most=2000)
         yield Result("The same, against TensorBoard from upload", drawn_ms, _tensorboard_ms(lab, path), "ms", at_most=1)
-        yield Result("Sent for that first picture", sum(frames) / 1000, None, "kB", at_most=500)
+        yield Result("Sent for that first picture", max(sizes) / 1000, None, "kB", at_most=500)
 
         scopes = ("FeatureExtractor", "BoxPredictor", "Loss", "Augmentation", "Preprocessor")
         opening = []
@@ -53,6 +45,19 @@ def results() -> Iterator[Result]:
         clicks = [branches.nth(index).evaluate(_RESPONSE_MS, "click") for index in range(5)]
         yield Result("From a click on a branch to the new picture", statistics.median(clicks), None, "ms", at_most=150)
         lab.close()
+
+
+def _first_picture(lab: Lab, path: Path) -> tuple[float, int]:
+    """Milliseconds and bytes sent, in a new page and kernel."""
+    lab.open(f"{LOAD}tx.view", f"viewer = tx.view({str(path)!r})\nviewer", "%tfexplore augment viewer.graph")
+    lab.run(0)
+    frames: list[int] = []
+    devtools = lab.page.context.new_cdp_session(lab.page)
+    devtools.on("Network.webSocketFrameReceived", lambda frame: frames.append(_payload_bytes(frame["response"])))
+    devtools.send("Network.enable")
+    start = time.perf_counter()
+    lab.run(1).locator(".box").first.wait_for()
+    return 1000 * (time.perf_counter() - start), sum(frames)
 
 
 def _payload_bytes(frame: dict) -> int:

@@ -18,7 +18,7 @@ def results() -> Iterator[Result]:
     yield Result("Loading the SSD log, against a bare split into a DataFrame", ours, bare, "ms", at_most=5)
 
     small, large = (_log(rows) for rows in (44_070, 440_700))
-    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1)
+    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small))
     yield Result("Loading 100 times the SSD log's rows, against 10 times", *times, "ms", at_most=12)
     yield Result("The peak memory of that", _peak_mb(large), _peak_mb(small), "MB", at_most=12)
 

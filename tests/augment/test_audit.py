@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 import tfexplore as tx
 from tests.truth import graph_around
 from tfexplore.augment.audit.rates import rate_of
+from tfexplore.augment.audit.rows import Ledger
 
 BOX = [[0.1, 0.3, 0.4, 0.6]]
 
@@ -128,3 +129,11 @@ def test_a_dask_cluster_that_loses_a_worker_midway(detector_pipeline, reference,
         audit = detector_pipeline.audit(tx.examples.boxes, runs=150, executor=client)
     assert not victims
     pd.testing.assert_frame_equal(audit.runs, reference)
+
+
+def test_rows_keep_their_order_however_the_shares_finish():
+    ledger = Ledger()
+    for share in (2, 0, 1):
+        ledger.add(share, [{"sample": share, "seed": seed} for seed in range(3000)])
+    expected = [[sample, seed] for sample in range(3) for seed in range(3000)]
+    assert ledger.table()[["sample", "seed"]].to_numpy().tolist() == expected

@@ -115,8 +115,7 @@ def _as_jpeg(feed: Feed) -> Array:
 
 def _boxes(plan: Plan, feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    searches = [op for op in plan.program if searches_crop(op.kind)]
-    if len(boxes) or not searches:
+    if len(boxes) or not (searches := [op for op in plan.program if searches_crop(op.kind)]):
         return boxes
     feed.notes.append(
         "This image has no boxes, so a crop that must cover part of a box covers that part of the whole image. "

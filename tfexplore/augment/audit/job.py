@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 from tqdm.auto import tqdm
 
-from tfexplore.augment.audit.rows import Share, failed_row, table_of
+from tfexplore.augment.audit.rows import Ledger, Share, failed_row
 from tfexplore.augment.samples.lazy import Samples
 from tfexplore.errors import TfExploreError
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
@@ -39,7 +39,7 @@ class Job:
     def run(self, executor: Any, workers: int | None) -> tuple[pd.DataFrame, dict[str, dict[str, str]], int]:
         """The rows, the choices of each path met, and how many rows there would be without an interrupt."""
         total = len(self.samples) * self.runs
-        finished: dict[int, pd.DataFrame] = {}
+        finished = Ledger()
         choices: dict[str, dict[str, str]] = {}
         pending: dict[Future[Rows], int] = {}
         shares = enumerate(self._shares())
@@ -53,15 +53,14 @@ class Job:
                     for future in wait(pending, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         rows = future.result()
                         choices |= {row["path"]: row["choices"] for row in rows if "path" in row}
-                        finished[pending.pop(future)] = table_of(rows)
+                        finished.add(pending.pop(future), rows)
                         bar.update(len(rows))
             except KeyboardInterrupt:
                 pass
             finally:
                 for future in pending:
                     future.cancel()
-        tables = [finished[number] for number in sorted(finished)] or [table_of([])]
-        return pd.concat(tables, ignore_index=True), choices, total
+        return finished.table(), choices, total
 
     def _shares(self) -> Iterator[Share]:
         together = max(1, _RUNS_A_SHARE // self.runs)

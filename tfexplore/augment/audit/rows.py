@@ -12,6 +12,7 @@ _TYPES = {
     "width": "Int64", "min": "float64", "max": "float64", "error": "str", "boxes_tiny": "Int64", "stretch": "float64",
     "fault": "str", "fault_node": "str",
 }  # fmt: skip
+_ROWS_A_TABLE = 5000
 
 
 class Share(NamedTuple):
@@ -29,5 +30,21 @@ def failed_row(sample: int, seed: int, error: str) -> dict[str, Any]:
     return {"sample": sample, "seed": seed, "error": error}
 
 
-def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES)
+class Ledger:
+    """Collects the rows of shares that finish in any order."""
+
+    def __init__(self) -> None:
+        self._tables: list[pd.DataFrame] = []
+        self._rows: list[dict[str, Any]] = []
+
+    def add(self, share: int, rows: list[dict[str, Any]]) -> None:
+        self._rows += [row | {"share": share} for row in rows]
+        if len(self._rows) >= _ROWS_A_TABLE:  # a table for each share would take a core from the workers
+            self._tables, self._rows = [*self._tables, self._newest()], []
+
+    def table(self) -> pd.DataFrame:
+        whole = pd.concat([*self._tables, self._newest()]).sort_values("share", kind="stable", ignore_index=True)
+        return whole.drop(columns="share")
+
+    def _newest(self) -> pd.DataFrame:
+        return pd.DataFrame(self._rows, columns=["share", *_TYPES]).astype(_TYPES | {"share": "int64"})

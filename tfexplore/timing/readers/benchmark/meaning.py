@@ -17,7 +17,7 @@ _SUFFIXES = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
 
 def profile_of(run: Run, name: str) -> Profile:
-    sections = {key: section for key, section in run.sections.items() if any(t.rows for t in section.tables)}
+    sections = {key: section for key, section in run.sections.items() if any(t.size for t in section.tables)}
     ran = [key for key in sections if key.lower().startswith("subgraph")]
     main = MAIN if MAIN in sections or len(ran) != 1 else ran[0]  # a signature may run only a subgraph
     profile = _section_profile(sections.pop(main, run.sections.get(MAIN, Section())), name)
@@ -41,12 +41,12 @@ def _section_profile(section: Section, name: str) -> Profile:
     mean = timings.get("avg", timings.get("curr"))
     profile = Profile(name, op_time_ms=mean and mean / 1000, node_count=section.nodes)
     profile.iterations = int(timings["count"]) if timings.get("count") else None
-    per_op = [table for table in section.tables if "name" in table.columns and table.rows]
+    per_op = [table for table in section.tables if "name" in table.columns and table.size]
     # In 2016, memory tables have the header of time tables but hold kilobytes.
     timed = [table for table in per_op if "memory" not in table.title or "memory" in table.columns]
     if timed:
         _add_rows(profile, sorted(timed, key=lambda table: "run order" not in table.title), timings)
-    if by_type := next((table for table in section.tables if "count" in table.columns and table.rows), None):
+    if by_type := next((table for table in section.tables if "count" in table.columns and table.size), None):
         _add_op_types(profile, by_type)
     return profile
 
@@ -54,7 +54,7 @@ def _section_profile(section: Section, name: str) -> Profile:
 def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
     table = tables[0]
     columns: dict[str, Any] = table.values()
-    if not table.rows:
+    if not table.size:
         profile.notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table.")
         return
     profile.complete = _is_whole(columns, profile.node_count, table)
@@ -83,8 +83,8 @@ def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
 
 def _is_whole(columns: dict[str, Any], nodes: int | None, table: Table) -> bool:
     if nodes is not None:
-        return len(table.rows) == nodes
-    rounding = 0.0005 * len(table.rows) + 0.005
+        return table.size == nodes
+    rounding = 0.0005 * table.size + 0.005
     return not table.unreadable and abs(sum(columns["share"]) - 100) <= rounding
 
 
@@ -92,7 +92,7 @@ def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
     known = set(columns["name"])
     new = [index for index, name in enumerate(more["name"]) if name not in known]
     for key in columns if columns.keys() == more.keys() else ():
-        columns[key] += [more[key][index] for index in new]
+        columns[key].extend(more[key][index] for index in new)
 
 
 def _caveats(profile: Profile, table: Table) -> list[str]:

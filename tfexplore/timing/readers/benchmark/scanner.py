@@ -43,7 +43,7 @@ class Run:
 
     @property
     def has_results(self) -> bool:
-        has_rows = any(table.rows for section in self.sections.values() for table in section.tables)
+        has_rows = any(table.size for section in self.sections.values() for table in section.tables)
         return has_rows or bool(self.wall) or len(self.passes) > 1
 
 
@@ -100,17 +100,14 @@ class _Scanner:
     def check_for_cut(self, tail: str) -> None:
         """A file that stops within a row has lost the end of that row's name, or more."""
         table = self.table
-        if (
-            not table
-            or not table.rows
-            or table.rows[-1][table.columns.index("cdf")].strip().startswith(("100", "99.99"))
-        ):
+        row = table.newest[-1] if table and table.newest else None
+        if not table or not row or row[table.columns.index("cdf")].strip().startswith(("100", "99.99")):
             return
         *_, before, last = ["", "", *tail.rstrip().splitlines()]
-        if last.endswith(table.rows[-1][-1]) and tail.endswith(last):
-            table.rows.pop()
+        if last.endswith(row[-1]) and tail.endswith(last):
+            table.newest.pop()
             table.unreadable += 1
-        elif before.rstrip().endswith(table.rows[-1][-1]) and not _ROW_LIKE.search(last) and "```" not in last:
+        elif before.rstrip().endswith(row[-1]) and not _ROW_LIKE.search(last) and "```" not in last:
             table.unreadable += 1
 
     def read_other_line(self, line: str, lowered: str) -> None:

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from array import array
 from dataclasses import dataclass, field
+from typing import Any
 
 _COLUMNS = {
     "op": r"node[\s_]+type|op",
@@ -19,6 +21,11 @@ _COLUMNS = {
 }
 _COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
 _TEXT_COLUMNS = ("op", "name")
+_NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE | re.ASCII)
+_ROWS_AS_TEXT = 2000  # a string for each cell of a huge table would take several times the memory
+
+Row = tuple[str, ...]
+Columns = dict[str, Any]  # lists of names, and arrays of numbers
 
 
 @dataclass
@@ -28,7 +35,7 @@ class Table:
     prefix: re.Pattern[str]  # what a logger puts before each line
     added_after: int = 0  # columns that a user added at the right
     title: str = ""
-    rows: list[tuple[str, ...]] = field(default_factory=list)  # tuples, which the garbage collector passes over
+    newest: list[Row] = field(default_factory=list)  # the rows that are still text
     unreadable: int = 0
 
     @classmethod
@@ -53,11 +60,18 @@ class Table:
         self._share, self._cdf = self.columns.index("share"), self.columns.index("cdf")
         self._after = len(self.columns) - self._cdf - 1
         self._numeric = [index for index, column in enumerate(self.columns) if column not in _TEXT_COLUMNS]
+        self._values: Columns = {column: [] if column in _TEXT_COLUMNS else array("d") for column in self.columns}
+
+    @property
+    def size(self) -> int:
+        return len(self._values["op"]) + len(self.newest)
 
     def add(self, line: str) -> None:
         cells = self._delimited(line) if self.separator else self._spaced(line)
         if len(cells) == len(self.columns) and cells[-1]:
-            self.rows.append(tuple(cells))
+            if len(self.newest) >= _ROWS_AS_TEXT:
+                self._convert()
+            self.newest.append(tuple(cells))
         else:
             self.unreadable += 1
 
@@ -86,26 +100,28 @@ class Table:
     def _prefix_length(self, line: str) -> int:
         return match.end() if (match := self.prefix.match(line)) else 0
 
-    def values(self) -> dict[str, list[str] | list[float]]:
-        """Each column. A row whose numbers are none is dropped, and counted as unreadable."""
+    def values(self) -> Columns:
+        """A row whose numbers are none is dropped, and counted as unreadable."""
+        self._convert()
+        return {column: values[:] for column, values in self._values.items()}
+
+    def _convert(self) -> None:
         try:
-            return self._columns()
+            columns = self._columns_of(self.newest)
         except ValueError:
-            self.rows = [  # a spreadsheet's decimal commas
+            rows = [  # a spreadsheet's decimal commas
                 tuple(cell.replace(",", ".") if index in self._numeric else cell for index, cell in enumerate(row))
-                for row in self.rows
+                for row in self.newest
             ]
-            readable = [row for row in self.rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)]
-            self.unreadable += len(self.rows) - len(readable)
-            self.rows = readable
-            return self._columns()
+            readable = [row for row in rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)]
+            self.unreadable += len(rows) - len(readable)
+            columns = self._columns_of(readable)
+        for column, values in columns.items():
+            self._values[column].extend(values)
+        self.newest = []
 
-    def _columns(self) -> dict[str, list[str] | list[float]]:
-        cells = list(zip(*self.rows, strict=True)) or [()] * len(self.columns)
+    def _columns_of(self, rows: list[Row]) -> Columns:
         return {
-            column: list(values) if column in _TEXT_COLUMNS else list(map(float, values))
-            for column, values in zip(self.columns, cells, strict=True)
+            column: cells if column in _TEXT_COLUMNS else array("d", map(float, cells))
+            for column, cells in zip(self.columns, zip(*rows, strict=True), strict=False)
         }
-
-
-_NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE | re.ASCII)
