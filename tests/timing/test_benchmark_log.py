@@ -85,8 +85,9 @@ CSV = [
         lambda line: f"index,{line}",
         lambda line: f"{line},,,",
         lambda line: line.replace(",", ";").replace("0.", "0,"),
+        lambda line: line.replace(",", "\t").replace("[a;b]:1", '"[a;b]:1"'),
     ],
-    ids=["plain", "column after", "column before", "padded", "semicolons"],
+    ids=["plain", "column after", "column before", "padded", "semicolons", "tabs"],
 )
 def test_a_csv_that_has_been_through_a_spreadsheet(rewrite):
     ops = tx.load_profile("\n".join(map(rewrite, CSV)) + "\n").ops
@@ -94,6 +95,12 @@ def test_a_csv_that_has_been_through_a_spreadsheet(rewrite):
         ["Convolution (NHWC, F32)", 0.75, "Delegate/Convolution:0"],
         ["ADD", 0.25, "[a;b]:1"],
     ]
+
+
+def test_rows_that_do_not_follow_their_header_are_not_read():
+    backwards = ",".join(reversed(CSV[2].split(",")))
+    profile = tx.load_profile("\n".join([*CSV[:2], backwards, ""]))
+    assert (profile.ops["time_ms"].tolist(), profile.complete) == ([0.75], False)
 
 
 def test_a_control_character_in_a_number_costs_only_its_row():

@@ -81,9 +81,15 @@ class Table:
         cdf, _, right = rest.partition("%")
         cells = left.rsplit(None, self._share)
         if cells:
-            _, tab, last = cells[0].rpartition("\t")
+            before, tab, last = cells[0].rpartition("\t")
+            while before and last.count(")") > last.count("("):  # a spreadsheet split (NHWC, F32) at its comma
+                before, _, part = before.rpartition("\t")
+                last = f"{part},{last}"
             cells[0] = (last if tab else last[self._prefix_length(last) :]).strip()
-        return [*cells, cdf, *right.rstrip().split(None, self._after - 1)]
+        cells += [cdf, *right.rstrip().split(None, self._after - 1)]
+        if cells[-1].startswith('"') and cells[-1].endswith('"'):  # and quoted a name that holds a tab
+            cells[-1] = cells[-1][1:-1].strip()
+        return cells
 
     def _delimited(self, line: str) -> list[str]:
         """TFLite does not quote its commas, so the cells left over at either end belong to the type or name."""
@@ -108,20 +114,31 @@ class Table:
     def _convert(self) -> None:
         try:
             columns = self._columns_of(self.newest)
+            if any(map(_exceeds, columns.get("share", ()), columns.get("cdf", ()))):
+                raise ValueError("a row does not follow the header")
         except ValueError:
             rows = [  # a spreadsheet's decimal commas
                 tuple(cell.replace(",", ".") if index in self._numeric else cell for index, cell in enumerate(row))
                 for row in self.newest
             ]
-            readable = [row for row in rows if all(_NUMBER.fullmatch(row[index]) for index in self._numeric)]
+            readable = list(filter(self._is_readable, rows))
             self.unreadable += len(rows) - len(readable)
             columns = self._columns_of(readable)
         for column, values in columns.items():
             self._values[column].extend(values)
         self.newest = []
 
+    def _is_readable(self, row: Row) -> bool:
+        has_numbers = all(_NUMBER.fullmatch(row[index]) for index in self._numeric)
+        return has_numbers and not _exceeds(float(row[self._share]), float(row[self._cdf]))
+
     def _columns_of(self, rows: list[Row]) -> Columns:
         return {
             column: cells if column in _TEXT_COLUMNS else array("d", map(float, cells))
             for column, cells in zip(self.columns, zip(*rows, strict=True), strict=False)
         }
+
+
+def _exceeds(share: float, running_total: float) -> bool:
+    """No share is above the running total that includes it, unless the columns are mixed up."""
+    return share > running_total + 0.01
