@@ -85,7 +85,7 @@ CSV = [
         lambda line: f"index,{line}",
         lambda line: f"{line},,,",
         lambda line: line.replace(",", ";").replace("0.", "0,"),
-        lambda line: line.replace(",", "\t").replace("[a;b]:1", '"[a;b]:1"'),
+        lambda line: line.replace(",", "\t"),
     ],
     ids=["plain", "column after", "column before", "padded", "semicolons", "tabs"],
 )
@@ -95,6 +95,11 @@ def test_a_csv_that_has_been_through_a_spreadsheet(rewrite):
         ["Convolution (NHWC, F32)", 0.75, "Delegate/Convolution:0"],
         ["ADD", 0.25, "[a;b]:1"],
     ]
+
+
+def test_a_name_that_a_spreadsheet_quoted_for_its_tab_loses_the_quotes():
+    lines = [line.replace(",", "\t").replace("[a;b]:1", '"[a\tb]:1"') for line in CSV]
+    assert tx.load_profile("\n".join([*lines, ""])).ops["name"][1] == "[a\tb]:1"
 
 
 def test_rows_that_do_not_follow_their_header_are_not_read():

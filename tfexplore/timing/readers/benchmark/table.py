@@ -87,7 +87,7 @@ class Table:
                 last = f"{part},{last}"
             cells[0] = (last if tab else last[self._prefix_length(last) :]).strip()
         cells += [cdf, *right.rstrip().split(None, self._after - 1)]
-        if cells[-1].startswith('"') and cells[-1].endswith('"'):  # and quoted a name that holds a tab
+        if "\t" in cells[-1] and cells[-1][0] == cells[-1][-1] == '"':  # and quoted a name that holds a tab
             cells[-1] = cells[-1][1:-1].strip()
         return cells
 
