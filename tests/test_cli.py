@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 
 import pytest
 
@@ -26,6 +27,10 @@ def test_compare_gates_on_the_latency(capsys, tmp_path, after, limit, status):
     for name, latency in (("a", 1000), ("b", after)):
         (tmp_path / name).write_text(f"Inference timings in us: Inference (avg): {latency}\n")
     assert run(capsys, "compare", tmp_path / "a", tmp_path / "b", "--max-regression", limit)[0] == status
+
+
+def test_version(capsys):
+    assert run(capsys, "--version") == (0, f"tfexplore {version('tfexplore')}\n")
 
 
 def test_help_and_bad_input(capsys):

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import tfexplore as tx
@@ -30,9 +29,18 @@ def main(words: Sequence[str] | None = None) -> int:
         return 2
 
 
+class _ShowVersion(argparse.Action):
+    """Looks it up only when asked, since a checkout that is not installed has none."""
+
+    def __call__(self, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        raise HelpRequested(f"tfexplore {version('tfexplore')}")
+
+
 def _commands() -> Commands:
     commands = Commands("tfexplore", str, _DESCRIPTION)
-    commands.parser.add_argument("--version", action="version", version=f"tfexplore {version('tfexplore')}")
+    commands.parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     lab = commands.add("lab", _lab, "copy the notebooks to a folder and open the tour", folder="?")
     lab.epilog = f"FOLDER is {_NOTEBOOKS} unless given. Further options, such as --port=9000, go to JupyterLab."
     lab.set_defaults(options=[])
