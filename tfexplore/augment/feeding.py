@@ -40,13 +40,14 @@ def feed_for(plan: Plan, sample: Sample, box_format: BoxFormat = USUAL) -> Feed:
         copies = f"a batch of {batch} {'copies' if batch > 1 else 'image'}"
         forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
         feed.notes.append(f"The graph takes the image as {', '.join(forms)}.")
+    boxes = _boxes(plan, feed) if plan.boxes else np.zeros((0, 4))
     if plan.boxes:
-        feed.box_format, boxes = box_format, box_format.written(_boxes(plan, feed), feed.image.shape[:2])
-        feed.tensors[plan.boxes.entry] = _rows(boxes, plan.boxes, 2, batch)
+        feed.box_format = box_format
+        feed.tensors[plan.boxes.entry] = _rows(box_format.written(boxes, feed.image.shape[:2]), plan.boxes, 2, batch)
         if box_format != USUAL:
             feed.notes.append(f"The graph flips boxes as if they were {box_format}, so they are converted both ways.")
     if plan.labels:
-        _feed_labels(feed, plan, plan.labels)
+        _feed_labels(feed, plan, plan.labels, len(boxes))
     if plan.masks:
         _feed_masks(feed, plan, plan.masks)
     for name, given, taken in (("boxes", sample.boxes, plan.boxes), ("masks", sample.masks, plan.masks)):
@@ -134,12 +135,11 @@ def _rows(rows: Array, port: Port, rank: int, batch: int) -> Array:
     return (np.stack([rows] * (shape[0] or batch)) if len(shape) > rank else rows).astype(port.dtype)
 
 
-def _feed_labels(feed: Feed, plan: Plan, port: Port) -> None:
+def _feed_labels(feed: Feed, plan: Plan, port: Port, count: int) -> None:
     """Only integers go through the graph. Other labels follow their boxes outside it."""
     labels = feed.sample.labels
     feed.feeds_labels = labels is not None and labels.dtype.kind in "iu"
     if plan.boxes:
-        count = len(_boxes(plan, Feed(feed.sample, feed.image, feed.white)))
         feed.feeds_labels &= feed.sample.boxes is not None and np.shape(labels) == (count,)
         rows = labels if feed.feeds_labels else np.ones(count)
         feed.tensors[port.entry] = _rows(rows, port, 1, _batch(plan.image))

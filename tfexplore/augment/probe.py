@@ -39,10 +39,8 @@ class Probe:
     def first_nan(self) -> str | None:
         """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
         graph, wiring = self.graph, self.graph.wiring
-        joins = {name for op in ("Exit", "Merge") for name in graph.by_op.get(op, ())}
-        inside = wiring.downstream(
-            (name for op in ("Switch", "Enter") for name in graph.by_op.get(op, ())), stop_at=joins
-        )
+        joins = set(graph.of_op("Exit", "Merge"))
+        inside = wiring.downstream(graph.of_op("Switch", "Enter"), stop_at=joins)
         settled = {name for name in joins if wiring.consumers[name] and not inside.intersection(wiring.consumers[name])}
         needed = wiring.upstream(graph.outputs) - (inside - settled)
         watched = [

@@ -40,13 +40,13 @@ def uncounted(graph: Graph) -> int:
 
 def _heavy_nodes(graph: Graph) -> list[str]:
     ops = (op for op in graph.by_op if op_kind(op) in ("convolution", "matrix product"))
-    return [name for op in ops for name in graph.by_op[op] if len(graph[name].sources) >= 2]
+    return [name for name in graph.of_op(*ops) if len(graph[name].sources) >= 2]
 
 
 def _calls(graph: Graph) -> dict[str, str]:
     """The function of each node that runs one just once, unlike a branch or a loop."""
     ops = (op for op in graph.by_op if op.endswith("PartitionedCall") or op in graph.functions)
-    return {name: callee for op in ops for name in graph.by_op[op] for callee in graph[name].calls}
+    return {name: callee for name in graph.of_op(*ops) for callee in graph[name].calls}
 
 
 def _flops(node: Node) -> int | None:

@@ -181,8 +181,8 @@ def hidden_at_first(graph: Graph) -> set[str]:
 
 def _constants(graph: Graph) -> set[str]:
     """Constants and their reads. In a small graph, those that nothing reads are drawn like other nodes."""
-    wiring, constants = graph.wiring, set(graph.by_op.get("Const", ()))
-    reads = (name for op in ("Identity", "Dequantize", "DEQUANTIZE") for name in graph.by_op.get(op, ()))
+    wiring, constants = graph.wiring, set(graph.of_op("Const"))
+    reads = graph.of_op("Identity", "Dequantize", "DEQUANTIZE")
     found = constants | {
         name for name in reads if wiring.producers[name] and constants.issuperset(wiring.producers[name])
     }

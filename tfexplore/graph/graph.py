@@ -19,7 +19,7 @@ from tfexplore.graph.flops import flop_counts
 from tfexplore.graph.functions import ARGUMENT_OP, function_body
 from tfexplore.graph.interface import likely_inputs, likely_outputs
 from tfexplore.graph.irregularities import irregularities
-from tfexplore.graph.node import VARIABLE_OPS, Node
+from tfexplore.graph.node import VARIABLE_OPS, Node, function_attrs
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.roles import assign_roles
 from tfexplore.graph.search import matches
@@ -85,6 +85,9 @@ class Graph:
             names[node.op].append(node.name)
         return dict(names)
 
+    def of_op(self, *ops: str) -> list[str]:
+        return [name for op in ops for name in self.by_op.get(op, ())]
+
     @cached_property
     def wiring(self) -> Wiring:
         return Wiring({name: node.input_names for name, node in self.by_name.items()})
@@ -96,12 +99,12 @@ class Graph:
     @property
     def variables(self) -> list[str]:
         """Those that the graph defines."""
-        return [name for op in sorted(VARIABLE_OPS) for name in self.by_op.get(op, ())]
+        return self.of_op(*sorted(VARIABLE_OPS))
 
     @cached_property
     def weights(self) -> list[str]:
         """Those variables, and the ones that a traced function takes as handles."""
-        given = (name for op in (ARGUMENT_OP, "Placeholder") for name in self.by_op.get(op, ()))
+        given = self.of_op(ARGUMENT_OP, "Placeholder")
         return self.variables + [name for name in given if self[name].dtype == "resource"]
 
     @cached_property
@@ -122,7 +125,8 @@ class Graph:
     @cached_property
     def called(self) -> list[str]:
         """The library functions that this graph's own nodes run."""
-        return list(dict.fromkeys(name for node in self.by_name.values() for name in node.calls))
+        calling = self.of_op(*(op for op in self.by_op if op in self.functions or function_attrs(op)))
+        return list(dict.fromkeys(callee for name in calling for callee in self[name].calls))
 
     def called_at_any_depth(self) -> set[str]:
         return reach(self.called, lambda name: self.functions[name].called)

@@ -26,7 +26,7 @@ def likely_inputs(graph: Graph) -> list[str]:
     """The placeholders that the computation reads, else the nodes that read data sets, else foreign sources."""
 
     def working(is_wanted: Callable[[str], object]) -> list[str]:
-        names = (name for op in filter(is_wanted, graph.by_op) for name in graph.by_op[op])
+        names = graph.of_op(*filter(is_wanted, graph.by_op))
         return [name for name in names if graph.roles[name] not in MACHINERY]
 
     def is_foreign(op: str) -> bool:

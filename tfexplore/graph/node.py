@@ -82,7 +82,7 @@ class Node:
         library = self.graph.functions
         if not library:
             return []
-        named = [name for attr in _function_attrs(self.op) for name in _function_names(self.proto, attr)]
+        named = [name for attr in function_attrs(self.op) for name in _function_names(self.proto, attr)]
         return [name for name in (self.op, *named) if name in library]
 
     @property
@@ -136,7 +136,7 @@ def _decode_shapes(attr: bytes) -> list[Shape | None]:
 
 
 @cache
-def _function_attrs(op: str) -> list[str]:
+def function_attrs(op: str) -> list[str]:
     definition = protos.op_definitions().get(op)
     return [attr.name for attr in definition.attr if "func" in attr.type] if definition else []
 

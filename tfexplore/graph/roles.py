@@ -77,7 +77,7 @@ class _Casting:
         claimed, consumers, idle = self.roles, self.wiring.consumers, self.idle
         for name in filterfalse(claimed.__contains__, reversed(self.ordered)):
             served = set(map(claimed.get, filterfalse(idle.__contains__, consumers[name])))
-            if None in served or not served or not served.issubset(roles):
+            if not served or not served.issubset(roles):
                 continue
             # An op's helpers are named after it, as AssignMovingAvg/sub is.
             if name not in protected or any(claimed.get(scope[:-1]) in roles for scope in _scopes_around(name)):
@@ -136,7 +136,7 @@ class _Casting:
         """The first assignment to each variable that needs no data."""
         first: dict[str, str] = {}
         assignments = self.find("Assign|AssignVariableOp").difference(gradients, self.fed, self.roles)
-        for name in (*self.graph.by_op.get("Assign", ()), *self.graph.by_op.get("AssignVariableOp", ())):
+        for name in self.graph.of_op("Assign", "AssignVariableOp"):
             if name in assignments and (written := self.wiring.producers[name]):
                 first.setdefault(written[0], name)
         checks = self.wiring.downstream(self.find(_SETUP_OPS), stop_at=assignments) - self.fed

@@ -50,7 +50,7 @@ def parameter_counts(graph: Graph) -> dict[str, int]:
     """The elements of each variable or, in a graph that has none, of each constant weight."""
     holders = [graph[name] for name in graph.weights]
     if not holders:
-        constants = (graph[name] for name in graph.by_op.get("Const", ()))
+        constants = (graph[name] for name in graph.of_op("Const"))
         holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]
     return {node.name: min(element_count(_held_shape(node)) or 0, _LARGEST_COUNT) for node in holders}
 

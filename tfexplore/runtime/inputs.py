@@ -22,7 +22,7 @@ def with_made_up_feeds(
     sizes: dict[str, Shape | None] = {graph[name].name: _checked_shape(name, shape) for name, shape in shapes.items()}
     fed = {Tensor(graph[name].name, Tensor.named(name).port) for name in feeds}
     needed = session.needed_for([Tensor(graph[name].name) for name in fetches], fed)
-    missing = [graph[name] for name in graph.by_op.get("Placeholder", ()) if name in needed]
+    missing = [graph[name] for name in graph.of_op("Placeholder") if name in needed]
     sizes = {node.name: _declared_shape(node) for node in missing} | sizes
     if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
         raise _unsized_error(unsized)
@@ -73,6 +73,6 @@ def initialize(session: Session) -> list[str]:
     graph = session.graph
     if session.checkpoint or graph.packaging.initializer or not graph.variables:
         return []
-    assigning = [name for op in ("Assign", "AssignVariableOp") for name in graph.by_op.get(op, ())]
+    assigning = graph.of_op("Assign", "AssignVariableOp")
     session.run([name for name in assigning if graph.roles[name] == "initializer"])
     return ["There is no checkpoint, so variables have their initial values."]

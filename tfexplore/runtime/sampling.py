@@ -46,11 +46,13 @@ def sampler(op: Op) -> Sampler:
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
         ]
-    if name in ("Gamma", "Poisson") and not op.kind.startswith("Stateless"):  # a set of draws for each parameter
-        return lambda random, inputs: [
-            np.asarray(_sample(name, random, np.array([*inputs[0], *inputs[1].shape], int), inputs[1:]), dtype)
-        ]
-    return lambda random, inputs: [np.asarray(_sample(name, random, inputs[0], inputs[1:]), dtype)]
+    draws_for_each_parameter = name in ("Gamma", "Poisson") and not op.kind.startswith("Stateless")
+
+    def sample(random: np.random.Generator, inputs: Sequence[Array]) -> list[Array]:
+        first = np.array([*inputs[0], *inputs[1].shape], int) if draws_for_each_parameter else inputs[0]
+        return [np.asarray(_sample(name, random, first, inputs[1:]), dtype)]
+
+    return sample
 
 
 def _sample(name: str, random: np.random.Generator, first: Array, rest: Sequence[Array]) -> Array:
