@@ -74,7 +74,7 @@ def _lab(arguments: argparse.Namespace) -> None:
 
 
 def _summary(arguments: argparse.Namespace) -> None:
-    from tfexplore.materials import Materials  # slow, and --help should not be
+    from tfexplore.loading import Materials  # slow, and --help should not be
 
     found = Materials(arguments.files)
     summaries = [*(graph.summary() for graph in found.graphs), *(profile.summary() for profile in found.profiles)]

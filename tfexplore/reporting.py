@@ -16,7 +16,7 @@ from tfexplore.augment.samples import load_samples
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
-from tfexplore.materials import Materials
+from tfexplore.loading import Materials
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles

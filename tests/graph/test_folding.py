@@ -2,9 +2,9 @@ import pytest
 
 import tfexplore as tx
 from tfexplore import protos
-from tfexplore.graph.drawing import Drawing
-from tfexplore.graph.folding import Folding
-from tfexplore.graph.scene import Scene
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.scene import Scene
+from tfexplore.drawing.svg import Drawing
 
 
 def test_the_ssd_overview_reads_from_input_to_loss(ssd_graph):

@@ -7,7 +7,7 @@ import numpy as np
 from tfexplore.augment.recipes import Knob
 from tfexplore.augment.scalars import Arithmetic
 from tfexplore.augment.trace import Dial
-from tfexplore.graph.op_kinds import searches_crop
+from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.program import Program
 

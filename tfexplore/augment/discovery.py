@@ -13,7 +13,7 @@ from tfexplore.augment.route import Route
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
-from tfexplore.graph.op_kinds import is_draw, op_kind
+from tfexplore.graph.ops import is_draw, op_kind
 from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.lowering import lower

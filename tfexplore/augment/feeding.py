@@ -12,7 +12,7 @@ from tfexplore.augment.layout import arranged
 from tfexplore.augment.plan import Plan, Port
 from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.op_kinds import searches_crop
+from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

@@ -7,7 +7,7 @@ from functools import cached_property
 from tfexplore.augment.branches import Branches
 from tfexplore.augment.scalars import Arithmetic
 from tfexplore.graph.node import VARIABLE_OPS
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.ops import op_kind
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.runtime.loops import loop_frames

@@ -10,7 +10,7 @@ from tfexplore.augment.entries import Entry
 from tfexplore.augment.flow import SINKS, SOURCES, Flow, is_flag
 from tfexplore.augment.layout import contradicts, layout_after, layout_of
 from tfexplore.augment.scalars import Arithmetic, is_per_pixel
-from tfexplore.graph.op_kinds import op_kind, searches_crop
+from tfexplore.graph.ops import op_kind, searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.runtime.program import SWITCHES, Op

@@ -6,7 +6,7 @@ from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.layout import slice_parts
 from tfexplore.augment.route import Route
 from tfexplore.augment.scalars import is_per_pixel
-from tfexplore.graph.op_kinds import searches_crop
+from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.program import Op
 from tfexplore.wording import percent

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tfexplore.graph.node import Node
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.ops import op_kind
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.graph.wiring import in_dependency_order, reach
 

@@ -22,11 +22,11 @@ from tfexplore.graph.irregularities import irregularities
 from tfexplore.graph.node import VARIABLE_OPS, Node, function_attrs
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.roles import assign_roles
-from tfexplore.graph.search import matches
 from tfexplore.graph.shapes import inferred_shapes
 from tfexplore.graph.summary import Summary, summarize
 from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.graph.wiring import Wiring, reach
+from tfexplore.patterns import matches
 from tfexplore.wording import counted
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tfexplore import protos
 from tfexplore.graph.node import Node, outermost_scope
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.ops import op_kind
 from tfexplore.graph.roles import MACHINERY
 
 if TYPE_CHECKING:

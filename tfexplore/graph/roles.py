@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from tfexplore.graph.node import VARIABLE_OPS, Node, outermost_scope
-from tfexplore.graph.op_kinds import is_draw, op_kind
+from tfexplore.graph.ops import is_draw, op_kind
 
 if TYPE_CHECKING:
     from tfexplore.graph.graph import Graph

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tfexplore.graph.flops import uncounted
 from tfexplore.graph.functions import ARGUMENT_OP
 from tfexplore.graph.node import Node
-from tfexplore.graph.op_kinds import is_draw, op_kind
+from tfexplore.graph.ops import is_draw, op_kind
 from tfexplore.graph.roles import APPLY_OPS, MACHINERY
 from tfexplore.graph.tensors import numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text

@@ -3,7 +3,8 @@
 import io
 from collections.abc import Iterator
 
-from tfexplore import protos, records
+from tfexplore import protos
+from tfexplore.protos import records
 
 
 def events(data: bytes) -> Iterator[protos.Message]:

@@ -7,7 +7,7 @@ import re
 from functools import cache
 
 from tfexplore import protos
-from tfexplore.graph.op_kinds import is_draw
+from tfexplore.graph.ops import is_draw
 
 _FAMILIES = {
     "structure": """

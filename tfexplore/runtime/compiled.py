@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tfexplore.graph.op_kinds import searches_crop
+from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime import kernels, sampling
 from tfexplore.runtime.allowed import refusal

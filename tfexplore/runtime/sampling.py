@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from tfexplore.graph.op_kinds import searches_crop
+from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, numpy_dtype
 from tfexplore.runtime.kernels import Value, constant, kernel
 from tfexplore.runtime.program import Op

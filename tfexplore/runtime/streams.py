@@ -7,7 +7,7 @@ see which ops had the same one.
 from collections import defaultdict
 from collections.abc import Hashable
 
-from tfexplore.graph.op_kinds import is_draw
+from tfexplore.graph.ops import is_draw
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import in_dependency_order
 from tfexplore.protos import op_definitions

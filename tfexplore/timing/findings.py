@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.ops import op_kind
 from tfexplore.wording import counted, listed, milliseconds, percent, scaled
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.op_kinds import op_kind
+from tfexplore.graph.ops import op_kind
 from tfexplore.graph.readers import load_graph
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile

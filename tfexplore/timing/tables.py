@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.search import matches
+from tfexplore.patterns import matches
 
 TOP_LEVEL = "(top level)"
 MEASURES = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.colouring import NEUTRAL, Legend, Paint
+from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
-from tfexplore.graph.folding import Folding
 from tfexplore.viewers import inspector
 from tfexplore.viewers.graph import GraphViewer
 

@@ -7,16 +7,16 @@ import traitlets
 
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples.lazy import Samples
+from tfexplore.drawing.colouring import COLOURINGS, Amounts, Colourings
+from tfexplore.drawing.folding import WEIGHTS, Folding, hidden_at_first
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.drawing.scene import Scene
+from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.colouring import COLOURINGS, Amounts, Colourings
-from tfexplore.graph.drawing import Drawing
-from tfexplore.graph.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.interface import main_part
 from tfexplore.graph.roles import MACHINERY
-from tfexplore.graph.scene import Scene
 from tfexplore.viewers import inspector
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import data_uri, render

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tfexplore.drawing.colouring import parameters
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.colouring import parameters
-from tfexplore.graph.folding import Folding
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.statistics import statistics

@@ -6,7 +6,7 @@ from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.pipeline import find_pipelines
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.diff import GraphDiff
-from tfexplore.materials import Materials
+from tfexplore.loading import Materials
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.audit import AuditViewer

@@ -10,9 +10,9 @@ import traitlets
 
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
 from tfexplore.augment.samples.lazy import Samples
+from tfexplore.drawing.colouring import Amounts, Colourings
+from tfexplore.drawing.folding import Folding
 from tfexplore.errors import unknown_name
-from tfexplore.graph.colouring import Amounts, Colourings
-from tfexplore.graph.folding import Folding
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tfexplore import records
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import coco, table, tfrecord, voc
 from tfexplore.augment.samples.lazy import Entry, Samples
 from tfexplore.errors import TfExploreError
+from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, decode, files_in, glob_matches, read_source, read_start
-from tfexplore.mistaken import is_image
+from tfexplore.protos import records
 from tfexplore.protos.events import is_event_file
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")

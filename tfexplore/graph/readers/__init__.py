@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
+from tfexplore.file_kinds import wrong_kind
 from tfexplore.files import Source, is_folder, read_source
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
-from tfexplore.mistaken import wrong_kind
 from tfexplore.wording import listed
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.

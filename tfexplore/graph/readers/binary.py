@@ -4,9 +4,9 @@ import re
 
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
+from tfexplore.file_kinds import FIRST_NODE
 from tfexplore.files import Source
 from tfexplore.graph.graph import Graph
-from tfexplore.mistaken import FIRST_NODE
 
 _FIRST_NODE = re.compile(FIRST_NODE, re.DOTALL)
 _ATTRIBUTE_WORDS = re.compile(r"dtype|_output_shapes|Placeholder|Const")

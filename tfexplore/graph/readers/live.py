@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.op_kinds import is_draw
+from tfexplore.graph.ops import is_draw
 from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging
 
 _INITIALIZER = "init_from_memory"

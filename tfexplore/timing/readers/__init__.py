@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from tfexplore.file_kinds import wrong_kind
 from tfexplore.files import Source, read_source
-from tfexplore.mistaken import wrong_kind
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfexplore.graph.placement import Placement, Point, Rectangle
-from tfexplore.graph.scene import Link, Scene
+from tfexplore.drawing.placement import Placement, Point, Rectangle
+from tfexplore.drawing.scene import Link, Scene
 
 _LETTER, _HEIGHT, _GAP = 6.8, 11, 5  # pixels
 _TITLE_HEIGHT = 20

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from tfexplore.graph.boxes import Box, Level, holding, merged, series
+from tfexplore.drawing.hierarchy import Box, Level, holding, merged, series
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.wiring import in_dependency_order, reach

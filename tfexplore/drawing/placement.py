@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pygraphviz
 
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.scene import Scene
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.drawing.scene import Scene
 
 Point = tuple[float, float]
 _POINTS_PER_INCH = 72

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.folding import Folding
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.tensors import Tensor
 from tfexplore.wording import counted, shape_text
 

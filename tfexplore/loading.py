@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfexplore import records
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.sample import Sample
 from tfexplore.augment.samples import is_data_set, load_samples
@@ -17,10 +16,11 @@ from tfexplore.augment.samples.lazy import Samples
 from tfexplore.augment.trace import Trace
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
+from tfexplore.file_kinds import is_image, is_log
 from tfexplore.files import Source, glob_matches, is_folder, read_source, read_start
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import NoGraphError, is_live, load_graph
-from tfexplore.mistaken import is_image, is_log
+from tfexplore.protos import records
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import main_run, read_profiles
 from tfexplore.timing.runs import load_profiles

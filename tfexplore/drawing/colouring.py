@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from typing import NamedTuple, Protocol
 
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.folding import Folding
-from tfexplore.graph.op_kinds import KIND_COLOURS, op_kind
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.graph.ops import KIND_COLOURS, op_kind
 from tfexplore.graph.roles import ROLES
 from tfexplore.wording import scaled
 

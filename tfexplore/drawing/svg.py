@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from tfexplore.graph.boxes import Box
-from tfexplore.graph.colouring import Paint
-from tfexplore.graph.labels import label_areas
-from tfexplore.graph.placement import Placement, Point, Rectangle, place
-from tfexplore.graph.scene import Link, Scene
+from tfexplore.drawing.colouring import Paint
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.drawing.labels import label_areas
+from tfexplore.drawing.placement import Placement, Point, Rectangle, place
+from tfexplore.drawing.scene import Link, Scene
 from tfexplore.wording import shortened
 
 _MARGIN = 12

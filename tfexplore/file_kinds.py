@@ -2,9 +2,9 @@
 
 import re
 
-from tfexplore import records
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
+from tfexplore.protos import records
 
 # A node's record: its tag and length, then its name, then the tag and length of its op.
 FIRST_NODE = rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\n[\x80-\xff]?.[ -~]+\x12[\x01-\x40][A-Z_]"
