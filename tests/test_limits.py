@@ -15,7 +15,7 @@ from tests.truth import graph_around
 CAPPED = """
 import resource, sys
 import tfexplore as tx
-from tfexplore.augment.images import load_image
+from tfexplore.samples.images import load_image
 tx.load_graph, tx.load_profile
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))

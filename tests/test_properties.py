@@ -17,7 +17,7 @@ from tests.augment.test_samples import COCO, CSV, VOC
 from tests.graph.test_pasted import PASTES
 from tests.timing.test_findings import CLEAN, log_of
 from tests.truth import graph_around
-from tfexplore.augment.images import load_image
+from tfexplore.samples.images import load_image
 from tfexplore.timing.saving import as_trace
 
 quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)

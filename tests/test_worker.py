@@ -74,4 +74,4 @@ def test_a_session_carries_on_in_a_new_worker():
 def test_a_changed_limit_reaches_the_worker(monkeypatch):
     monkeypatch.setattr(tx.limits, "IMAGE_PIXELS", 100)
     with pytest.raises(tx.TfExploreError, match="limit of 100 pixels"):
-        worker.call(Remote("tfexplore.augment.images:load_image"), tx.examples.cat)
+        worker.call(Remote("tfexplore.samples.images:load_image"), tx.examples.cat)

@@ -3,9 +3,6 @@ from .augment.audit.audit import Audit as Audit
 from .augment.pipeline import Pipeline as Pipeline
 from .augment.pipeline import find_pipelines as find_pipelines
 from .augment.pipeline import load_pipeline as load_pipeline
-from .augment.probe import Probe as Probe
-from .augment.sample import Sample as Sample
-from .augment.samples import load_samples as load_samples
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples
@@ -15,7 +12,10 @@ from .graph.node import Node as Node
 from .graph.readers import load_graph as load_graph
 from .magics import load_ipython_extension as load_ipython_extension
 from .reporting import report as report
+from .runtime.probe import Probe as Probe
 from .runtime.session import Session as Session
+from .samples.readers import load_samples as load_samples
+from .samples.sample import Sample as Sample
 from .timing.comparison import Comparison as Comparison
 from .timing.comparison import compare as compare
 from .timing.linking import link as link

@@ -10,9 +10,6 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.pipeline import Pipeline
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples import is_data_set, load_samples
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.augment.trace import Trace
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
@@ -21,6 +18,9 @@ from tfexplore.files import Source, glob_matches, is_folder, read_source, read_s
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import NoGraphError, is_live, load_graph
 from tfexplore.protos import records
+from tfexplore.samples.readers import is_data_set, load_samples
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import main_run, read_profiles
 from tfexplore.timing.runs import load_profiles

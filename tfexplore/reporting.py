@@ -11,12 +11,12 @@ from plotly.offline import get_plotlyjs
 
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples import load_samples
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.loading import Materials
+from tfexplore.samples.readers import load_samples
+from tfexplore.samples.sample import Sample
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles

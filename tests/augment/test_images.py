@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import tfexplore as tx
-from tfexplore.augment.images import load_image
+from tfexplore.samples.images import load_image
 
 
 def saved(image, kind="PNG", **options):

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.truth import graph_around
+from tfexplore.program.allowed import refusal
 from tfexplore.protos import op_definitions
-from tfexplore.runtime.allowed import refusal
 
 
 def test_no_allowed_op_is_about_files_python_or_the_network():

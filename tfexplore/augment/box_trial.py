@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.box_formats import FORMATS, USUAL, BoxFormat, mirrored
 from tfexplore.augment.feeding import Feed, feed_for
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
 from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.sample import Sample
 from tfexplore.augment.trace import Step
 from tfexplore.augment.verbs import FLIP_CODES
 from tfexplore.errors import TfExploreError
+from tfexplore.samples.box_formats import FORMATS, USUAL, BoxFormat, mirrored
+from tfexplore.samples.sample import Sample
 
 _TRIAL = Sample(np.zeros((480, 640, 3), np.uint8), [[0.15, 0.05, 0.7, 0.8]])
 

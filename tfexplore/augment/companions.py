@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from tfexplore.augment.flow import ELEMENTWISE, SINKS, SOURCES
 from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.route import Route
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.program import SWITCHES, Op
+from tfexplore.program.flow import ELEMENTWISE, SINKS, SOURCES
+from tfexplore.program.program import SWITCHES, Op
 
 _KEEPING_FORM = (*ELEMENTWISE, "Identity", "Switch", "Merge", "Select", "Gather", "ClipByValue", "Cast")
 

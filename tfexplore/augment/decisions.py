@@ -10,13 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.branches import Selector
-from tfexplore.augment.domains import Sweep, branch_numbers, chance_of_two_draws, sweep
 from tfexplore.augment.gates import Gate
 from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.route import Route, When
-from tfexplore.augment.scalars import Arithmetic, Variate
 from tfexplore.graph.tensors import Array
+from tfexplore.program.arithmetic import Arithmetic, Variate
+from tfexplore.program.branches import Selector
+from tfexplore.program.distributions import Sweep, branch_numbers, chance_of_two_draws, sweep
 
 _EXAMPLES = 256
 

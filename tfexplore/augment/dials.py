@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tfexplore.augment.recipes import Knob
-from tfexplore.augment.scalars import Arithmetic
 from tfexplore.augment.trace import Dial
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime.program import Program
+from tfexplore.program.arithmetic import Arithmetic
+from tfexplore.program.program import Program
 
 Reader = Callable[[Tensor], Array | None]
 _MOST_OF_ONE_DRAW = 4

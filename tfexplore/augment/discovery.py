@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfexplore.augment.datasets import chains, mapped_programs, stage_name
 from tfexplore.augment.entries import entries, entry_at
-from tfexplore.augment.flow import Flow
 from tfexplore.augment.outline import count_paths
 from tfexplore.augment.plan import Plan, plan_of
 from tfexplore.augment.route import Route
@@ -16,8 +14,10 @@ from tfexplore.graph.node import Node
 from tfexplore.graph.ops import is_draw, op_kind
 from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.lowering import lower
-from tfexplore.runtime.program import Program
+from tfexplore.program.flow import Flow
+from tfexplore.program.lowering import lower
+from tfexplore.program.program import Program
+from tfexplore.program.tf_data import chains, mapped_programs, stage_name
 
 
 class Home(NamedTuple):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfexplore.augment.flow import SOURCES, Flow
 from tfexplore.graph.tensors import Shape, Tensor
-from tfexplore.runtime.program import Op
+from tfexplore.program.flow import SOURCES, Flow
+from tfexplore.program.program import Op
 
 _DECODERS = re.compile(r"Decode(Jpeg|Png|Gif|Bmp|Image|WebP)")
 _UNPACKING = frozenset({"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"})

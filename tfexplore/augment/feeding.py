@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.box_formats import USUAL, BoxFormat
-from tfexplore.augment.images import to_bytes_range
 from tfexplore.augment.layout import arranged
 from tfexplore.augment.plan import Plan, Port
-from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
+from tfexplore.samples.box_formats import USUAL, BoxFormat
+from tfexplore.samples.images import to_bytes_range
+from tfexplore.samples.sample import Sample
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LARGEST_BATCH = 4096

@@ -8,10 +8,10 @@ import numpy as np
 
 from tfexplore.augment.decisions import Decision, Option
 from tfexplore.augment.plan import Plan
-from tfexplore.augment.scalars import Arithmetic
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime.program import Op
+from tfexplore.program.arithmetic import Arithmetic
+from tfexplore.program.program import Op
 
 Forced = Mapping[Decision, Option]
 Named = TypeVar("Named")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfexplore.augment.branches import Selector
 from tfexplore.augment.recipes import masked_flips
 from tfexplore.augment.route import Route, When
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.program import Op
+from tfexplore.program.branches import Selector
+from tfexplore.program.program import Op
 
 
 class Gate(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.scalars import Arithmetic
 from tfexplore.graph.tensors import Array, Shape
-from tfexplore.runtime.program import Op
+from tfexplore.program.arithmetic import Arithmetic
+from tfexplore.program.program import Op
 
 _ADDING_BATCH = ("TensorArrayGather", "TensorListStack", "TensorListGather", "TensorListConcat")
 _REMOVING_BATCH = ("TensorArrayScatter", "TensorListFromTensor", "TensorListScatter")

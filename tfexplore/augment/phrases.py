@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tfexplore.augment.rescaling import clipping_title, rescaling_title
 from tfexplore.augment.route import Route, When
 from tfexplore.augment.verbs import JOIN, Verb, verb_of
-from tfexplore.runtime.program import Op
+from tfexplore.program.program import Op
 
 
 class Phrase(NamedTuple):

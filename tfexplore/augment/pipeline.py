@@ -15,17 +15,17 @@ from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
-from tfexplore.augment.datasets import chains
 from tfexplore.augment.discovery import Found, as_told, discover
 from tfexplore.augment.outline import count_paths, list_paths
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples import load_samples
-from tfexplore.augment.stages import stage_table
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import load_graph
 from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.program.stages import stage_table
+from tfexplore.program.tf_data import chains
+from tfexplore.samples.readers import load_samples
+from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tfexplore.augment.domains import sweep
-from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.route import Route
 from tfexplore.graph.tensors import Tensor
+from tfexplore.program.distributions import sweep
+from tfexplore.program.flow import ELEMENTWISE
 
 
 def expected_white(route: Route) -> float:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tfexplore.augment.companions import Companions, Passage
 from tfexplore.augment.decisions import Decision, Option, decisions_of
-from tfexplore.augment.flow import SOURCES, is_flag
 from tfexplore.augment.gates import gates_of
 from tfexplore.augment.outline import Choices, Item, outline_of, walk_decisions
 from tfexplore.augment.pixel_range import expected_white
@@ -14,9 +13,10 @@ from tfexplore.augment.recipes import Recipe, place_of, recipes_of
 from tfexplore.augment.route import Route
 from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.graph.wiring import reach
-from tfexplore.runtime.allowed import refusal
-from tfexplore.runtime.lowering import MISSING
-from tfexplore.runtime.program import FED, Op, Program
+from tfexplore.program.allowed import refusal
+from tfexplore.program.flow import SOURCES, is_flag
+from tfexplore.program.lowering import MISSING
+from tfexplore.program.program import FED, Op, Program
 from tfexplore.wording import listed
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfexplore.augment.box_formats import Size
 from tfexplore.augment.colours import Colours
 from tfexplore.augment.decisions import Decision
 from tfexplore.augment.dials import read_dials
@@ -17,8 +16,9 @@ from tfexplore.augment.plan import Plan
 from tfexplore.augment.recipes import Recipe
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime.interpreter import Blocked, Execution, draw_key
-from tfexplore.runtime.kernels import Value
+from tfexplore.runtime.tensorflow.interpreter import Blocked, Execution, draw_key
+from tfexplore.runtime.tensorflow.kernels import Value
+from tfexplore.samples.box_formats import Size
 
 
 class Moment:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tfexplore.augment.branches import Condition, Selector
 from tfexplore.augment.layout import slice_parts
 from tfexplore.augment.phrases import Phrase, phrases
 from tfexplore.augment.route import Route, When
-from tfexplore.augment.scalars import RESHAPING, is_per_pixel
 from tfexplore.augment.verbs import FLIPS
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.program import Op
+from tfexplore.program.arithmetic import RESHAPING, is_per_pixel
+from tfexplore.program.branches import Condition, Selector
+from tfexplore.program.program import Op
 
 _AFFINE = frozenset({"Mul", "Add", "AddV2", "Sub", "RealDiv", "Identity"}) | RESHAPING
 _AMOUNTS = {"Brightness": "delta", "Hue": "delta", "Rotate": "angle", "JPEG quality": "quality", "Shift": "pixels"}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.route import Route
-from tfexplore.runtime.program import Op
+from tfexplore.program.flow import ELEMENTWISE
+from tfexplore.program.program import Op
 from tfexplore.wording import number
 
 

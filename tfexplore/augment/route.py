@@ -4,16 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from tfexplore.augment.branches import Condition, Selector
-from tfexplore.augment.domains import branch_numbers, sweep
 from tfexplore.augment.entries import Entry
-from tfexplore.augment.flow import SINKS, SOURCES, Flow, is_flag
 from tfexplore.augment.layout import contradicts, layout_after, layout_of
-from tfexplore.augment.scalars import Arithmetic, is_per_pixel
 from tfexplore.graph.ops import op_kind, searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
-from tfexplore.runtime.program import SWITCHES, Op
+from tfexplore.program.arithmetic import Arithmetic, is_per_pixel
+from tfexplore.program.branches import Condition, Selector
+from tfexplore.program.distributions import branch_numbers, sweep
+from tfexplore.program.flow import SINKS, SOURCES, Flow, is_flag
+from tfexplore.program.program import SWITCHES, Op
 
 _TRAILING = frozenset({"Identity", "ExpandDims", "Reshape", "EnsureShape", "Snapshot", "CheckNumerics"})
 _MOVING_EXAMPLES = ("Gather", "TensorArray", "TensorList", "Reshape", "Pack", "Concat")

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.box_formats import USUAL, BoxFormat, are_plausible
 from tfexplore.augment.box_trial import box_format_of
 from tfexplore.augment.feeding import Feed, feed_for
 from tfexplore.augment.forcing import Forced
 from tfexplore.augment.plan import Plan
 from tfexplore.augment.reading import Reading
-from tfexplore.augment.sample import Sample
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.compiled import Compiled
-from tfexplore.runtime.interpreter import Blocked, Chance, Interpreter
+from tfexplore.runtime.tensorflow.compiled import Compiled
+from tfexplore.runtime.tensorflow.interpreter import Blocked, Chance, Interpreter
+from tfexplore.samples.box_formats import USUAL, BoxFormat, are_plausible
+from tfexplore.samples.sample import Sample
 
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 

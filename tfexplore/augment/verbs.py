@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from tfexplore.augment.flow import ELEMENTWISE
 from tfexplore.augment.layout import slice_parts
 from tfexplore.augment.route import Route
-from tfexplore.augment.scalars import is_per_pixel
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.program import Op
+from tfexplore.program.arithmetic import is_per_pixel
+from tfexplore.program.flow import ELEMENTWISE
+from tfexplore.program.program import Op
 from tfexplore.wording import percent
 
 

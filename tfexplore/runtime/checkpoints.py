@@ -6,7 +6,7 @@ from pathlib import Path
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
-from tfexplore.runtime.lowering import lower
+from tfexplore.program.lowering import lower
 
 
 def checkpoint_prefix(given: PathLike) -> str:

@@ -8,7 +8,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.tensors import DTYPE_NUMBERS
 from tfexplore.graph.wiring import reach
-from tfexplore.runtime.allowed import refusal
+from tfexplore.program.allowed import refusal
 from tfexplore.wording import counted
 
 _ON_CONSTANTS = {

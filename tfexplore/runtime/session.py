@@ -19,7 +19,7 @@ from tfexplore.wording import counted, listed, shape_text
 from tfexplore.worker import Remote, worker
 
 _start, _is_open, _call, _stop = (
-    Remote(f"tfexplore.runtime.hosting:{name}") for name in ("start", "is_open", "call", "stop")
+    Remote(f"tfexplore.runtime.tensorflow.backend:{name}") for name in ("start", "is_open", "call", "stop")
 )
 
 

@@ -10,7 +10,7 @@ from tfexplore import protos
 from tfexplore.errors import TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
-from tfexplore.runtime.inputs import initialize, with_made_up_feeds
+from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
 from tfexplore.timing.profile import Profile, Spread
 from tfexplore.timing.readers.executions import Execution, profile_of

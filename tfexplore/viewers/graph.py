@@ -5,8 +5,6 @@ from typing import Any
 import pandas as pd
 import traitlets
 
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.drawing.colouring import COLOURINGS, Amounts, Colourings
 from tfexplore.drawing.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.drawing.hierarchy import Box
@@ -17,6 +15,8 @@ from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.interface import main_part
 from tfexplore.graph.roles import MACHINERY
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
 from tfexplore.viewers import inspector
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import data_uri, render

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.probe import Probe, image_input
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
+from tfexplore.runtime.probe import Probe, image_input
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
 from tfexplore.viewers import inspector
 from tfexplore.viewers.pictures import encoded
 from tfexplore.wording import shape_text

@@ -8,12 +8,12 @@ import traitlets
 from tfexplore.augment import forcing
 from tfexplore.augment.outline import list_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
 from tfexplore.viewers import pictures, railroad
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import render

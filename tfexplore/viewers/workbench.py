@@ -9,11 +9,11 @@ import ipywidgets
 import traitlets
 
 from tfexplore.augment.pipeline import Pipeline, find_pipelines
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.drawing.colouring import Amounts, Colourings
 from tfexplore.drawing.folding import Folding
 from tfexplore.errors import unknown_name
 from tfexplore.graph.graph import Graph
+from tfexplore.samples.sequence import Samples
 from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.viewers.base import Viewer, action

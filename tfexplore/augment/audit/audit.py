@@ -10,7 +10,7 @@ import pandas as pd
 from tfexplore.augment.audit.findings import findings_of
 from tfexplore.augment.audit.rates import rate_of
 from tfexplore.augment.outline import path_probability
-from tfexplore.augment.samples.lazy import Samples
+from tfexplore.samples.sequence import Samples
 from tfexplore.wording import counted
 
 if TYPE_CHECKING:

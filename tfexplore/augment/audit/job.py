@@ -15,8 +15,8 @@ import psutil
 from tqdm.auto import tqdm
 
 from tfexplore.augment.audit.rows import Ledger, Share, failed_row
-from tfexplore.augment.samples.lazy import Samples
 from tfexplore.errors import TfExploreError
+from tfexplore.samples.sequence import Samples
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
 _measure = Remote("tfexplore.augment.audit.measuring:measure")

@@ -4,7 +4,6 @@ from typing import Any
 
 from tfexplore.augment.audit.faults import CHANGING_VALUES, faults, stretch
 from tfexplore.augment.audit.rows import Share, failed_row, path_name
-from tfexplore.augment.box_formats import are_plausible
 from tfexplore.augment.feeding import Feed
 from tfexplore.augment.layout import size_of
 from tfexplore.augment.outline import Choices
@@ -15,6 +14,7 @@ from tfexplore.augment.trace import Step
 from tfexplore.augment.verbs import FLIP_CODES
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.box_formats import are_plausible
 
 TINY_PIXELS = 8  # a box narrower than this is below the finest stride of common detectors
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tfexplore.augment.samples.lazy import Samples
+from tfexplore.samples.sequence import Samples
 
 _TYPES = {
     "sample": "int64", "seed": "int64", "path": "str", "boxes_in": "Int64", "boxes_out": "Int64", "height": "Int64",

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.annotations import Annotation, coordinate, strict_text
-from tfexplore.augment.samples.lazy import Entry
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, decode
+from tfexplore.samples.readers.annotations import Annotation, coordinate, strict_text
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Entry
 
 _CORNERS = ("ymin", "xmin", "ymax", "xmax")
 _SYNONYMS = {"image": "filename", "file": "filename", "imagename": "filename", "label": "class", "classname": "class"}

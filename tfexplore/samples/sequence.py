@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, overload
 
-from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
+from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted
 
 _FIRST_FEW = 20

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.images import load_image
-from tfexplore.augment.sample import Sample
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, decode
+from tfexplore.samples.images import load_image
+from tfexplore.samples.sample import Sample
 
 _USUAL_FOLDERS = (".", "images", "JPEGImages", "../JPEGImages", "../images", "..")
 _OVERHANG = 2  # pixels; labelling tools count from 1, and let boxes slip past the edge

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.images import load_image, to_bytes_range
 from tfexplore.augment.layout import arranged, layout_of
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.readers import load_graph
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.inputs import initialize, with_made_up_feeds
+from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
+from tfexplore.samples.images import load_image, to_bytes_range
 
 _USUAL_SIZE = 300  # where the graph does not say
 

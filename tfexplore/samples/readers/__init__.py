@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples import coco, table, tfrecord, voc
-from tfexplore.augment.samples.lazy import Entry, Samples
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, decode, files_in, glob_matches, read_source, read_start
 from tfexplore.protos import records
 from tfexplore.protos.events import is_event_file
+from tfexplore.samples.readers import coco, table, tfrecord, voc
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Entry, Samples
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
 

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.annotations import Annotation, coordinate
-from tfexplore.augment.samples.lazy import Entry
 from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, read_source
+from tfexplore.samples.readers.annotations import Annotation, coordinate
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Entry
 
 
 def recognises(start: bytes) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tfexplore.augment.samples.annotations import Annotation, coordinate, strict_text
-from tfexplore.augment.samples.lazy import Entry
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, decode
+from tfexplore.samples.readers.annotations import Annotation, coordinate, strict_text
+from tfexplore.samples.sequence import Entry
 
 
 def recognises(start: bytes) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfexplore.runtime.kernels import Kernel, Value
+from tfexplore.runtime.tensorflow.kernels import Kernel, Value
 
 Elements = dict[int, Value]
 

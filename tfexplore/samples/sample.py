@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tfexplore.augment.images import load_image
-from tfexplore.augment.masks import load_masks
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.images import load_image
+from tfexplore.samples.masks import load_masks
 from tfexplore.wording import counted, shape_text
 
 _ORDER = "(ymin, xmin, ymax, xmax)"

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from tfexplore import protos
-from tfexplore.augment.datasets import stage_name
 from tfexplore.graph.node import Node
+from tfexplore.program.tf_data import stage_name
 
 _INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
 _PLAIN = ("int32", "int64", "bool", "float32")

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
-from tfexplore.runtime.program import Op, Program
+from tfexplore.program.program import Op, Program
 
 _DEEPEST = 80
 _LARGEST_CONSTANT = 4096

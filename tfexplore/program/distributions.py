@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.branches import Selector
-from tfexplore.augment.scalars import Arithmetic, Variate
 from tfexplore.graph.tensors import Array
+from tfexplore.program.arithmetic import Arithmetic, Variate
+from tfexplore.program.branches import Selector
 
 # With this many midpoints, a threshold written with up to six decimals gets its exact probability.
 _POINTS = 1_000_000

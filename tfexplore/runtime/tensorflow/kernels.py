@@ -13,7 +13,7 @@ from tensorflow.python.framework import ops
 
 from tfexplore import protos
 from tfexplore.graph.tensors import decode_shape
-from tfexplore.runtime.program import Op
+from tfexplore.program.program import Op
 
 Value: TypeAlias = Any  # a tf.Tensor
 Kernel: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]

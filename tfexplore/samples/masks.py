@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from tfexplore.augment.images import open_image
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.images import open_image
 from tfexplore.wording import shape_text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import NamedTuple, TypeAlias
 
 from tfexplore.graph.tensors import Tensor
-from tfexplore.runtime.program import SWITCHES, Op, Program
+from tfexplore.program.program import SWITCHES, Op, Program
 
 
 class Selector(NamedTuple):

@@ -11,10 +11,10 @@ import tensorflow.compat.v1 as tf
 
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime import kernels, sampling
-from tfexplore.runtime.allowed import refusal
-from tfexplore.runtime.interpreter import Chance, Execution
-from tfexplore.runtime.program import FED, SWITCHES, Op, Program
+from tfexplore.program.allowed import refusal
+from tfexplore.program.program import FED, SWITCHES, Op, Program
+from tfexplore.runtime.tensorflow import kernels, sampling
+from tfexplore.runtime.tensorflow.interpreter import Chance, Execution
 
 
 class Compiled:

@@ -10,8 +10,8 @@ from collections.abc import Hashable
 from tfexplore.graph.ops import is_draw
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import in_dependency_order
+from tfexplore.program.program import Op, origin
 from tfexplore.protos import op_definitions
-from tfexplore.runtime.program import Op, origin
 
 _SEED_INPUTS = frozenset({"seed", "key", "counter", "alg"})
 

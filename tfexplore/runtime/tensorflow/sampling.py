@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, numpy_dtype
-from tfexplore.runtime.kernels import Value, constant, kernel
-from tfexplore.runtime.program import Op
+from tfexplore.program.program import Op
+from tfexplore.runtime.tensorflow.kernels import Value, constant, kernel
 
 Sampler: TypeAlias = Callable[[np.random.Generator, Sequence[Array]], list[Array]]
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
-from tfexplore.augment.branches import Branches
-from tfexplore.augment.scalars import Arithmetic
 from tfexplore.graph.node import VARIABLE_OPS
 from tfexplore.graph.ops import op_kind
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
-from tfexplore.runtime.loops import loop_frames
-from tfexplore.runtime.program import Op, Program
+from tfexplore.program.arithmetic import Arithmetic
+from tfexplore.program.branches import Branches
+from tfexplore.program.loops import loop_frames
+from tfexplore.program.program import Op, Program
 
 # Ops whose values come from outside the graph's arithmetic.
 SOURCES = re.compile(

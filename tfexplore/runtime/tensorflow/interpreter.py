@@ -10,12 +10,12 @@ import numpy as np
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime import kernels, sampling
-from tfexplore.runtime.allowed import refusal
-from tfexplore.runtime.kernels import Kernel, Value
-from tfexplore.runtime.loops import Loop, loops_by_exit
-from tfexplore.runtime.program import FED, SWITCHES, Op, Program
-from tfexplore.runtime.tensor_arrays import tensor_array_kernel
+from tfexplore.program.allowed import refusal
+from tfexplore.program.loops import Loop, loops_by_exit
+from tfexplore.program.program import FED, SWITCHES, Op, Program
+from tfexplore.runtime.tensorflow import kernels, sampling
+from tfexplore.runtime.tensorflow.kernels import Kernel, Value
+from tfexplore.runtime.tensorflow.tensor_arrays import tensor_array_kernel
 
 _PASSING = frozenset({"Identity", "Enter", "Exit", "NextIteration", "LoopCond", "PlaceholderWithDefault", "Merge"})
 _KEPT_ITERATIONS = 32

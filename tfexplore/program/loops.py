@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.runtime.program import Op, Program
+from tfexplore.program.program import Op, Program
 
 Frames = tuple[str, ...]  # the loops around an op, outermost first
 

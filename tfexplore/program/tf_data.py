@@ -7,8 +7,8 @@ from tfexplore import protos
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor
-from tfexplore.runtime.lowering import Lowering
-from tfexplore.runtime.program import Program
+from tfexplore.program.lowering import Lowering
+from tfexplore.program.program import Program
 
 _DATASET = re.compile(r"(?:Experimental|Legacy)?(?:Parallel)?(\w+)Dataset(?:V\d)?")
 _MAPS = ("Map", "MapAndBatch")

@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.kernels import KERNEL_ERRORS, plain_message
+from tfexplore.runtime.tensorflow.kernels import KERNEL_ERRORS, plain_message
 
 _sessions: dict[str, "Host"] = {}
 Feeds = dict[str, Array]

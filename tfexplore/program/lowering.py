@@ -8,9 +8,9 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Function, Graph
 from tfexplore.graph.node import Node
 from tfexplore.graph.tensors import Tensor
+from tfexplore.program.program import Op, Program
+from tfexplore.program.streams import assign_streams
 from tfexplore.protos import op_definitions
-from tfexplore.runtime.program import Op, Program
-from tfexplore.runtime.streams import assign_streams
 
 MISSING = "_Missing"  # stands for a node that is absent, or that lacks inputs which its op must have
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from tfexplore import protos
-from tfexplore.augment.masks import mask_pixels
-from tfexplore.augment.sample import Sample
-from tfexplore.augment.samples.lazy import Entry
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, read_source, read_start
 from tfexplore.protos import records
+from tfexplore.samples.masks import mask_pixels
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Entry
 
 _CORNERS = [f"image/object/bbox/{corner}" for corner in ("ymin", "xmin", "ymax", "xmax")]
 _BOX_LABELS = ("image/object/class/label", "image/object/bbox/label", "image/object/class/text")

@@ -1,0 +1,1 @@
+"""Runs only in the worker. Every private TensorFlow call is here."""

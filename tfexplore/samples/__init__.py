@@ -1,0 +1,1 @@
+"""The user's images, with their boxes, labels and masks."""
