@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from tfexplore.augment.decisions import Decision, Option
-from tfexplore.augment.plan import Plan
+from tfexplore.augment.find.assembly import Plan
+from tfexplore.augment.find.decisions import Decision, Option
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic

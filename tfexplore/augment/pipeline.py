@@ -15,8 +15,8 @@ from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
-from tfexplore.augment.discovery import Found, as_told, discover
-from tfexplore.augment.outline import count_paths, list_paths
+from tfexplore.augment.find.discovery import Found, as_told, discover
+from tfexplore.augment.find.outline import count_paths, list_paths
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph.graph import Graph
@@ -29,7 +29,7 @@ from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 
-_run = Remote("tfexplore.augment.running:run")
+_run = Remote("tfexplore.augment.execute.runner:run")
 
 
 class Pipeline:

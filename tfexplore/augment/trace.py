@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.colours import Colours
+from tfexplore.augment.pixel_encoding import Colours
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.wording import counted, shape_text

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.layout import arranged, layout_of
+from tfexplore.augment.route.axes import arranged, layout_of
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tfexplore.augment.decisions import Decision
-from tfexplore.augment.outline import Item
-from tfexplore.augment.recipes import Recipe
+from tfexplore.augment.find.decisions import Decision
+from tfexplore.augment.find.outline import Item
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.wording import percent, shortened
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import traitlets
 
 from tfexplore.augment import forcing
-from tfexplore.augment.outline import list_paths, path_probability
+from tfexplore.augment.find.outline import list_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
 from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError

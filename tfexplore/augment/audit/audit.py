@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from tfexplore.augment.audit.findings import findings_of
-from tfexplore.augment.audit.rates import rate_of
-from tfexplore.augment.outline import path_probability
+from tfexplore.augment.checks.rates import rate_of
+from tfexplore.augment.find.outline import path_probability
 from tfexplore.samples.sequence import Samples
 from tfexplore.wording import counted
 

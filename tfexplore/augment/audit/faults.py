@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from tfexplore.augment.steps.op_effects import FLIP_CODES
 from tfexplore.augment.trace import Step
-from tfexplore.augment.verbs import FLIP_CODES
 
 CHANGING_VALUES = ("colour", "offset", "gain", "noise", "clip")
 _THINNED = 32

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tfexplore.augment.audit.rates import Rate, rate_of
-from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.verbs import FLIP_CODES
+from tfexplore.augment.checks.rates import Rate, rate_of
+from tfexplore.augment.steps.op_effects import FLIP_CODES
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.wording import percent
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.samples.sequence import Samples
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
-_measure = Remote("tfexplore.augment.audit.measuring:measure")
+_measure = Remote("tfexplore.augment.execute.audit_runs:measure")
 _RUNS_A_SHARE = 50
 _RUNS_WORTH_A_WORKER = 2000  # starting TensorFlow takes as long as about this many
 _BYTES_A_WORKER = 1.5e9

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfexplore.augment.rescaling import clipping_title, rescaling_title
-from tfexplore.augment.route import Route, When
-from tfexplore.augment.verbs import JOIN, Verb, verb_of
+from tfexplore.augment.route.route import Route, When
+from tfexplore.augment.steps.op_effects import JOIN, Verb, verb_of
+from tfexplore.augment.steps.rescaling import clipping_title, rescaling_title
 from tfexplore.program.program import Op
 
 

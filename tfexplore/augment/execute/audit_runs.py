@@ -4,14 +4,14 @@ from typing import Any
 
 from tfexplore.augment.audit.faults import CHANGING_VALUES, faults, stretch
 from tfexplore.augment.audit.rows import Share, failed_row, path_name
-from tfexplore.augment.feeding import Feed
-from tfexplore.augment.layout import size_of
-from tfexplore.augment.outline import Choices
-from tfexplore.augment.reading import Reading
-from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.running import Runner, runner_for
+from tfexplore.augment.execute.feeding import Feed
+from tfexplore.augment.execute.readout import Reading
+from tfexplore.augment.execute.runner import Runner, runner_for
+from tfexplore.augment.find.outline import Choices
+from tfexplore.augment.route.axes import size_of
+from tfexplore.augment.steps.op_effects import FLIP_CODES
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.augment.trace import Step
-from tfexplore.augment.verbs import FLIP_CODES
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.box_formats import are_plausible

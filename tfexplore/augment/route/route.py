@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tfexplore.augment.entries import Entry
-from tfexplore.augment.layout import contradicts, layout_after, layout_of
+from tfexplore.augment.route.axes import contradicts, layout_after, layout_of
+from tfexplore.augment.route.image_inputs import Entry
 from tfexplore.graph.ops import op_kind, searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach

@@ -6,9 +6,9 @@ from functools import reduce
 from itertools import islice
 from typing import TypeAlias, cast
 
-from tfexplore.augment.decisions import Decision, Option
-from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.route import Route, When
+from tfexplore.augment.find.decisions import Decision, Option
+from tfexplore.augment.route.route import Route, When
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.graph.tensors import Tensor
 
 Item: TypeAlias = Recipe | Decision

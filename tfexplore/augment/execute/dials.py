@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tfexplore.augment.recipes import Knob
+from tfexplore.augment.steps.planning import Knob
 from tfexplore.augment.trace import Dial
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tfexplore.augment.layout import slice_parts
-from tfexplore.augment.route import Route
+from tfexplore.augment.route.axes import slice_parts
+from tfexplore.augment.route.route import Route
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.arithmetic import is_per_pixel

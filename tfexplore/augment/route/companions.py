@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.route import Route
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.flow import ELEMENTWISE, SINKS, SOURCES
 from tfexplore.program.program import SWITCHES, Op

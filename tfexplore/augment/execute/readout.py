@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfexplore.augment.colours import Colours
-from tfexplore.augment.decisions import Decision
-from tfexplore.augment.dials import read_dials
-from tfexplore.augment.feeding import Feed, stacks_masks
-from tfexplore.augment.layout import size_of
-from tfexplore.augment.outline import Item
-from tfexplore.augment.plan import Plan
-from tfexplore.augment.recipes import Recipe
+from tfexplore.augment.execute.dials import read_dials
+from tfexplore.augment.execute.feeding import Feed, stacks_masks
+from tfexplore.augment.find.assembly import Plan
+from tfexplore.augment.find.decisions import Decision
+from tfexplore.augment.find.outline import Item
+from tfexplore.augment.pixel_encoding import Colours
+from tfexplore.augment.route.axes import size_of
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow.interpreter import Blocked, Execution, draw_key

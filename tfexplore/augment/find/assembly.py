@@ -4,13 +4,13 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tfexplore.augment.companions import Companions, Passage
-from tfexplore.augment.decisions import Decision, Option, decisions_of
-from tfexplore.augment.gates import gates_of
-from tfexplore.augment.outline import Choices, Item, outline_of, walk_decisions
-from tfexplore.augment.pixel_range import expected_white
-from tfexplore.augment.recipes import Recipe, place_of, recipes_of
-from tfexplore.augment.route import Route
+from tfexplore.augment.find.decisions import Decision, Option, decisions_of
+from tfexplore.augment.find.outline import Choices, Item, outline_of, walk_decisions
+from tfexplore.augment.route.companions import Companions, Passage
+from tfexplore.augment.route.forks import gates_of
+from tfexplore.augment.route.pixel_range import expected_white
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.steps.planning import Recipe, place_of, recipes_of
 from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.layout import arranged
-from tfexplore.augment.plan import Plan, Port
+from tfexplore.augment.find.assembly import Plan, Port
+from tfexplore.augment.route.axes import arranged
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.ops import searches_crop
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfexplore.augment.route import Route
+from tfexplore.augment.route.route import Route
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.distributions import sweep
 from tfexplore.program.flow import ELEMENTWISE

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.gates import Gate
-from tfexplore.augment.recipes import Recipe
-from tfexplore.augment.route import Route, When
+from tfexplore.augment.route.forks import Gate
+from tfexplore.augment.route.route import Route, When
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.graph.tensors import Array
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Selector

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.feeding import Feed, feed_for
-from tfexplore.augment.plan import Plan
-from tfexplore.augment.reading import Reading
-from tfexplore.augment.recipes import Recipe
+from tfexplore.augment.execute.feeding import Feed, feed_for
+from tfexplore.augment.execute.readout import Reading
+from tfexplore.augment.find.assembly import Plan
+from tfexplore.augment.steps.op_effects import FLIP_CODES
+from tfexplore.augment.steps.planning import Recipe
 from tfexplore.augment.trace import Step
-from tfexplore.augment.verbs import FLIP_CODES
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.box_formats import FORMATS, USUAL, BoxFormat, mirrored
 from tfexplore.samples.sample import Sample

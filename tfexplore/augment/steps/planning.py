@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tfexplore.augment.layout import slice_parts
-from tfexplore.augment.phrases import Phrase, phrases
-from tfexplore.augment.route import Route, When
-from tfexplore.augment.verbs import FLIPS
+from tfexplore.augment.route.axes import slice_parts
+from tfexplore.augment.route.route import Route, When
+from tfexplore.augment.steps.grouping import Phrase, phrases
+from tfexplore.augment.steps.op_effects import FLIPS
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.arithmetic import RESHAPING, is_per_pixel
 from tfexplore.program.branches import Condition, Selector

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.box_trial import box_format_of
-from tfexplore.augment.feeding import Feed, feed_for
+from tfexplore.augment.execute.box_trial import box_format_of
+from tfexplore.augment.execute.feeding import Feed, feed_for
+from tfexplore.augment.execute.readout import Reading
+from tfexplore.augment.find.assembly import Plan
 from tfexplore.augment.forcing import Forced
-from tfexplore.augment.plan import Plan
-from tfexplore.augment.reading import Reading
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.tensorflow.compiled import Compiled

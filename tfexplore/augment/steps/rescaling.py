@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfexplore.augment.route import Route
+from tfexplore.augment.route.route import Route
 from tfexplore.program.flow import ELEMENTWISE
 from tfexplore.program.program import Op
 from tfexplore.wording import number

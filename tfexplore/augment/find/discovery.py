@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfexplore.augment.entries import entries, entry_at
-from tfexplore.augment.outline import count_paths
-from tfexplore.augment.plan import Plan, plan_of
-from tfexplore.augment.route import Route
+from tfexplore.augment.find.assembly import Plan, plan_of
+from tfexplore.augment.find.outline import count_paths
+from tfexplore.augment.route.image_inputs import entries, entry_at
+from tfexplore.augment.route.route import Route
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node

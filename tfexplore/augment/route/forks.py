@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfexplore.augment.recipes import masked_flips
-from tfexplore.augment.route import Route, When
+from tfexplore.augment.route.route import Route, When
+from tfexplore.augment.steps.planning import masked_flips
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.branches import Selector
 from tfexplore.program.program import Op

@@ -1,0 +1,1 @@
+"""Runs plans. Only the worker imports this."""

@@ -1,0 +1,1 @@
+"""Finds the pipelines in a graph, and assembles the plan of each."""

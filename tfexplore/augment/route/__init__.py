@@ -1,0 +1,1 @@
+"""Follows an image's pixels, and what travels with them, through a Program."""

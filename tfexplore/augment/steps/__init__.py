@@ -1,0 +1,1 @@
+"""Groups the ops on a route into steps, and names them."""
