@@ -20,11 +20,11 @@ from tfexplore.samples.sample import Sample
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
-from tfexplore.viewers import pictures
+from tfexplore.viewers.augment import pictures
+from tfexplore.viewers.augment.stepper import gallery
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
-from tfexplore.viewers.stepper import gallery
-from tfexplore.viewers.timings import CHART_TITLES
+from tfexplore.viewers.timing.timings import CHART_TITLES
 from tfexplore.viewers.workbench import Workbench
 
 Section = dict[str, Any]

@@ -94,7 +94,7 @@ class Comparison:
 
     def chart(self, kind: str = "waterfall") -> Any:
         """A Plotly figure: "waterfall", or "changes" for the largest regressions and gains."""
-        from tfexplore.timing.change_charts import comparison_chart  # Plotly is slow to import
+        from tfexplore.timing.charts.changes import comparison_chart  # Plotly is slow to import
 
         return comparison_chart(self, kind)
 

@@ -13,7 +13,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
 from tfexplore.timing.profile import Profile, Spread
-from tfexplore.timing.readers.executions import Execution, profile_of
+from tfexplore.timing.readers.events import Execution, profile_of
 from tfexplore.timing.readers.run_metadata import executions_by_device
 
 _WARM_UP_RUNS = 3

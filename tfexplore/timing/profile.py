@@ -85,7 +85,7 @@ class Profile:
 
     def chart(self, kind: str = "op") -> Any:
         """A Plotly figure: "op", "nodes", "scope", "timeline" or "memory"."""
-        from tfexplore.timing.charts import chart  # Plotly is slow to import, and tables do not need it
+        from tfexplore.timing.charts.profile import chart  # Plotly is slow to import, and tables do not need it
 
         return chart(self, kind)
 

@@ -47,7 +47,7 @@ class Profiles(list[Profile]):
 
     def chart(self, by: str | None = None) -> Any:
         """A Plotly figure of the latency against a setting; by default `main_setting`."""
-        from tfexplore.timing.change_charts import trend  # Plotly is slow to import
+        from tfexplore.timing.charts.changes import trend  # Plotly is slow to import
 
         return trend(self, by)
 

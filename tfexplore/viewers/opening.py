@@ -9,13 +9,13 @@ from tfexplore.graph.diff import GraphDiff
 from tfexplore.loading import Materials
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles
-from tfexplore.viewers.audit import AuditViewer
-from tfexplore.viewers.comparison import ComparisonViewer, TrendViewer
-from tfexplore.viewers.diff import DiffViewer
-from tfexplore.viewers.graph import GraphViewer
+from tfexplore.viewers.augment.audit import AuditViewer
+from tfexplore.viewers.augment.stepper import Stepper
+from tfexplore.viewers.graph.diff import DiffViewer
+from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.start import StartPage
-from tfexplore.viewers.stepper import Stepper
-from tfexplore.viewers.timings import TimingsViewer
+from tfexplore.viewers.timing.comparison import ComparisonViewer, TrendViewer
+from tfexplore.viewers.timing.timings import TimingsViewer
 from tfexplore.viewers.workbench import Workbench
 
 _OWN_VIEWERS: dict[type, Any] = {

@@ -16,10 +16,10 @@ from tfexplore.graph.graph import Graph
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
+from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer, action
-from tfexplore.viewers.graph import GraphViewer
-from tfexplore.viewers.stepper import Stepper
-from tfexplore.viewers.timings import TimingsViewer
+from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.viewers.timing.timings import TimingsViewer
 from tfexplore.wording import milliseconds, scaled
 
 

@@ -9,7 +9,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.timing import saving
 from tfexplore.timing.profile import Profile, Spread
-from tfexplore.timing.readers.executions import Execution, profile_of, profile_of_capture, profile_of_devices
+from tfexplore.timing.readers.events import Execution, profile_of, profile_of_capture, profile_of_devices
 from tfexplore.timing.readers.xplane import NODE_AND_TYPE
 
 Event = dict[str, Any]

@@ -9,7 +9,7 @@ from tfexplore.files import Source
 from tfexplore.protos.events import events, is_event_file
 from tfexplore.protos.text import TextError, parse_text
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.executions import Execution, profile_of_devices
+from tfexplore.timing.readers.events import Execution, profile_of_devices
 
 
 def read(source: Source) -> list[Profile]:

@@ -7,7 +7,7 @@ from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.executions import Execution, profile_of_capture
+from tfexplore.timing.readers.events import Execution, profile_of_capture
 
 NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
 

@@ -11,8 +11,8 @@ from tfexplore.graph.tensors import Array
 from tfexplore.runtime.probe import Probe, image_input
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
-from tfexplore.viewers import inspector
-from tfexplore.viewers.pictures import encoded
+from tfexplore.viewers.augment.pictures import encoded
+from tfexplore.viewers.graph import inspector
 from tfexplore.wording import shape_text
 
 _MAPS, _MAP_PIXELS, _LISTED = 16, 72, 200

@@ -17,10 +17,10 @@ from tfexplore.graph.interface import main_part
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
-from tfexplore.viewers import inspector
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.graph import inspector
+from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.previews import data_uri, render
-from tfexplore.viewers.probing import Probing
 
 _MOST_IN_VIEW = 90  # beyond this, opening one box closes the others
 _HITS_A_PAGE = 60

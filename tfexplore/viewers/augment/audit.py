@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.augment.audit.audit import Audit
-from tfexplore.timing.figures import as_text, ranking
+from tfexplore.timing.charts.figures import as_text, ranking
+from tfexplore.viewers.augment.railroad import path_words
+from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import ChartedViewer, Column, finding_views
 from tfexplore.viewers.previews import render
-from tfexplore.viewers.railroad import path_words
-from tfexplore.viewers.stepper import Stepper
 from tfexplore.wording import counted, number, percent
 
 _CHARTS = {

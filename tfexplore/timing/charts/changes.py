@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore.errors import TfExploreError, unknown_name
-from tfexplore.timing.figures import GREY, figure, labels, ranking
+from tfexplore.timing.charts.figures import GREY, figure, labels, ranking
 from tfexplore.wording import counted, milliseconds
 
 if TYPE_CHECKING:

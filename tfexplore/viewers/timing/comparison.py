@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tfexplore.timing.change_charts import signed
+from tfexplore.timing.charts.changes import signed
 from tfexplore.timing.comparison import ALIGNMENTS, Comparison
 from tfexplore.timing.runs import Profiles
 from tfexplore.timing.saving import as_csv

@@ -9,8 +9,8 @@ from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
-from tfexplore.viewers import inspector
-from tfexplore.viewers.graph import GraphViewer
+from tfexplore.viewers.graph import inspector
+from tfexplore.viewers.graph.viewer import GraphViewer
 
 _COLOURS = {"added": "#009E73", "removed": "#D55E00", "changed": "#E69F00"}
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}

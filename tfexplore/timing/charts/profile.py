@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from tfexplore import limits
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.ops import KIND_COLOURS, op_colour, op_kind
-from tfexplore.timing.figures import GREY, as_text, figure, labels, ranking
+from tfexplore.timing.charts.figures import GREY, as_text, figure, labels, ranking
 from tfexplore.timing.lanes import lanes
 from tfexplore.timing.profile import Profile
 from tfexplore.wording import counted, milliseconds, percent, scaled

@@ -11,8 +11,8 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.node import Node
-from tfexplore.graph.statistics import statistics
 from tfexplore.graph.tensors import Array
+from tfexplore.viewers.graph.statistics import statistics
 from tfexplore.wording import counted, listed, number, shape_text, shortened
 
 _MOST_LINKS = 100

@@ -14,7 +14,7 @@ from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
-from tfexplore.viewers import pictures, railroad
+from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import render
 from tfexplore.wording import number, percent

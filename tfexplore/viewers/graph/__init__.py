@@ -1,0 +1,1 @@
+"""The viewers of a graph and of a diff."""

@@ -1,0 +1,1 @@
+"""The viewers of one run, of two and of many."""
