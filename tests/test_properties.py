@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import tfexplore as tx
-from tests.augment.test_samples import COCO, CSV, VOC
 from tests.graph.test_pasted import PASTES
+from tests.samples.test_readers import COCO, CSV, VOC
 from tests.timing.test_findings import CLEAN, log_of
 from tests.truth import graph_around
 from tfexplore.samples.images import load_image
