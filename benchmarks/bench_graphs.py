@@ -9,15 +9,13 @@ from google.protobuf import text_format
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
-from tfexplore import protos
+from tfexplore.protos.messages import GraphDef
 
 
 def results() -> Iterator[Result]:
     path = corpus("core/ssd_train.pbtxt")
     text = path.read_text()
-    ours, parse = median_ms(
-        lambda: tx.load_graph(path).nodes, lambda: text_format.Parse(text, protos.new("GraphDef")), repeats=3
-    )
+    ours, parse = median_ms(lambda: tx.load_graph(path).nodes, lambda: text_format.Parse(text, GraphDef()), repeats=3)
     yield Result("SSD text graph to `nodes`, against `text_format.Parse` alone", ours, parse, "ms", at_most=0.25)
 
     ssd, large = (_scaled(tx.load_graph(path).proto, nodes) for nodes in (24_346, 250_000))
@@ -59,9 +57,9 @@ def _cost_of_viewing(file: Path) -> list[float]:
     return list(map(float, subprocess.check_output([sys.executable, "-c", _VIEWING, file]).split()))
 
 
-def _scaled(proto: protos.Message, nodes: int) -> protos.Message:
+def _scaled(proto: GraphDef, nodes: int) -> GraphDef:
     """Copies of a graph, as towers."""
-    towers = protos.new("GraphDef", library=proto.library)
+    towers = GraphDef(library=proto.library)
     for index in range(nodes):
         tower, node = f"tower_{index // len(proto.node)}/", towers.node.add()
         node.CopyFrom(proto.node[index % len(proto.node)])
@@ -70,8 +68,8 @@ def _scaled(proto: protos.Message, nodes: int) -> protos.Message:
     return towers
 
 
-def _heavy() -> protos.Message:
-    graph = protos.new("GraphDef", node=[{"name": "layer_0", "op": "Placeholder"}])
+def _heavy() -> GraphDef:
+    graph = GraphDef(node=[{"name": "layer_0", "op": "Placeholder"}])
     for index in range(50):
         weights = graph.node.add(name=f"weights_{index}", op="Const").attr["value"].tensor
         weights.dtype, weights.tensor_content = 1, bytes(10**7)

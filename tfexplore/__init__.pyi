@@ -8,8 +8,8 @@ from .augment.trace import Trace as Trace
 from .bundled import examples as examples
 from .errors import TfExploreError as TfExploreError
 from .graph.graph import Graph as Graph
-from .graph.node import Node as Node
-from .graph.readers import load_graph as load_graph
+from .graph.graph import load_graph as load_graph
+from .graph.structure import Node as Node
 from .magics import load_ipython_extension as load_ipython_extension
 from .reporting import report as report
 from .runtime.probe import Probe as Probe

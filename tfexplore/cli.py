@@ -74,9 +74,9 @@ def _lab(arguments: argparse.Namespace) -> None:
 
 
 def _summary(arguments: argparse.Namespace) -> None:
-    from tfexplore.loading import Materials  # slow, and --help should not be
+    from tfexplore.loading import LoadedSources  # slow, and --help should not be
 
-    found = Materials(arguments.files)
+    found = LoadedSources(arguments.files)
     summaries = [*(graph.summary() for graph in found.graphs), *(profile.summary() for profile in found.profiles)]
     if not summaries:
         raise TfExploreError(f"{arguments.files[0]} is an image or a data set. Give a graph or a benchmark log.")

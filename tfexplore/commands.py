@@ -124,7 +124,7 @@ def _augment(arguments: argparse.Namespace) -> Any:
         raise TfExploreError(f"--image names a tensor. To try a photograph, write: augment GRAPH {arguments.image}")
     pipeline = tx.load_pipeline(arguments.graph, arguments.image, arguments.boxes, arguments.output)
     given = arguments.images + ([] if arguments.samples is None else [arguments.samples])
-    viewer = tx.view(pipeline, samples=(given[0] if len(given) == 1 else given) if given else None)
+    viewer = tx.view(pipeline, samples=given[0] if len(given) == 1 else given or None)
     if arguments.seed:
         with viewer.reporting():
             viewer.reseed(arguments.seed)

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class TfExploreError(Exception):
-    """Says what is wrong, where, and what to do next."""
+    """What every bad input raises. It says what is wrong, where, and what to do next."""
 
     def _render_traceback_(self) -> list[str]:
         # IPython calls this. The fault is in the input, so our stack frames would only hide the message.

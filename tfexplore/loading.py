@@ -15,8 +15,8 @@ from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image, is_log
 from tfexplore.files import Source, glob_matches, is_folder, read_source, read_start
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import NoGraphError, is_live, load_graph
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.readers import NoGraphError, is_live
 from tfexplore.protos import records
 from tfexplore.samples.readers import is_data_set, load_samples
 from tfexplore.samples.sample import Sample
@@ -26,8 +26,8 @@ from tfexplore.timing.readers import main_run, read_profiles
 from tfexplore.timing.runs import load_profiles
 
 
-class Materials:
-    """What the user brought, sorted by kind."""
+class LoadedSources:
+    """What the user brought, sorted by what each thing is."""
 
     def __init__(self, things: Iterable[object]) -> None:
         self.graphs: list[Graph] = []
@@ -37,7 +37,7 @@ class Materials:
         self._add(list(things))
 
     def samples(self, given: object) -> Samples:
-        """Those given, else the images among the materials, else the bundled photographs."""
+        """Those given, else the images among the sources, else the bundled photographs."""
         return load_samples((self.images or examples.boxes) if given is None else given)
 
     def _add(self, thing: Any) -> None:

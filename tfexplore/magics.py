@@ -98,10 +98,15 @@ class TfExploreMagics(Magics):
             return [flag for flag in dict.fromkeys(flags) if flag.startswith(word)]
         folder, slash, _start = word.rpartition("/")
         entries = Path(folder + slash).expanduser().glob("[!.]*")
-        paths = [f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}".replace(" ", r"\ ") for entry in entries]
+        paths = [f"{folder}{slash}{_as_typed(entry)}" for entry in entries]
         names = [name for name in self.namespace if not name.startswith("_") and word]
         commands = list(self.commands.parsers) if len(typed) <= 2 else []
         return [choice for choice in (*commands, *sorted(paths), *names) if choice.startswith(word)]
+
+
+def _as_typed(path: Path) -> str:
+    name = path.name.replace(" ", r"\ ")
+    return f"{name}/" if path.is_dir() else name
 
 
 def _split(line: str) -> list[str]:
@@ -125,6 +130,11 @@ def _with_paths_joined(words: list[str]) -> list[str]:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
+    """What `%load_ext tfexplore` calls.
+
+    Args:
+        shell: Where to register the magics.
+    """
     magics = TfExploreMagics(shell)
     shell.register_magics(magics)
     shell.set_hook("complete_command", magics.complete, re_key=r"%%?tfexplore\s")  # type: ignore[no-untyped-call]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
@@ -14,30 +14,43 @@ from tfexplore.augment.pipeline import Pipeline, find_pipelines
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
-from tfexplore.loading import Materials
+from tfexplore.loading import LoadedSources
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment import pictures
-from tfexplore.viewers.augment.stepper import gallery
+from tfexplore.viewers.augment.gallery import Card, gallery
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
+from tfexplore.viewers.timing.comparison import COMPARISON_CHARTS
 from tfexplore.viewers.timing.timings import CHART_TITLES
 from tfexplore.viewers.workbench import Workbench
 
-Section = dict[str, Any]
+
+class Section(NamedTuple):
+    title: str
+    html: Markup
+    charts: list[tuple[str, str]]  # each a title and Plotly's JSON
+    facts: list[tuple[str, str]]
 
 
 def report(*things: object, path: PathLike = "report.html", samples: object = None) -> Path:
-    """Write a report on graphs, pipelines, profiles, audits, comparisons or diffs, or their files."""
+    """Write one HTML file that works offline, and give its path.
+
+    Args:
+        *things: Graphs, pipelines, profiles, audits, comparisons or diffs, or their files.
+        path: Where to write. A file of another kind is never overwritten.
+        samples: Images for the gallery of augmentation paths; by default the bundled photographs.
+    """
     _check_target(Path(path).expanduser())
     samples = None if samples is None else load_samples(samples)
-    found = Materials(thing for thing in things if not has_own_viewer(thing))
+    found = LoadedSources(thing for thing in things if not has_own_viewer(thing))
     pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
     results = [thing for thing in things if has_own_viewer(thing)]
-    results += [Comparison(*found.profiles)] if len(found.profiles) == 2 else []  # type: ignore[arg-type]
+    if len(found.profiles) == 2:
+        results.append(Comparison(found.profiles[0], found.profiles[1]))
     sections = [
         *([_result(Profiles(found.profiles))] if len(found.profiles) > 2 else []),
         *(_graph(graph, found.profiles) for graph in found.graphs),
@@ -47,7 +60,7 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     ]
     if not sections:
         raise TfExploreError("There is nothing to report. Give a graph, a pipeline or a benchmark log.")
-    has_charts = any(section["charts"] for section in sections)
+    has_charts = any(section.charts for section in sections)
     plotly = Markup(re.sub(r"</(script)", r"<\\/\1", get_plotlyjs())) if has_charts else ""
     return write_atomically(path, render("report", sections=sections, plotly=plotly))
 
@@ -63,7 +76,7 @@ def _check_target(target: Path) -> None:
 
 def _section(title: str, html: str, charts: Any = (), facts: Any = ()) -> Section:
     # `html` comes from our own templates, which have escaped it.
-    return {"title": title, "html": Markup(html), "charts": list(charts), "facts": list(facts)}
+    return Section(title, Markup(html), list(charts), list(facts))
 
 
 def _graph(graph: Graph, profiles: list[Profile]) -> Section:
@@ -77,18 +90,16 @@ def _graph(graph: Graph, profiles: list[Profile]) -> Section:
 
 def _pipeline(pipeline: Pipeline, sample: Sample) -> Section:
     cards = gallery(pipeline, sample, seed=0)
-    frames = [
-        (
-            pictures.with_boxes_drawn(card.step, 180),
-            "; ".join(card.words) + " (stops early)" * bool(card.problem),
-            card.chance,
-        )
-        for card in cards
-    ]
+    frames = [(pictures.with_boxes_drawn(card.step, 180), _caption(card), card.chance) for card in cards]
     part = [f"These are the first {len(cards)} paths."] if len(cards) < pipeline.path_count else []
     return _section(
-        "Augmentation", render("pictures", title=repr(pipeline)[1:-1], frames=frames, notes=part + pipeline.notes)
+        "Augmentation", render("pictures", title=pipeline.description, frames=frames, notes=part + pipeline.notes)
     )
+
+
+def _caption(card: Card) -> str:
+    caption = "; ".join(f"not: {word['text']}" if word["isSkipped"] else word["text"] for word in card.words)
+    return f"{caption} (stops early)" if card.problem else caption
 
 
 def _profile(profile: Profile) -> Section:
@@ -96,12 +107,12 @@ def _profile(profile: Profile) -> Section:
 
 
 def _result(result: Any) -> Section:
-    kinds = {"waterfall": "Waterfall", "changes": "Regressions and gains"} if isinstance(result, Comparison) else {}
+    charts = COMPARISON_CHARTS if isinstance(result, Comparison) else {}
     title = {Audit: "Audit", Profiles: "Runs"}.get(type(result), "Comparison")
-    return _section(title, view(result).preview(), _charts(result, kinds))
+    return _section(title, view(result).preview(), _charts(result, charts))
 
 
 def _charts(charted: Any, titles: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for kind, title in titles.items():
+    for chart, title in titles.items():
         with suppress(TfExploreError):  # a log without start times has no timeline, and so on
-            yield title, charted.chart(kind).to_json()
+            yield title, charted.chart(chart).to_json()

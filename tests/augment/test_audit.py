@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import tfexplore as tx
 from tests.truth import graph_around
-from tfexplore.augment.audit.rows import Ledger
+from tfexplore.augment.audit.rows import RowCollector, RunRow
 from tfexplore.augment.checks.rates import rate_of
 
 BOX = [[0.1, 0.3, 0.4, 0.6]]
@@ -131,9 +131,9 @@ def test_a_dask_cluster_that_loses_a_worker_midway(detector_pipeline, reference,
     pd.testing.assert_frame_equal(audit.runs, reference)
 
 
-def test_rows_keep_their_order_however_the_shares_finish():
-    ledger = Ledger()
-    for share in (2, 0, 1):
-        ledger.add(share, [{"sample": share, "seed": seed} for seed in range(3000)])
+def test_rows_keep_their_order_however_the_tasks_finish():
+    collector = RowCollector()
+    for task in (2, 0, 1):
+        collector.add(task, [RunRow(task, seed) for seed in range(3000)])
     expected = [[sample, seed] for sample in range(3) for seed in range(3000)]
-    assert ledger.table()[["sample", "seed"]].to_numpy().tolist() == expected
+    assert collector.table()[["sample", "seed"]].to_numpy().tolist() == expected

@@ -93,7 +93,7 @@ def test_an_image_and_its_mask_turn_together_as_in_a_session(corpus, photo):
 def test_saved_models_agree_with_keras(corpus, photo, name, paths):
     pipeline = only_pipeline(corpus, name)
     assert len(pipeline.paths) == paths
-    assert pipeline.found.serving_signatures == []
+    assert pipeline.serving is None
     for choices in pipeline.paths["choices"]:
         trace = pipeline.run(photo, force=choices, seed=2)
         image = trace.steps[0].image / np.float32(255)

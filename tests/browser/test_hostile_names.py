@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 import tfexplore as tx
 from tests.browser.lab import LOAD
 from tests.timing.test_findings import log_of
-from tfexplore import protos
+from tfexplore.protos.messages import GraphDef
 
 TAG = "<img src=x onerror=window.hacked=1>"
 NAMES = [TAG, '"quoted"', r"\N", "=1+1", "卷积层", "</script><b>$x$</b>"]
@@ -13,7 +13,7 @@ NAMES = [TAG, '"quoted"', r"\N", "=1+1", "卷积层", "</script><b>$x$</b>"]
 
 def write_files(folder):
     nodes = [{"name": name, "op": name, "input": NAMES[index - 1 : index]} for index, name in enumerate(NAMES)]
-    graph = protos.new("GraphDef", node=nodes)
+    graph = GraphDef(node=nodes)
     graph.node[0].attr[TAG].s = TAG.encode()
     tx.load_graph(graph).save(folder / "hostile.pb")
     log_of([(name, 9.0 - index, name) for index, name in enumerate(NAMES)]).save(folder / "hostile.json")

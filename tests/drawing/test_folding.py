@@ -1,10 +1,10 @@
 import pytest
 
 import tfexplore as tx
-from tfexplore import protos
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.scene import Scene
 from tfexplore.drawing.svg import Drawing
+from tfexplore.protos.messages import GraphDef
 
 
 def test_the_ssd_overview_reads_from_input_to_loss(ssd_graph):
@@ -31,7 +31,7 @@ def test_no_level_of_ssd_is_too_large_and_none_loses_a_node(ssd_graph):
 
 def test_a_chain_of_100000_nodes_opens_and_is_searched():
     nodes = [{"name": f"n{index}x", "op": "Relu", "input": [f"n{index - 1}x"][:index]} for index in range(100_000)]
-    viewer = tx.view(tx.load_graph(protos.new("GraphDef", node=nodes)))
+    viewer = tx.view(tx.load_graph(GraphDef(node=nodes)))
     viewer.selection = "n77777x"
     assert ">n77777x<" in viewer.svg()
 

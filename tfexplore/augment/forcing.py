@@ -1,20 +1,19 @@
 """Makes a run take the options that the user asks for."""
 
 from collections.abc import Mapping
-from functools import reduce
-from typing import TypeVar
+from numbers import Integral
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from tfexplore.augment.find.assembly import Plan
-from tfexplore.augment.find.decisions import Decision, Option
+from tfexplore.augment.model import Decision, Option, Plan
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
 from tfexplore.program.program import Op
 
-Forced = Mapping[Decision, Option]
-Named = TypeVar("Named")
+Forced: TypeAlias = Mapping[Decision, Option]
+Named = TypeVar("Named", Decision, Option)
 
 # Programs and stored choices may name a step by its ops, so these words are accepted too.
 _PLAINER_WORDS = {
@@ -26,34 +25,58 @@ _PLAINER_WORDS = {
 
 
 def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
-    """The named options, and those that lead to them."""
+    """The options that `force=` names, and those that lead to them."""
     if not isinstance(force, Mapping):
         raise TfExploreError("force= takes a dict from decision to option, such as a row of paths['choices'].")
-    by_name = {decision.name: decision for decision in plan.decisions}
     forced: dict[Decision, Option] = {}
     for name, wanted in force.items():
-        decision = _look_up("decision", name, by_name)
-        label = ("yes" if wanted else "no") if isinstance(wanted, bool | np.bool_) else str(wanted)
-        forced[decision] = _look_up(f"option of {name!r}", label, {option.label: option for option in decision.options})
+        decision = _decision(plan, name)
+        forced[decision] = _option(decision, wanted)
     for decision in list(forced):
-        while parent := decision.parent:
-            leading = [option for option in parent.options if decision in option.contents]
-            if not leading or forced.setdefault(parent, leading[0]) not in leading:
-                raise TfExploreError(
-                    f"{decision.name!r} is never reached with the option given for {parent.name!r}. "
-                    "Leave one of the two out of force=."
-                )
-            decision = parent
+        _force_parents(decision, forced)
     return forced
+
+
+def _decision(plan: Plan, name: str) -> Decision:
+    for decision in plan.decisions:
+        if decision.id == name:
+            return decision
+    return _look_up("decision", name, {decision.name: decision for decision in plan.decisions})
+
+
+def _option(decision: Decision, wanted: object) -> Option:
+    if isinstance(wanted, bool | np.bool_):
+        wanted = "yes" if wanted else "no"
+    elif isinstance(wanted, Integral) and 0 <= int(wanted) < len(decision.options):
+        return decision.options[int(wanted)]
+    return _look_up(f"option of {decision.name!r}", str(wanted), {option.label: option for option in decision.options})
 
 
 def _look_up(what: str, name: str, known: Mapping[str, Named]) -> Named:
     if name in known:
         return known[name]
     for title, found in known.items():
-        if str(name).lower() == reduce(lambda text, pair: text.replace(*pair), _PLAINER_WORDS.items(), title.lower()):
+        if str(name).lower() == _in_plainer_words(title):
             return found
     raise unknown_name(what, name, known)
+
+
+def _in_plainer_words(title: str) -> str:
+    title = title.lower()
+    for words, plainer in _PLAINER_WORDS.items():
+        title = title.replace(words, plainer)
+    return title
+
+
+def _force_parents(decision: Decision, forced: dict[Decision, Option]) -> None:
+    while parent := decision.parent:
+        leading = [option for option in parent.options if decision in option.contents]
+        if not leading or forced.setdefault(parent, leading[0]) not in leading:
+            raise TfExploreError(
+                f"{decision.name!r} is never reached with the option given for {parent.name!r}. "
+                "Leave one of the two out of force=."
+            )
+        decision = parent
 
 
 def overrides(plan: Plan, forced: Forced) -> dict[Tensor, Array]:

@@ -15,12 +15,13 @@ from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
-from tfexplore.augment.find.discovery import Found, as_told, discover
-from tfexplore.augment.find.outline import count_paths, list_paths
+from tfexplore.augment.find.discovery import Discovery, as_told, discover
+from tfexplore.augment.model import Decision, Serving
+from tfexplore.augment.paths import count_paths, list_paths, path_probability
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import load_graph
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.stages import stage_table
 from tfexplore.program.tf_data import chains
@@ -33,46 +34,56 @@ _run = Remote("tfexplore.augment.execute.runner:run")
 
 
 class Pipeline:
-    """The decisions and paths of one augmentation pipeline, and the means to run it."""
+    """One augmentation pipeline, as `load_pipeline` gives it: its decisions and paths, and the means to run it.
 
-    def __init__(self, graph: Graph, found: Found) -> None:
+    Attributes:
+        graph: The graph that holds it.
+        notes: What had to be assumed, and what cannot run.
+    """
+
+    def __init__(self, graph: Graph, discovery: Discovery) -> None:
         self.graph = graph
-        self.plan = found.plan
-        self.found = found
-        self.notes = list(found.plan.notes)
-        if found.copies:
-            self.notes.append(
-                f"The graph also holds {counted(len(found.copies), 'copy', 'copies')} of this pipeline or its parts."
-            )
-        if warps := found.fixed_warps:
+        self.plan = discovery.plan
+        self._discovery = discovery
+        self.notes = list(self.plan.notes)
+        if discovery.copies:
+            copies = counted(len(discovery.copies), "copy", "copies")
+            self.notes.append(f"The graph also holds {copies} of this pipeline or its parts.")
+        if warps := discovery.fixed_warps:
             self.notes.append(
                 f"Other inputs are warped by fixed amounts, at {listed(warps, 2)}. To see one, name it with output=."
             )
 
     def __repr__(self) -> str:
+        return f"<{self.description}>"
+
+    @property
+    def description(self) -> str:
+        """The graph's name, and how many decisions and paths there are."""
         counts = f"{counted(len(self.plan.decisions), 'decision')}, {counted(self.path_count, 'path')}"
-        return f"<Pipeline of {self.graph.name!r}: {counts}>"
+        return f"Pipeline of {self.graph.name!r}: {counts}"
+
+    @property
+    def serving(self) -> Serving | None:
+        """The signature whose outputs depend on the random steps, if there is one."""
+        return self._discovery.serving
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """A row per decision: name, kind ("chance" or "data"), options, probabilities, parent."""
-        rows = []
-        for decision in self.plan.decisions:
-            chances = [option.probability for option in decision.options]
-            labels, parent = (
-                [option.label for option in decision.options],
-                decision.parent and decision.parent.name,
-            )
-            rows.append((decision.name, decision.kind, labels, None if None in chances else chances, parent))
-        return pd.DataFrame(rows, columns=["name", "kind", "options", "probabilities", "parent"])
+        """A row per decision: name, kind ("chance" or "data"), options, probabilities, parent, id.
+
+        The name says what the decision does, so it changes with the settings. The id does not.
+        """
+        columns = ["name", "kind", "options", "probabilities", "parent", "id"]
+        return pd.DataFrame(map(_decision_row, self.plan.decisions), columns=columns)
 
     @cached_property
     def stages(self) -> pd.DataFrame:
         """The tf.data stages that the pipeline is in or reads from, in order: stage, settings, node."""
-        home = self.found.home
-        reads_dataset = home.program[self.plan.image.entry].kind.startswith("IteratorGetNext")
-        feeding = max(chains(home.graph), key=len, default=[]) if reads_dataset else []
-        return stage_table(home.stages or feeding)
+        host = self._discovery.host
+        reads_dataset = host.program[self.plan.image.entry].type in op_types.ITERATOR_READS
+        feeding = max(chains(host.graph), key=len, default=[]) if reads_dataset else []
+        return stage_table(host.stages or feeding)
 
     @cached_property
     def path_count(self) -> int:
@@ -88,7 +99,8 @@ class Pipeline:
                 f"{limits.LISTED_PATHS:,}). Use path_count and decisions, and force any path by its choices."
             )
         paths = list_paths(self.plan.outline, limits.LISTED_PATHS)
-        return pd.DataFrame(paths, columns=["choices", "probability"]).astype({"probability": float})
+        rows = [(self.plan.choices(picks), path_probability(self.plan, picks)) for picks in paths]
+        return pd.DataFrame(rows, columns=["choices", "probability"]).astype({"probability": float})
 
     def run(
         self,
@@ -102,7 +114,14 @@ class Pipeline:
     ) -> Trace:
         """Run the graph's own ops on an image or a Sample.
 
-        Every draw follows from `seed`, unless `draws` gives it. `force` maps decisions to the options to take.
+        Args:
+            image: A path, bytes, a PIL image, an array or a Sample.
+            boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1.
+            labels: One for each box; or, without boxes, the image's class.
+            seed: What every draw follows from; by default a new one.
+            force: The options to take: from a decision's name or id, to an option's label or index.
+            draws: Values for some or all draws, as in `trace.draws`.
+            masks: One map of class numbers, or a stack of one mask for each object.
         """
         given = image if isinstance(image, Sample) else Sample(image)
         parts = zip((boxes, labels, masks), (given.boxes, given.labels, given.masks), strict=True)
@@ -118,23 +137,30 @@ class Pipeline:
     def audit(
         self, samples: Any, runs: int = 100, seed: int = 0, executor: Any = None, workers: int | None = None
     ) -> Audit:
-        """Run each sample `runs` times, and measure what happens. An interrupt keeps the finished rows.
+        """Run each sample many times, and measure what happens. An interrupt keeps the finished rows.
 
-        `executor` is a concurrent.futures.Executor or a Dask Client; without one, `workers` local processes run.
+        Args:
+            samples: Anything that `load_samples` takes.
+            runs: How many for each sample.
+            seed: What the seeds of the runs follow from.
+            executor: A concurrent.futures.Executor or a Dask Client to run on.
+            workers: Without an executor, how many local processes to use; by default as many as pay.
         """
         if not isinstance(runs, numbers.Integral) or runs < 1:
             raise TfExploreError(f"runs={runs!r} is no number of runs. Give 1 or more.")
         job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed))
-        return Audit(self, job.samples, *job.run(executor, workers))
+        finished = job.run(executor, workers)
+        return Audit(self, job.samples, finished.table(), finished.picks, len(job.samples) * job.runs)
 
     def submit(self, sample: Sample, request: Request) -> Trace:
-        """Run a sample that is already loaded."""
+        """Run a `sample` that is already loaded, on a `request` that is already checked."""
         trace: Trace = worker.call(_run, self.pickled_plan, sample, request)
         return trace
 
     @cached_property
     def pickled_plan(self) -> bytes:
-        return zlib.compress(pickle.dumps(self.plan))  # every task carries it
+        """The plan as every task carries it to a worker."""
+        return zlib.compress(pickle.dumps(self.plan))
 
     @cached_property
     def _draw_names(self) -> list[str]:
@@ -151,6 +177,18 @@ class Pipeline:
         return checked
 
 
+def _decision_row(decision: Decision) -> tuple[object, ...]:
+    chances = [option.probability for option in decision.options]
+    return (
+        decision.name,
+        "chance" if decision.is_chance else "data",
+        [option.label for option in decision.options],
+        None if None in chances else chances,
+        decision.parent and decision.parent.name,
+        decision.id,
+    )
+
+
 def _steps(pickled_plan: bytes, sample: Sample, request: Request) -> list[Step]:
     trace: Trace = worker.call(_run, pickled_plan, sample, request._replace(with_steps=True))
     return trace.steps
@@ -165,7 +203,11 @@ def checked_seed(seed: object) -> int:
 
 
 def find_pipelines(source: object) -> list[Pipeline]:
-    """Every augmentation pipeline in a graph, the likeliest first; [] where there is none."""
+    """Every augmentation pipeline in a graph, the likeliest first; [] where there is none.
+
+    Args:
+        source: A Graph, or anything that `load_graph` takes.
+    """
     graph = load_graph(source)
     return [Pipeline(graph, found) for found in discover(graph)]
 
@@ -173,7 +215,14 @@ def find_pipelines(source: object) -> list[Pipeline]:
 def load_pipeline(
     source: object, image: str | None = None, boxes: str | None = None, output: str | None = None
 ) -> Pipeline:
-    """The likeliest pipeline in a graph. `image`, `boxes` and `output` name tensors, to override discovery."""
+    """The likeliest pipeline in a graph.
+
+    Args:
+        source: A Graph, or anything that `load_graph` takes.
+        image: The tensor where the image enters, if it is not to be found automatically.
+        boxes: The tensor where its boxes enter, likewise.
+        output: The tensor where the pipeline ends, likewise.
+    """
     if isinstance(source, Pipeline) and not (image or boxes or output):
         return source
     graph = source.graph if isinstance(source, Pipeline) else load_graph(source)

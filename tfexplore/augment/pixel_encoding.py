@@ -6,9 +6,11 @@ import numpy as np
 
 from tfexplore.graph.tensors import Array
 
+_FITTED_PIXELS = 16  # a side
+
 
 @dataclass(frozen=True, eq=False)
-class Colours:
+class PixelEncoding:
     """How an image stores its colours: stored = black + (white - black) * true, for each channel."""
 
     black: Array = field(default_factory=lambda: np.zeros(1))
@@ -18,47 +20,52 @@ class Colours:
 
     def planes(self, image: Array) -> Array:
         """Height × width × one or three channels, red first."""
-        image = (
-            image.reshape((1,) * (2 - image.ndim) + image.shape[-3:])
-            if image.ndim < 4
-            else image[(0,) * (image.ndim - 3)]
-        )
-        image = image[..., None] if image.ndim == 2 else np.moveaxis(image, 0, 2) if self.channels_first else image
+        while image.ndim > 3:
+            image = image[0]
+        if image.ndim < 3:
+            image = np.atleast_2d(image)[..., None]
+        elif self.channels_first:
+            image = np.moveaxis(image, 0, 2)
         image = image[..., :3] if image.shape[2] >= 3 else image[..., :1]
         return image[..., ::-1] if self.reversed_channels else image
 
-    def true(self, image: Array, most: int | None = None) -> Array:
+    def decoded(self, image: Array, most: int | None = None) -> Array:
         """The image in 0..1 where it is in range; thinned out to about `most` pixels a side, if given."""
         planes = self.planes(image)
         stride = max(1, max(planes.shape[:2]) // most) if most else 1
         planes = planes[::stride, ::stride].astype(np.float32)
-        black, white = (np.resize(level, planes.shape[2]).astype(np.float32) for level in (self.black, self.white))
+        black = np.resize(self.black, planes.shape[2]).astype(np.float32)
+        white = np.resize(self.white, planes.shape[2]).astype(np.float32)
         return np.asarray((planes - black) / (white - black))
 
     def picture(self, image: Array, most: int | None = None) -> Array:
-        levels = np.nan_to_num(self.true(image, most) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
+        """The image as uint8 RGB."""
+        levels = np.nan_to_num(self.decoded(image, most) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
         return levels if levels.shape[2] == 3 else np.repeat(levels, 3, axis=2)
 
-    def recoded(self, before: Array, after: Array, channels_first: bool) -> "Colours":
-        """The colours of `after`, found by fitting a line from each channel of the same picture `before`."""
-        truth = self.true(before, most=16)
+    def recoded(self, before: Array, after: Array, channels_first: bool) -> "PixelEncoding":
+        """The encoding of `after`, found by fitting a line from each channel of the same picture `before`."""
+        truth = self.decoded(before, _FITTED_PIXELS)
         fits = []
-        for swapped in (self.reversed_channels, not self.reversed_channels):
-            stored = Colours(white=np.ones(1), channels_first=channels_first, reversed_channels=swapped)
-            values = stored.true(after, most=16)
-            if values.shape[:2] == truth.shape[:2] and truth.shape[2] == 1:
-                truth = np.broadcast_to(truth, values.shape)
-            if values.shape != truth.shape or not values.size or not np.isfinite([values, truth]).all():
+        for is_reversed in (self.reversed_channels, not self.reversed_channels):
+            unscaled = PixelEncoding(white=np.ones(1), channels_first=channels_first, reversed_channels=is_reversed)
+            stored = unscaled.decoded(after, _FITTED_PIXELS)
+            if stored.shape[:2] == truth.shape[:2] and truth.shape[2] == 1:
+                truth = np.broadcast_to(truth, stored.shape)
+            if stored.shape != truth.shape or not stored.size or not np.isfinite([stored, truth]).all():
                 return replace(self, channels_first=channels_first)
-            black, white, misfit = _fit(truth.reshape(-1, truth.shape[2]), values.reshape(-1, truth.shape[2]))
-            fits.append((round(misfit, 3), replace(stored, black=black, white=white)))
+            black, white, misfit = _fit_lines(truth, stored)
+            fits.append((round(misfit, 3), replace(unscaled, black=black, white=white)))
         return min(fits, key=lambda fit: fit[0])[1]
 
 
-def _fit(truth: Array, values: Array) -> tuple[Array, Array, float]:
-    truth, values = truth.astype(float), values.astype(float)
-    spread = truth.std(axis=0)
-    varied = (spread > 1e-6) & (values.std(axis=0) > 0)
-    slope = np.where(varied, values.std(axis=0) / np.where(varied, spread, 1), max(np.abs(values).max(), 1))
-    black = values.mean(axis=0) - slope * truth.mean(axis=0)
-    return black, black + slope, float(np.abs((values - black) / slope - truth).mean())
+def _fit_lines(truth: Array, stored: Array) -> tuple[Array, Array, float]:
+    """For each channel the stored values of black and of white, and the mean error of the fit."""
+    channels = truth.shape[2]
+    truth, stored = truth.reshape(-1, channels).astype(float), stored.reshape(-1, channels).astype(float)
+    true_spread, stored_spread = truth.std(axis=0), stored.std(axis=0)
+    slope = np.full(channels, max(np.abs(stored).max(), 1.0))  # for a flat channel, which has no slope of its own
+    varies = (true_spread > 1e-6) & (stored_spread > 0)
+    slope[varies] = stored_spread[varies] / true_spread[varies]
+    black = stored.mean(axis=0) - slope * truth.mean(axis=0)
+    return black, black + slope, float(np.abs((stored - black) / slope - truth).mean())

@@ -1,13 +1,15 @@
 """What one run of a pipeline did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.pixel_encoding import Colours
+from tfexplore.augment.model import Picks
+from tfexplore.augment.pixel_encoding import PixelEncoding
+from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.wording import counted, shape_text
@@ -17,33 +19,66 @@ class Request(NamedTuple):
     """What to run, checked and ready for the worker."""
 
     seed: int
-    force: dict[str, object]
+    force: Mapping[str, object]
     draws: dict[str, Array]
     with_steps: bool = False
 
 
+class Dependence(NamedTuple):
+    """How an amount depends on one draw."""
+
+    draw: Array  # as it was
+    slope: Array  # its change for a change of 1 in the amount
+
+
 @dataclass(frozen=True)
 class Dial:
-    """An amount that was drawn from a range."""
+    """An amount that was drawn from a range.
+
+    Attributes:
+        name: What it sets, such as "angle (°)".
+        value: What was drawn, between `low` and `high`.
+        is_whole: Whether it is a whole number.
+    """
 
     name: str
     value: float
     low: float
     high: float
     is_whole: bool
-    # For each draw behind it: the draw as it was, and its change for a change of 1 in the amount.
-    levers: dict[str, tuple[Array, Array]] = field(repr=False)
+    draws: dict[str, Dependence] = field(repr=False)
 
     def pinned(self, value: float) -> dict[str, Array]:
-        """The draws that give this amount instead, to pass as `draws=`."""
+        """The draws that give another amount, to pass as `draws=`.
+
+        Args:
+            value: The amount wanted. It is held within the range.
+        """
         change = min(max(value, self.low), self.high) - self.value
-        moved = {key: (draw + slope * change, draw.dtype) for key, (draw, slope) in self.levers.items()}
-        return {key: np.asarray(v if dtype.kind == "f" else np.rint(v), dtype) for key, (v, dtype) in moved.items()}
+        pinned = {}
+        for key, (draw, slope) in self.draws.items():
+            moved = draw + slope * change
+            pinned[key] = np.asarray(moved if draw.dtype.kind == "f" else np.rint(moved), draw.dtype)
+        return pinned
 
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """The image after one step, with what travels with it."""
+    """The image after one step, with what travels with it.
+
+    Attributes:
+        title: What the step does, in words.
+        node: The node that gives its image, in the library function `function` if that is set.
+        image: The values as the graph holds them.
+        boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1.
+        params: The amounts that were drawn, by name.
+        labels: One for each box.
+        masks: A stack of count × height × width.
+        kept: For each box, its row among the sample's boxes.
+        window: Of a crop: what it kept, as a box on the step before.
+        dials: The amounts that were drawn, with their ranges.
+        id: Names the step, whatever its title and settings.
+    """
 
     title: str
     node: str
@@ -52,12 +87,13 @@ class Step:
     params: dict[str, Any] = field(default_factory=dict)
     labels: Array | None = None
     masks: Array | None = None
-    kept: Array | None = None  # for each box, its row among the sample's boxes
-    window: tuple[float, float, float, float] | None = None  # of a crop, as a box on the step before
+    kept: Array | None = None
+    window: tuple[float, float, float, float] | None = None
     dials: list[Dial] = field(default_factory=list)
     function: str | None = None
-    kind: str = ""
-    colours: Colours = field(default_factory=Colours)
+    kind: StepKind = StepKind.UNKNOWN
+    encoding: PixelEncoding = field(default_factory=PixelEncoding)
+    id: str = ""
 
     def __repr__(self) -> str:
         return f"<Step {self.title!r}: {_describe(self.image, self.boxes)}>"
@@ -65,12 +101,25 @@ class Step:
     @property
     def picture(self) -> Array:
         """The image as uint8 RGB in its true colours, with any normalisation undone."""
-        return self.colours.picture(self.image)
+        return self.encoding.picture(self.image)
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The height and width of the image."""
+        return self.encoding.planes(self.image).shape[:2]
 
 
 @dataclass(eq=False, repr=False)
 class Trace:
-    """One run. Give `choices` back as `force=`, or `draws` as `draws=`, to repeat it."""
+    """One run of a pipeline.
+
+    Attributes:
+        image: The result, with its `boxes`, `labels` and `masks` as a Step has them.
+        seed: What the draws followed from.
+        choices: The option taken at each decision. Give it back as `force=` to take the same path.
+        draws: Every random value. Give it back as `draws=` to repeat the run.
+        notes: What was done to fit the sample to the graph, and other caveats.
+    """
 
     image: Array
     boxes: Array | None
@@ -81,13 +130,14 @@ class Trace:
     draws: dict[str, Array]
     notes: list[str]
     fetch_steps: Callable[[], list[Step]] = list
+    picks: Picks = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Trace: {_describe(self.image, self.boxes)}>"
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Replayed when first asked for, since moving every step's image costs more than the run does."""
+        """Each step taken. They are replayed when first asked for, which costs more than the run did."""
         return self.fetch_steps()
 
 
@@ -106,6 +156,5 @@ class StoppedError(TfExploreError):
 
 
 def _describe(image: Array, boxes: Array | None) -> str:
-    return f"{shape_text(image.shape)} {image.dtype}" + (
-        "" if boxes is None else f", {counted(len(boxes), 'box', 'boxes')}"
-    )
+    text = f"{shape_text(image.shape)} {image.dtype}"
+    return text if boxes is None else f"{text}, {counted(len(boxes), 'box', 'boxes')}"

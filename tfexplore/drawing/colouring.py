@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.graph.ops import KIND_COLOURS, op_kind
+from tfexplore.drawing.palette import CATEGORY_COLOURS
+from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.roles import ROLES
 from tfexplore.wording import scaled
 
@@ -25,9 +26,9 @@ _DISTINCT = (
     "#777777",
 )
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
-_TELLING = {"convolution": 1, "matrix product": 1} | dict.fromkeys(
-    ["constant", "shape", "control flow", "variable", "other"], -1
-)
+# A box takes its colour from its layers if it has any, and from plumbing only if it has nothing else.
+_PLUMBING = (Category.CONSTANT, Category.SHAPE, Category.CONTROL_FLOW, Category.VARIABLE, Category.OTHER)
+_PRECEDENCE: dict[str, int] = {Category.CONVOLUTION: 1, Category.MATRIX_PRODUCT: 1, **dict.fromkeys(_PLUMBING, -1)}
 
 
 class Paint(NamedTuple):
@@ -48,7 +49,7 @@ class Categories:
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
         chosen = {box: self._commonest(box.members) for box in boxes}
         paints = {box: Paint(self.colours.get(name or "", NEUTRAL)) for box, name in chosen.items()}
-        return paints, [(name, colour) for name, colour in self.colours.items() if name in chosen.values()]
+        return paints, [(str(name), colour) for name, colour in self.colours.items() if name in chosen.values()]
 
     def _commonest(self, names: list[str]) -> str | None:
         counts = Counter(filter(None, map(self.category, names)))
@@ -72,11 +73,11 @@ class Amounts:
             if total > 0:
                 level = min(len(_HEAT) - 1, int((total / most) ** 0.5 * len(_HEAT)))
                 paints[box] = Paint(_HEAT[level], self.describe(total), 0.2 + 0.07 * level)
-        bounds = (most * ((level + 1) / len(_HEAT)) ** 2 for level in range(len(_HEAT) if most else 0))
-        return paints, [
-            ("none", NEUTRAL),
-            *zip((f"≤ {self.describe(b)}" for b in bounds), _HEAT, strict=False),
-        ]
+        legend = [("none", NEUTRAL)]
+        if most:
+            for level, colour in enumerate(_HEAT, start=1):
+                legend.append((f"≤ {self.describe(most * (level / len(_HEAT)) ** 2)}", colour))
+        return paints, legend
 
 
 class Colouring(Protocol):
@@ -101,7 +102,9 @@ def parameters(folding: Folding) -> Amounts:
 
 COLOURINGS: Colourings = {
     "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, _DISTINCT, strict=True))),
-    "op kind": lambda folding: Categories(lambda name: op_kind(folding.graph[name].op), KIND_COLOURS, _TELLING),
+    "op kind": lambda folding: Categories(
+        lambda name: op_category(folding.graph[name].op), CATEGORY_COLOURS, _PRECEDENCE
+    ),
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
     "parameters": parameters,

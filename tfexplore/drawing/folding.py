@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from tfexplore.drawing.hierarchy import Box, Level, holding, merged, series
+from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first
+from tfexplore.drawing.hierarchy import Box, Grouping, Level, holding, merged, series
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.wiring import in_dependency_order, reach
 
 MOST_BOXES = 40  # at any level
 _COMFORTABLE = 16
 _SPARSE = 6
-_FEW_WEIGHTS = 4
 _LONGEST_READ = 8
-WEIGHTS = "weights"
 _ROLE_TITLES = {
     "input": "Input pipeline",
     "augmentation": "Augmentation",
@@ -42,7 +42,7 @@ class Folding:
         self._constants = _constants(graph)
         drawn = [name for name in graph.by_name if name not in self._constants]
         shown = [name for name in drawn if self.switch_for(name) not in hidden]
-        self.root = Box("scope", graph.name, shown or drawn or list(graph.by_name), key="0")
+        self.root = Box(Grouping.SCOPE, graph.name, shown or drawn or list(graph.by_name), key="0")
         self.shown = set(self.root.members)
         self.boxes = {self.root.key: self.root}
         self._children: dict[Box, list[Box]] = {}
@@ -65,10 +65,11 @@ class Folding:
         """All the nodes in a box, hidden ones too."""
         if box.parts:
             return [name for part in box.parts for name in self.contents(part)]
-        if box.kind == "node" or box is self.root:
+        if box.is_node or box is self.root:
             return list(self.graph.by_name) if box is self.root else box.members
         start, end = (bisect_left(self._sorted, box.name + after) for after in "/0")  # "0" sorts just after "/"
-        return self._sorted[start:end] + [box.name] * (box.name in self.graph)
+        inside = self._sorted[start:end]
+        return [*inside, box.name] if box.name in self.graph else inside
 
     @cached_property
     def _sorted(self) -> list[str]:
@@ -76,7 +77,7 @@ class Folding:
 
     def children(self, box: Box) -> list[Box]:
         if box not in self._children:
-            self._children[box] = [] if box.kind == "node" else self._fold(box)
+            self._children[box] = [] if box.is_node else self._fold(box)
             for index, child in enumerate(self._children[box]):
                 child.parent, child.key = box, f"{box.key}.{index}"
                 self.boxes[child.key] = child
@@ -89,9 +90,8 @@ class Folding:
         while 0 < len(leaves) <= _SPARSE:
             largest = max(leaves, key=lambda box: len(box.members))
             others, inside = [box for box in leaves if box is not largest], self.children(largest)
-            is_nearly_all = len(largest.members) >= len(self.shown) * (
-                0.5 if {b.kind for b in others} == {"node"} else 0.8
-            )
+            others_are_nodes = bool(others) and all(box.is_node for box in others)
+            is_nearly_all = len(largest.members) >= len(self.shown) * (0.5 if others_are_nodes else 0.8)
             if not inside or not is_nearly_all or len(others) + len(inside) > MOST_BOXES:
                 break
             opened.add(largest)
@@ -101,7 +101,7 @@ class Folding:
     def box_of(self, name: str) -> Box | None:
         """The box of a node that is shown."""
         box = self.root if name in self.shown else None
-        while box and box.kind != "node":
+        while box and not box.is_node:
             box = next((child for child in self.children(box) if name in child.members), None)
         return box
 
@@ -113,12 +113,12 @@ class Folding:
         """Who feeds whom, with data passing through queues and iterators although no edge says so."""
         graph = self.graph
         feeders = dict(graph.wiring.producers)
-        for op, names in graph.by_op.items():
-            for name in names if re.fullmatch(r"QueueEnqueue.*|MakeIterator", op) else ():
-                for holder in graph[name].inputs[1:2] if op == "MakeIterator" else graph[name].inputs[:1]:
-                    if holder in feeders:
-                        feeders[holder] = (*feeders[holder], name)
-                        feeders[name] = tuple(source for source in feeders[name] if source != holder)
+        for name in graph.of_any(op_types.QUEUE_WRITES | OpSet("MakeIterator")):
+            writer = graph[name]
+            holders = writer.inputs[1:2] if writer.op == "MakeIterator" else writer.inputs[:1]
+            for holder in filter(feeders.__contains__, holders):
+                feeders[holder] = (*feeders[holder], name)
+                feeders[name] = tuple(source for source in feeders[name] if source != holder)
         return feeders
 
     @cached_property
@@ -127,7 +127,7 @@ class Folding:
 
     def _fold(self, box: Box) -> list[Box]:
         boxes = box.parts or list(self._by_name(box))
-        if len(boxes) > _COMFORTABLE and box.kind not in ("series", "page"):
+        if len(boxes) > _COMFORTABLE and box.grouping not in (Grouping.SERIES, Grouping.PAGE):
             if box is self.root:
                 boxes = self._by_role(boxes)
             level = Level(boxes, self.feeders)
@@ -147,36 +147,32 @@ class Folding:
             groups[name[start:].partition("/")[0] if len(name) >= start else None].append(name)
         for names in groups.values():
             if len(names) == 1:
-                yield Box("node", names[0][start:] or names[0].rpartition("/")[2], names, names[0])
+                yield Box(Grouping.NODE, names[0][start:] or names[0].rpartition("/")[2], names, names[0])
             else:
                 shared = _shared_scope(names)  # a scope that holds only one other is skipped
-                yield Box("scope", shared[start:], names, shared)
+                yield Box(Grouping.SCOPE, shared[start:], names, shared)
 
     def _by_role(self, boxes: list[Box]) -> list[Box]:
         roles = self.graph.roles
         consumers: dict[str, list[str]] = defaultdict(list)
         for name, role in roles.items():
-            for source in self.feeders[name] if role == "input" else ():
-                consumers[source].append(name)
+            if role == "input":
+                for source in self.feeders[name]:
+                    consumers[source].append(name)
         batching = reach((name for name, role in roles.items() if role == "augmentation"), consumers.__getitem__)
 
         def title(box: Box) -> str | None:
             role = self.role_of(box)
             return _ROLE_TITLES.get("batching" if role == "input" and batching.intersection(box.members) else role)
 
-        return merged(boxes, title, lambda name, parts: holding("group", name, parts))
+        return merged(boxes, title, lambda name, parts: holding(Grouping.GROUP, name, parts))
 
     def _in_pages(self, boxes: list[Box]) -> list[Box]:
         """The last resort: runs of boxes in the order that they compute."""
         boxes = sorted(boxes, key=lambda box: max(map(self._rank.__getitem__, box.members)))
         size = max(MOST_BOXES // 2, math.ceil(len(boxes) / (MOST_BOXES // 2)))
         pages = [boxes[start : start + size] for start in range(0, len(boxes), size)]
-        return [holding("page", f"{p[0].label} … {p[-1].label}", p) if p[1:] else p[0] for p in pages]
-
-
-def hidden_at_first(graph: Graph) -> set[str]:
-    """Training machinery; and the weights too, if there are enough to crowd out the layers."""
-    return {*MACHINERY, WEIGHTS} if len(graph.weights) > _FEW_WEIGHTS else set(MACHINERY)
+        return [holding(Grouping.PAGE, f"{p[0].label} … {p[-1].label}", p) if p[1:] else p[0] for p in pages]
 
 
 def _constants(graph: Graph) -> set[str]:

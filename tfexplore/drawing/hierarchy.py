@@ -6,21 +6,38 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from tfexplore.graph.wiring import in_dependency_order, reach
 
 _TRAILING_NUMBER = r"_?\d+$"
 
 
+class Grouping(StrEnum):
+    """Why a box holds what it does."""
+
+    NODE = "node"  # it is one node
+    SCOPE = "scope"
+    SERIES = "series"  # numbered siblings
+    PAGE = "page"  # a run of a level that is too long
+    GROUP = "group"  # one role, or ops outside any scope
+
+
 @dataclass(eq=False)
 class Box:
-    kind: str  # "node", "scope", "series" of numbered siblings, "page" of a long level, or any other "group"
+    """A box in the picture of a graph."""
+
+    grouping: Grouping
     label: str
     members: list[str]  # the nodes in it that are drawn
     name: str = ""  # of the node or scope
     parts: list[Box] | None = None  # of a series, page or group
     parent: Box | None = None
     key: str = ""
+
+    @property
+    def is_node(self) -> bool:
+        return self.grouping is Grouping.NODE
 
     def lineage(self) -> list[Box]:
         """The boxes around this one, outermost first, and itself."""
@@ -30,8 +47,8 @@ class Box:
         return boxes[::-1]
 
 
-def holding(kind: str, label: str, parts: list[Box]) -> Box:
-    return Box(kind, label, [name for part in parts for name in part.members], parts=parts)
+def holding(grouping: Grouping, label: str, parts: list[Box]) -> Box:
+    return Box(grouping, label, [name for part in parts for name in part.members], parts=parts)
 
 
 def merged(boxes: list[Box], key: Callable[[Box], Hashable], merge: Callable[..., Box]) -> list[Box]:
@@ -49,7 +66,7 @@ def stem(box: Box, numbering: str = _TRAILING_NUMBER) -> str | None:
 
 
 def series(boxes: list[Box], numbering: str) -> list[Box]:
-    return merged(boxes, lambda box: stem(box, numbering), lambda label, parts: holding("series", label, parts))
+    return merged(boxes, lambda box: stem(box, numbering), lambda label, parts: holding(Grouping.SERIES, label, parts))
 
 
 class Level:
@@ -57,11 +74,13 @@ class Level:
 
     def __init__(self, boxes: list[Box], feeders: Mapping[str, Sequence[str]]) -> None:
         self.boxes = boxes
-        home = {name: box for box in boxes for name in box.members}
+        box_of = {name: box for box in boxes for name in box.members}
         self.sources: dict[Box, list[Box]] = {}
         self.targets: dict[Box, list[Box]] = {box: [] for box in boxes}
         for box in boxes:
-            feeding = dict.fromkeys(home[source] for name in box.members for source in feeders[name] if source in home)
+            feeding = dict.fromkeys(
+                box_of[source] for name in box.members for source in feeders[name] if source in box_of
+            )
             self.sources[box] = [source for source in feeding if source is not box]
             for source in self.sources[box]:
                 self.targets[source].append(box)
@@ -76,7 +95,7 @@ class Level:
         return merged(
             self.boxes,
             lambda box: None if stems[box] in broken else stems[box],
-            lambda label, parts: holding("series", label, parts),
+            lambda label, parts: holding(Grouping.SERIES, label, parts),
         )
 
     def _is_interrupted(self, siblings: set[Box]) -> bool:
@@ -85,7 +104,7 @@ class Level:
 
     def with_loose_ops_gathered(self) -> list[Box]:
         """Ops outside any scope fold together where they follow the same scopes."""
-        loose = {box for box in self.boxes if box.kind == "node" and (self.sources[box] or not self.targets[box])}
+        loose = {box for box in self.boxes if box.is_node and (self.sources[box] or not self.targets[box])}
         if len(loose) > 0.9 * len(self.boxes):
             return self.boxes  # a graph without scopes
 
@@ -96,7 +115,7 @@ class Level:
         return merged(
             self.boxes,
             lambda box: (before[box],) if box in loose else None,
-            lambda _, parts: holding("group", _label(parts), parts),
+            lambda _, parts: holding(Grouping.GROUP, _label(parts), parts),
         )
 
 

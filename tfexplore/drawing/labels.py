@@ -1,25 +1,25 @@
-"""Finds room beside each link for the shape that it carries. Graphviz would make room, and double the height."""
+"""Finds room beside each arrow for the shape that it carries. Graphviz would make room, and double the height."""
 
 from collections.abc import Iterator
 
 from tfexplore.drawing.placement import Placement, Point, Rectangle
-from tfexplore.drawing.scene import Link, Scene
+from tfexplore.drawing.scene import Arrow, Scene
 
 _LETTER, _HEIGHT, _GAP = 6.8, 11, 5  # pixels
 _TITLE_HEIGHT = 20
-_MOST_LINKS = 200
+_MOST_ARROWS = 200
 
 
-def label_areas(scene: Scene, placement: Placement) -> dict[Link, Rectangle]:
-    """A link with no room has none; its tooltip still tells."""
+def label_areas(scene: Scene, placement: Placement) -> dict[Arrow, Rectangle]:
+    """An arrow with no room has none; its tooltip still tells."""
     taken = [placement.boxes[box] for box in scene.leaves]
     taken += [placement.boxes[frame]._replace(height=_TITLE_HEIGHT) for frame in scene.frames]
-    areas: dict[Link, Rectangle] = {}
-    for link, curve in list(zip(scene.links, placement.curves, strict=True))[:_MOST_LINKS]:
-        label = scene.label(link)
+    areas: dict[Arrow, Rectangle] = {}
+    for arrow, curve in list(zip(scene.arrows, placement.curves, strict=True))[:_MOST_ARROWS]:
+        label = scene.label(arrow)
         places = _beside(curve, _LETTER * len(label)) if label.strip("?×") else ()
         if area := next((place for place in places if not any(map(place.overlaps, taken))), None):
-            taken.append(areas.setdefault(link, area))
+            taken.append(areas.setdefault(arrow, area))
     return areas
 
 

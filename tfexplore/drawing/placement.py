@@ -11,7 +11,7 @@ from tfexplore.drawing.scene import Scene
 
 Point = tuple[float, float]
 _POINTS_PER_INCH = 72
-_MANY_LINKS = 150
+_MANY_ARROWS = 150
 
 
 class Rectangle(NamedTuple):
@@ -27,7 +27,7 @@ class Rectangle(NamedTuple):
 class Placement(NamedTuple):
     size: Point
     boxes: dict[Box, Rectangle]  # leaves and frames
-    curves: list[list[Point]]  # for each link, the points of a cubic Bézier path
+    curves: list[list[Point]]  # for each arrow, the points of a cubic Bézier path
 
 
 def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:
@@ -48,13 +48,13 @@ def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:
         boxes[box] = Rectangle(x - across / 2, y - down / 2, across, down)
     paths = {int(edge["id"]): edge.get("pos", "").split(";")[0].split() for edge in drawn.get("edges", ())}
     curves = [
-        [point(text) for text in paths.get(index, ()) if text[0] not in "es"] for index in range(len(scene.links))
+        [point(text) for text in paths.get(index, ()) if text[0] not in "es"] for index in range(len(scene.arrows))
     ]
     return Placement((width, height), boxes, curves)
 
 
 def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
-    effort = "nslimit=1 nslimit1=1 mclimit=0.2 splines=line" if len(scene.links) > _MANY_LINKS else "nslimit=8"
+    effort = "nslimit=1 nslimit1=1 mclimit=0.2 splines=line" if len(scene.arrows) > _MANY_ARROWS else "nslimit=8"
     lines = [
         f"digraph {{ graph [ranksep=0.28 nodesep=0.22 newrank=true {effort}]",
         'node [shape=box fixedsize=true label=""] edge [arrowsize=0.5]',
@@ -70,6 +70,6 @@ def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
         width, height = (size / _POINTS_PER_INCH for size in sizes[box])
         lines.append(f'"{box.key}" [width={width:.3f} height={height:.3f}]')
     lines += "}" * len(around)
-    for index, link in enumerate(scene.links):
-        lines.append(f'"{link.source.key}" -> "{link.target.key}" [id={index} weight={1 if link.is_control else 3}]')
+    for index, arrow in enumerate(scene.arrows):
+        lines.append(f'"{arrow.source.key}" -> "{arrow.target.key}" [id={index} weight={1 if arrow.is_control else 3}]')
     return "\n".join([*lines, "}"])

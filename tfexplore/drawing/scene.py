@@ -1,4 +1,4 @@
-"""What is in view when some boxes are open: the closed boxes, the frames around them, and the links between."""
+"""What is in view when some boxes are open: the closed boxes, the frames around them, and the arrows between."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from tfexplore.wording import counted, shape_text
 
 
 @dataclass(eq=False)
-class Link:
+class Arrow:
     """All the edges from one box to another."""
 
     source: Box
@@ -30,30 +30,30 @@ class Scene:
             inside = folding.children(box) if box in opened else []
             (self.frames if inside else self.leaves).append(box)
             pending += reversed(inside)
-        self.home = {name: box for box in self.leaves for name in box.members}
-        self.links = self._links()
+        self.box_of = {name: box for box in self.leaves for name in box.members}
+        self.arrows = self._arrows()
 
-    def _links(self) -> list[Link]:
-        links: dict[tuple[Box, Box], Link] = {}
-        home, feeders, nodes = self.home, self.folding.feeders, self.graph.by_name
-        for name, target in home.items():
+    def _arrows(self) -> list[Arrow]:
+        arrows: dict[tuple[Box, Box], Arrow] = {}
+        box_of, feeders, nodes = self.box_of, self.folding.feeders, self.graph.by_name
+        for name, target in box_of.items():
             for feeder in feeders[name]:
-                source = home.get(feeder)
+                source = box_of.get(feeder)
                 if source is None or source is target:
                     continue
-                link = links.get((source, target)) or links.setdefault((source, target), Link(source, target))
-                link.tensors.update(tensor for tensor in nodes[name].sources if tensor.node == feeder)
-                link.is_control &= feeder in nodes[name].controls and not link.tensors
-        return list(links.values())
+                arrow = arrows.get((source, target)) or arrows.setdefault((source, target), Arrow(source, target))
+                arrow.tensors.update(tensor for tensor in nodes[name].sources if tensor.node == feeder)
+                arrow.is_control &= feeder in nodes[name].controls and not arrow.tensors
+        return list(arrows.values())
 
-    def label(self, link: Link) -> str:
-        """The shape that a link carries, if it carries only one."""
-        shapes = {self.graph[name].shape_at(port) for name, port in link.tensors}
+    def label(self, arrow: Arrow) -> str:
+        """The shape that an arrow carries, if it carries only one."""
+        shapes = {self.graph[name].shape_at(port) for name, port in arrow.tensors}
         if len(shapes) == 1 and (shape := shapes.pop()):
             return shape_text(shape)
         return ""
 
     def caption(self, box: Box) -> str:
-        if box.kind == "node":
+        if box.is_node:
             return self.graph[box.name].op
         return counted(len(box.members), "op")

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from tfexplore.drawing.colouring import Paint
-from tfexplore.drawing.hierarchy import Box
+from tfexplore.drawing.hierarchy import Box, Grouping
 from tfexplore.drawing.labels import label_areas
 from tfexplore.drawing.placement import Placement, Point, Rectangle, place
-from tfexplore.drawing.scene import Link, Scene
+from tfexplore.drawing.scene import Arrow, Scene
 from tfexplore.wording import shortened
 
 _MARGIN = 12
@@ -55,21 +55,21 @@ class Drawing:
         )
         for box in self.scene.frames:
             self._frame(svg, box)
-        for link, curve in zip(self.scene.links, self.placement.curves, strict=True):
+        for arrow, curve in zip(self.scene.arrows, self.placement.curves, strict=True):
             if len(curve) >= 4:
-                self._link(svg, link, curve)
+                self._arrow(svg, arrow, curve)
         for box in self.scene.leaves:
             self._leaf(svg, box)
         return tostring(svg, "unicode")
 
     def _lines(self, box: Box) -> tuple[str, str]:
         caption = " · ".join(filter(None, [self.scene.caption(box), self.paints[box].remark]))
-        count = f" ×{len(box.parts or ())}" if box.kind == "series" else ""
+        count = f" ×{len(box.parts or ())}" if box.grouping is Grouping.SERIES else ""
         return shortened(box.label, _LONGEST_LABEL) + count, shortened(caption, _LONGEST_LABEL + 8)
 
     def _size(self, box: Box) -> Point:
         title, caption = map(_columns, self._lines(box))
-        return max(64, 22 + max(title * _LETTER * (1 if box.kind == "node" else 1.14), caption * 6)), 34
+        return max(64, 22 + max(title * _LETTER * (1 if box.is_node else 1.14), caption * 6)), 34
 
     def _frame(self, svg: Element, box: Box) -> None:
         x, y, width, _ = area = self.placement.boxes[box]
@@ -86,22 +86,22 @@ class Drawing:
     def _leaf(self, svg: Element, box: Box) -> None:
         x, y, width, height = area = self.placement.boxes[box]
         colour, _, strength = self.paints[box]
-        group, radius = _box_group(svg, box, f"box {box.kind}"), 16 if box.kind == "node" else 5
-        if box.kind == "series":
+        group, radius = _box_group(svg, box, f"box {box.grouping}"), 16 if box.is_node else 5
+        if box.grouping is Grouping.SERIES:
             _rectangle(group, Rectangle(x + 4, y - 4, width, height), "paper", rx=radius, stroke=colour)
         _rectangle(group, area, "paper", rx=radius)
         _rectangle(group, area, "face", rx=radius, fill=colour, stroke=colour, **{"fill-opacity": strength})
         for role, text, baseline in zip(("title", "caption"), self._lines(box), (15, 28), strict=True):
             _add(group, "text", role, text, x=x + width / 2, y=y + baseline)
 
-    def _link(self, svg: Element, link: Link, curve: list[Point]) -> None:
-        ends = {"data-source": link.source.key, "data-target": link.target.key}
-        group = _add(svg, "g", "link control" if link.is_control else "link", **ends)
+    def _arrow(self, svg: Element, arrow: Arrow, curve: list[Point]) -> None:
+        ends = {"data-source": arrow.source.key, "data-target": arrow.target.key}
+        group = _add(svg, "g", "link control" if arrow.is_control else "link", **ends)
         start, *rest = (f"{x:.0f},{y:.0f}" for x, y in curve)
         _add(group, "path", d=f"M{start}C{' '.join(rest)}")
-        if label := self.scene.label(link):
+        if label := self.scene.label(arrow):
             _add(group, "title", text=label)
-        if area := self.label_areas.get(link):
+        if area := self.label_areas.get(arrow):
             _add(group, "text", text=label, x=area.x + area.width / 2, y=area.y + area.height - 2)
 
 

@@ -1,48 +1,49 @@
 """What differs between two graphs. The order of nodes, attributes and control inputs is no difference."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from tfexplore import protos
+from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.node import Node
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
+from tfexplore.protos.messages import AttrValue, GraphDef
 from tfexplore.wording import number, shape_text, shortened
-
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
 
 CHANGES = ("added", "removed", "changed")
 
 
 class GraphDiff:
-    """`nodes` has a row per difference: name, change ("added", "removed", "changed"), detail, function."""
+    """What changed from one graph to another, as `before.diff(after)` gives it.
 
-    def __init__(self, before: Graph, after: Graph) -> None:
+    Attributes:
+        nodes: A row per difference: name, change ("added", "removed" or "changed"), detail, function.
+    """
+
+    def __init__(self, before: Structure, after: Structure) -> None:
         self.before, self.after = before, after
         rows: list[tuple[str | None, ...]] = [(*row, None) for row in _rows(before.by_name, after.by_name)]
-        for name in dict.fromkeys([] if before.is_function else [*before.functions, *after.functions]):
-            old, new = (graph.functions[name].by_name if name in graph.functions else {} for graph in (before, after))
-            rows += [(*row, name) for row in _rows(old, new)]
-        self.nodes = pd.DataFrame(rows, columns=["name", "change", "detail", "function"]).astype("str")
+        if not before.is_function:
+            for name in dict.fromkeys([*before.functions, *after.functions]):
+                rows += [(*row, name) for row in _rows(_nodes_of(name, before), _nodes_of(name, after))]
+        self.nodes = pd.DataFrame(rows, columns=["name", "change", "detail", "function"]).astype(TEXT)
 
     def __repr__(self) -> str:
+        return f"<Diff: {self.tally}>"
+
+    @property
+    def tally(self) -> str:
+        """How many nodes were added, removed and changed, in words."""
         counts = self.nodes["change"].value_counts()
-        return f"<Diff: {', '.join(f'{counts.get(change, 0):,} {change}' for change in CHANGES)}>"
+        return ", ".join(f"{counts.get(change, 0):,} {change}" for change in CHANGES)
 
-    @cached_property
-    def union(self) -> Graph:
+    def union(self) -> GraphDef:
         """The later graph with the removed nodes and functions put back, to draw both at once."""
-        from tfexplore.graph.graph import Graph  # which makes diffs
-
-        before, proto = self.before, protos.new("GraphDef")
+        before, proto = self.before, GraphDef()
         proto.CopyFrom(self.after.proto)
         proto.node.extend(node.proto for name, node in before.by_name.items() if name not in self.after)
         kept = {function.signature.name: function for function in proto.library.function}
@@ -51,7 +52,11 @@ class GraphDiff:
                 kept[name].node_def.extend(n for n in function.node_def if n.name not in self.after.functions[name])
             else:
                 proto.library.function.append(function)
-        return Graph(proto, f"{before.name} → {self.after.name}")
+        return proto
+
+
+def _nodes_of(function: str, graph: Structure) -> dict[str, Node]:
+    return graph.functions[function].by_name if function in graph.functions else {}
 
 
 def _rows(before: dict[str, Node], after: dict[str, Node]) -> Iterator[tuple[str, str, str]]:
@@ -81,12 +86,11 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
             yield change
 
 
-def _attrs(node: Node) -> dict[str, protos.Message]:
+def _attrs(node: Node) -> dict[str, AttrValue]:
     """With defaults filled in, since exporters strip them."""
     declared = definition.attr if (definition := protos.op_definitions().get(node.op)) else ()
-    return {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")} | dict(
-        node.proto.attr
-    )
+    defaults = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
+    return defaults | dict(node.proto.attr)
 
 
 def _written(node: Node, name: str) -> str:

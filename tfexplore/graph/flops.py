@@ -1,23 +1,17 @@
 """Floating-point operations of convolutions and matrix products, two for each multiply-add."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from tfexplore.graph.node import Node
-from tfexplore.graph.ops import op_kind
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Category
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.graph.wiring import in_dependency_order, reach
 
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
 
-
-def flop_counts(graph: Graph) -> dict[str, int]:
-    """For each such node whose shapes are known, and each call of a function that holds some."""
+def flop_counts(graph: Structure) -> dict[str, int]:
+    """For each convolution and matrix product whose shapes are known, and each call of a function that holds some."""
     totals: dict[str, int] = {}
 
-    def counts(part: Graph) -> dict[str, int]:
+    def counts(part: Structure) -> dict[str, int]:
         own = {name: _flops(part[name]) for name in _heavy_nodes(part)}
         calls = {name: totals.get(callee) for name, callee in _calls(part).items()}
         return {name: count for name, count in (own | calls).items() if count}
@@ -27,8 +21,8 @@ def flop_counts(graph: Graph) -> dict[str, int]:
     return counts(graph)
 
 
-def uncounted(graph: Graph) -> int:
-    """How many such nodes have unknown sizes, or are in the functions of loops and branches."""
+def uncounted(graph: Structure) -> int:
+    """How many convolutions and matrix products have unknown sizes, or are in the functions of loops and branches."""
     once = reach(_calls(graph).values(), lambda name: _calls(graph.functions[name]).values())
     parts = [graph, *(graph.functions[name] for name in graph.called_at_any_depth())]
     return sum(
@@ -38,22 +32,24 @@ def uncounted(graph: Graph) -> int:
     )
 
 
-def _heavy_nodes(graph: Graph) -> list[str]:
-    ops = (op for op in graph.by_op if op_kind(op) in ("convolution", "matrix product"))
-    return [name for name in graph.of_op(*ops) if len(graph[name].sources) >= 2]
+def _heavy_nodes(graph: Structure) -> list[str]:
+    layers = graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT)
+    return [name for name in layers if len(graph[name].sources) >= 2]
 
 
-def _calls(graph: Graph) -> dict[str, str]:
+def _calls(graph: Structure) -> dict[str, str]:
     """The function of each node that runs one just once, unlike a branch or a loop."""
-    ops = (op for op in graph.by_op if op.endswith("PartitionedCall") or op in graph.functions)
-    return {name: callee for name in graph.of_op(*ops) for callee in graph[name].calls}
+    calls = graph.of_any(op_types.CALLS) + graph.of_any(graph.functions)
+    return {name: callee for name in calls for callee in graph[name].calls}
 
 
 def _flops(node: Node) -> int | None:
     """A multiplication and an addition for each output value and each weight that goes into it."""
     output, weights = node.shape, _input_shape(node, 1)
     if "Backprop" in node.op and len(node.sources) == 3:
-        output, weights = _input_shape(node, 2), node.shape if "Filter" in node.op else weights
+        output = _input_shape(node, 2)
+        if "Filter" in node.op:
+            weights = node.shape
     if not output or not weights or len(weights) < 2 or node.op in ("Einsum", "TRANSPOSE_CONV"):
         return None
     values = element_count((output[0] or _rows_of_an_example(node), *output[1:]))

@@ -1,21 +1,15 @@
 """Oddities that stop TensorFlow from importing a graph, but not us from showing it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from tfexplore import protos
+from tfexplore.graph.structure import Structure
 from tfexplore.wording import counted, listed
 
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
 
-
-def irregularities(graph: Graph) -> list[str]:
+def irregularities(graph: Structure) -> list[str]:
     return [*_repeated_names(graph), *_missing_inputs(graph), *_unknown_ops(graph)]
 
 
-def _repeated_names(graph: Graph) -> list[str]:
+def _repeated_names(graph: Structure) -> list[str]:
     repeats = len(graph.proto.node) - len(graph.by_name)
     if not repeats:
         return []
@@ -24,7 +18,7 @@ def _repeated_names(graph: Graph) -> list[str]:
     return [f"The file has {counted(repeats, 'duplicate node entry', 'duplicate node entries')}. {outcome}"]
 
 
-def _missing_inputs(graph: Graph) -> list[str]:
+def _missing_inputs(graph: Structure) -> list[str]:
     nodes = graph.by_name
     missing = list(dict.fromkeys(name for node in nodes.values() for name in node.input_names if name not in nodes))
     if not missing:
@@ -33,7 +27,7 @@ def _missing_inputs(graph: Graph) -> list[str]:
     return [f"The graph has {counted(len(missing), 'missing input')}, naming nodes not in the file: {names}."]
 
 
-def _unknown_ops(graph: Graph) -> list[str]:
+def _unknown_ops(graph: Structure) -> list[str]:
     used = {op for part in graph.parts for op in part.by_op}
     unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
     if not unknown or graph.packaging.not_runnable:

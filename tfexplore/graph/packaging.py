@@ -1,7 +1,9 @@
-"""What a MetaGraph or SavedModel says of its graph, beyond the nodes."""
+"""What a reader finds in a file: the nodes, and what a MetaGraph or SavedModel says beyond them."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from tfexplore.protos.messages import GraphDef
 
 LIVE_SIGNATURE = "__call__"  # of a function in memory, which nobody serves
 
@@ -21,3 +23,13 @@ class Packaging:
         ordered = sorted(self.signatures, key=lambda name: name != "serving_default")
         tensors = (tensor for name in ordered for tensor in self.signatures[name][side].values())
         return list(dict.fromkeys(tensor.partition(":")[0] for tensor in tensors if tensor))
+
+
+@dataclass
+class StoredGraph:
+    """What a reader gives, from which a Graph is made."""
+
+    proto: GraphDef
+    name: str
+    notes: list[str] = field(default_factory=list)
+    packaging: Packaging = field(default_factory=Packaging)

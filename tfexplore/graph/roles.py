@@ -1,72 +1,61 @@
 """What each node is for. Ops and connections decide; a name is only ever a last hint."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterable
 from itertools import filterfalse
-from typing import TYPE_CHECKING
 
-from tfexplore.graph.node import VARIABLE_OPS, Node, outermost_scope
-from tfexplore.graph.ops import is_draw, op_kind
-
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Category, OpSet
+from tfexplore.graph.structure import Node, Structure, outermost_scope
 
 MACHINERY = ("gradient", "optimizer", "saver", "summary", "initializer")
 ROLES = ("input", "augmentation", "model", "loss", *MACHINERY)
 
-APPLY_OPS = r"(Resource)?(Sparse)?Apply.*"
+
 # Not BackpropInput, which is also the transposed convolution of a decoder.
-_GRADIENT_OPS = r".*(Grad|BackpropFilter)(V\d)?|BroadcastGradientArgs"
-_SAVER_OPS = r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints"
-_SUMMARY_OPS = r".*Summary(V2|Writer|FileWriter)?"
-_UPDATE_OPS = r"Assign(Add|Sub)?(VariableOp)?|(Resource)?Scatter(Nd)?(Add|Sub|Update)"
-_SETUP_OPS = r"IsVariableInitialized|VarIsInitializedOp|InitializeTable.*|LookupTableImport.*"
-_LOSS_OPS = r".*CrossEntropy.*|CTCLoss.*|L2Loss"
-_ALWAYS_READ = VARIABLE_OPS | {"Switch"}
-_ENQUEUE_OPS = r"QueueEnqueue.*|MakeIterator|Stage"
+_GRADIENT_OPS = OpSet(r".*(Grad|BackpropFilter)(V\d)?|BroadcastGradientArgs")
+_SAVER_OPS = OpSet(r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints")
+_UPDATE_OPS = OpSet(r"Assign(Add|Sub)?(VariableOp)?|(Resource)?Scatter(Nd)?(Add|Sub|Update)")
+_SETUP_OPS = OpSet(r"IsVariableInitialized|VarIsInitializedOp|InitializeTable.*|LookupTableImport.*")
+_LOSS_OPS = OpSet(r".*CrossEntropy.*|CTCLoss.*|L2Loss")
+_ALWAYS_READ = op_types.VARIABLES | OpSet("Switch")
 
 
-def assign_roles(graph: Graph) -> dict[str, str]:
-    return _Casting(graph).roles
+def assign_roles(graph: Structure) -> dict[str, str]:
+    return _RoleAssigner(graph).roles
 
 
-class _Casting:
+class _RoleAssigner:
     """Hands out the roles in order of certainty; the first claim on a node stands."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Structure) -> None:
         self.graph, self.nodes, self.wiring = graph, graph.by_name, graph.wiring
         self.roles: dict[str, str] = {}
         self.ordered = self.wiring.ordered
         self.variables = graph.weights
         self.learned = graph.learned
-        self.sources = self.find_kind("input").difference(self.variables)
-        self.idle = {name for name in self.find("Identity|ReadVariableOp") if self.is_idle(self.nodes[name])}
+        self.sources = set(graph.of_category(Category.INPUT)).difference(self.variables)
+        self.idle = {name for name in graph.of_op("Identity", "ReadVariableOp") if self.is_idle(self.nodes[name])}
         self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
-        self.claim("summary", self.wiring.downstream(self.find(_SUMMARY_OPS)))
+        self.claim("summary", self.wiring.downstream(self.find(op_types.SUMMARIES)))
         self.fed = self.wiring.downstream(self.sources, stop_at=self.roles)
         self.claim_training()
         self.claim_input()
         self.claim_loss()
         self.claim_rest()
 
-    def find(self, pattern: str) -> set[str]:
-        return {name for op, names in self.graph.by_op.items() if re.fullmatch(pattern, op) for name in names}
-
-    def find_kind(self, *kinds: str) -> set[str]:
-        return {name for op, names in self.graph.by_op.items() if op_kind(op) in kinds for name in names}
+    def find(self, types: Container[str]) -> set[str]:
+        return set(self.graph.of_any(types))
 
     def is_idle(self, read: Node) -> bool:
         """TensorFlow gives each variable a read and each Switch two pivots, needed or not."""
         sources = self.wiring.producers[read.name]
         return not self.wiring.consumers[read.name] and bool(sources) and self.nodes[sources[0]].op in _ALWAYS_READ
 
-    def callers_of(self, pattern: str) -> set[str]:
-        def has_such_op(function: str) -> bool:
-            return any(re.fullmatch(pattern, op) for op in self.graph.functions[function].by_op)
-
-        return {name for name in self.find(".*PartitionedCall") if any(map(has_such_op, self.nodes[name].calls))}
+    def callers_of(self, types: OpSet) -> set[str]:
+        functions = self.graph.functions
+        calls = (self.nodes[name] for name in self.find(op_types.CALLS))
+        return {call.name for call in calls if any(functions[callee].of_any(types) for callee in call.calls)}
 
     def claim(self, role: str, names: Iterable[str]) -> None:
         for name in names:
@@ -84,7 +73,7 @@ class _Casting:
                 claimed[name] = next(role for role in roles if role in served)
 
     def claim_training(self) -> None:
-        applied = self.find(APPLY_OPS)
+        applied = self.find(op_types.OPTIMIZER_UPDATES)
         self.claim("optimizer", self.wiring.downstream(applied))
         gradients = self.gradients()
         self.claim("initializer", self.initializers(gradients))
@@ -92,19 +81,21 @@ class _Casting:
         self.claim("gradient", gradients)
         updates = {name for name in self.find(_UPDATE_OPS) & self.learned if self.ends_there(name)}
         self.claim("optimizer", updates)
-        for name in filter(self.find("NoOp").__contains__, self.ordered):  # those that only group machinery
+        for name in filter(self.find({"NoOp"}).__contains__, self.ordered):  # those that only group machinery
             grouped = {self.roles.get(p) for p in self.wiring.producers[name] if self.nodes[p].op != "MakeIterator"}
             is_passed_check = not grouped and any(self.nodes[c].op != "NoOp" for c in self.wiring.consumers[name])
             if None not in grouped and not is_passed_check:
                 self.claim(next((role for role in MACHINERY if role in grouped), "initializer"), [name])
         forward = self.wiring.upstream(name for name, role in self.roles.items() if role == "gradient")
         forward |= self.fed & self.learned
-        forward |= {name for name in self.find("Placeholder") if self.nodes[name].dtype != "string"}  # a file's name
+        forward |= {
+            name for name in self.graph.of_op("Placeholder") if self.nodes[name].dtype != "string"
+        }  # a file's name
         self.absorb(MACHINERY, protected=forward)
 
     def gradients(self) -> set[str]:
         """All that follows from the gradient's seed, a filled-in 1, and the helpers in the seed's scope."""
-        certain = self.find(_GRADIENT_OPS) | self.find(APPLY_OPS)
+        certain = self.find(_GRADIENT_OPS) | self.find(op_types.OPTIMIZER_UPDATES)
         if not certain:
             return set()
         seeds = self.seeds(certain)
@@ -115,14 +106,14 @@ class _Casting:
 
     def seeds(self, certain: set[str]) -> set[str]:
         """A loss's ones_like is the same op, but forward ops read it: most often the Select of a safe division."""
-        readers = {name: self.wiring.consumers[name] for name in self.find("Fill")}
+        readers = {name: self.wiring.consumers[name] for name in self.graph.of_op("Fill")}
         named = (name for name in readers if {"_grad/" in reader for reader in readers[name]} == {True})
         outside = (name for name in named if "_grad/" not in name)
         return set(filter(self.fills_with_one, outside)) or {
             name
             for name in filter(self.fills_with_one, readers.keys() & self.wiring.upstream(certain))
             if self.nodes[self.nodes[name].sources[0].node].shape == (0,)
-            and not any(self.nodes[reader].op.startswith("Select") for reader in readers[name])
+            and not any(self.nodes[reader].op in op_types.SELECTS for reader in readers[name])
         }
 
     def fills_with_one(self, name: str) -> bool:
@@ -135,8 +126,8 @@ class _Casting:
     def initializers(self, gradients: set[str]) -> set[str]:
         """The first assignment to each variable that needs no data."""
         first: dict[str, str] = {}
-        assignments = self.find("Assign|AssignVariableOp").difference(gradients, self.fed, self.roles)
-        for name in self.graph.of_op("Assign", "AssignVariableOp"):
+        assignments = self.find(op_types.ASSIGNMENTS).difference(gradients, self.fed, self.roles)
+        for name in self.graph.of_any(op_types.ASSIGNMENTS):
             if name in assignments and (written := self.wiring.producers[name]):
                 first.setdefault(written[0], name)
         checks = self.wiring.downstream(self.find(_SETUP_OPS), stop_at=assignments) - self.fed
@@ -148,29 +139,31 @@ class _Casting:
         return all(update in reader.controls or reader.name in self.roles for reader in readers)
 
     def claim_input(self) -> None:
-        enqueues = self.find(_ENQUEUE_OPS)
-        layers = self.find_kind("convolution", "matrix product")
+        enqueues = self.find(op_types.QUEUE_WRITES | OpSet("MakeIterator|Stage"))
+        layers = set(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
         modelled = self.learned | self.wiring.downstream(layers - self.learned)
         stop_at = modelled | enqueues
-        draws = {name for op, names in self.graph.by_op.items() if is_draw(op) for name in names}
-        drawn = self.wiring.downstream(draws.difference(self.find("RandomShuffle"), self.roles), stop_at)
+        draws = self.find(op_types.DRAWS).difference(self.graph.of_op("RandomShuffle"), self.roles)
+        drawn = self.wiring.downstream(draws, stop_at)
         changed = (drawn & self.fed) - stop_at
-        if changed & (self.find_kind("image") | self.find("Slice")):
+        if changed.intersection(self.graph.of_category(Category.IMAGE) + self.graph.of_op("Slice")):
             self.claim("augmentation", self.wiring.upstream(changed) & drawn - stop_at)
             self.absorb(("augmentation",), protected=self.sources)
         self.claim("input", self.wiring.upstream(self.sources) - modelled)
 
     def claim_loss(self) -> None:
-        sigmoid_losses = {
-            name for name in self.find("Log1p") if "logistic_loss" in name
-        }  # which have no op of their own
+        # A sigmoid cross entropy has no op of its own.
+        sigmoid_losses = {name for name in self.graph.of_op("Log1p") if "logistic_loss" in name}
         self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
         self.claim("loss", (name for name in self.nodes if "loss" in outermost_scope(name).lower()))
 
     def claim_rest(self) -> None:
         """The model, but for idle reads, which go with what they read."""
         for name in filterfalse(self.roles.__contains__, self.ordered):
-            self.roles[name] = self.roles.get(self.wiring.producers[name][0], "model") if name in self.idle else "model"
+            if name in self.idle:
+                self.roles[name] = self.roles.get(self.wiring.producers[name][0], "model")
+            else:
+                self.roles[name] = "model"
 
 
 def _scopes_around(name: str) -> list[str]:

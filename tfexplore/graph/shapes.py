@@ -3,37 +3,45 @@
 TensorFlow knows every op, but takes seconds to import and refuses many real graphs.
 """
 
-from __future__ import annotations
-
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Shape, Tensor, element_count
-
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
-    from tfexplore.graph.node import Node
 
 _ANY_IMAGES = (None,) * 4
 _LONGEST_SETTING = 16
 
 
-def inferred_shapes(graph: Graph) -> dict[Tensor, Shape]:
+class ShapedNode(Protocol):
+    """What inference needs to know of a node."""
+
+    name: str
+    op: str
+
+    @property
+    def sources(self) -> list[Tensor]: ...
+    def attr(self, name: str, default: Any = None) -> Any: ...
+    def recorded_shape(self, port: int) -> Shape | None: ...
+
+
+def infer_shapes(nodes: Mapping[str, ShapedNode], dependency_order: Iterable[str]) -> dict[Tensor, Shape]:
     shapes: dict[Tensor, Shape] = {}
-    for name in graph.wiring.ordered:
-        node = graph.by_name[name]
+    for name in dependency_order:
+        node = nodes[name]
         if (rule := _rule(node.op)) and node.recorded_shape(0) is None:
             # A rule fails on an input that is unknown, absent or malformed, and so the shape stays unknown.
             with suppress(TypeError, ValueError, LookupError, ArithmeticError, TfExploreError):
-                shapes[Tensor(name)] = tuple(None if n is None or n < 0 else n for n in rule(_Inputs(node, shapes)))
+                sizes = rule(_Inputs(node, nodes, shapes))
+                shapes[Tensor(name)] = tuple(None if size is None or size < 0 else size for size in sizes)
                 if node.op == "Switch":
                     shapes[Tensor(name, 1)] = shapes[Tensor(name)]
     return shapes
@@ -46,9 +54,9 @@ def can_infer(op: str) -> bool:
 class _Inputs:
     """What a rule may ask of a node: an input's shape by index, a constant input's numbers, and attributes."""
 
-    def __init__(self, node: Node, shapes: dict[Tensor, Shape]) -> None:
+    def __init__(self, node: ShapedNode, nodes: Mapping[str, ShapedNode], shapes: dict[Tensor, Shape]) -> None:
         self.op, self.attr, self.sources = node.op, node.attr, node.sources
-        self.nodes, self.shapes = node.graph.by_name, shapes
+        self.nodes, self.shapes = nodes, shapes
         self.channel_axis = 1 if node.attr("data_format") == "NCHW" else 3
 
     def __getitem__(self, index: int) -> Any:
@@ -63,14 +71,17 @@ class _Inputs:
         source = self.nodes[self.sources[index].node]
         if source.op != "Pack" or source.attr("axis"):
             return _constant(source)
-        parts = (self.nodes[part.node] for part in source.sources)
-        return [number for part in parts for number in (_constant(part) if part.op == "Const" else [None])]
+        numbers: list[int | None] = []
+        for tensor in source.sources:
+            part = self.nodes[tensor.node]
+            numbers += _constant(part) if part.op == "Const" else [None]
+        return numbers
 
     def images(self, batch: int | None, sides: list[int | None], channels: int | None) -> Shape:
         return (batch, channels, *sides) if self.channel_axis == 1 else (batch, *sides, channels)
 
 
-def _constant(node: Node) -> list[int]:
+def _constant(node: ShapedNode) -> list[int]:
     if node.op != "Const" or (element_count(node.recorded_shape(0)) or 0) > _LONGEST_SETTING:
         raise ValueError(node.name)
     return [int(number) for number in np.ravel(node.attr("value"))]
@@ -78,8 +89,9 @@ def _constant(node: Node) -> list[int]:
 
 def _broadcast(inputs: _Inputs) -> Shape:
     def size(sizes: set[int | None]) -> int | None:
-        stretched = sizes - {1, None}
-        return stretched.pop() if stretched else None if None in sizes else 1
+        if stretched := sizes - {1, None}:
+            return stretched.pop()
+        return None if None in sizes else 1
 
     return tuple(size(set(sizes)) for sizes in zip_longest(*map(reversed, inputs.all()), fillvalue=1))[::-1]
 
@@ -93,9 +105,11 @@ def _slide(inputs: _Inputs, window: list[int], channels: int | None) -> Shape:
     images, sides = inputs[0] or _ANY_IMAGES, list[int | None]()
     dilations, explicit = inputs.attr("dilations") or [1] * 4, inputs.attr("explicit_paddings") or [0] * 8
     for extent, axis in zip(window, (2, 3) if inputs.channel_axis == 1 else (1, 2), strict=True):
-        margin = sum(explicit[2 * axis : 2 * axis + 2]) - dilations[axis] * (extent - 1)
-        margin *= inputs.attr("padding") != "SAME"
-        sides.append(images[axis] and math.ceil((images[axis] + margin) / inputs.attr("strides")[axis]))
+        margin = 0
+        if inputs.attr("padding") != "SAME":
+            margin = sum(explicit[2 * axis : 2 * axis + 2]) - dilations[axis] * (extent - 1)
+        side = images[axis]
+        sides.append(side and math.ceil((side + margin) / inputs.attr("strides")[axis]))
     return inputs.images(images[0], sides, channels or images[inputs.channel_axis])
 
 
@@ -167,12 +181,12 @@ _RULES: dict[str, Callable[[_Inputs], Any]] = {
     r"Conv2DBackpropInput": lambda inputs: inputs.numbers(0),
     r"(Max|Avg)Pool": _pooling,
     r"MatMul": _product,
-    r"Concat(V2)?": _concat,
+    op_types.CONCATS.pattern: _concat,
     r"Reshape": _reshape,
     r"Squeeze": _squeeze,
     r"ExpandDims": _expand,
     r"Transpose": lambda inputs: [inputs[0][axis] for axis in inputs.numbers(1)],
-    r"(Mirror)?Pad(V2)?": _pad,
+    op_types.PADS.pattern: _pad,
     r"Mean|Sum|Max|Min|Prod|Arg(Max|Min)": _reduce,
     r"Resize(Bilinear|Bicubic|Area|NearestNeighbor)": _resize,
 }

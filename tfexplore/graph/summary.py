@@ -1,26 +1,21 @@
 """A graph at a glance."""
 
-from __future__ import annotations
-
-import re
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from tfexplore.graph import op_types
 from tfexplore.graph.flops import uncounted
-from tfexplore.graph.functions import ARGUMENT_OP
-from tfexplore.graph.node import Node
-from tfexplore.graph.ops import is_draw, op_kind
-from tfexplore.graph.roles import APPLY_OPS, MACHINERY
+from tfexplore.graph.op_types import Category
+from tfexplore.graph.roles import MACHINERY
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text
-
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
 
 _AUGMENTS = "Random ops seem to change images here. Step through them with %tfexplore augment or tx.load_pipeline()."
 
 
-class Summary(dict[str, Any]):
+class GraphSummary(dict[str, Any]):
     """Plain data, ready for JSON, that prints as a short report."""
 
     def __repr__(self) -> str:
@@ -28,30 +23,20 @@ class Summary(dict[str, Any]):
         return "\n".join([self["name"], *lines, *(f"Note: {note}" for note in self["notes"])])
 
     def lines(self) -> dict[str, str]:
+        """The report's lines by their labels."""
+
         def ends(nodes: list[dict[str, Any]]) -> str:
             return listed([f"{end['name']} ({_end_text(end)})" for end in nodes], 5) or "none found"
 
         def tally(counts: dict[str, int]) -> str:
             return listed([f"{name} {count:,}" for name, count in counts.items()], 9)
 
-        state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
-        other = f", {self['other_params']:,} of optimizer state and statistics" if self["other_params"] else ""
-        unsized = (
-            f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
-            if self["flops_unknown"]
-            else ""
-        )
-        library = (
-            f"; {counted(self['functions'], 'function')} of {counted(self['function_nodes'], 'node')}"
-            if self["functions"]
-            else ""
-        )
         lines = {
-            "Size": ", ".join(counted(self[f"{what}s"], what) for what in ("node", "edge")) + library,
+            "Size": self._size(),
             "Inputs": ends(self["inputs"]),
             "Outputs": ends(self["outputs"]),
-            "Parameters": f"{self['trained_params']:,} trained{other}; {scaled(self['weight_bytes'], 'B')}, {state}",
-            "FLOPs": f"{scaled(self['flops'])} in convolutions and matrix products{unsized}" if self["flops"] else "",
+            "Parameters": self._parameters(),
+            "FLOPs": self._flops(),
             "Signatures": ", ".join(name for name in self["signatures"] if not name.startswith("__")),
             "Roles": tally(self["roles"]),
             "Ops": tally(self["ops"]),
@@ -59,56 +44,89 @@ class Summary(dict[str, Any]):
         }
         return {label: text for label, text in lines.items() if text}
 
+    def _size(self) -> str:
+        text = f"{counted(self['nodes'], 'node')}, {counted(self['edges'], 'edge')}"
+        if self["functions"]:
+            text += f"; {counted(self['functions'], 'function')} of {counted(self['function_nodes'], 'node')}"
+        return text
 
-def summarize(graph: Graph) -> Summary:
-    trained = sum(graph.params[name] for name in trained_weights(graph))
-    variables = len(graph.weights)
-    parts = graph.parts
-    ops = sum((Counter({op: len(names) for op, names in part.by_op.items()}) for part in parts), Counter[str]())
-    devices = Counter(node.proto.device for part in parts for node in part.by_name.values())
-    del ops[ARGUMENT_OP], devices[""]
-    return Summary(
+    def _parameters(self) -> str:
+        text = f"{self['trained_params']:,} trained"
+        if self["other_params"]:
+            text += f", {self['other_params']:,} of optimizer state and statistics"
+        state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
+        return f"{text}; {scaled(self['weight_bytes'], 'B')}, {state}"
+
+    def _flops(self) -> str:
+        if not self["flops"]:
+            return ""
+        text = f"{scaled(self['flops'])} in convolutions and matrix products"
+        if self["flops_unknown"]:
+            text += f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
+        return text
+
+
+def summarize(
+    graph: Structure,
+    *,
+    roles: Mapping[str, str],
+    params: Mapping[str, int],
+    flops: Mapping[str, int],
+    inputs: list[str],
+    outputs: list[str],
+    notes: list[str],
+) -> GraphSummary:
+    trained = sum(params[name] for name in _trained_weights(graph, roles, params))
+    functions = graph.parts[1:]
+    nodes = [node for part in graph.parts for node in part.by_name.values()]
+    return GraphSummary(
         name=graph.name,
         nodes=len(graph),
         edges=sum(len(node.input_names) for node in graph.by_name.values()),
-        functions=len(parts) - 1,
-        function_nodes=sum(map(len, parts[1:])),
-        inputs=[_describe(graph[name]) for name in graph.inputs],
-        outputs=[_describe(graph[name]) for name in graph.outputs if name in graph],
-        frozen=not variables,
-        variables=variables,
+        functions=len(functions),
+        function_nodes=sum(map(len, functions)),
+        inputs=[_describe(graph[name]) for name in inputs],
+        outputs=[_describe(graph[name]) for name in outputs if name in graph],
+        frozen=not graph.weights,
+        variables=len(graph.weights),
         trained_params=trained,
-        other_params=sum(graph.params.values()) - trained,
-        weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in graph.params.items()),
-        flops=_total_flops(graph) or None,
+        other_params=sum(params.values()) - trained,
+        weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in params.items()),
+        flops=_total_flops(graph, flops, outputs) or None,
         flops_unknown=uncounted(graph),
-        signatures=graph.signatures,
-        roles=dict(Counter(graph.roles.values()).most_common()),
-        ops=dict(ops.most_common()),
-        devices=dict(devices.most_common()),
-        notes=graph.notes + [_AUGMENTS] * any(map(_augments, parts)),
+        signatures=graph.packaging.signatures,
+        roles=_commonest_first(roles.values()),
+        ops=_commonest_first(node.op for node in nodes if node.op != op_types.ARGUMENT),
+        devices=_commonest_first(filter(None, (node.proto.device for node in nodes))),
+        notes=[*notes, _AUGMENTS] if _seems_to_augment(graph, roles) else list(notes),
     )
 
 
-def trained_weights(graph: Graph) -> set[str]:
+def _commonest_first(values: Iterable[str]) -> dict[str, int]:
+    return dict(Counter(values).most_common())
+
+
+def _trained_weights(graph: Structure, roles: Mapping[str, str], params: Mapping[str, int]) -> set[str]:
     """What an optimizer updates or, where there is none, the weights that the model reads."""
-    applying = [graph[name] for op, names in graph.by_op.items() if re.fullmatch(APPLY_OPS, op) for name in names]
-    updated = {node.sources[0].node for node in applying if node.sources} & graph.params.keys()
-    declared = graph.packaging.trainable & graph.params.keys()
-    return updated or set(declared) or {name for name in graph.params if graph.roles[name] not in MACHINERY}
+    updates = [graph[name] for name in graph.of_any(op_types.OPTIMIZER_UPDATES)]
+    updated = {node.sources[0].node for node in updates if node.sources} & params.keys()
+    declared = graph.packaging.trainable & params.keys()
+    return updated or set(declared) or {name for name in params if roles[name] not in MACHINERY}
 
 
-def _augments(part: Graph) -> bool:
+def _seems_to_augment(graph: Structure, roles: Mapping[str, str]) -> bool:
     """A quick sign; finding the pipeline takes longer than drawing the graph."""
-    if part.is_function:
-        return any(map(is_draw, part.by_op)) and any(op_kind(op) == "image" for op in part.by_op)
-    return "augmentation" in part.roles.values()
+    if not graph.is_function and "augmentation" in roles.values():
+        return True
+    return any(
+        part.is_function and part.of_any(op_types.DRAWS) and part.of_category(Category.IMAGE) for part in graph.parts
+    )
 
 
-def _total_flops(graph: Graph) -> int:
+def _total_flops(graph: Structure, flops: Mapping[str, int], outputs: list[str]) -> int:
     """Each signature of a TensorFlow 2 SavedModel calls its own copy of the model, so only the first counts."""
     repeats = {name for name in graph.packaging.served("outputs") if name in graph and graph[name].calls}
-    return sum(count for name, count in graph.flops.items() if name not in repeats or name == graph.outputs[0])
+    return sum(count for name, count in flops.items() if name not in repeats or name == outputs[0])
 
 
 def _describe(node: Node) -> dict[str, Any]:

@@ -1,52 +1,38 @@
 """A graph's nodes and edges as DataFrames."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import pandas as pd
 
-from tfexplore.graph.functions import ARGUMENT_OP
-from tfexplore.graph.node import Node
+from tfexplore.columns import TEXT
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Shape, element_count
-
-if TYPE_CHECKING:
-    from tfexplore.graph.graph import Graph
 
 _LARGEST_COUNT = 2**63 - 1
 
 
-def node_table(graph: Graph) -> pd.DataFrame:
-    roles, params = graph.roles, graph.params
+def node_table(graph: Structure, roles: Mapping[str, str], params: Mapping[str, int]) -> pd.DataFrame:
+    arguments = set(graph.arguments)
     rows = [
-        (
-            node.name,
-            node.op,
-            node.scope,
-            roles[name],
-            node.device,
-            node.dtype,
-            node.shape,
-            params.get(name, 0),
-        )
+        (name, node.op, node.scope, roles[name], node.device, node.dtype, node.shape, params.get(name, 0))
         for name, node in graph.by_name.items()
-        if node.op != ARGUMENT_OP or not graph.is_function
+        if name not in arguments
     ]
     text = ["name", "op", "scope", "role", "device", "dtype"]
     table = pd.DataFrame(rows, columns=[*text, "shape", "params"])
-    return table.astype(dict.fromkeys(text, "str") | {"params": "int64"})
+    return table.astype(dict.fromkeys(text, TEXT) | {"params": "int64"})
 
 
-def edge_table(graph: Graph) -> pd.DataFrame:
+def edge_table(graph: Structure) -> pd.DataFrame:
     rows: list[tuple[str, int | None, str, bool]] = []
     for node in graph.by_name.values():
         rows += [(source.node, source.port, node.name, False) for source in node.sources]
         rows += [(source, None, node.name, True) for source in node.controls]
     table = pd.DataFrame(rows, columns=["source", "port", "target", "control"])
-    return table.astype({"source": "str", "port": "Int64", "target": "str", "control": "bool"})
+    return table.astype({"source": TEXT, "port": "Int64", "target": TEXT, "control": "bool"})
 
 
-def parameter_counts(graph: Graph) -> dict[str, int]:
+def parameter_counts(graph: Structure) -> dict[str, int]:
     """The elements of each variable or, in a graph that has none, of each constant weight."""
     holders = [graph[name] for name in graph.weights]
     if not holders:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
+from tfexplore.protos.messages import AttrValue, TensorProto, TensorShapeProto
 from tfexplore.wording import scaled, shape_text
 
 Array: TypeAlias = NDArray[Any]
@@ -40,10 +41,9 @@ def node_named(written: str) -> str:
 
 _REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on
 _SPELLINGS = {"float": "float32", "double": "float64", "half": "float16"}
-_DTYPE_NAMES = {
-    value.number: _SPELLINGS.get(value.name[3:].lower(), value.name[3:].lower())
-    for value in protos.new("TensorProto").DESCRIPTOR.fields_by_name["dtype"].enum_type.values
-}
+_DATA_TYPE: Any = TensorProto.DESCRIPTOR.fields_by_name["dtype"].enum_type
+_TENSORFLOW_NAMES = {value.number: value.name.removeprefix("DT_").lower() for value in _DATA_TYPE.values}
+_DTYPE_NAMES = {number: _SPELLINGS.get(name, name) for number, name in _TENSORFLOW_NAMES.items()}
 DTYPE_NUMBERS = {name: number for number, name in _DTYPE_NAMES.items()}
 
 # The field that lists the values when they are not packed into tensor_content.
@@ -76,7 +76,7 @@ def numpy_dtype(name: str) -> np.dtype[Any] | None:
     return dtype
 
 
-def decode_shape(shape: protos.Message) -> Shape | None:
+def decode_shape(shape: TensorShapeProto) -> Shape | None:
     return None if shape.unknown_rank else tuple(dim.size if dim.size >= 0 else None for dim in shape.dim)
 
 
@@ -84,7 +84,7 @@ def element_count(shape: Shape | None) -> int | None:
     return None if shape is None or None in shape else math.prod(size or 0 for size in shape)
 
 
-def decode_tensor(tensor: protos.Message) -> Array:
+def decode_tensor(tensor: TensorProto) -> Array:
     name, shape = dtype_name(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)
     what = f"A {name} constant of shape {shape_text(shape)}"
     if (dtype := numpy_dtype(name)) is None:
@@ -101,7 +101,8 @@ def decode_tensor(tensor: protos.Message) -> Array:
             )
         listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
         # The format leaves out repeats of the last value, and all values if they are zero.
-        values = np.full(math.prod(shape), listed[-1] if listed.size else b"" if name == "string" else 0, dtype)
+        zero = b"" if name == "string" else 0
+        values = np.full(math.prod(shape), listed[-1] if listed.size else zero, dtype)
         values[: listed.size] = listed
         return values.reshape(shape)
     except (ValueError, OverflowError, IndexError):
@@ -142,13 +143,13 @@ _DECODERS: dict[str, Any] = {
 }
 
 
-def decode_attr(attr: protos.Message) -> Any:
-    kind = attr.WhichOneof("value")
-    if kind == "list":
+def decode_attr(attr: AttrValue) -> Any:
+    held = attr.WhichOneof("value")
+    if held == "list":
         fields = attr.list.ListFields()
         return [_decode(field.name, value) for field, values in fields for value in values]
-    return _decode(kind, getattr(attr, kind)) if kind else None
+    return _decode(held, getattr(attr, held)) if held else None
 
 
-def _decode(kind: str, value: Any) -> Any:
-    return _DECODERS[kind](value) if kind in _DECODERS else value
+def _decode(field: str, value: Any) -> Any:
+    return _DECODERS[field](value) if field in _DECODERS else value

@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
-Item = TypeVar("Item", bound=Hashable)
+Vertex = TypeVar("Vertex", bound=Hashable)
 
 
-def reach(starts: Iterable[Item], neighbours: Callable[[Item], Iterable[Item]]) -> set[Item]:
+def reach(starts: Iterable[Vertex], neighbours: Callable[[Vertex], Iterable[Vertex]]) -> set[Vertex]:
     """The starts and all that can be reached from them."""
-    found: set[Item] = set()
+    found: set[Vertex] = set()
     frontier = set(starts)
     while frontier:
         found |= frontier
@@ -19,10 +19,10 @@ def reach(starts: Iterable[Item], neighbours: Callable[[Item], Iterable[Item]]) 
     return found
 
 
-def in_dependency_order(items: Iterable[Item], needs: Callable[[Item], Iterable[Item]]) -> list[Item]:
+def in_dependency_order(items: Iterable[Vertex], needs: Callable[[Vertex], Iterable[Vertex]]) -> list[Vertex]:
     """The items and what they need, each after its needs. A cycle is cut where it is met."""
-    ordered: list[Item] = []
-    seen: set[Item] = set()
+    ordered: list[Vertex] = []
+    seen: set[Vertex] = set()
     for start in items:
         if start in seen:
             continue

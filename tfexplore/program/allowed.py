@@ -7,7 +7,7 @@ import re
 from functools import cache
 
 from tfexplore import protos
-from tfexplore.graph.ops import is_draw
+from tfexplore.graph import op_types
 
 _FAMILIES = {
     "structure": """
@@ -63,12 +63,12 @@ _ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:
 @cache
 def refusal(op: str) -> str | None:
     """Why the op cannot run, to follow "it"; None if it can."""
-    if op == "_Missing":
+    if op == op_types.MISSING:
         return "stands for a node or an input that is not in the file"
     if op not in protos.op_definitions():
         return "is unknown to this TensorFlow (it may come from tf.contrib, an add-on or another framework)"
-    if "PyFunc" in op:
+    if op in op_types.PYTHON_CALLBACKS:
         return "calls Python code that is not in the file"
-    if not (_ALLOWED.fullmatch(op) or is_draw(op)):
+    if not (_ALLOWED.fullmatch(op) or op in op_types.DRAWS):
         return "is not on the list of allowed ops, which keeps a graph away from files and the network"
     return None

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 from tfexplore.program.program import Op, Program
 
@@ -24,7 +26,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GreaterEqual": np.greater_equal, "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or,
     "LogicalNot": np.logical_not, "Select": np.where, "SelectV2": np.where, "ToBool": lambda a: a != 0,
 }  # fmt: skip
-RESHAPING = frozenset({"Reshape", "ExpandDims", "Squeeze", "BroadcastTo", "Tile", "EnsureShape"})
+# These only repeat or rearrange a value, which makes no difference to a draw's range.
+RESHAPING = op_types.RESHAPES | op_types.REPEATS
 
 
 class Variate(NamedTuple):
@@ -73,7 +76,7 @@ class Arithmetic:
     def entries(self, tensor: Tensor) -> list[Any] | None:
         """A short vector such as a shape, with None for each entry that depends on data."""
         op = self.program[self.program.origin(tensor)]
-        return [self.number(entry) for entry in op.inputs] if op.kind == "Pack" else self.numbers(tensor)
+        return [self.number(entry) for entry in op.inputs] if op.type == "Pack" else self.numbers(tensor)
 
     def variates(self, tensor: Tensor, element: int | None = None) -> list[Variate]:
         """The variates that the tensor is made from; none if it depends on data as well."""
@@ -100,26 +103,26 @@ class Arithmetic:
 
     def _compute(self, tensor: Tensor, element: int | None, depth: int) -> Any:
         op = self.program[tensor]
-        if tensor in self.known or op.kind == "Const":
+        if tensor in self.known or op.type == "Const":
             value = np.asarray(self.known[tensor] if tensor in self.known else op.attr("value"))
             if value.size > _LARGEST_CONSTANT or value.dtype.kind not in "biuf":
                 raise UnknownValueError
             return value if element is None else value.flat[element if value.size > 1 else 0]
         if op.stream and self.draw and len(op.dtypes) == 1:
             return self.draw(Variate(op.stream, element))
-        if op.kind in _FUNCTIONS:
-            return _FUNCTIONS[op.kind](*(self._value(source, element, depth) for source in op.inputs))
-        if op.kind == "Cast":
+        if op.type in _FUNCTIONS:
+            return _FUNCTIONS[op.type](*(self._value(source, element, depth) for source in op.inputs))
+        if op.type == "Cast":
             return self._value(op.inputs[0], element, depth).astype(numpy_dtype(op.attr("DstT", "")))
-        if op.kind in RESHAPING or op.kind == "PlaceholderWithDefault" or self._only_adds_axes(op):
+        if op.type in RESHAPING or op.type == "PlaceholderWithDefault" or self._only_adds_axes(op):
             return self._value(op.inputs[0], element, depth)
-        if op.kind == "Rank" and op.inputs[0].node in self.ranks:
+        if op.type == "Rank" and op.inputs[0].node in self.ranks:
             return np.int32(self.ranks[op.inputs[0].node])
         return self._compute_element(op, tensor.port, element, depth)
 
     def _only_adds_axes(self, op: Op) -> bool:
         """As coins[:, None, None, None] does."""
-        if op.kind != "StridedSlice" or op.attr("shrink_axis_mask") or not op.attr("new_axis_mask"):
+        if op.type != "StridedSlice" or op.attr("shrink_axis_mask") or not op.attr("new_axis_mask"):
             return False
         whole = (
             op.attr("begin_mask", 0) & op.attr("end_mask", 0) | op.attr("new_axis_mask") | op.attr("ellipsis_mask", 0)
@@ -127,13 +130,13 @@ class Arithmetic:
         return bool(whole == 2 ** len(self.numbers(op.inputs[1]) or ()) - 1)
 
     def _compute_element(self, op: Op, port: int, element: int | None, depth: int) -> Any:
-        if op.kind == "Pack" and element is not None:
+        if op.type == "Pack" and element is not None:
             return self._value(op.inputs[element], None, depth)
-        if op.kind == "Pack":
+        if op.type == "Pack":
             return np.stack([self._value(source, None, depth) for source in op.inputs])
-        if op.kind == "Unpack":
+        if op.type == "Unpack":
             return self._value(op.inputs[0], port, depth)
-        if op.kind == "StridedSlice" and op.attr("shrink_axis_mask"):
+        if op.type == "StridedSlice" and op.attr("shrink_axis_mask"):
             *leading, last = self._value(op.inputs[1], None, depth).tolist()
             if not any(leading) and op.attr("shrink_axis_mask") == 2 ** (len(leading) + 1) - 1:
                 return self._value(op.inputs[0], last, depth)
@@ -142,9 +145,9 @@ class Arithmetic:
 
 def is_per_pixel(draw: Op, arithmetic: Arithmetic) -> bool:
     """Whether an op draws a whole field of numbers, as noise and dropout do, rather than a few."""
-    if len(draw.dtypes) > 1 or not draw.inputs or "Multinomial" in draw.kind or "Shuffle" in draw.kind:
+    if len(draw.dtypes) > 1 or not draw.inputs or draw.distribution in (Distribution.CATEGORICAL, Distribution.SHUFFLE):
         return False
     shape = arithmetic.entries(draw.inputs[0])
     if shape is None:
-        return arithmetic.program[arithmetic.program.origin(draw.inputs[0])].kind == "Shape"
+        return arithmetic.program[arithmetic.program.origin(draw.inputs[0])].type == "Shape"
     return sum(size is None or size > 4 for size in shape) >= 2

@@ -3,8 +3,9 @@
 from collections.abc import Container
 from typing import NamedTuple, TypeAlias
 
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Tensor
-from tfexplore.program.program import SWITCHES, Op, Program
+from tfexplore.program.program import Op, Program
 
 
 class Selector(NamedTuple):
@@ -31,19 +32,19 @@ class Branches:
         self.only_cases: set[Condition] = set()  # of selectors that have no other case
         self._around: dict[str, Conditions] = {}
         for op in (op for op in program if op.name not in skipping):
-            self._around[op.name] = self._merged(op) if op.kind == "Merge" else self._joined(op)
+            self._around[op.name] = self._merged(op) if op.type == "Merge" else self._joined(op)
 
     def around(self, op: Op) -> Conditions:
         return self._around.get(op.name, ())
 
     def of(self, tensor: Tensor) -> Conditions:
         op = self.program[tensor]
-        if op.kind not in SWITCHES or len(op.inputs) != 2:
+        if op.type not in op_types.SWITCHES or len(op.inputs) != 2:
             return self.around(op)
         selector = Selector(self.program.origin(op.inputs[1]))
-        if self.program[selector.tensor].kind == "LoopCond":
+        if self.program[selector.tensor].type == "LoopCond":
             return self.around(op)
-        if op.kind == "_SwitchN":
+        if op.type == "_SwitchN":
             self.widths[selector] = op.attr("num_outs")
         return (*self.around(op), Condition(selector, tensor.port))
 
@@ -52,7 +53,7 @@ class Branches:
         return tuple(dict.fromkeys(condition for part in parts for condition in part)) if any(parts) else ()
 
     def _merged(self, op: Op) -> Conditions:
-        sides = [self.of(tensor) for tensor in op.inputs if self.program[tensor].kind != "NextIteration"]
+        sides = [self.of(tensor) for tensor in op.inputs if self.program[tensor].type != "NextIteration"]
         if len(op.inputs) == 1 and sides:
             self.only_cases.update(sides[0][-1:])
             return sides[0][:-1]

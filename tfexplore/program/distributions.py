@@ -1,9 +1,10 @@
 """Every value that a variate can take, so that probabilities are counted rather than sampled."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Selector
@@ -23,16 +24,19 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
     """None if the distribution is not a uniform or categorical one with constant settings."""
     op = constants.program.ops[variate.stream]
     weights = None
-    if "UniformInt" in op.kind:
+    if op.distribution is Distribution.UNIFORM_INT:
         low, high = (constants.number(tensor) for tensor in op.inputs[1:3])
         if low is None or high is None or high <= low:
             return None
         steps = np.arange(min(points, high - low))
         stride = (high - low) / len(steps)
         values = low + (steps * stride).astype(np.int64) + steps % int(stride)  # varied, for a later modulo
-    elif "Uniform" in op.kind and "FullInt" not in op.kind:
+    elif op.distribution is Distribution.UNIFORM:
         values = (np.arange(points) + 0.5) / points
-    elif "Multinomial" in op.kind and (logits := constants.numbers(op.inputs[0])) and np.isfinite(np.max(logits)):
+    elif op.distribution is Distribution.CATEGORICAL:
+        logits = constants.numbers(op.inputs[0])
+        if not logits or not np.isfinite(np.max(logits)):
+            return None
         values, weights = np.arange(len(logits)), np.exp(np.array(logits) - max(logits))
     else:
         return None
@@ -57,3 +61,10 @@ def branch_numbers(values: Array, cases: int | None) -> Array:
     if cases is None:
         return np.asarray(values != 0, np.int16)
     return np.where((values >= 0) & (values < cases), values, cases - 1).astype(np.int16)
+
+
+def branch_number(value: Any, cases: int | None) -> int:
+    """The same for one value, at a fraction of the cost."""
+    if cases is None:
+        return int(value != 0)
+    return int(value) if 0 <= value < cases else cases - 1

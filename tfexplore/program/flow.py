@@ -1,11 +1,10 @@
 """How content, as opposed to shapes and settings, travels through a Program."""
 
-import re
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
-from tfexplore.graph.node import VARIABLE_OPS
-from tfexplore.graph.ops import op_kind
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.program.arithmetic import Arithmetic
@@ -13,30 +12,35 @@ from tfexplore.program.branches import Branches
 from tfexplore.program.loops import loop_frames
 from tfexplore.program.program import Op, Program
 
-# Ops whose values come from outside the graph's arithmetic.
-SOURCES = re.compile(
-    r"Placeholder(V2)?|_Arg|IteratorGetNext.*|MultiDeviceIteratorGetNext.*|OptionalGetValue|QueueDequeue.*"
-    r"|Unstage|ReaderRead.*|Parse.*|_Missing"
+# Ops whose values come from outside the graph's arithmetic, and ops that hand values out of it.
+SOURCES = (
+    op_types.ARGUMENTS
+    | op_types.ITERATOR_READS
+    | op_types.FILE_READS
+    | OpSet(rf"MultiDeviceIteratorGetNext.*|OptionalGetValue|QueueDequeue.*|Unstage|Parse.*|{op_types.MISSING}")
 )
-SINKS = re.compile(r"QueueEnqueue.*|_Retval|Stage")
-ELEMENTWISE = frozenset({"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv", "Maximum", "Minimum", "BiasAdd"})
+SINKS = op_types.QUEUE_WRITES | OpSet(f"Stage|{op_types.RESULTS}")
 
-_CARRYING_NOTHING = re.compile(
-    r"Shape.*|Size|Rank|.*Summary.*|DrawBoundingBoxes.*|Assert|NoOp|(Not)?Equal|Less.*|Greater.*|Logical.*|Is\w+"
+_MEASURING = OpSet(
+    r"Shape.*|Size|Rank|DrawBoundingBoxes.*|Assert|NoOp|(Not)?Equal|Logical.*|Is\w+"
     r"|Where|Arg(Max|Min)|All|Any|Prod|Moments|(Zeros|Ones)Like|Fill|Range|Histogram.*|Bincount|Extract\w+Shape"
     r"|.*Dataset.*|TensorArray(Size)?(V\d)?|TensorList(Reserve|Length|ElementShape)|Assign.*|Write.*|Substr|OneHot"
-    rf"|{SOURCES.pattern}|{SINKS.pattern}"
 )
-_REDUCTIONS = frozenset({"Mean", "Sum", "Max", "Min"})
+# Which inputs' content each op passes on. Any other op passes on its first.
 _CARRIERS = {
-    r"Select(V2)?": slice(1, 3),
-    r"Concat|Split": slice(1, None),
-    r"ConcatV2": slice(0, -1),
-    r"Merge|Pack|AddN|DynamicStitch|TensorListPushBack": slice(None),
-    r"TensorArray(Write|Scatter).*": slice(2, 4),
-    r"TensorArray(Read|Gather).*": slice(2, 3),
-    r"TensorListSetItem|TensorScatter.*": slice(0, 3, 2),
+    _MEASURING | op_types.ORDERINGS | op_types.SUMMARIES | SOURCES | SINKS: slice(0),
+    op_types.ELEMENTWISE: slice(2),
+    op_types.SELECTS: slice(1, 3),
+    OpSet(r"Concat|Split"): slice(1, None),
+    OpSet(r"ConcatV2"): slice(0, -1),
+    OpSet(r"Merge|Pack|AddN|DynamicStitch|TensorListPushBack"): slice(None),
+    OpSet(r"TensorArray(Write|Scatter).*"): slice(2, 4),
+    OpSet(r"TensorArray(Read|Gather).*"): slice(2, 3),
+    OpSet(r"TensorListSetItem|TensorScatter.*"): slice(0, 3, 2),
 }
+_VARIABLE_READS = op_types.VARIABLES | OpSet("ReadVariableOp|ResourceGather")
+_SET_FROM_OUTSIDE = _VARIABLE_READS | op_types.ARGUMENTS | OpSet("PlaceholderWithDefault")
+_LARGEST_KERNEL = 16  # of a blur or a colour matrix
 
 
 class Flow:
@@ -62,17 +66,17 @@ class Flow:
         return not self.branches.of(tensor) and not self.frames[tensor.node]
 
     def _begins_model(self, op: Op) -> bool:
-        if op.kind in VARIABLE_OPS or op.kind in ("ReadVariableOp", "ResourceGather"):
+        if op.type in _VARIABLE_READS:
             return not is_flag(op)
-        kind = op_kind(op.kind)
-        if kind not in ("convolution", "matrix product", "normalisation"):
-            return False
+        category = op_category(op.type)
+        if not category.applies_weights:
+            return category is Category.NORMALISATION
         # Colour matrices and blur kernels are small or computed; weights are large constants or variables.
         weights = [self.program[self.program.origin(tensor)] for tensor in op.inputs[1:2]]
-        shapes = [self.program.shape(weight.output) or () for weight in weights if weight.kind == "Const"]
-        if op.kind.startswith("Depthwise") or kind == "matrix product":
-            return any((size or 0) > 16 for shape in shapes for size in shape)
-        return kind == "normalisation" or bool(shapes)
+        shapes = [self.program.shape(weight.output) or () for weight in weights if weight.type == "Const"]
+        if op.type.startswith("Depthwise") or category is Category.MATRIX_PRODUCT:
+            return any((size or 0) > _LARGEST_KERNEL for shape in shapes for size in shape)
+        return bool(shapes)
 
     def carriers(self, op: Op) -> Sequence[int]:
         """Which inputs' content the op passes on."""
@@ -81,13 +85,12 @@ class Flow:
         return self._carriers[op.name]
 
     def _carried(self, op: Op) -> slice:
-        if op.kind in ELEMENTWISE:
-            return slice(2)
-        if op.kind in _REDUCTIONS and len(op.inputs) == 2:  # over the channels it is a grey image
-            return slice(self.constants.numbers(op.inputs[1]) in ([-1], [2], [3]))
-        if _CARRYING_NOTHING.fullmatch(op.kind) or op.stream:
+        if op.stream:
             return slice(0)
-        return next((part for kinds, part in _CARRIERS.items() if re.fullmatch(kinds, op.kind)), slice(1))
+        if op.type in op_types.REDUCTIONS and len(op.inputs) == 2:
+            is_over_channels = self.constants.numbers(op.inputs[1]) in ([-1], [2], [3])  # so it is a grey image
+            return slice(1) if is_over_channels else slice(0)
+        return next((part for types, part in _CARRIERS.items() if op.type in types), slice(1))
 
     def carried(self, op: Op) -> list[Tensor]:
         return [op.inputs[index] for index in self.carriers(op)]
@@ -111,7 +114,7 @@ class Flow:
 
     def _causes(self, op: Op) -> list[Tensor]:
         """A choice between two constants has no input that leads back to its predicate."""
-        if op.kind != "Merge":
+        if op.type != "Merge":
             return op.inputs
         return [*op.inputs, *(c.selector.tensor for tensor in op.inputs[:1] for c in self.branches.of(tensor)[-1:])]
 
@@ -124,10 +127,4 @@ class Flow:
 
 def is_flag(op: Op) -> bool:
     """Whether the op is a boolean switch such as is_training, set from outside."""
-    settable = op.kind in VARIABLE_OPS or op.kind in (
-        "Placeholder",
-        "PlaceholderWithDefault",
-        "ReadVariableOp",
-        "_Arg",
-    )
-    return settable and op.attr("dtype", op.attr("T")) == "bool"
+    return op.type in _SET_FROM_OUTSIDE and op.attr("dtype", op.attr("T")) == "bool"

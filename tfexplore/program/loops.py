@@ -21,13 +21,13 @@ def loop_frames(program: Program) -> dict[str, Frames]:
     frames: dict[str, Frames] = {}
     for op in program:
         around = max((frames.get(need, ()) for need in op.needs), key=len, default=())
-        if op.kind == "Enter":
+        if op.type == "Enter":
             around = (*around, op.attr("frame_name", ""))
             if len(around) > limits.NESTING:
                 raise TfExploreError(
                     f"Loops nest deeper than the limit of {limits.NESTING} at {op.name!r}. Export the graph again."
                 )
-        frames[op.name] = around[:-1] if op.kind == "Exit" else around
+        frames[op.name] = around[:-1] if op.type == "Exit" else around
     return frames
 
 
@@ -36,12 +36,12 @@ def loops_by_exit(program: Program) -> dict[str, Loop]:
     frames = loop_frames(program)
     loops: dict[Frames, Loop] = {}
     for op in program:
-        home = frames[op.name][:-1] if op.kind == "Enter" else frames[op.name]  # an Enter runs before its loop
+        home = frames[op.name][:-1] if op.type == "Enter" else frames[op.name]  # an Enter runs before its loop
         for depth in range(1, len(home) + 1):
             loops.setdefault(home[:depth], Loop()).members.add(op.name)
-        if home and op.kind == "LoopCond":
+        if home and op.type == "LoopCond":
             loops[home].condition = op.name
-        elif home and op.kind == "Merge" and program[op.inputs[-1]].kind == "NextIteration":
+        elif home and op.type == "Merge" and program[op.inputs[-1]].type == "NextIteration":
             loops[home].variables.append(op)
-    exits = {op.name: frames[op.inputs[0].node] for op in program if op.kind == "Exit" and op.inputs}
+    exits = {op.name: frames[op.inputs[0].node] for op in program if op.type == "Exit" and op.inputs}
     return {name: loops[frame] for name, frame in exits.items() if frame in loops and loops[frame].condition}

@@ -5,19 +5,16 @@ from functools import cache
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.graph import Function, Graph
-from tfexplore.graph.node import Node
+from tfexplore.graph import op_types
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.program import Op, Program
 from tfexplore.program.streams import assign_streams
 from tfexplore.protos import op_definitions
 
-MISSING = "_Missing"  # stands for a node that is absent, or that lacks inputs which its op must have
-
 # Waiting on one of these decides whether a branch is live, or checks an input. Waiting on any other op
 # orders side effects, and a Program has none.
 _AWAITED = frozenset({"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"})
-_PASSING = frozenset({"Print", "StopGradient", "PreventGradient", "RefIdentity"})
 
 
 class Lowering:
@@ -28,17 +25,17 @@ class Lowering:
         self._aliases: dict[Tensor, Tensor] = {}
         self._calling: list[str] = []
 
-    def emit(self, name: str, kind: str, *inputs: Tensor, guard: Sequence[str] = ()) -> Op:
+    def emit(self, name: str, op_type: str, *inputs: Tensor, guard: Sequence[str] = ()) -> Op:
         """Add an op that is in no graph."""
         while name in self._ops:
             name += "_"
-        op = self._ops[name] = Op(name, kind, list(inputs), list(guard))
-        op.proto.op = kind
-        if kind == "Merge":
+        op = self._ops[name] = Op(name, op_type, list(inputs), list(guard))
+        op.proto.op = op_type
+        if op_type == "Merge":
             op.proto.attr["N"].i = len(inputs)
         return op
 
-    def add(self, graph: Graph, prefix: str = "", guard: Sequence[str] = ()) -> None:
+    def add(self, graph: Structure, prefix: str = "", guard: Sequence[str] = ()) -> None:
         """Add a graph's nodes. Each waits on `guard`, so that it is live only in its branch."""
         for node in graph.by_name.values():
             if Tensor(prefix + node.name) not in self._aliases:
@@ -50,10 +47,10 @@ class Lowering:
             )
 
     def inline(
-        self, function: Function, prefix: str, arguments: Sequence[Tensor | None], guard: Sequence[str] = ()
+        self, function: Structure, prefix: str, arguments: Sequence[Tensor | None], guard: Sequence[str] = ()
     ) -> list[Tensor]:
         """Add a function's body, and give its results. An argument that is None stays an input."""
-        for name, argument in zip(function.inputs, arguments, strict=False):
+        for name, argument in zip(function.arguments, arguments, strict=False):
             if argument:
                 self._aliases[Tensor(prefix + name)] = argument
         self._calling.append(function.name)
@@ -64,7 +61,7 @@ class Lowering:
     def program(self) -> Program:
         for op in list(self._ops.values()):
             op.inputs = [self._resolve(tensor) for tensor in op.inputs]
-            op.controls = [name for name in op.controls if name in self._ops and self._ops[name].kind in _AWAITED]
+            op.controls = [name for name in op.controls if name in self._ops and self._ops[name].type in _AWAITED]
         assign_streams(self._ops)
         return Program(self._ops.values())
 
@@ -74,31 +71,31 @@ class Lowering:
                 break
             tensor = self._aliases[tensor]
         if tensor.node not in self._ops:
-            self.emit(tensor.node, MISSING)
+            self.emit(tensor.node, op_types.MISSING)
         return tensor
 
     def _add_node(self, node: Node, prefix: str, guard: Sequence[str]) -> None:
         inputs = [Tensor(prefix + name, port) for name, port in node.sources] if prefix else node.sources
         controls = [*(prefix + name for name in node.controls), *guard]
-        kind = "Identity" if node.op in _PASSING else node.op.removeprefix("Ref")
-        if len(inputs) < _fewest_inputs(kind):
-            kind = MISSING
-        op = Op(prefix + node.name, kind, inputs, controls, node.proto, node)
+        op_type = "Identity" if node.op in op_types.IDENTITIES else node.op.removeprefix("Ref")
+        if len(inputs) < _fewest_inputs(op_type):
+            op_type = op_types.MISSING
+        op = Op(prefix + node.name, op_type, inputs, controls, node.proto, node)
         results = self._expand(op, [node.graph.functions[name] for name in node.calls])
         if results is None:
             self._ops[op.name] = op
         else:
             self._aliases |= {Tensor(op.name, port): result for port, result in enumerate(results)}
 
-    def _expand(self, op: Op, called: list[Function]) -> list[Tensor] | None:
+    def _expand(self, op: Op, called: list[Structure]) -> list[Tensor] | None:
         """The results of an op that dissolves into others; None for one that stays as it is."""
-        if op.kind == "IdentityN":
+        if op.type == "IdentityN":
             return [
                 self.emit(f"{op.name}/{n}", "Identity", t, guard=op.controls).output for n, t in enumerate(op.inputs)
             ]
         if not called or len(self._calling) > limits.NESTING or any(f.name in self._calling for f in called):
             return None
-        match op.kind.removeprefix("Stateless").removeprefix("Stateful"):
+        match op.type.removeprefix("Stateless"):
             case "If" if len(called) == 2 and op.inputs:
                 choice = op.inputs[0]
                 if op.attr("Tcond", "bool") != "bool":
@@ -108,14 +105,14 @@ class Lowering:
                 return self._branch(op, "_SwitchN", op.inputs[0], {f"case_{n}": f for n, f in enumerate(called)})
             case "While" if len(called) == 2:
                 return self._loop(op, *called)
-            case kind if kind == "PartitionedCall" or op.kind == called[0].name:
+            case _ if op.type in op_types.CALLS or op.type == called[0].name:
                 return self.inline(called[0], f"{op.name}/", op.inputs, op.controls)
         return None
 
-    def _branch(self, op: Op, kind: str, choice: Tensor, branches: dict[str, Function]) -> list[Tensor]:
+    def _branch(self, op: Op, op_type: str, choice: Tensor, branches: dict[str, Structure]) -> list[Tensor]:
         switches = []
         for index, tensor in enumerate([choice, *op.inputs[1:]]):
-            switches.append(self.emit(f"{op.name}/Switch_{index}", kind, tensor, choice, guard=op.controls))
+            switches.append(self.emit(f"{op.name}/Switch_{index}", op_type, tensor, choice, guard=op.controls))
             switches[-1].proto.attr["num_outs"].i = len(branches)
         results = []
         for port, (label, function) in enumerate(branches.items()):
@@ -125,7 +122,7 @@ class Lowering:
         by_result = enumerate(zip(*results, strict=False))
         return [self.emit(f"{op.name}/Merge_{index}", "Merge", *tensors).output for index, tensors in by_result]
 
-    def _loop(self, op: Op, condition: Function, body: Function) -> list[Tensor] | None:
+    def _loop(self, op: Op, condition: Structure, body: Structure) -> list[Tensor] | None:
         varying = [index for index in range(len(op.inputs)) if not _returns_unchanged(body, index)]
         if not varying or len(body.returns) != len(op.inputs) or not condition.returns:
             return None
@@ -138,10 +135,10 @@ class Lowering:
         for index, merge in merges.items():
             current[index] = merge.output
         goes_on = self.inline(condition, f"{op.name}/cond/", current, [merges[varying[0]].name])[0]
-        gate = self.emit(f"{op.name}/LoopCond", "LoopCond", goes_on).output
+        predicate = self.emit(f"{op.name}/LoopCond", "LoopCond", goes_on).output
         results = list(op.inputs)
         for index in varying:
-            switch = self.emit(f"{op.name}/Switch_{index}", "Switch", current[index], gate)
+            switch = self.emit(f"{op.name}/Switch_{index}", "Switch", current[index], predicate)
             current[index] = Tensor(switch.name, 1)
             results[index] = self.emit(f"{op.name}/Exit_{index}", "Exit", switch.output).output
         pivot = self.emit(f"{op.name}/body", "Identity", current[varying[0]])
@@ -152,28 +149,29 @@ class Lowering:
 
 
 @cache
-def _fewest_inputs(kind: str) -> int:
-    arguments = definition.input_arg if (definition := op_definitions().get(kind)) else ()
-    return sum(not (argument.type_list_attr or argument.number_attr) for argument in arguments) or int(kind == "Merge")
+def _fewest_inputs(op_type: str) -> int:
+    arguments = definition.input_arg if (definition := op_definitions().get(op_type)) else ()
+    single = [argument for argument in arguments if not (argument.type_list_attr or argument.number_attr)]
+    return 1 if op_type == "Merge" else len(single)
 
 
-def _returns_unchanged(body: Function, index: int) -> bool:
-    if index >= min(len(body.returns), len(body.inputs)):
+def _returns_unchanged(body: Structure, index: int) -> bool:
+    if index >= min(len(body.returns), len(body.arguments)):
         return False
     name = body.returns[index].node
     for _ in range(limits.NESTING):
         if name in body and body[name].op == "Identity" and body[name].sources:
             name = body[name].sources[0].node
-    return name == body.inputs[index]
+    return name == body.arguments[index]
 
 
-def lower(graph: Graph) -> Program:
-    """A graph or function as a Program. A function's or a signature's results feed an op of the kind _Retval."""
+def lower(graph: Structure) -> Program:
+    """A graph or function as a Program. A function's or a signature's results feed an op of the type _Retval."""
     lowering = Lowering()
-    if isinstance(graph, Function):
-        lowering.emit("_results", "_Retval", *lowering.inline(graph, "", []))
+    if graph.is_function:
+        lowering.emit("_results", op_types.RESULTS, *lowering.inline(graph, "", []))
     else:
         lowering.add(graph)
-        for sides in graph.signatures.values():
-            lowering.emit("_results", "_Retval", *map(Tensor.named, filter(None, sides["outputs"].values())))
+        for sides in graph.packaging.signatures.values():
+            lowering.emit("_results", op_types.RESULTS, *map(Tensor.named, filter(None, sides["outputs"].values())))
     return lowering.program()

@@ -8,33 +8,36 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tfexplore import protos
-from tfexplore.graph.node import Node, output_ports
+from tfexplore.graph import op_types
+from tfexplore.graph.nodedefs import output_ports
+from tfexplore.graph.op_types import Distribution, OpSet
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Shape, Tensor, decode_attr
 from tfexplore.graph.wiring import Wiring, in_dependency_order
+from tfexplore.protos.messages import NodeDef
 
-FED = "_Fed"  # the kind of an op whose outputs the caller gives
-SWITCHES = frozenset({"Switch", "_SwitchN"})
-_PASSING = SWITCHES | {"Identity", "Enter", "Snapshot"}
+_PASSING_ALONG = op_types.IDENTITIES | op_types.SWITCHES | OpSet("Enter")
 
 
 @dataclass(eq=False)
 class Op:
+    """One op of a Program."""
+
     name: str
-    kind: str
+    type: str
     inputs: list[Tensor] = field(default_factory=list)
     controls: list[str] = field(default_factory=list)
-    proto: protos.Message = field(default_factory=lambda: protos.new("NodeDef"))
+    proto: NodeDef = field(default_factory=NodeDef)
     node: Node | None = None  # where it stands in the user's graph
     stream: str | None = None  # of a random op: ops that share a seed share a stream, and so their values
 
     def __getstate__(self) -> dict[str, Any]:
         attrs = {name: value for name, value in self.proto.attr.items() if not name.startswith("_")}
-        proto = protos.new("NodeDef", op=self.proto.op, attr=attrs)
+        proto = NodeDef(op=self.proto.op, attr=attrs)
         return vars(self) | {"proto": proto.SerializeToString(deterministic=True), "node": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, proto=protos.parse("NodeDef", state["proto"]))
+        vars(self).update(state, proto=NodeDef.FromString(state["proto"]))
 
     @property
     def output(self) -> Tensor:
@@ -43,6 +46,10 @@ class Op:
     @property
     def needs(self) -> list[str]:
         return [tensor.node for tensor in self.inputs] + self.controls
+
+    @property
+    def distribution(self) -> Distribution | None:
+        return op_types.distribution(self.type)
 
     def attr(self, name: str, default: Any = None) -> Any:
         return decode_attr(self.proto.attr[name]) if name in self.proto.attr else default
@@ -59,7 +66,7 @@ class Program:
         given = {op.name: op for op in ops}
 
         def needs(name: str) -> list[str]:
-            return [need for need in given[name].needs if need in given and given[need].kind != "NextIteration"]
+            return [need for need in given[name].needs if need in given and given[need].type != "NextIteration"]
 
         self.ops = {name: given[name] for name in in_dependency_order(given, needs)}
 
@@ -112,7 +119,7 @@ def origin(ops: dict[str, Op], tensor: Tensor) -> Tensor:
     """The tensor before the ops that only pass it along."""
     for _ in ops:  # bounded, since a damaged graph may have a cycle here
         op = ops[tensor.node]
-        if op.kind not in _PASSING or not op.inputs:
+        if op.type not in _PASSING_ALONG or not op.inputs:
             break
         tensor = op.inputs[0]
     return tensor

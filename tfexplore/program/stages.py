@@ -1,18 +1,19 @@
 """A tf.data chain as a table of its stages and their settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from tfexplore import protos
-from tfexplore.graph.node import Node
+from tfexplore.graph.structure import Node
 from tfexplore.program.tf_data import stage_name
 
 _INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
 _PLAIN = ("int32", "int64", "bool", "float32")
 _AUTOTUNED = ("num_parallel_calls", "buffer_size", "cycle_length")
+_UNBOUNDED = {("stop", 2**63 - 1): "never", ("count", -1): "forever"}
 
 
 def stage_table(chain: Sequence[Node]) -> pd.DataFrame:
@@ -25,21 +26,32 @@ def _stage(node: Node) -> tuple[str, dict[str, Any], str]:
     is_source = not any(stage_name(node.graph[source]) for source in node.inputs if source in node.graph)
     if is_source and (files := _strings_behind(node)):
         name, settings = "files", {"pattern": files[0] if len(files) == 1 else files} | settings
-    return name, settings | ({"function": node.calls[0]} if node.calls else {}), node.name
+    if node.calls:
+        settings["function"] = node.calls[0]
+    return name, settings, node.name
 
 
 def _settings(node: Node) -> dict[str, Any]:
-    definition, settings = protos.op_definitions().get(node.op), {}
-    position = 0
+    settings: dict[str, Any] = {}
+    for name, value in _scalar_arguments(node):
+        if value == -1 and name in _AUTOTUNED:
+            settings[name] = "auto"
+        elif value or not name.startswith("seed"):
+            settings[name] = _UNBOUNDED.get((name, value), value)
+    return settings
+
+
+def _scalar_arguments(node: Node) -> Iterator[tuple[str, Any]]:
+    """The inputs that are constant numbers, under the names that the op's signature gives them."""
+    definition, position = protos.op_definitions().get(node.op), 0
     for argument in definition.input_arg if definition else ():
-        is_list = argument.type_list_attr or argument.number_attr
+        if argument.type_list_attr or argument.number_attr:
+            position += node.attr(argument.number_attr, len(node.attr(argument.type_list_attr, [])))
+            continue
         source = node.graph.by_name.get(node.inputs[position]) if position < len(node.sources) else None
-        position += node.attr(argument.number_attr, len(node.attr(argument.type_list_attr, []))) if is_list else 1
-        value = source.value if source and not is_list and source.shape == () and source.dtype in _PLAIN else None
-        if value is not None and (value or not argument.name.startswith("seed")):
-            settings[argument.name] = "auto" if value == -1 and argument.name in _AUTOTUNED else value.item()
-    settings |= {"stop": "never"} if settings.get("stop") == 2**63 - 1 else {}
-    return settings | ({"count": "forever"} if settings.get("count") == -1 else {})
+        position += 1
+        if source and source.shape == () and source.dtype in _PLAIN and source.value is not None:
+            yield argument.name, source.value.item()
 
 
 def _strings_behind(node: Node) -> list[str]:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from tfexplore import protos
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import Node
+from tfexplore.graph import op_types
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor
 from tfexplore.program.lowering import Lowering
 from tfexplore.program.program import Program
+from tfexplore.protos.messages import AttrValue
 
 _DATASET = re.compile(r"(?:Experimental|Legacy)?(?:Parallel)?(\w+)Dataset(?:V\d)?")
-_MAPS = ("Map", "MapAndBatch")
+MAPS = ("Map", "MapAndBatch")
 _KEEPING_ELEMENTS = (
     "Shuffle", "ShuffleAndRepeat", "Repeat", "Prefetch", "Cache", "Take", "TakeWhile", "Skip", "Shard", "AutoShard",
     "Filter", "Options", "Optimize", "Model", "IgnoreErrors", "AssertCardinality", "MaxIntraOpParallelism",
@@ -26,7 +26,7 @@ def stage_name(node: Node) -> str | None:
     return match[1] if match else None
 
 
-def chains(graph: Graph) -> Iterator[list[Node]]:
+def chains(graph: Structure) -> Iterator[list[Node]]:
     """Each data set that no other reads, as its stages from first to last."""
     datasets = {name: graph[name] for op, names in graph.by_op.items() if _DATASET.fullmatch(op) for name in names}
     read = {source.node for node in datasets.values() for source in node.sources}
@@ -43,7 +43,7 @@ def mapped_programs(chain: list[Node]) -> Iterator[Program]:
     """A Program for each stretch of the chain that passes elements from one map on to the next."""
     stretch: list[Node] = []
     for node in chain:
-        if stage_name(node) not in (*_MAPS, *_BATCHING, "Unbatch", *_KEEPING_ELEMENTS):
+        if stage_name(node) not in (*MAPS, *_BATCHING, "Unbatch", *_KEEPING_ELEMENTS):
             yield from _program(stretch)
             stretch = []
         stretch.append(node)
@@ -51,7 +51,7 @@ def mapped_programs(chain: list[Node]) -> Iterator[Program]:
 
 
 def _program(stretch: list[Node]) -> Iterator[Program]:
-    maps = [node for node in stretch if stage_name(node) in _MAPS and node.calls]
+    maps = [node for node in stretch if stage_name(node) in MAPS and node.calls]
     if not maps:
         return
     lowering = Lowering()
@@ -62,14 +62,14 @@ def _program(stretch: list[Node]) -> Iterator[Program]:
             elements = list(_inline(lowering, node, prefix, elements))
         if node is not maps[-1] and (stage := stage_name(node)) in (*_BATCHING, "Unbatch"):
             elements = [_rebatch(lowering, node.name, element, stage != "Unbatch") for element in elements if element]
-    lowering.emit("_results", "_Retval", *filter(None, elements))
+    lowering.emit("_results", op_types.RESULTS, *filter(None, elements))
     yield lowering.program()
 
 
 def _inline(lowering: Lowering, node: Node, prefix: str, elements: list[Tensor | None]) -> list[Tensor]:
     graph, function = node.graph, node.graph.functions[node.calls[0]]
     captured = node.sources[1 : 1 + len(node.attr("Targuments", []))]
-    names = function.inputs[: len(function.inputs) - len(captured)]
+    names = function.arguments[: len(function.arguments) - len(captured)]
     source = graph.by_name.get(node.sources[0].node) if node.sources else None
     if not elements:
         elements = [_argument(lowering, function[name], prefix, source, index) for index, name in enumerate(names)]
@@ -82,7 +82,7 @@ def _argument(lowering: Lowering, argument: Node, prefix: str, source: Node | No
     shapes = source.proto.attr["output_shapes"].list.shape if source and "output_shapes" in source.proto.attr else []
     if argument.shape is not None or index >= len(shapes):
         return None
-    op = lowering.emit(prefix + argument.name, "_Arg")
+    op = lowering.emit(prefix + argument.name, op_types.ARGUMENT)
     op.proto.attr["T"].type = DTYPE_NUMBERS.get(argument.dtype or "", 0)
     op.proto.attr["shape"].shape.CopyFrom(shapes[index])
     return op.output
@@ -111,5 +111,5 @@ def _copy(lowering: Lowering, node: Node) -> Tensor:
 def _rebatch(lowering: Lowering, name: str, element: Tensor, adds: bool) -> Tensor:
     """Batching as one image sees it: a leading axis of length 1 comes or goes."""
     op = lowering.emit(f"{name}/element", "Pack" if adds else "Unpack", element)
-    op.proto.attr["N" if adds else "num"].CopyFrom(protos.new("AttrValue", i=1))
+    op.proto.attr["N" if adds else "num"].CopyFrom(AttrValue(i=1))
     return op.output

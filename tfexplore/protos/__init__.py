@@ -2,38 +2,21 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeVar
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
-Message: TypeAlias = Any  # the classes are made at run time, so no checker knows their fields
+from tfexplore.protos.messages import OpDef, OpList
 
-DESCRIPTORS = Path(__file__).with_name("messages.binpb")
-
-
-@cache
-def _pool() -> descriptor_pool.DescriptorPool:
-    # A private pool cannot clash with TensorFlow's own, if the user imports that too.
-    pool = descriptor_pool.DescriptorPool()
-    for file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTORS.read_bytes()).file:
-        pool.AddSerializedFile(file.SerializeToString())
-    return pool
+Parsed = TypeVar("Parsed", bound=Message)
 
 
-def new(kind: str, **fields: object) -> Message:
-    """A message of the named kind, such as "GraphDef"."""
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"tensorflow.{kind}"))(**fields)
-
-
-def parse(kind: str, data: bytes) -> Message | None:
+def parse(message_class: type[Parsed], data: bytes) -> Parsed | None:
     """The message that `data` encodes, or None if it encodes no such message."""
-    message = new(kind)
     try:
-        message.ParseFromString(data)
+        return message_class.FromString(data)
     except DecodeError:
         return None
-    return message
 
 
 def varint(data: bytes, position: int) -> tuple[int, int]:
@@ -47,7 +30,7 @@ def varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 @cache
-def op_definitions() -> dict[str, Message]:
+def op_definitions() -> dict[str, OpDef]:
     """The signature of every op that TensorFlow registers."""
-    ops = new("OpList").FromString(Path(__file__).with_name("ops.binpb").read_bytes())
+    ops = OpList.FromString(Path(__file__).with_name("ops.binpb").read_bytes())
     return {op.name: op for op in ops.op}

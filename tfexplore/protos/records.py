@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import IO
 
 _HEADER, _FOOTER = struct.Struct("<QI"), 4
+_CASTAGNOLI = 0x82F63B78
 
 
 def begins_with_record(data: bytes) -> bool:
@@ -17,7 +18,7 @@ def _masked_crc32c(data: bytes) -> int:
     for byte in data:
         crc ^= byte
         for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+            crc = (crc >> 1) ^ _CASTAGNOLI if crc & 1 else crc >> 1
     crc ^= 0xFFFFFFFF
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 

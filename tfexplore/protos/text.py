@@ -8,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from google.protobuf import text_format
+from google.protobuf.message import Message
 
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
+from tfexplore.protos import Parsed
+from tfexplore.protos.messages import DESCRIPTORS
 
 # `python -m grpc_tools.protoc` starts more slowly, and adds a search path that overrides our descriptors.
 _PROTOC = (
-    "import sys; from grpc_tools import _protoc_compiler as protoc;"
-    "sys.exit(protoc.run_main([*map(__import__('os').fsencode, sys.argv)]))"
+    "import os, sys; from grpc_tools import _protoc_compiler as protoc;"
+    "sys.exit(protoc.run_main([*map(os.fsencode, sys.argv)]))"
 )
 _SMALL = 8_000  # characters; Python's parser is done before protoc has started
 _PIECE = 1_000_000
@@ -25,16 +28,19 @@ class TextError(TfExploreError):
     """Text that does not parse; the message begins with the position."""
 
 
-def parse_text(kind: str, text: str) -> tuple[protos.Message, list[str]]:
+def parse_text(message_class: type[Parsed], text: str) -> tuple[Parsed, list[str]]:
     """The message, and a note if fields had to be skipped."""
     if len(text) > _SMALL:
         with ThreadPoolExecutor() as threads:
-            results = list(threads.map(lambda piece: _encode(kind, piece), _pieces(text)))
+            results = list(threads.map(lambda piece: _encode(message_class, piece), _pieces(text)))
         # Encodings that follow one another merge, just as the pieces of text did.
         encoded = b"".join(result.stdout for result in results)
-        if not any(result.returncode for result in results) and (message := protos.parse(kind, encoded)) is not None:
+        if (
+            not any(result.returncode for result in results)
+            and (message := protos.parse(message_class, encoded)) is not None
+        ):
             return message, []
-    return _parse_tolerantly(kind, text)
+    return _parse_tolerantly(message_class, text)
 
 
 def _pieces(text: str) -> list[str]:
@@ -44,26 +50,26 @@ def _pieces(text: str) -> list[str]:
     return [text[start:end] for start, end in pairwise([0, *sorted(cuts), len(text)])]
 
 
-def _encode(kind: str, text: str) -> subprocess.CompletedProcess[bytes]:
-    options = [f"--descriptor_set_in={protos.DESCRIPTORS}", f"--encode=tensorflow.{kind}"]
+def _encode(message_class: type[Message], text: str) -> subprocess.CompletedProcess[bytes]:
+    options = [f"--descriptor_set_in={DESCRIPTORS}", f"--encode={message_class.DESCRIPTOR.full_name}"]
     command = [sys.executable, "-P", "-c", _PROTOC, *options]
     return subprocess.run(command, input=text.encode(), capture_output=True, check=False)
 
 
-def _parse_tolerantly(kind: str, text: str) -> tuple[protos.Message, list[str]]:
+def _parse_tolerantly(message_class: type[Parsed], text: str) -> tuple[Parsed, list[str]]:
     try:
-        return _parse(kind, text, skip_unknown=False), []
+        return _parse(message_class, text, skip_unknown=False), []
     except TextError as error:
         unknown = re.match(r'(line \d+).* has no field named "(.*?)"', str(error))
         if not unknown:
             raise
     note = f"Skipped fields that this TensorFlow does not know; the first is {unknown[2]!r} on {unknown[1]}."
-    return _parse(kind, text, skip_unknown=True), [note]
+    return _parse(message_class, text, skip_unknown=True), [note]
 
 
-def _parse(kind: str, text: str, skip_unknown: bool) -> protos.Message:
+def _parse(message_class: type[Parsed], text: str, skip_unknown: bool) -> Parsed:
     try:
-        return text_format.Parse(text, protos.new(kind), allow_unknown_field=skip_unknown)
+        return text_format.Parse(text, message_class(), allow_unknown_field=skip_unknown)
     except text_format.ParseError as error:
         reason = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error))
         raise TextError(f"line {error.GetLine()}, column {error.GetColumn()}: {reason[:200]}") from None

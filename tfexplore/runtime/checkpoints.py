@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.program.lowering import lower
 
@@ -27,9 +28,9 @@ def checkpoint_keys(graph: Graph) -> dict[str, str]:
     restored: dict[str, str] = {}
     program = lower(graph)
     for op in program:
-        if op.kind in ("Assign", "AssignVariableOp") and len(op.inputs) == 2:
+        if op.type in op_types.ASSIGNMENTS and len(op.inputs) == 2:
             variable, value = map(program.origin, op.inputs)
-            if program[value].kind == "RestoreV2" and variable.node in keys:
+            if program[value].type == "RestoreV2" and variable.node in keys:
                 names = program[program.origin(program[value].inputs[1])].attr("value")
                 if names is not None and value.port < names.size:
                     restored.setdefault(variable.node, names.flat[value.port].decode())

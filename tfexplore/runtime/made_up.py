@@ -8,7 +8,8 @@ import numpy as np
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.node import Node
+from tfexplore.graph import op_types
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Shape, Tensor, element_count, numpy_dtype
 from tfexplore.runtime.session import Session
 from tfexplore.wording import listed, shape_text
@@ -63,8 +64,9 @@ def _made_up(node: Node, shape: Shape) -> Array:
         raise TfExploreError(
             f"Cannot make up {node.dtype} of {shape_text(shape)} for the input {node.name!r}. Feed a value."
         )
-    # Zeros for integers, which are often indices, and for flags, which often mean "training".
-    top = 255 if dtype == np.uint8 else 0 if dtype.kind in "iub" else 1
+    if dtype.kind in "iub" and dtype != np.uint8:  # integers are often indices, and flags often mean "training"
+        return np.zeros([size or 0 for size in shape], dtype)
+    top = 255 if dtype == np.uint8 else 1
     return np.asarray(top * np.random.default_rng(0).random([size or 0 for size in shape]), dtype)
 
 
@@ -73,6 +75,6 @@ def initialize(session: Session) -> list[str]:
     graph = session.graph
     if session.checkpoint or graph.packaging.initializer or not graph.variables:
         return []
-    assigning = graph.of_op("Assign", "AssignVariableOp")
+    assigning = graph.of_any(op_types.ASSIGNMENTS)
     session.run([name for name in assigning if graph.roles[name] == "initializer"])
     return ["There is no checkpoint, so variables have their initial values."]

@@ -6,21 +6,28 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.route.axes import arranged, layout_of
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import Node
-from tfexplore.graph.readers import load_graph
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.op_types import Category
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array
+from tfexplore.runtime.backend import Backend, Feeds
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
+from tfexplore.samples.axis_order import arranged, layout_of
 from tfexplore.samples.images import load_image, to_bytes_range
 
 _USUAL_SIZE = 300  # where the graph does not say
 
 
 class Probe:
-    """The image goes in as RGB in 0..255, resized to the input. `feeds` gives other inputs, or replaces that one."""
+    """Gives any tensor of a graph on one image.
+
+    Args:
+        graph: A Graph, or anything that `load_graph` takes.
+        image: A path, bytes, a PIL image or an array. It goes in as RGB in 0..255, resized to the input.
+        feeds: Values for other inputs, or for that one instead.
+    """
 
     def __init__(self, graph: object, image: Any, feeds: Mapping[str, Any] | None = None) -> None:
         self.graph = load_graph(graph)
@@ -32,6 +39,11 @@ class Probe:
         self.notes = initialize(self.session)
 
     def tensor(self, name: str) -> Array | None:
+        """The value of a node or tensor.
+
+        Args:
+            name: Such as "conv1/Relu" or "split:1".
+        """
         feeds, _ = with_made_up_feeds(self.session, [name], self.feeds, {})
         value: Array | None = self.session.run(name, feeds)
         return value
@@ -49,18 +61,26 @@ class Probe:
             if name in needed and "float" in (graph[name].dtype or "") and graph[name].op != "VarHandleOp"
         ]
         feeds, _ = with_made_up_feeds(self.session, watched, self.feeds, {})
-        found = self.session.call("with_nans", *self.session.checked(watched, feeds))
+        checked = self.session.checked(watched, feeds)
+        found = self.session.backend().apply(_with_nans, *checked)
         return graph[found[0]].name if found else None
 
     def close(self) -> None:
+        """Free the graph in the worker."""
         self.session.close()
+
+
+def _with_nans(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
+    """Called in the worker, so that only names cross."""
+    values = backend.run(fetches, feeds)
+    return [name for name, value in zip(fetches, values, strict=True) if value is not None and np.isnan(value).any()]
 
 
 def image_input(graph: Graph) -> Node | None:
     inputs = [graph[name] for name in graph.inputs if graph[name].op == "Placeholder"]
     numeric = [node for node in inputs if (node.dtype or "").startswith(("float", "uint8"))]
     shaped = [node for node in numeric if node.shape and len(node.shape) in (3, 4)]
-    is_convolutional = any("Conv" in op for op in graph.by_op)
+    is_convolutional = bool(graph.of_category(Category.CONVOLUTION))
     return next(iter(shaped or [node for node in numeric if node.shape is None and is_convolutional]), None)
 
 

@@ -4,11 +4,13 @@ from collections import Counter
 from functools import cache
 
 from tfexplore import protos
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import Node
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import DTYPE_NUMBERS
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
+from tfexplore.protos.messages import GraphDef, NodeDef
 from tfexplore.wording import counted
 
 _ON_CONSTANTS = {
@@ -26,7 +28,7 @@ class Runnable:
         self._function_refusal = cache(self._refusal_within)
         self.refusals = {name: why for name, node in graph.by_name.items() if (why := self._refusal(node))}
         self._repairs: Counter[str] = Counter()
-        self.proto = protos.new("GraphDef", versions=graph.proto.versions)
+        self.proto = GraphDef(versions=graph.proto.versions)
         for node in graph.by_name.values():
             if node.name in self.refusals:
                 self._add_stand_in(node)
@@ -46,7 +48,7 @@ class Runnable:
         return self._own_refusal(node) or inner
 
     def _own_refusal(self, node: Node) -> str | None:
-        if node.op in node.calls or (node.op == "_Arg" and node.graph.is_function):
+        if node.op in node.calls or (node.op == op_types.ARGUMENT and node.graph.is_function):
             return None
         if reason := refusal(node.op):
             return f"its op {node.op} {reason}"
@@ -74,7 +76,9 @@ class Runnable:
         stand_in = self.proto.node.add(name=node.name, op="IdentityN" if count else "NoOp")
         for port in range(count):
             known = node.dtypes[port] if port < len(node.dtypes) else None
-            dtype = DTYPE_NUMBERS.get(known or (ports[port].attr("T") if port in ports else "") or "float32", 1)
+            if not known and port in ports:
+                known = ports[port].attr("T")
+            dtype = DTYPE_NUMBERS.get(known or "", DTYPE_NUMBERS["float32"])
             stand_in.input.append(f"{node.name}/stand_in_{port}")
             stand_in.attr["T"].list.type.append(dtype)
             self.proto.node.add(name=stand_in.input[-1], op="Placeholder").attr["dtype"].type = dtype
@@ -101,7 +105,7 @@ class Runnable:
 
         return any(self.graph[name].op == "Const" for name in reach([node.name], target))
 
-    def _mend(self, proto: protos.Message) -> None:
+    def _mend(self, proto: NodeDef) -> None:
         if proto.device:
             proto.device = ""
             self._repairs["Cleared pinned devices"] += 1

@@ -1,26 +1,24 @@
 """Runs a whole graph, in the worker."""
 
-import uuid
 from collections.abc import Mapping, Sequence
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
 
-from tfexplore import protos
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.files import PathLike
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.readers import load_graph
+from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.graph.wiring import reach
+from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.checkpoints import checkpoint_keys, checkpoint_prefix
+from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.wording import counted, listed, shape_text
-from tfexplore.worker import Remote, worker
+from tfexplore.worker import Remote
 
-_start, _is_open, _call, _stop = (
-    Remote(f"tfexplore.runtime.tensorflow.backend:{name}") for name in ("start", "is_open", "call", "stop")
-)
+_tensorflow_backend = Remote("tfexplore.runtime.tensorflow.backend:TensorFlowBackend")
 
 
 def checked_feeds(feeds: object) -> dict[str, Any]:
@@ -41,7 +39,17 @@ class Results(list[Any]):
 
 
 class Session:
-    """Variables keep their values between runs. `notes` lists the repairs made to a copy of the graph."""
+    """Runs a graph. Variables keep their values between runs.
+
+    Args:
+        graph: A Graph, or anything that `load_graph` takes.
+        checkpoint: The variables' values; by default a SavedModel's own, or those beside a .meta file.
+        optimize: Whether TensorFlow may rewrite the graph.
+        threads: How many threads to run on; by default as many as TensorFlow chooses.
+
+    Attributes:
+        notes: The repairs made to a copy of the graph, so that it runs.
+    """
 
     def __init__(
         self, graph: object, checkpoint: PathLike | None = None, *, optimize: bool = True, threads: int | None = None
@@ -51,8 +59,9 @@ class Session:
         self.notes = list(self._runnable.notes)
         checkpoint = checkpoint or self.graph.packaging.checkpoint
         self.checkpoint = checkpoint_prefix(checkpoint) if checkpoint else None
-        self._key, self._options = uuid.uuid4().hex, (optimize, threads)
-        self._has_started = self._is_closed = False
+        self._options = (optimize, threads)
+        self._backend: HostedBackend | None = None
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -64,27 +73,37 @@ class Session:
         return f"<Session of {self.graph.name!r}>"
 
     def close(self) -> None:
-        if self._has_started and not self._is_closed and worker.is_running:
-            worker.call(_stop, self._key)
+        """Free the graph and its variables in the worker."""
+        if self._backend and not self._is_closed:
+            self._backend.close()
         self._is_closed = True
 
     def run(self, fetches: str | Sequence[str] | Mapping[Any, str], feeds: Mapping[str, Any] | None = None) -> Any:
-        """The value of a node or tensor; for several, their values, in a list or dict as they were named."""
-        names = (
-            [fetches]
-            if isinstance(fetches, str)
-            else list(fetches.values() if isinstance(fetches, Mapping) else fetches)
-        )
-        values = self.call("run", *self.checked(names, checked_feeds(feeds)))
+        """Compute nodes or tensors.
+
+        Args:
+            fetches: A name; or a list or dict of names, for a list or dict of their values.
+            feeds: Values for placeholders, or for any other tensors, by name.
+        """
+        if isinstance(fetches, str):
+            return self.run([fetches], feeds)[0]
+        names = list(fetches.values() if isinstance(fetches, Mapping) else fetches)
+        checked = self.checked(names, checked_feeds(feeds))
+        values = self.backend().run(*checked)
         if isinstance(fetches, Mapping):
             return dict(zip(fetches, values, strict=True))
-        return values[0] if isinstance(fetches, str) else Results(names, values)
+        return Results(names, values)
 
     def freeze(self, outputs: str | Sequence[str]) -> Graph:
-        """The part of the graph that computes `outputs`, with its variables' present values as constants."""
+        """A part of the graph, with its variables' present values as constants.
+
+        Args:
+            outputs: The node or nodes that the part must compute.
+        """
         names = [self.graph[name].name for name in ([outputs] if isinstance(outputs, str) else outputs)]
         self._refuse_blocked(self.graph.wiring.upstream(names))
-        return Graph(protos.parse("GraphDef", self.call("freeze", names)), f"{self.graph.name} (frozen)", self.notes)
+        frozen = self.backend().apply(methodcaller("freeze", names))
+        return Graph(GraphDef.FromString(frozen), f"{self.graph.name} (frozen)", self.notes)
 
     def checked(self, fetches: Sequence[str], feeds: Mapping[str, Any]) -> tuple[list[str], dict[str, Array]]:
         """Fetches and feeds by tensor name. All that is wrong with them is said before anything runs."""
@@ -107,6 +126,8 @@ class Session:
         return list(map(str, wanted)), {str(tensor): value for tensor, value in given.items()}
 
     def needed_for(self, wanted: Sequence[Tensor], fed: set[Tensor]) -> set[str]:
+        """The nodes that must run to compute the wanted tensors, given the fed ones."""
+
         def needs(name: str) -> list[str]:
             node = self.graph[name]
             names = [*(source.node for source in node.sources if source not in fed), *node.controls]
@@ -116,21 +137,21 @@ class Session:
 
         return reach((tensor.node for tensor in wanted if tensor not in fed), needs)
 
-    def call(self, method: str, *arguments: object) -> Any:
-        """Call the session in the worker, starting it there if need be."""
+    def backend(self) -> HostedBackend:
+        """What runs the graph in the worker. It is started on first need, and again if the worker was replaced."""
         if self._is_closed:
             raise TfExploreError("This Session is closed. Open a new one.")
-        if not (self._has_started and worker.call(_is_open, self._key)):
-            self._start()
-        return worker.call(_call, self._key, method, *arguments)
+        if self._backend is None or not self._backend.is_open:
+            if self._backend and self.graph.variables:
+                self.notes.append("The worker was restarted, so variables lost any values that runs had given them.")
+            self._backend = self._start()
+        return self._backend
 
-    def _start(self) -> None:
-        if self._has_started and self.graph.variables:
-            self.notes.append("The worker was restarted, so variables lost any values that runs had given them.")
-        worker.call(_start, self._key, self._runnable.proto.SerializeToString(), *self._options)
+    def _start(self) -> HostedBackend:
+        backend = HostedBackend(_tensorflow_backend, self._runnable.proto.SerializeToString(), *self._options)
         if self.checkpoint:
             keys = checkpoint_keys(self.graph)
-            absent = worker.call(_call, self._key, "restore", self.checkpoint, keys)
+            absent = backend.apply(methodcaller("restore", self.checkpoint, keys))
             if absent and len(absent) == len(keys):
                 raise TfExploreError(
                     f"{self.checkpoint} holds none of this graph's variables. Give its own checkpoint."
@@ -138,8 +159,8 @@ class Session:
             if absent:
                 self.notes.append(f"The checkpoint lacks {counted(len(absent), 'variable')}: {listed(absent)}.")
         elif initializer := self.graph.packaging.initializer:
-            worker.call(_call, self._key, "run", [str(Tensor(initializer))], {})
-        self._has_started = True
+            backend.run([str(Tensor(initializer))], {})
+        return backend
 
     def _tensor(self, name: str) -> Tensor:
         node = self.graph[name].name

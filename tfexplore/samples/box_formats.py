@@ -39,8 +39,8 @@ FORMATS = [BoxFormat(order, in_pixels) for in_pixels in (False, True) for order 
 USUAL = FORMATS[0]
 
 
-def mirrored(boxes: Array, flip: str) -> Array:
-    axis, flipped = int(flip == "flip_lr"), boxes.copy()
+def mirrored(boxes: Array, left_right: bool) -> Array:
+    axis, flipped = int(left_right), boxes.copy()
     flipped[:, [axis, axis + 2]] = 1 - boxes[:, [axis + 2, axis]]
     return flipped
 

@@ -16,10 +16,14 @@ _ORDER = "(ymin, xmin, ymax, xmax)"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """An image (a path, bytes, a PIL image or an array), read when it is needed.
+    """One example, whose image is read when it is needed.
 
-    `boxes` are rows of (ymin, xmin, ymax, xmax) in 0..1 of the upright image; `labels` has one for each.
-    `masks` is one map of class numbers, or a stack of one mask for each object.
+    Args:
+        image: A path, bytes, a PIL image or an array.
+        boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1 of the upright image.
+        labels: One for each box; or, without boxes, the image's class.
+        masks: One map of class numbers, or a stack of one mask for each object.
+        name: What viewers and messages call it; by default the file's name.
     """
 
     image: Any

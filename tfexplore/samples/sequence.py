@@ -10,7 +10,7 @@ from tfexplore.wording import counted
 _FIRST_FEW = 20
 
 
-class Entry(NamedTuple):
+class LazySample(NamedTuple):
     name: str | None
     load: Callable[[], Sample]  # small and picklable, so that a worker can read its own share
 
@@ -18,7 +18,7 @@ class Entry(NamedTuple):
 class Samples(Sequence[Sample]):
     """A sample whose annotation is faulty raises a TfExploreError when it is indexed."""
 
-    def __init__(self, entries: list[Entry]) -> None:
+    def __init__(self, entries: list[LazySample]) -> None:
         self.entries = entries
 
     def __repr__(self) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers import WHICH_RUN, load_profile
+from tfexplore.timing.readers import load_profile
 from tfexplore.wording import milliseconds, percent
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
@@ -17,9 +18,13 @@ _ENOUGH_MATCHED = 0.5
 
 
 class Comparison:
-    """`ops` has a row per node, op type or scope, as `by` says: name, op, before_ms, after_ms, delta_ms, presence.
+    """Two runs side by side, as `compare` gives them.
 
-    `presence` is "both", "added" or "removed"; or "unlisted" where a partial table cannot tell.
+    Attributes:
+        by: What the rows are aligned by: "name", "op" or "scope".
+        ops: A row for each: name, op, before_ms, after_ms, delta_ms, presence. `presence` is "both", "added" or
+            "removed"; or "unlisted" where a partial table cannot tell.
+        matched: The share of both runs' op time that is in rows on both sides.
     """
 
     def __init__(self, before: Profile, after: Profile, by: str | None = None) -> None:
@@ -34,13 +39,14 @@ class Comparison:
         by_name = self.matches["name"] >= min(_ENOUGH_MATCHED, self.matches[fallback])
         self.by = by or ("name" if by_name else fallback)
         self.ops = self._tables[self.by]
-        self.matched = _matched(self.ops)  # the share of both runs' time that is in rows on both sides
+        self.matched = _matched(self.ops)
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.before.name!r} and {self.after.name!r}>"
 
     @property
     def latency_delta_ms(self) -> float | None:
+        """The later latency less the earlier; None if a run has none."""
         before, after = self.before.latency_ms, self.after.latency_ms
         return None if before is None or after is None else after - before
 
@@ -61,6 +67,7 @@ class Comparison:
         raise TfExploreError("The runs share neither a latency nor an op time. Measure both in the same way.")
 
     def verdict(self) -> str:
+        """The change in latency, and whether it is beyond the runs' spread, in a sentence."""
         if (delta := self.latency_delta_ms) is None or not self.before.latency_ms:
             return "The latency cannot be compared, since a file gives no wall time."
         size = f"{milliseconds(abs(delta))} ({percent(abs(delta) / self.before.latency_ms)})"
@@ -78,25 +85,31 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        notes = [
-            f"Aligned by {ALIGNMENTS[self.by]}: {percent(self.matched)} of the op time is in rows that both runs have."
-        ]
-        if self.by != "name":
-            notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
-        partial = [run.name for run in (self.before, self.after) if not run.complete]
-        chosen = [
-            f"{run.name}: {note}"
-            for run in (self.before, self.after)
-            for note in run.notes
-            if note.startswith(WHICH_RUN)
-        ]
-        return chosen + (notes if len(self.ops) else []) + [f"{name} does not list every node." for name in partial]
+        """Which runs were compared, how well they align, and what they leave out."""
+        runs = (self.before, self.after)
+        notes = [f"{run.name}: {run.position.note}" for run in runs if run.position]
+        if len(self.ops):
+            matched = percent(self.matched)
+            notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {matched} of the op time is in rows that both runs have.")
+            if self.by != "name":
+                notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
+        return notes + [f"{run.name} does not list every node." for run in runs if not run.complete]
 
     def chart(self, kind: str = "waterfall") -> Any:
-        """A Plotly figure: "waterfall", or "changes" for the largest regressions and gains."""
-        from tfexplore.timing.charts.changes import comparison_chart  # Plotly is slow to import
+        """A Plotly figure.
 
-        return comparison_chart(self, kind)
+        Args:
+            kind: "waterfall", or "changes" for the largest regressions and gains.
+        """
+        from tfexplore.timing.charts import changes  # Plotly is slow to import
+
+        if kind not in ("waterfall", "changes"):
+            raise unknown_name("chart", kind, ["waterfall", "changes"])
+        if self.before.op_time_ms is None or self.after.op_time_ms is None:
+            raise TfExploreError("One of the runs has no per-op table, so only the latency can be compared.")
+        if kind == "changes":
+            return changes.largest_changes(self.ops)
+        return changes.waterfall(self.ops, self.before.op_time_ms, self.after.op_time_ms, are_nodes=self.by == "name")
 
     def _aligned(self, by: str) -> pd.DataFrame:
         before, after = (_side(run, by) for run in (self.before, self.after))
@@ -123,7 +136,7 @@ def _side(profile: Profile, by: str) -> pd.DataFrame:
     else:  # a TFLite node's index shifts when another is added
         ops = ops.assign(name=ops[by].str.replace(r"(?<=\])(?<!\[Builtin\])(?<!\[Delegate\]):\d+$", "", regex=True))
     return (
-        ops.astype({"name": "str"}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
+        ops.astype({"name": TEXT}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
     )
 
 
@@ -133,5 +146,11 @@ def _matched(table: pd.DataFrame) -> float:
 
 
 def compare(before: object, after: object, by: str | None = None) -> Comparison:
-    """Align two profiles, or their files, by "name", "op" or "scope". By default, by name if that matches enough."""
+    """Put two runs side by side.
+
+    Args:
+        before: A Profile, or anything that `load_profile` takes.
+        after: The same.
+        by: What to align by: "name", "op" or "scope". By default, by name if that matches enough.
+    """
     return Comparison(load_profile(before), load_profile(after), by)

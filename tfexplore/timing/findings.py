@@ -1,24 +1,21 @@
 """What an expert would point out in a profile. A finding states the time at stake, never a speed-up."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.ops import op_kind
+from tfexplore.graph.op_types import Category, op_category
+from tfexplore.timing.measurements import Measurements
 from tfexplore.wording import counted, listed, milliseconds, percent, scaled
-
-if TYPE_CHECKING:
-    from tfexplore.timing.profile import Profile
 
 _WORTH_SAYING = 0.03  # of op time
 
 
-class Finding(NamedTuple):
+class TimingFinding(NamedTuple):
     rule: str
     time_ms: float
     nodes: list[str]
@@ -26,9 +23,9 @@ class Finding(NamedTuple):
     remedy: str
 
 
-def findings_of(profile: Profile, graph: Graph | None) -> pd.DataFrame:
+def findings_of(profile: Measurements, graph: Graph | None) -> pd.DataFrame:
     found = [finding for rule in RULES for finding in rule(profile, graph)]
-    table = pd.DataFrame(found, columns=list(Finding._fields)).astype({"time_ms": float})
+    table = pd.DataFrame(found, columns=list(TimingFinding._fields)).astype({"time_ms": float})
     return table.sort_values("time_ms", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -37,16 +34,22 @@ def _of_type(ops: pd.DataFrame, pattern: str) -> pd.DataFrame:
     return ops[ops["op"].isin(types[types.str.fullmatch(pattern, case=False)])]
 
 
-def _about(rule: str, rows: pd.DataFrame, message: str, remedy: str, least: float = _WORTH_SAYING) -> Iterator[Finding]:
+def _of_category(ops: pd.DataFrame, category: Category) -> pd.DataFrame:
+    return ops[ops["op"].isin([op for op in ops["op"].unique() if op_category(op) is category])]
+
+
+def _about(
+    rule: str, rows: pd.DataFrame, message: str, remedy: str, least: float = _WORTH_SAYING
+) -> Iterator[TimingFinding]:
     """A finding on these rows, if they cost enough to matter."""
     if len(rows) and (share := rows["share"].sum()) >= least:
         names = rows.sort_values("time_ms", ascending=False)["name"].tolist()
-        yield Finding(
+        yield TimingFinding(
             rule, float(rows["time_ms"].sum()), names, f"{message} That is {percent(share)} of op time.", remedy
         )
 
 
-def unfolded_batch_norm(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def unfolded_batch_norm(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     arithmetic = _of_type(profile.ops, r"(_Mkl)?(Mul|Add|AddV2|Sub|Rsqrt)")
     is_named = arithmetic["name"].str.contains(r"batch_?norm|(?:^|[/_])bn\d*[/_]", case=False)
     is_placed = arithmetic["name"].isin(_scaling_after_convolutions(graph) if graph else ())
@@ -66,17 +69,16 @@ def _scaling_after_convolutions(graph: Graph) -> Iterator[str]:
     """A convolution times a constant, plus a constant: batch norm under any name."""
     fed = graph.wiring.downstream(graph.inputs)
 
-    def follows(name: str, ops: tuple[str, ...]) -> list[str]:
+    def follows(name: str, ops: Container[str]) -> list[str]:
         readers = [graph[reader] for reader in graph.wiring.consumers[name] if graph[reader].op in ops]
         return [reader.name for reader in readers if fed.intersection(reader.inputs) == {name}]
 
-    for op, names in graph.by_op.items():
-        for name in names if op_kind(op) == "convolution" else ():
-            for scaling in follows(name, ("Mul",)):
-                yield from (scaling, *follows(scaling, ("Add", "AddV2")))
+    for name in graph.of_category(Category.CONVOLUTION):
+        for scaling in follows(name, {"Mul"}):
+            yield from (scaling, *follows(scaling, {"Add", "AddV2"}))
 
 
-def unrolled_suppression(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def unrolled_suppression(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     ops, suppressions = profile.ops, _of_type(profile.ops, r"Non_?Max_?Suppression.*")
     if len(suppressions) < 5:
         return
@@ -93,10 +95,10 @@ def unrolled_suppression(profile: Profile, graph: Graph | None) -> Iterator[Find
     )
 
 
-def _early_casts(profile: Profile) -> pd.DataFrame:
+def _early_casts(profile: Measurements) -> pd.DataFrame:
     """Casts before the first resize, and before any convolution, whose result is larger than the resize's."""
     ops = profile.ops.sort_values("start_ms", kind="stable").reset_index(drop=True)
-    resizes, convolutions = _of_type(ops, r"Resize.*"), _of_type(ops, r".*Conv(?!ert).*")
+    resizes, convolutions = _of_type(ops, op_types.RESIZES.pattern), _of_category(ops, Category.CONVOLUTION)
     if resizes.empty or (len(convolutions) and convolutions.index[0] < resizes.index[0]):
         return ops.iloc[:0]
     casts, resize = _of_type(ops.iloc[: resizes.index[0]], "Cast"), resizes.iloc[0]
@@ -105,7 +107,7 @@ def _early_casts(profile: Profile) -> pd.DataFrame:
     return larger
 
 
-def cast_before_resize(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def cast_before_resize(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     rows = _early_casts(profile)
     size = f", which makes {scaled(rows['memory_bytes'].sum(), 'B')}" if rows["memory_bytes"].sum() else ""
     yield from _about(
@@ -116,7 +118,7 @@ def cast_before_resize(profile: Profile, graph: Graph | None) -> Iterator[Findin
     )
 
 
-def heavy_nodes(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def heavy_nodes(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     ops = profile.ops
     peers = ops.groupby("op")["time_ms"]
     is_outlier = (peers.transform("size") >= 8) & (ops["time_ms"] >= 5 * peers.transform("median"))
@@ -130,8 +132,8 @@ def heavy_nodes(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
     )
 
 
-def conversions(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
-    kinds = {
+def conversions(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+    conversions_by_name = {
         "cast": (r"Cast|Convert.*", "Keep neighbouring ops in one type, and feed the type that the model computes in."),
         "transpose": (r"(_Mkl)?Transpose.*", "Keep one layout throughout; on CPUs and in LiteRT that is NHWC."),
         "quantise": (
@@ -141,13 +143,13 @@ def conversions(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
         ),
     }
     ops = profile.ops[~profile.ops["name"].isin(_early_casts(profile)["name"])]
-    for kind, (pattern, remedy) in kinds.items():
+    for conversion, (pattern, remedy) in conversions_by_name.items():
         rows = _of_type(ops, pattern)
-        message = f"Time goes into changing the form of data, in {counted(len(rows), f'{kind} node')}."
-        yield from _about(f"{kind}-overhead", rows, message, remedy, least=0.05)
+        message = f"Time goes into changing the form of data, in {counted(len(rows), f'{conversion} node')}."
+        yield from _about(f"{conversion}-overhead", rows, message, remedy, least=0.05)
 
 
-def delegates(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def delegates(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     ops = profile.ops
     opaque = _of_type(ops, r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op")
     delegated = ops.index.isin(opaque.index) | ops["name"].str.startswith(("Delegate/", "[Delegate]"))
@@ -171,7 +173,7 @@ def delegates(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
     )
 
 
-def measurement(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
+def measurement(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     latency, spread, profiled = profile.latency_ms, profile.spread, profile.profiled_latency_ms
     if not latency:
         return
@@ -180,19 +182,19 @@ def measurement(profile: Profile, graph: Graph | None) -> Iterator[Finding]:
         remedy = (
             "Close other programs, fix the CPU's frequency, pin cores with taskset, and warm up and run for longer."
         )
-        yield Finding("noisy-measurement", spread.std_ms, [], message, remedy)
+        yield TimingFinding("noisy-measurement", spread.std_ms, [], message, remedy)
     if profile.warmup_ms and profile.warmup_ms > 5 * latency:
         message = f"The first inference takes {milliseconds(profile.warmup_ms)}, "
         message += f"{profile.warmup_ms / latency:.0f} times the rest. This is paid once."
         remedy = "Run one inference at start-up, before real requests come."
-        yield Finding("slow-warm-up", profile.warmup_ms - latency, [], message, remedy)
+        yield TimingFinding("slow-warm-up", profile.warmup_ms - latency, [], message, remedy)
     if profiled and profiled > 1.1 * latency:
         message = f"Profiling slows an inference by {percent(profiled / latency - 1)}, which inflates small ops."
         remedy = "Take the latency from the pass without profiling, and use the per-op times only to rank."
-        yield Finding("profiling-overhead", profiled - latency, [], message, remedy)
+        yield TimingFinding("profiling-overhead", profiled - latency, [], message, remedy)
 
 
-RULES: list[Callable[[Profile, Graph | None], Iterator[Finding]]] = [
+RULES: list[Callable[[Measurements, Graph | None], Iterator[TimingFinding]]] = [
     unfolded_batch_norm,
     unrolled_suppression,
     cast_before_resize,

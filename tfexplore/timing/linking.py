@@ -6,15 +6,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.ops import op_kind
-from tfexplore.graph.readers import load_graph
+from tfexplore.columns import TEXT
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.op_types import op_category
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
 from tfexplore.wording import percent
 
 _SAME_MODEL = 0.75  # of the op time joins
-_HEAVY = ("convolution", "matrix product")
 # How the runtime and its optimizers name what they add or rewrite.
 _DECORATIONS = [
     re.compile(pattern)
@@ -30,16 +29,23 @@ _DECORATIONS = [
 
 
 class Link:
-    """`ops` is the profile's, with each row's `node` in the graph, missing where it has none, and `gflop_per_s`."""
+    """A profile's rows on a graph's nodes, as `link` gives them.
+
+    Attributes:
+        ops: The profile's rows, each with its `node` in the graph, missing where it has none, and `gflop_per_s`.
+        joined: The share of the op time whose rows have a node.
+        is_same_model: Whether that share is large enough to believe that the profile is of this graph.
+    """
 
     def __init__(self, graph: Graph, profile: Profile) -> None:
         self.graph, self.profile = graph, profile
         nodes = [self._node_for(name, op) for name, op in profile.ops[["name", "op"]].to_numpy()]
-        ops = profile.ops.assign(node=pd.array(nodes, "str"))
+        ops = profile.ops.assign(node=pd.Series(nodes, profile.ops.index, TEXT))
         listed_ms = ops["time_ms"].sum()
         self.joined = float(ops["time_ms"][ops["node"].notna()].sum() / listed_ms) if listed_ms else 0.0
         self.is_same_model = self.joined >= _SAME_MODEL
-        is_heavy = ops["op"].map(op_kind).isin(_HEAVY) & self.is_same_model & (ops["call_ms"] > 0)
+        applies_weights = ops["op"].map(lambda op: op_category(op).applies_weights).astype(bool)
+        is_heavy = applies_weights & self.is_same_model & (ops["call_ms"] > 0)
         flops = ops["node"].map(graph.flops).astype(float) * self._batch()
         self.ops = ops.assign(gflop_per_s=(flops / ops["call_ms"] / 1e6).where(is_heavy))
 
@@ -48,6 +54,7 @@ class Link:
 
     @property
     def note(self) -> str:
+        """How well the two join, in words."""
         if self.profile.ops.empty:
             return f"{self.profile.name} has no per-op rows to put on the graph."
         joins = f"of the listed op time in {self.profile.name} joins nodes of {self.graph.name}."
@@ -57,6 +64,7 @@ class Link:
         return f"{amount} {joins} They look like different models, so the graph is not coloured by time."
 
     def by_node(self, column: str = "time_ms") -> dict[str, float]:
+        """The sum of a `column` of `ops` for each node."""
         totals = self.ops.groupby("node")[column].sum(min_count=1).dropna()
         return dict(zip(totals.index, totals.tolist(), strict=True))
 
@@ -94,7 +102,7 @@ class Link:
 
 def _could_be(graph_op: str, timed_op: str) -> bool:
     """The same name on another sort of op is a coincidence, unless a fused or folded op took the name."""
-    return op_kind(graph_op) == op_kind(timed_op) or timed_op.startswith("_") or timed_op in ("Const", "<>")
+    return op_category(graph_op) == op_category(timed_op) or timed_op.startswith("_") or timed_op in ("Const", "<>")
 
 
 def _candidates(name: str) -> Iterator[str]:
@@ -105,5 +113,10 @@ def _candidates(name: str) -> Iterator[str]:
 
 
 def link(graph: object, profile: object) -> Link:
-    """Join a profile to the graph that it measured, by name."""
+    """Join a profile to the graph that it measured, by name.
+
+    Args:
+        graph: A Graph, or anything that `load_graph` takes.
+        profile: A Profile, or anything that `load_profile` takes.
+    """
     return Link(load_graph(graph), load_profile(profile))

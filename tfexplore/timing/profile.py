@@ -3,103 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, pstdev
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from tfexplore.files import PathLike, write_atomically
-from tfexplore.graph.readers import load_graph
+from tfexplore.graph.graph import load_graph
 from tfexplore.timing import tables
 from tfexplore.timing.findings import findings_of
-from tfexplore.timing.summary import Summary, summarize
+from tfexplore.timing.measurements import Measurements
+from tfexplore.timing.saving import as_csv, as_trace
+from tfexplore.timing.summary import ProfileSummary, summarize
 from tfexplore.wording import counted, milliseconds, percent
 
 
-class Spread(NamedTuple):
-    """Statistics of repeated runs."""
+class Profile(Measurements):
+    """One run's timings, as `load_profile` or `measure` gives them. What was not measured is missing, never zero.
 
-    runs: int
-    mean_ms: float
-    std_ms: float | None = None
-    min_ms: float | None = None
-    max_ms: float | None = None
-
-    @classmethod
-    def of(cls, times_ms: list[float]) -> Spread:
-        return cls(len(times_ms), fmean(times_ms), pstdev(times_ms), min(times_ms), max(times_ms))
-
-
-@dataclass(eq=False, repr=False)
-class Profile:
-    """`ops` has a row per node: name, op, scope, start_ms, time_ms, calls, call_ms, memory_bytes, share.
-
-    Times are per inference. What was not measured is missing, never zero.
+    Attributes:
+        ops: A row per node: name, op, scope, start_ms, time_ms, calls, call_ms, memory_bytes, share.
+        latency_ms: The mean wall time of an inference.
+        spread: The latency's statistics: runs, mean_ms, std_ms, min_ms, max_ms.
+        op_time_ms: All nodes' time in one inference, added up, whether they are listed or not.
+        profiled_latency_ms: The latency of the pass in which ops were timed, if that was a pass of its own.
+        warmup_ms: The first inference.
+        iterations: How many inferences are behind the per-op figures.
+        complete: Whether every node has a row.
+        fused: For each node that ran inside another's kernel, the node whose row has its time.
+        settings: How the run was made, such as threads and delegate.
+        subgraphs: Tables that are kept apart from the main one, each a Profile.
+        notes: Every repair and caveat.
     """
-
-    name: str
-    ops: pd.DataFrame = field(default_factory=lambda: tables.ops_table([], [], None))
-    op_time_ms: float | None = None  # of all nodes, listed or not
-    complete: bool = False
-    node_count: int | None = None
-    iterations: int | None = None  # behind the per-op figures
-    latency_ms: float | None = None
-    spread: Spread | None = None  # of the latency
-    profiled_latency_ms: float | None = None  # where the ops were timed in a pass of their own
-    warmup_ms: float | None = None  # the first inference
-    settings: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    subgraphs: dict[str, Profile] = field(default_factory=dict)
-    op_types: pd.DataFrame | None = None  # the producer's own sums, which cover unlisted nodes too
-    is_filtered: bool = False
 
     def __repr__(self) -> str:
         latency = "" if self.latency_ms is None else f"latency {milliseconds(self.latency_ms)}, "
         partial = "" if self.complete or self.ops.empty else " (partial)"
         return f"<Profile {self.name!r}: {latency}{counted(len(self.ops), 'node')}{partial}>"
 
-    @property
-    def unlisted_ms(self) -> float:
-        """The op time that no row accounts for, in a partial table."""
-        if self.complete or self.is_filtered or self.op_time_ms is None:
-            return 0.0
-        return max(0.0, self.op_time_ms - float(self.ops["time_ms"].sum()))
-
-    def by_op(self) -> pd.DataFrame:
-        """A row per op type: op, count, time_ms, share."""
-        if not self.complete and not self.is_filtered and self.op_types is not None:
-            return self.op_types.copy()
-        return tables.totals(self.ops, self.ops["op"])
-
-    def by_scope(self, depth: int = 1) -> pd.DataFrame:
-        """A row per name scope, cut to `depth` levels: scope, count, time_ms, share."""
-        return tables.totals(self.ops, tables.scope_at(self.ops, depth))
-
     def filter(self, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> Profile:
-        """The rows that match. Their shares stay shares of the whole run."""
+        """The rows that match. Their shares stay shares of the whole run.
+
+        Args:
+            pattern: For the names: plain text, a glob or a regular expression, in any letter case.
+            op: One op type, or several.
+            scope: A name scope, with all that is within it.
+        """
         if not (pattern or op or scope):
             return self
         return replace(self, ops=tables.select(self.ops, pattern, op, scope), is_filtered=True)
 
     def chart(self, kind: str = "op") -> Any:
-        """A Plotly figure: "op", "nodes", "scope", "timeline" or "memory"."""
+        """A Plotly figure.
+
+        Args:
+            kind: "op", "nodes", "scope", "timeline" or "memory".
+        """
         from tfexplore.timing.charts.profile import chart  # Plotly is slow to import, and tables do not need it
 
         return chart(self, kind)
 
     def findings(self, graph: object = None) -> pd.DataFrame:
-        """What to look at, by the time at stake: rule, time_ms, nodes, message, remedy."""
+        """What to look at, by the time at stake: rule, time_ms, nodes, message, remedy.
+
+        Args:
+            graph: The graph that was measured, with which patterns are found under any names.
+        """
         return findings_of(self, None if graph is None else load_graph(graph))
 
-    def summary(self) -> Summary:
-        return summarize(self)
+    def summary(self) -> ProfileSummary:
+        """The main figures and the findings, as a dict that prints as a short report."""
+        return summarize(self, self.findings())
 
     def save(self, path: PathLike) -> Path:
-        """Write a Chrome trace, which load_profile reads back whole; or, if the name ends in .csv, `ops` alone."""
-        from tfexplore.timing.saving import as_csv, as_trace  # which builds Profiles
+        """Write a Chrome trace, which `load_profile` reads back whole, and give its path.
 
+        Args:
+            path: Where to write. If the name ends in .csv, only `ops` is written.
+        """
         return write_atomically(path, as_csv(self.ops) if Path(path).suffix.lower() == ".csv" else as_trace(self))
 
     def explanation(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import files_in, glob_matches, is_folder, read_source
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile, read_profiles
@@ -46,14 +46,25 @@ class Profiles(list[Profile]):
         return pd.DataFrame(rows, columns=[*_FIGURES, *names]).astype(dict.fromkeys(_FIGURES[1:4], float))
 
     def chart(self, by: str | None = None) -> Any:
-        """A Plotly figure of the latency against a setting; by default `main_setting`."""
+        """A Plotly figure of the latency against a setting.
+
+        Args:
+            by: One of `settings`, or "run"; by default `main_setting`.
+        """
         from tfexplore.timing.charts.changes import trend  # Plotly is slow to import
 
-        return trend(self, by)
+        by = by or self.main_setting
+        if by not in ("run", *self.settings):
+            raise unknown_name("setting that differs", by, ["run", *self.settings])
+        return trend(self.table(), self.settings, by)
 
 
 def load_profiles(source: object) -> Profiles:
-    """Every run in a file, a folder, a glob, or a list of those."""
+    """Every run that there is, as a list with `table()` and `chart(by)`.
+
+    Args:
+        source: A file, a folder, a glob, or a list of those.
+    """
     profiles = Profiles()
     if isinstance(source, list | tuple):
         for each in map(load_profiles, source):

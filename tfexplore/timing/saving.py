@@ -7,12 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.errors import TfExploreError
 from tfexplore.timing.lanes import lanes
-from tfexplore.timing.profile import Profile, Spread
-from tfexplore.timing.tables import MEASURES, ops_table
+from tfexplore.timing.measurements import Measurements
+from tfexplore.timing.tables import MEASURES
 
-_FORMAT = 1
+SAVED_FORMAT = 2
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -24,7 +23,7 @@ def as_csv(table: pd.DataFrame) -> str:
     return table.map(inert).to_csv(index=False, lineterminator="\r\n")
 
 
-def as_trace(profile: Profile) -> str:
+def as_trace(profile: Measurements) -> str:
     """One mean inference. Where starts were not measured, nodes are laid end to end, and the row's title says so."""
     ops = profile.ops
     is_timed = ops["start_ms"].notna().all()
@@ -36,36 +35,16 @@ def as_trace(profile: Profile) -> str:
     for (name, op, start, length), lane in zip(rows, lanes(rows[:, 2].tolist(), rows[:, 3].tolist(), 0), strict=True):
         span = {"ph": "X", "cat": "Op", "pid": 0, "tid": lane, "ts": 1000 * start, "dur": 1000 * length}
         events.append(span | {"name": op, "args": {"name": name, "op": op}})
-    return json.dumps({"otherData": {"tfexplore": {"format": _FORMAT, **_plain(profile)}}, "traceEvents": events})
+    return json.dumps({"otherData": {"tfexplore": {"format": SAVED_FORMAT, **_plain(profile)}}, "traceEvents": events})
 
 
 def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
     return {name: [None if pd.isna(value) else value for value in table[name].tolist()] for name in table.columns}
 
 
-def _plain(profile: Profile) -> dict[str, Any]:
+def _plain(profile: Measurements) -> dict[str, Any]:
     return {field.name: getattr(profile, field.name) for field in fields(profile)} | {
         "ops": _columns(profile.ops[["name", "op", *MEASURES]]),
         "op_types": None if profile.op_types is None else _columns(profile.op_types),
         "subgraphs": {name: _plain(subgraph) for name, subgraph in profile.subgraphs.items()},
     }
-
-
-def restore(trace: dict[str, Any], name: str) -> Profile | None:
-    """The profile in a trace that as_trace wrote; None for any other trace."""
-    if not (stored := trace.get("otherData", {}).get("tfexplore")):
-        return None
-    if stored.pop("format") != _FORMAT:
-        raise TfExploreError(f"{name} was saved by a newer tfexplore. Upgrade to read it.")
-    return _restored(stored)
-
-
-def _restored(stored: dict[str, Any]) -> Profile:
-    ops, types = stored["ops"], stored["op_types"]
-    rebuilt: dict[str, Any] = {
-        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in MEASURES}),
-        "op_types": types and pd.DataFrame(types),
-        "spread": stored["spread"] and Spread(*stored["spread"]),
-        "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
-    }
-    return Profile(**stored | rebuilt)

@@ -1,16 +1,14 @@
 """A profile at a glance."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+import pandas as pd
 
+from tfexplore.timing.measurements import Measurements
 from tfexplore.wording import listed, milliseconds
 
-if TYPE_CHECKING:
-    from tfexplore.timing.profile import Profile
 
-
-class Summary(dict[str, Any]):
+class ProfileSummary(dict[str, Any]):
     """Plain data, ready for JSON, that prints as a short report."""
 
     def __repr__(self) -> str:
@@ -24,16 +22,18 @@ class Summary(dict[str, Any]):
         return "\n".join([self["name"], *figures, *findings, *(f"Note: {note}" for note in self["notes"])])
 
 
-def summarize(profile: Profile) -> Summary:
-    return Summary(
+def summarize(profile: Measurements, findings: pd.DataFrame) -> ProfileSummary:
+    filtered = (
+        ["These are some of the rows; the latency and op time are the whole run's."] if profile.is_filtered else []
+    )
+    return ProfileSummary(
         name=profile.name,
         latency_ms=profile.latency_ms,
         op_time_ms=profile.op_time_ms,
         nodes=len(profile.ops),
         complete=profile.complete,
         ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),
-        findings=profile.findings().to_dict("records"),
+        findings=findings.to_dict("records"),
         settings=profile.settings,
-        notes=["These are some of the rows; the latency and op time are the whole run's."] * profile.is_filtered
-        + profile.notes,
+        notes=filtered + profile.notes,
     )

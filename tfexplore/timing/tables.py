@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError
 from tfexplore.patterns import matches
 
@@ -20,7 +21,7 @@ def ops_table(names: Sequence[str], ops: Sequence[str], total_ms: float | None, 
     columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in MEASURES}
     text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
     share = columns["time_ms"] / total_ms if total_ms else np.nan
-    return pd.DataFrame({**{k: pd.array(v, "str") for k, v in text.items()}, **columns, "share": share})
+    return pd.DataFrame({**{k: pd.Series(v, dtype=TEXT) for k, v in text.items()}, **columns, "share": share})
 
 
 def node_name(name: str) -> str:

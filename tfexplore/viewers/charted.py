@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import ipywidgets
 import pandas as pd
@@ -17,6 +17,39 @@ class Column(NamedTuple):
     name: str
     title: str
     write: Callable[[Any], str] | None = None  # None for text
+
+    def cells(self, table: pd.DataFrame) -> list[str]:
+        write = self.write or str
+        return ["" if pd.isna(value) else write(value) for value in table[self.name].tolist()]
+
+
+class Headline(TypedDict):
+    about: str
+    cards: list[tuple[str, str, str]]  # title, value, remark
+    explanation: str
+    notes: list[str]
+
+
+class ChartMenu(TypedDict):
+    charts: dict[str, str]  # titles by name
+    chart: str
+
+
+class FindingView(TypedDict):
+    rule: str
+    amount: str
+    message: str
+    remedy: str
+
+
+class TablePage(TypedDict):
+    columns: list[tuple[str, str, bool]]  # name, title, whether it holds numbers
+    rows: list[list[str]]
+    ids: list[int]
+    order: tuple[str, bool]  # the column, and whether it ascends
+    count: int
+    page: int
+    size: int
 
 
 class ChartedViewer(Viewer):
@@ -52,24 +85,24 @@ class ChartedViewer(Viewer):
     @action
     def turn_to(self, page: int) -> None:
         table, columns = self.rows()
-        column, ascending = self._order
-        order = table[column].reset_index(drop=True).sort_values(ascending=ascending, kind="stable").index
+        sorted_by, ascending = self._order
+        order = table[sorted_by].reset_index(drop=True).sort_values(ascending=ascending, kind="stable").index
         shown = table.iloc[order[page * _ROWS_A_PAGE : (page + 1) * _ROWS_A_PAGE]]
-        cells = [["" if pd.isna(v) else (c.write or str)(v) for v in shown[c.name].tolist()] for c in columns]
+        cells = [column.cells(shown) for column in columns]
         self.publish(
-            table={
-                "columns": [(c.name, c.title, bool(c.write)) for c in columns],
-                "rows": [list(row) for row in zip(*cells, strict=True)],
-                "ids": shown.index.tolist(),
-                "order": self._order,
-                "count": len(table),
-                "page": page,
-                "size": _ROWS_A_PAGE,
-            }
+            table=TablePage(
+                columns=[(column.name, column.title, bool(column.write)) for column in columns],
+                rows=[list(row) for row in zip(*cells, strict=True)],
+                ids=shown.index.tolist(),
+                order=self._order,
+                count=len(table),
+                page=page,
+                size=_ROWS_A_PAGE,
+            )
         )
 
 
-def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[dict[str, str]]:
+def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[FindingView]:
     rows = findings[["rule", amount, "message", "remedy"]].to_numpy()
     return [
         {"rule": rule, "amount": write(size), "message": text, "remedy": remedy} for rule, size, text, remedy in rows

@@ -6,7 +6,7 @@ from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.pipeline import find_pipelines
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.diff import GraphDiff
-from tfexplore.loading import Materials
+from tfexplore.loading import LoadedSources
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment.audit import AuditViewer
@@ -31,12 +31,17 @@ def has_own_viewer(thing: object) -> bool:
 
 
 def view(*things: object, samples: object = None) -> Any:
-    """The right viewer for graphs, pipelines, profiles, images or their paths. Several open together, in tabs."""
+    """The right viewer for some things. Several open together, in tabs; none opens the start page.
+
+    Args:
+        *things: Graphs, pipelines, profiles, audits, comparisons, diffs or images, or their paths.
+        samples: Images to try, as `load_samples` takes them; by default the bundled photographs.
+    """
     if not things:
         return StartPage(view)
     if len(things) == 1 and has_own_viewer(things[0]):
         return _OWN_VIEWERS[type(things[0])](things[0])
-    found = Materials(things)
+    found = LoadedSources(things)
     has_images = samples is not None or bool(found.images)
     match found.graphs, found.pipelines, found.profiles:
         case [], [], []:

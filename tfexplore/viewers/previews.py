@@ -1,11 +1,15 @@
 """Static HTML, from the templates beside this file. Jinja escapes every value."""
 
 import base64
+import io
 from functools import cache
 
 import jinja2
+from PIL import Image
 
 from tfexplore import wording
+
+_PIXELATED_BELOW = 96
 
 
 @cache
@@ -28,3 +32,10 @@ def render(template: str, **values: object) -> str:
 
 def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def encoded(picture: Image.Image) -> str:
+    image_format = "png" if max(picture.size) < _PIXELATED_BELOW else "jpeg"
+    file = io.BytesIO()
+    picture.save(file, image_format, quality=85)
+    return data_uri(file.getvalue(), f"image/{image_format}")

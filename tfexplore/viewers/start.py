@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import ipywidgets
 
@@ -21,6 +21,11 @@ _EXAMPLES = {
 }
 _MOST_LISTED = 500
 _NEVER_OPENED = re.compile(r"^\.|\.(ipynb|py)$|^__pycache__$")
+
+
+class Listing(TypedDict):
+    folder: str
+    entries: list[tuple[bool, str]]  # whether it is a file, and its name
 
 
 class StartPage(Viewer):
@@ -55,7 +60,7 @@ class StartPage(Viewer):
         except OSError as error:
             raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
         self.folder = folder
-        self.publish(listing={"folder": folder.name or str(folder), "entries": entries[:_MOST_LISTED]})
+        self.publish(listing=Listing(folder=folder.name or str(folder), entries=entries[:_MOST_LISTED]))
 
     @action
     def choose(self, name: str) -> None:

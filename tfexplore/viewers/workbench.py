@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 import ipywidgets
 import traitlets
@@ -21,6 +21,17 @@ from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
 from tfexplore.wording import milliseconds, scaled
+
+
+class TabNote(TypedDict):
+    text: str
+    isWarning: bool
+
+
+class Tabs(TypedDict):
+    titles: list[str]
+    chosen: str
+    notes: list[TabNote]
 
 
 class Workbench(Viewer):
@@ -45,15 +56,17 @@ class Workbench(Viewer):
         self._function: str | None = None
         self._is_spreading = False
         overlays = _overlays(self.links[0]) if self.links and self.links[0].is_same_model else {}
-        self._add_tabs(
+        graph_tabs = self._add_tabs(
             "Graph", graphs, lambda graph: GraphViewer(graph, overlays if graph is self.graph else {}, samples)
         )
         self._add_tabs("Augmentation", pipelines or find_pipelines(self.graph)[:1], partial(Stepper, samples=samples))
-        self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
+        timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
+        self._previewed = graph_tabs + timing_tabs  # a stepper's picture would start TensorFlow
         self.show_tab(self.titles[0])
 
     @property
     def titles(self) -> list[str]:
+        """The titles of the tabs."""
         return list(self._makers)
 
     def __getitem__(self, title: str) -> Any:
@@ -70,13 +83,13 @@ class Workbench(Viewer):
         return f"Workbench: {', '.join(self.titles)}"
 
     def preview(self) -> str:
-        return "\n".join(self[title].preview() for title in self.titles if not title.startswith("Augmentation"))
+        return "\n".join(self[title].preview() for title in self._previewed)
 
     @action
     def show_tab(self, title: str) -> None:
         self._holder.children = [self[title]]
-        notes = [{"text": link.note, "isWarning": not link.is_same_model} for link in self.links[:1]]
-        self.publish(tabs={"titles": self.titles, "chosen": title, "notes": notes})
+        notes = [TabNote(text=link.note, isWarning=not link.is_same_model) for link in self.links[:1]]
+        self.publish(tabs=Tabs(titles=self.titles, chosen=title, notes=notes))
 
     @traitlets.observe("selection")
     def _follow_selection(self, change: Any) -> None:
@@ -102,9 +115,10 @@ class Workbench(Viewer):
         finally:
             self._is_spreading = False
 
-    def _add_tabs(self, title: str, things: Sequence[Any], make: Callable[[Any], Viewer]) -> None:
-        for number, thing in enumerate(things, start=1):
-            self._makers[title if len(things) == 1 else f"{title} {number}"] = partial(make, thing)
+    def _add_tabs(self, title: str, things: Sequence[Any], make: Callable[[Any], Viewer]) -> list[str]:
+        titles = [title] if len(things) == 1 else [f"{title} {number + 1}" for number in range(len(things))]
+        self._makers |= {each: partial(make, thing) for each, thing in zip(titles, things, strict=True)}
+        return titles
 
 
 def _overlays(link: Link) -> Colourings:

@@ -1,30 +1,43 @@
 """The Audit: a row for each run, and the rates that follow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pandas as pd
 
-from tfexplore.augment.audit.findings import findings_of
+from tfexplore.augment.checks import RULES
+from tfexplore.augment.checks.evidence import Evidence, PipelineFinding
 from tfexplore.augment.checks.rates import rate_of
-from tfexplore.augment.find.outline import path_probability
+from tfexplore.augment.model import Choices, Picks, Plan, Serving
+from tfexplore.augment.paths import path_probability
 from tfexplore.samples.sequence import Samples
 from tfexplore.wording import counted
 
-if TYPE_CHECKING:
-    from tfexplore.augment.pipeline import Pipeline
+_FINDING_COLUMNS = ["rule", "rate", "rate_low", "rate_high", "nodes", "message", "remedy", "sample", "seed"]
+
+
+class AuditedPipeline(Protocol):
+    """What an Audit needs of the Pipeline that made it."""
+
+    plan: Plan
+
+    @property
+    def serving(self) -> Serving | None: ...
 
 
 @dataclass(eq=False, repr=False)
 class Audit:
-    """`runs` has a row per run. pipeline.run(audit.samples[row.sample], seed=row.seed) repeats one."""
+    """What many runs of a pipeline did, as `pipeline.audit` gives it.
 
-    pipeline: Pipeline
+    Attributes:
+        samples: The data set.
+        runs: A row per run. `pipeline.run(audit.samples[row.sample], seed=row.seed)` repeats one.
+    """
+
+    pipeline: AuditedPipeline
     samples: Samples
     runs: pd.DataFrame
-    choices: dict[str, dict[str, str]]  # of each path that was taken
+    picks: dict[str, Picks]
     planned: int
 
     def __repr__(self) -> str:
@@ -32,11 +45,18 @@ class Audit:
         return f"<Audit: {counted(len(self.runs), 'run')} on {counted(len(self.samples), 'sample')}{stopped}>"
 
     @property
+    def choices(self) -> dict[str, Choices]:
+        """For each path in `runs`, the option that it takes at each decision."""
+        return {path: self.pipeline.plan.choices(picks) for path, picks in self.picks.items()}
+
+    @property
     def complete(self) -> bool:
+        """False if the audit was interrupted."""
         return len(self.runs) == self.planned
 
     @property
     def notes(self) -> list[str]:
+        """Caveats on the figures."""
         stopped = [] if self.complete else [f"Interrupted after {len(self.runs):,} of {self.planned:,} runs."]
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:
             stopped.append("This pipeline does not carry boxes, so none were followed.")
@@ -48,12 +68,12 @@ class Audit:
 
     def by_path(self) -> pd.DataFrame:
         """A row per path taken: its share of the runs, its exact probability, and what summary() gives."""
-        total, decisions = self.runs["path"].count(), self.pipeline.plan.decisions
+        total, plan = self.runs["path"].count(), self.pipeline.plan
         rows = [
             {"path": path, "runs": len(runs), **rate_of(len(runs), total).columns("share")}
-            | {"probability": path_probability(decisions, self.choices[str(path)])}
+            | {"probability": path_probability(plan, self.picks[str(path)])}
             | _measures(runs)
-            | {"choices": self.choices[str(path)]}
+            | {"choices": plan.choices(self.picks[str(path)])}
             for path, runs in self.runs.groupby("path")
         ]
         columns = ["path", "runs", "share", "share_low", "share_high", "probability", *_measures(self.runs), "choices"]
@@ -62,7 +82,14 @@ class Audit:
 
     def findings(self) -> pd.DataFrame:
         """What looks wrong: rule, rate (with its interval), nodes, message, remedy, and a sample and seed to see."""
-        return findings_of(self)
+        evidence = Evidence(self.pipeline.plan, self.runs, self.picks, self.pipeline.serving)
+        rows = [_row(finding) for rule in RULES for finding in rule(evidence)]
+        return pd.DataFrame(rows, columns=_FINDING_COLUMNS).astype({"sample": "Int64", "seed": "Int64"})
+
+
+def _row(finding: PipelineFinding) -> tuple[object, ...]:
+    example = (None, None) if finding.shown_by is None else finding.shown_by[["sample", "seed"]].iloc[0]
+    return finding.rule, *finding.rate, finding.nodes, finding.message, finding.remedy, *example
 
 
 def _measures(runs: pd.DataFrame) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Spreads an audit over workers. Shares and seeds do not depend on who runs them, so neither do results."""
+"""Spreads an audit over workers. Tasks and seeds do not depend on who runs them, so neither do results."""
 
 import queue
 from collections.abc import Callable, Iterator
@@ -10,23 +10,22 @@ from typing import Any
 
 import loky
 import numpy as np
-import pandas as pd
 import psutil
 from tqdm.auto import tqdm
 
-from tfexplore.augment.audit.rows import Ledger, Share, failed_row
+from tfexplore.augment.audit.rows import RowCollector, RunRow, Task
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sequence import Samples
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
-_measure = Remote("tfexplore.augment.execute.audit_runs:measure")
-_RUNS_A_SHARE = 50
+_run_task = Remote("tfexplore.augment.execute.audit_runs:run_task")
+_RUNS_A_TASK = 50
 _RUNS_WORTH_A_WORKER = 2000  # starting TensorFlow takes as long as about this many
 _BYTES_A_WORKER = 1.5e9
 _MOST_PENDING = 256
 
-Rows = list[dict[str, Any]]
-Submit = Callable[[Share], "Future[Rows]"]
+Rows = list[RunRow]
+Submit = Callable[[Task], "Future[Rows]"]
 
 
 @dataclass
@@ -36,23 +35,21 @@ class Job:
     runs: int
     seed: int
 
-    def run(self, executor: Any, workers: int | None) -> tuple[pd.DataFrame, dict[str, dict[str, str]], int]:
-        """The rows, the choices of each path met, and how many rows there would be without an interrupt."""
+    def run(self, executor: Any, workers: int | None) -> RowCollector:
+        """After an interrupt, it gives the rows that were finished."""
         total = len(self.samples) * self.runs
-        finished = Ledger()
-        choices: dict[str, dict[str, str]] = {}
+        finished = RowCollector()
         pending: dict[Future[Rows], int] = {}
-        shares = enumerate(self._shares())
+        tasks = enumerate(self._tasks())
         submitting = self._on(executor) if executor else self._locally(workers or _sensible_workers(total))
         with submitting as submit, tqdm(total=total, desc="Audit", unit="run", leave=False, disable=None) as bar:
             try:
                 while True:
-                    pending |= {submit(share): number for number, share in islice(shares, _MOST_PENDING - len(pending))}
+                    pending |= {submit(task): number for number, task in islice(tasks, _MOST_PENDING - len(pending))}
                     if not pending:
                         break
                     for future in wait(pending, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         rows = future.result()
-                        choices |= {row["path"]: row["choices"] for row in rows if "path" in row}
                         finished.add(pending.pop(future), rows)
                         bar.update(len(rows))
             except KeyboardInterrupt:
@@ -60,15 +57,15 @@ class Job:
             finally:
                 for future in pending:
                     future.cancel()
-        return finished.table(), choices, total
+        return finished
 
-    def _shares(self) -> Iterator[Share]:
-        together = max(1, _RUNS_A_SHARE // self.runs)
+    def _tasks(self) -> Iterator[Task]:
+        together = max(1, _RUNS_A_TASK // self.runs)
         for first in range(0, len(self.samples), together):
             samples = self.samples[first : first + together]
             seeds = {index: self._seeds(index) for index in range(first, first + len(samples))}
-            for start in range(0, self.runs, _RUNS_A_SHARE):
-                yield Share(samples, [(index, own[start : start + _RUNS_A_SHARE]) for index, own in seeds.items()])
+            for start in range(0, self.runs, _RUNS_A_TASK):
+                yield Task(samples, [(index, own[start : start + _RUNS_A_TASK]) for index, own in seeds.items()])
 
     def _seeds(self, sample: int) -> list[int]:
         seeds: list[int] = np.random.default_rng([self.seed % 2**64, sample]).integers(2**40, size=self.runs).tolist()
@@ -79,7 +76,7 @@ class Job:
         pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
         if not hasattr(pool, "submit"):
             raise TfExploreError(f"A {type(executor).__name__} cannot run an audit. Give an Executor or a Dask Client.")
-        yield lambda share: pool.submit(_measure, self.pickled_plan, share)
+        yield lambda task: pool.submit(_run_task, self.pickled_plan, task)
 
     @contextmanager
     def _locally(self, count: int) -> Iterator[Submit]:
@@ -88,32 +85,32 @@ class Job:
         for each in (worker, *extra):
             idle.put(each)
 
-        def run(share: Share) -> Rows:
+        def run(task: Task) -> Rows:
             own = idle.get()
             try:
-                return self._with_a_second_try(own, share, lambda: is_wanted)
+                return self._with_a_second_try(own, task, lambda: is_wanted)
             finally:
                 idle.put(own)
 
         is_wanted, threads = True, ThreadPoolExecutor(max(1, count))
         try:
-            yield lambda share: threads.submit(run, share)
+            yield lambda task: threads.submit(run, task)
         finally:
             is_wanted = False
             threads.shutdown(wait=False, cancel_futures=True)
             for each in extra:
                 each.stop()
 
-    def _with_a_second_try(self, own: Worker, share: Share, is_wanted: Callable[[], bool]) -> Rows:
+    def _with_a_second_try(self, own: Worker, task: Task, is_wanted: Callable[[], bool]) -> Rows:
         for _ in range(2):
             try:
-                rows: Rows = own.call(_measure, self.pickled_plan, share)
+                rows: Rows = own.call(_run_task, self.pickled_plan, task)
                 return rows
             except WorkerLostError as error:
                 reason = str(error)
             if not is_wanted():
                 break
-        return [failed_row(index, seed, reason) for index, seeds in share.runs for seed in seeds]
+        return [RunRow(index, seed, error=reason) for index, seeds in task.runs for seed in seeds]
 
 
 def _sensible_workers(runs: int) -> int:

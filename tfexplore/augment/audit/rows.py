@@ -1,50 +1,74 @@
 """What passes between an audit and its workers."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import pandas as pd
 
+from tfexplore.augment.model import Choices, Picks
+from tfexplore.columns import TEXT
 from tfexplore.samples.sequence import Samples
 
-_TYPES = {
-    "sample": "int64", "seed": "int64", "path": "str", "boxes_in": "Int64", "boxes_out": "Int64", "height": "Int64",
-    "width": "Int64", "min": "float64", "max": "float64", "error": "str", "boxes_tiny": "Int64", "stretch": "float64",
-    "fault": "str", "fault_node": "str",
+_COLUMN_TYPES = {
+    "sample": "int64", "seed": "int64", "path": TEXT, "boxes_in": "Int64", "boxes_out": "Int64", "height": "Int64",
+    "width": "Int64", "min": "float64", "max": "float64", "error": TEXT, "boxes_tiny": "Int64", "stretch": "float64",
+    "fault": TEXT, "fault_node": TEXT, "error_node": TEXT,
 }  # fmt: skip
+_cells = attrgetter(*_COLUMN_TYPES)
 _ROWS_A_TABLE = 5000
 
 
-class Share(NamedTuple):
-    """One task: a few samples, not yet read, and for each its index in the data set and the seeds to run."""
+class Task(NamedTuple):
+    """A few samples, not yet read, and for each its index in the data set and the seeds to run."""
 
     samples: Samples
     runs: list[tuple[int, list[int]]]
 
 
-def path_name(choices: Mapping[str, str]) -> str:
+@dataclass
+class RunRow:
+    """One run, as a row of Audit.runs. What was not measured is None."""
+
+    sample: int
+    seed: int
+    picks: Picks | None = None
+    path: str | None = None
+    boxes_in: int | None = None
+    boxes_out: int | None = None
+    boxes_tiny: int | None = None
+    height: int | None = None
+    width: int | None = None
+    min: float | None = None
+    max: float | None = None
+    stretch: float | None = None
+    fault: str | None = None
+    fault_node: str | None = None
+    error: str | None = None
+    error_node: str | None = None
+
+
+def path_name(choices: Choices) -> str:
     return "; ".join(f"{decision}: {option}" for decision, option in choices.items()) or "(the only path)"
 
 
-def failed_row(sample: int, seed: int, error: str) -> dict[str, Any]:
-    return {"sample": sample, "seed": seed, "error": error}
-
-
-class Ledger:
-    """Collects the rows of shares that finish in any order."""
+class RowCollector:
+    """Collects the rows of tasks that finish in any order."""
 
     def __init__(self) -> None:
+        self.picks: dict[str, Picks] = {}  # of each path met
         self._tables: list[pd.DataFrame] = []
-        self._rows: list[dict[str, Any]] = []
+        self._rows: list[tuple[object, ...]] = []
 
-    def add(self, share: int, rows: list[dict[str, Any]]) -> None:
-        self._rows += [row | {"share": share} for row in rows]
-        if len(self._rows) >= _ROWS_A_TABLE:  # a table for each share would take a core from the workers
+    def add(self, task: int, rows: list[RunRow]) -> None:
+        self.picks |= {row.path: row.picks for row in rows if row.path and row.picks is not None}
+        self._rows += [(task, *_cells(row)) for row in rows]
+        if len(self._rows) >= _ROWS_A_TABLE:  # a table for each task would take a core from the workers
             self._tables, self._rows = [*self._tables, self._newest()], []
 
     def table(self) -> pd.DataFrame:
-        whole = pd.concat([*self._tables, self._newest()]).sort_values("share", kind="stable", ignore_index=True)
-        return whole.drop(columns="share")
+        whole = pd.concat([*self._tables, self._newest()]).sort_values("task", kind="stable", ignore_index=True)
+        return whole.drop(columns="task")
 
     def _newest(self) -> pd.DataFrame:
-        return pd.DataFrame(self._rows, columns=["share", *_TYPES]).astype(_TYPES | {"share": "int64"})
+        return pd.DataFrame(self._rows, columns=["task", *_COLUMN_TYPES]).astype(_COLUMN_TYPES | {"task": "int64"})

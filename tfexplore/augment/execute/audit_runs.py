@@ -1,37 +1,42 @@
-"""Runs one share of an audit, and makes a row of each run. Belongs in a worker."""
+"""Runs one task of an audit, and makes a row of each run."""
 
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
-from tfexplore.augment.audit.faults import CHANGING_VALUES, faults, stretch
-from tfexplore.augment.audit.rows import Share, failed_row, path_name
+from tfexplore.augment.audit.rows import RunRow, Task, path_name
+from tfexplore.augment.checks import STEP_FAULTS
+from tfexplore.augment.checks.tiny_boxes import count_tiny
 from tfexplore.augment.execute.feeding import Feed
-from tfexplore.augment.execute.readout import Reading
+from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner, runner_for
-from tfexplore.augment.find.outline import Choices
-from tfexplore.augment.route.axes import size_of
-from tfexplore.augment.steps.op_effects import FLIP_CODES
-from tfexplore.augment.steps.planning import Recipe
+from tfexplore.augment.model import Picks, PlannedStep
+from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.augment.trace import Step
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.tensors import Array
+from tfexplore.samples.axis_order import size_of
 from tfexplore.samples.box_formats import are_plausible
 
-TINY_PIXELS = 8  # a box narrower than this is below the finest stride of common detectors
 
-Row = dict[str, Any]
-
-
-def measure(pickled_plan: bytes, share: Share) -> list[Row]:
+def run_task(pickled_plan: bytes, task: Task) -> list[RunRow]:
     runner = runner_for(pickled_plan)
     rows = []
-    for offset, (index, seeds) in enumerate(share.runs):
+    for offset, (index, seeds) in enumerate(task.runs):
         try:
-            meter = _Meter(runner, runner.feed(share.samples[offset].loaded()))
+            meter = _Meter(runner, runner.feed(task.samples[offset].loaded()))
         except TfExploreError as error:
-            rows += [failed_row(index, seed, str(error)) for seed in seeds]
+            rows += [RunRow(index, seed, error=str(error)) for seed in seeds]
         else:
-            rows += [{"sample": index, "seed": seed} | meter.row(seed) for seed in seeds]
+            rows += [meter.measured(RunRow(index, seed)) for seed in seeds]
     return rows
+
+
+class _Verdict(NamedTuple):
+    """What a run's steps show."""
+
+    stretch: float = 1.0
+    fault: str | None = None
+    fault_node: str | None = None
 
 
 class _Meter:
@@ -40,45 +45,57 @@ class _Meter:
     def __init__(self, runner: Runner, feed: Feed) -> None:
         self.runner, self.plan, self.feed = runner, runner.plan, feed
         # Unless a step resizes or changes values, all runs with the same flips have the same faults.
-        self.needs_steps = any(recipe.code in (*CHANGING_VALUES, "resize") for recipe in self.plan.recipes)
-        self.flips = [recipe for recipe in self.plan.recipes if recipe.code in FLIP_CODES]
-        self.verdicts: dict[tuple[Recipe, ...], Row] = {(): _verdict([])}
+        self.needs_steps = any(step.kind.changes_values or step.kind is StepKind.RESIZE for step in self.plan.steps)
+        self.flips = [step for step in self.plan.steps if step.kind.change is Change.FLIP]
+        self.verdicts: dict[tuple[PlannedStep, ...], _Verdict] = {(): _Verdict()}
 
-    def row(self, seed: int) -> Row:
+    def measured(self, row: RunRow) -> RunRow:
         plan, given = self.plan, self.feed.sample.boxes
         try:
-            reading = (self.runner.execute if self.needs_steps else self.runner.execute_quickly)(self.feed, seed)
+            run = (self.runner.execute if self.needs_steps else self.runner.execute_quickly)(self.feed, row.seed)
         except TfExploreError as error:
-            return {"error": str(error)}
-        choices = reading.choices(plan.outline)
-        row: Row = {"path": path_name(choices), "choices": choices, "boxes_in": None if given is None else len(given)}
-        if blocker := self.runner.blocker(reading):
-            return row | {"error": f"Stopped at node {blocker.node!r}: {blocker.reason}."}
-        image = reading.image(plan.image.output)
+            return replace(row, error=str(error))
+        row.picks = run.picks(plan.outline)
+        row.path = path_name(plan.choices(row.picks))
+        row.boxes_in = None if given is None else len(given)
+        if blocker := self.runner.blocker(run):
+            return replace(row, error=f"Stopped at node {blocker.node!r}: {blocker.reason}.", error_node=blocker.node)
+        image = run.image(plan.image.output)
         if image is None or image.ndim < 2 or not image.size:
-            return row | {"error": "The result is no image, or an empty one."}
-        size = size_of(image, plan.image.output_layout)
-        row |= {"height": size[0], "width": size[1], "min": float(image.min()), "max": float(image.max())}
-        boxes, _ = reading.final_boxes()
+            return replace(row, error="The result is no image, or an empty one.")
+        row.height, row.width = size = size_of(image, plan.image.output_layout)
+        row.min, row.max = float(image.min()), float(image.max())
+        boxes, _ = run.final_boxes()
         if boxes is not None:
-            made_tiny = _count_tiny(boxes, size) - _count_tiny(given, self.feed.sample.image.shape[:2])
-            row |= {"boxes_out": len(boxes), "boxes_tiny": max(0, made_tiny) if are_plausible(boxes) else None}
-        return row | self.verdict(reading, choices, seed)
+            row.boxes_out = len(boxes)
+            if are_plausible(boxes):
+                row.boxes_tiny = max(0, count_tiny(boxes, size) - count_tiny(given, self.feed.sample.image.shape[:2]))
+        row.stretch, row.fault, row.fault_node = self._verdict(run, row.picks, row.seed)
+        return row
 
-    def verdict(self, reading: Reading, choices: Choices, seed: int) -> Row:
+    def _verdict(self, run: RunReadout, picks: Picks, seed: int) -> _Verdict:
+        if self.needs_steps and self.plan.partners:  # the steps of a blend show one image's share alone
+            return _Verdict(_stretch(run.steps()))
         if self.needs_steps:
-            is_blend = any(port.layout for port in self.plan.stand_ins)  # its steps show one image's share alone
-            return _verdict(reading.steps()) | ({"fault": None, "fault_node": None} if is_blend else {})
-        flips = tuple(flip for flip in self.flips if self.plan.takes(flip, choices))
+            return _verdict_on(run.steps())
+        flips = tuple(flip for flip in self.flips if self.plan.takes(flip, picks))
         if flips not in self.verdicts:
-            self.verdicts[flips] = _verdict(self.runner.execute(self.feed, seed).steps())
+            self.verdicts[flips] = _verdict_on(self.runner.execute(self.feed, seed).steps())
         return self.verdicts[flips]
 
 
-def _verdict(steps: list[Step]) -> Row:
-    fault, node = next(faults(steps), (None, None))
-    return {"stretch": stretch(steps), "fault": fault, "fault_node": node}
+def _verdict_on(steps: list[Step]) -> _Verdict:
+    for fault in STEP_FAULTS:
+        if step := fault.locate(steps):
+            return _Verdict(_stretch(steps), fault.rule, step.node)
+    return _Verdict(_stretch(steps))
 
 
-def _count_tiny(boxes: Array, size: tuple[int, ...]) -> int:
-    return int((((boxes[:, 2:] - boxes[:, :2]) * size).min(axis=1) < TINY_PIXELS).sum())
+def _stretch(steps: list[Step]) -> float:
+    """By what factor resizing changed the proportions of things; 1 is none."""
+    factor = 1.0
+    for before, step in pairwise(steps):
+        (height, width), (new_height, new_width) = before.size, step.size
+        if step.kind is StepKind.RESIZE and width and new_height:
+            factor *= new_width * height / (new_height * width)
+    return max(factor, 1 / factor) if factor else 1.0

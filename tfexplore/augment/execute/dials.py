@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tfexplore.augment.steps.planning import Knob
-from tfexplore.augment.trace import Dial
-from tfexplore.graph.ops import searches_crop
+from tfexplore.augment.model import DrawnParameter
+from tfexplore.augment.trace import Dependence, Dial
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
 from tfexplore.program.program import Program
@@ -14,33 +15,40 @@ from tfexplore.program.program import Program
 Reader = Callable[[Tensor], Array | None]
 _MOST_OF_ONE_DRAW = 4
 _OFFSETS = {"H": "top", "W": "left"}
+_RAW_RANGES = {
+    Distribution.UNIFORM: (0.0, 1.0),
+    Distribution.TRUNCATED_NORMAL: (-2.0, 2.0),
+    Distribution.NORMAL: (-4.0, 4.0),
+}
 
 
-def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]) -> Iterator[Dial]:
-    op = program.ops[knob.draw]
-    if searches_crop(op.kind):
-        yield from _window_dials(knob.draw, read(op.inputs[0]), read, key)
+def read_dials(
+    parameter: DrawnParameter, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]
+) -> Iterator[Dial]:
+    op = program.ops[parameter.draw]
+    if op.type in op_types.CROP_SEARCHES:
+        yield from _window_dials(parameter.draw, read(op.inputs[0]), read, key)
         return
-    draw, amount = read(op.output), read(knob.amount)
+    draw, amount = read(op.output), read(parameter.amount)
     if draw is None or amount is None or not draw.size or draw.size != amount.size:
         return
-    known = {tensor: value for tensor in knob.operands if (value := read(tensor)) is not None}
-    if program[knob.amount].kind.endswith("Mod"):  # an offset, as a huge integer modulo the room there is
-        draw, raw_range = amount, (np.zeros_like(amount), known[knob.operands[-1]] - 1)
-    elif (found := _raw_range(op.kind, [read(tensor) for tensor in op.inputs])) is None:
+    known = {tensor: value for tensor in parameter.operands if (value := read(tensor)) is not None}
+    if program[parameter.amount].type in op_types.MODULOS:  # an offset, as a huge integer modulo the room there is
+        draw, raw_range = amount, (np.zeros_like(amount), known[parameter.operands[-1]] - 1)
+    elif (found := _raw_range(op.distribution, [read(tensor) for tensor in op.inputs])) is None:
         return
     else:
         raw_range = found
-    ends = [_amount_for(raw, knob, Arithmetic(program, known)) for raw in raw_range]
+    ends = [_amount_for(raw, parameter, Arithmetic(program, known)) for raw in raw_range]
     if ends[0] is None or ends[1] is None:
         return
-    unit = 180 / np.pi if knob.is_angle else 1
+    unit = 180 / np.pi if parameter.is_angle else 1
     parts = (ends[0], ends[1], *raw_range)
     first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
-    if knob.label == "offset" and draw.shape == (len(layout),):
+    if parameter.label == "offset" and draw.shape == (len(layout),):
         names = {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
     else:  # in a batch, the others are other images'
-        names = dict.fromkeys(range(1 if "N" in layout else min(draw.size, _MOST_OF_ONE_DRAW)), knob.label)
+        names = dict.fromkeys(range(1 if "N" in layout else min(draw.size, _MOST_OF_ONE_DRAW)), parameter.label)
     for index, name in names.items():
         if first[index] == last[index]:
             continue
@@ -48,18 +56,20 @@ def read_dials(knob: Knob, program: Program, read: Reader, layout: str, key: Cal
         slope.flat[index] = (raw_last - raw_first)[index] / (last - first)[index] / unit
         low, high = sorted((float(first[index] * unit), float(last[index] * unit)))
         drawn = float(amount.flat[index] * unit)
-        yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): (draw, slope)})
+        yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): Dependence(draw, slope)})
 
 
-def _amount_for(draw: Array, knob: Knob, arithmetic: Arithmetic) -> Array | None:
-    return arithmetic.given(lambda _: draw).value(knob.amount)
+def _amount_for(draw: Array, parameter: DrawnParameter, arithmetic: Arithmetic) -> Array | None:
+    return arithmetic.given(lambda _: draw).value(parameter.amount)
 
 
-def _raw_range(kind: str, inputs: list[Array | None]) -> tuple[Array, Array] | None:
-    if "UniformInt" in kind and inputs[1] is not None and inputs[2] is not None:
+def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) -> tuple[Array, Array] | None:
+    if distribution is Distribution.UNIFORM_INT and inputs[1] is not None and inputs[2] is not None:
         return inputs[1], np.asarray(inputs[2] - 1)
-    bounds = {"Uniform": (0.0, 1.0), "TruncatedNormal": (-2.0, 2.0), "Normal": (-4.0, 4.0)}
-    return next(((np.array(low), np.array(high)) for name, (low, high) in bounds.items() if name in kind), None)
+    if distribution not in _RAW_RANGES:
+        return None
+    low, high = _RAW_RANGES[distribution]
+    return np.array(low), np.array(high)
 
 
 def _window_dials(name: str, shape: Array | None, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
@@ -69,8 +79,9 @@ def _window_dials(name: str, shape: Array | None, read: Reader, key: Callable[[T
     if shape is None or corner is None or size is None or box is None:
         return
     for axis, label in enumerate(_OFFSETS.values()):
-        slopes = (np.eye(3)[axis], np.zeros(3), np.tile(np.eye(2)[axis], 2) / shape[axis])
-        levers = {
-            key(t): lever for t, lever in zip(tensors, zip((corner, size, box), slopes, strict=True), strict=True)
+        draws = {
+            key(tensors[0]): Dependence(corner, np.eye(3)[axis]),
+            key(tensors[1]): Dependence(size, np.zeros(3)),
+            key(tensors[2]): Dependence(box, np.tile(np.eye(2)[axis], 2) / shape[axis]),
         }
-        yield Dial(label, float(corner[axis]), 0.0, float(shape[axis] - size[axis]), True, levers)
+        yield Dial(label, float(corner[axis]), 0.0, float(shape[axis] - size[axis]), True, draws)

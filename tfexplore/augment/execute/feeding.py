@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.find.assembly import Plan, Port
-from tfexplore.augment.route.axes import arranged
+from tfexplore.augment.model import Plan, Port
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.ops import searches_crop
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
+from tfexplore.samples.axis_order import arranged
 from tfexplore.samples.box_formats import USUAL, BoxFormat
 from tfexplore.samples.images import to_bytes_range
 from tfexplore.samples.sample import Sample
+from tfexplore.wording import counted
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LARGEST_BATCH = 4096
@@ -34,39 +35,38 @@ class Feed:
 def feed_for(plan: Plan, sample: Sample, box_format: BoxFormat = USUAL) -> Feed:
     """`sample` must be loaded."""
     feed = _fit_image(plan, sample)
-    port, batch = plan.image, _batch(plan.image)
-    feed.tensors[port.entry] = _as_jpeg(feed) if port.dtype == "string" else arranged(feed.image, port.layout, batch)
-    if not port.layout.startswith("HW"):
-        copies = f"a batch of {batch} {'copies' if batch > 1 else 'image'}"
-        forms = [copies] * ("N" in port.layout) + ["channels first"] * port.layout.endswith("CHW")
-        feed.notes.append(f"The graph takes the image as {', '.join(forms)}.")
-    boxes = _boxes(plan, feed) if plan.boxes else np.zeros((0, 4))
-    if plan.boxes:
-        feed.box_format = box_format
-        feed.tensors[plan.boxes.entry] = _rows(box_format.written(boxes, feed.image.shape[:2]), plan.boxes, 2, batch)
-        if box_format != USUAL:
-            feed.notes.append(f"The graph flips boxes as if they were {box_format}, so they are converted both ways.")
+    _feed_image(feed, plan.image)
+    box_count = _feed_boxes(feed, plan, plan.boxes, box_format) if plan.boxes else 0
     if plan.labels:
-        _feed_labels(feed, plan, plan.labels, len(boxes))
+        _feed_labels(feed, plan, plan.labels, box_count)
     if plan.masks:
         _feed_masks(feed, plan, plan.masks)
     for name, given, taken in (("boxes", sample.boxes, plan.boxes), ("masks", sample.masks, plan.masks)):
         if given is not None and not taken:
             feed.notes.append(f"This pipeline does not carry {name}, so the result has none.")
-    for stand_in in plan.stand_ins:
-        is_image = bool(stand_in.layout)
-        feed.tensors[stand_in.entry] = feed.tensors[port.entry] if is_image else _stand_in(stand_in)
+    for port in plan.partners:
+        feed.tensors[port.entry] = feed.tensors[plan.image.entry]
+    for port in plan.stand_ins:
+        feed.tensors[port.entry] = _stand_in(port)
     return feed
 
 
 def stacks_masks(plan: Plan) -> bool:
     """Whether masks enter as one plane for each box, rather than as an image's channels."""
-    return bool(plan.masks and plan.boxes and plan.masks.layout == "HWC" and (plan.masks.shape or [None])[0] is None)
+    if not plan.masks or not plan.boxes or plan.masks.layout != "HWC":
+        return False
+    return not plan.masks.shape or plan.masks.shape[0] is None
 
 
 def _declared(port: Port, axis: str) -> int | None:
-    sizes: dict[str, int | None] = {} if "C" in port.layout else {"C": 1}
-    return (sizes | dict(zip(port.layout, port.shape or (), strict=False))).get(axis)
+    """The length that the graph demands of an axis, if any."""
+    if axis == "C" and axis not in port.layout:
+        return 1
+    return dict(zip(port.layout, port.shape or (), strict=False)).get(axis)
+
+
+def _declared_size(port: Port, pixels: Array) -> tuple[int, int]:
+    return _declared(port, "H") or pixels.shape[0], _declared(port, "W") or pixels.shape[1]
 
 
 def _batch(port: Port) -> int:
@@ -80,23 +80,39 @@ def _fit_image(plan: Plan, sample: Sample) -> Feed:
     else:
         white = plan.white
         pixels = to_bytes_range(pixels)
-    size = (_declared(port, "H") or pixels.shape[0], _declared(port, "W") or pixels.shape[1])
+    size = _declared_size(port, pixels)
     if size != pixels.shape[:2]:
         notes.append(f"The graph takes {size[0]}×{size[1]} images, so this one was resized to fit.")
         pixels = _resized(pixels, size, Image.Resampling.BILINEAR)
     if (channels := _declared(port, "C") or 3) != 3:
         notes.append(f"The graph takes {channels}-channel images, so this one was converted.")
-        grey = pixels @ _LUMA
-        grey = (np.rint(grey) if pixels.dtype == np.uint8 else grey).astype(pixels.dtype)
-        pixels = np.dstack([pixels] * (channels > 3) + [grey] * (channels - 3 * (channels > 3)))
+        pixels = _with_channels(pixels, channels)
     if pixels.dtype == np.uint8 and white != 255:
         pixels = pixels.astype(np.float32) * np.float32(white / 255)
-    return Feed(
-        sample,
-        pixels if port.dtype == "string" else pixels.astype(port.dtype, copy=False),
-        white,
-        notes=notes,
-    )
+    if port.dtype != "string":
+        pixels = pixels.astype(port.dtype, copy=False)
+    return Feed(sample, pixels, white, notes=notes)
+
+
+def _with_channels(pixels: Array, count: int) -> Array:
+    """Fewer than three channels are all grey; more than three are the colours and then grey."""
+    grey = pixels @ _LUMA
+    if pixels.dtype == np.uint8:
+        grey = np.rint(grey)
+    greys = np.repeat(grey[..., None].astype(pixels.dtype), count, axis=2)
+    return greys if count < 3 else np.dstack([pixels, greys[..., 3:]])
+
+
+def _feed_image(feed: Feed, port: Port) -> None:
+    batch = _batch(port)
+    feed.tensors[port.entry] = _as_jpeg(feed) if port.dtype == "string" else arranged(feed.image, port.layout, batch)
+    forms = []
+    if "N" in port.layout:
+        forms.append(f"a batch of {counted(batch, 'image', 'copies')}")
+    if port.layout.endswith("CHW"):
+        forms.append("channels first")
+    if forms:
+        feed.notes.append(f"The graph takes the image as {', '.join(forms)}.")
 
 
 def _resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
@@ -114,9 +130,19 @@ def _as_jpeg(feed: Feed) -> Array:
     return np.array(encoded.getvalue(), object)
 
 
+def _feed_boxes(feed: Feed, plan: Plan, port: Port, box_format: BoxFormat) -> int:
+    """Gives how many there are, before any padding."""
+    boxes = _boxes(plan, feed)
+    feed.box_format = box_format
+    feed.tensors[port.entry] = _rows(box_format.written(boxes, feed.image.shape[:2]), port, 2, _batch(plan.image))
+    if box_format != USUAL:
+        feed.notes.append(f"The graph flips boxes as if they were {box_format}, so they are converted both ways.")
+    return len(boxes)
+
+
 def _boxes(plan: Plan, feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    if len(boxes) or not (searches := [op for op in plan.program if searches_crop(op.kind)]):
+    if len(boxes) or not (searches := [op for op in plan.program if op.type in op_types.CROP_SEARCHES]):
         return boxes
     feed.notes.append(
         "This image has no boxes, so a crop that must cover part of a box covers that part of the whole image. "
@@ -132,7 +158,9 @@ def _rows(rows: Array, port: Port, rank: int, batch: int) -> Array:
         if count < len(rows):
             raise TfExploreError(f"The graph takes at most {count} boxes, and the sample has {len(rows)}. Give fewer.")
         rows = np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]))])
-    return (np.stack([rows] * (shape[0] or batch)) if len(shape) > rank else rows).astype(port.dtype)
+    if len(shape) > rank:
+        rows = np.stack([rows] * (shape[0] or batch))
+    return rows.astype(port.dtype)
 
 
 def _feed_labels(feed: Feed, plan: Plan, port: Port, count: int) -> None:
@@ -149,15 +177,17 @@ def _feed_labels(feed: Feed, plan: Plan, port: Port, count: int) -> None:
 
 
 def _feed_masks(feed: Feed, plan: Plan, port: Port) -> None:
-    size = (_declared(port, "H") or feed.image.shape[0], _declared(port, "W") or feed.image.shape[1])
     stacked = stacks_masks(plan)
-    wanted = None if stacked else _declared(port, "C")
-    if feed.sample.masks is None:
-        count = len(feed.tensors[plan.boxes.entry]) if stacked and plan.boxes else wanted or 1
-        planes = np.zeros((*(feed.image.shape[:2] if stacked else size), count))
+    if stacked and plan.boxes:
+        size, wanted = (feed.image.shape[0], feed.image.shape[1]), None
+        blank_planes = len(feed.tensors[plan.boxes.entry])
     else:
-        planes = np.moveaxis(feed.sample.masks, 0, 2)
-        planes = _resized(planes, feed.image.shape[:2] if stacked else size, Image.Resampling.NEAREST)
+        size, wanted = _declared_size(port, feed.image), _declared(port, "C")
+        blank_planes = wanted or 1
+    if feed.sample.masks is None:
+        planes = np.zeros((*size, blank_planes))
+    else:
+        planes = _resized(np.moveaxis(feed.sample.masks, 0, 2), size, Image.Resampling.NEAREST)
         feed.masks = np.moveaxis(planes, 2, 0).astype(port.dtype)
     if wanted and planes.shape[2] != wanted:
         if planes.shape[2] != 1:

@@ -1,4 +1,4 @@
-"""Reads images, boxes and choices out of a finished execution. Belongs in the worker."""
+"""Reads images, boxes and choices out of a finished execution."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,20 +8,18 @@ import numpy as np
 
 from tfexplore.augment.execute.dials import read_dials
 from tfexplore.augment.execute.feeding import Feed, stacks_masks
-from tfexplore.augment.find.assembly import Plan
-from tfexplore.augment.find.decisions import Decision
-from tfexplore.augment.find.outline import Item
-from tfexplore.augment.pixel_encoding import Colours
-from tfexplore.augment.route.axes import size_of
-from tfexplore.augment.steps.planning import Recipe
+from tfexplore.augment.model import Item, Picks, Plan, PlannedStep
+from tfexplore.augment.paths import decisions_among
+from tfexplore.augment.pixel_encoding import PixelEncoding
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow.interpreter import Blocked, Execution, draw_key
 from tfexplore.runtime.tensorflow.kernels import Value
+from tfexplore.samples.axis_order import size_of
 from tfexplore.samples.box_formats import Size
 
 
-class Moment:
+class Readout:
     """The values of a run as they stood at its end, or at the end of one iteration of a loop."""
 
     def __init__(self, plan: Plan, feed: Feed, values: Mapping[str, Sequence[Value] | None], firing: int = 0) -> None:
@@ -75,7 +73,7 @@ class Moment:
             if tensor.node not in sources:
                 break
             op = self.plan.program[tensor]
-            is_rows = op.kind == "Gather" or (op.kind == "GatherV2" and self.read(op.inputs[2]) == 0)
+            is_rows = op.type == "Gather" or (op.type == "GatherV2" and self.read(op.inputs[2]) == 0)
             if is_rows and (indices := self.read(op.inputs[1])) is not None:
                 selections.append(indices.ravel())
             live = [t for t in sources[tensor.node] if (t == entry or t.node in sources) and self.raw(t) is not None]
@@ -104,70 +102,66 @@ class Moment:
             return found
         return (found if self.plan.masks.layout.endswith("CHW") else np.moveaxis(found, 2, 0))[-len(self.feed.masks) :]
 
-    def choices(self, items: Sequence[Item]) -> dict[str, str]:
-        chosen: dict[str, str] = {}
-        for decision in (item for item in items if isinstance(item, Decision)):
+    def picks(self, items: Sequence[Item]) -> Picks:
+        picks: Picks = {}
+        for decision in decisions_among(items):
             values = {s: v.ravel()[s.element or 0 :] for s in decision.cases if (v := self.read(s.tensor)) is not None}
             if option := decision.option_at(values):
-                chosen |= {decision.name: option.label} | self.choices(option.contents)
-        return chosen
+                picks |= {decision.id: decision.options.index(option)} | self.picks(option.contents)
+        return picks
 
-    def took(self, recipe: Recipe) -> bool:
+    def took(self, planned: PlannedStep) -> bool:
         """Whether the step's result is used. A Select computes both of its sides."""
-        for selector, branch in recipe.when:
+        for selector, branch in planned.when:
             value = self.read(selector.tensor)
             is_index = any(decision.cases.get(selector) for decision in self.plan.decisions)
             if value is None or (not is_index and bool(value.flat[selector.element or 0]) != bool(branch)):
                 return False
-        image = self.read(recipe.tensor)
+        image = self.read(planned.tensor)
         return image is not None and image.ndim >= 2 and image.dtype.kind not in "OS"
 
-    def step(self, recipe: Recipe, before: Step) -> Step:
-        image = self.image(recipe.tensor)
+    def step(self, planned: PlannedStep, before: Step) -> Step:
+        image = self.image(planned.tensor)
         assert image is not None
-        boxes, kept = self.boxes(recipe.boxes, size_of(image, recipe.layout))
-        step = Step(recipe.title, recipe.node, image, boxes, {}, self.labels(kept), self.masks(recipe.masks), kept)
-        step.function, step.kind = recipe.function, recipe.code
-        channels_first = recipe.layout.endswith("CHW")
-        step.colours = replace(before.colours, channels_first=channels_first)
-        if recipe.only_recodes:
-            step.colours = before.colours.recoded(before.image, image, channels_first)
-        for knob in recipe.knobs:
-            dials = read_dials(knob, self.plan.program, self.read, recipe.layout, lambda t: draw_key(t, self.firing))
+        boxes, kept = self.boxes(planned.boxes, size_of(image, planned.layout))
+        channels_first = planned.layout.endswith("CHW")
+        if planned.kind.only_recodes:
+            encoding = before.encoding.recoded(before.image, image, channels_first)
+        else:
+            encoding = replace(before.encoding, channels_first=channels_first)
+        step = _step(planned, image, encoding)
+        step.boxes, step.kept, step.labels, step.masks = boxes, kept, self.labels(kept), self.masks(planned.masks)
+        for parameter in planned.parameters:
+            dials = read_dials(
+                parameter, self.plan.program, self.read, planned.layout, lambda t: draw_key(t, self.firing)
+            )
             for dial in dials:
                 name = dial.name if dial.name not in step.params else f"{dial.name} {len(step.params) + 1}"
                 step.dials.append(replace(dial, name=name))
                 step.params[name] = int(dial.value) if dial.is_whole else dial.value
-        self._add_window(step, recipe, before)
-        self._add_coin(step, recipe)
+        self._add_window(step, planned, before)
+        self._add_coin(step, planned)
         return step
 
-    def _add_window(self, step: Step, recipe: Recipe, before: Step) -> None:
-        if recipe.corner and (corner := self.read(recipe.corner.tensor)) is not None:
-            whole, size = (
-                before.colours.planes(before.image).shape[:2],
-                step.colours.planes(step.image).shape[:2],
-            )
-            top, left = (0 if index is None else int(corner[index]) for index in recipe.corner[1:])
-            step.params |= {"top": top, "left": left, "height": size[0], "width": size[1]}
-            if all(whole):
-                step.window = (
-                    top / whole[0],
-                    left / whole[1],
-                    (top + size[0]) / whole[0],
-                    (left + size[1]) / whole[1],
-                )
+    def _add_window(self, step: Step, planned: PlannedStep, before: Step) -> None:
+        if planned.corner is None or (corner := self.read(planned.corner.tensor)) is None:
+            return
+        top, left = (0 if index is None else int(corner[index]) for index in (planned.corner.top, planned.corner.left))
+        (height, width), (rows, columns) = step.size, before.size
+        step.params |= {"top": top, "left": left, "height": height, "width": width}
+        if rows and columns:
+            step.window = (top / rows, left / columns, (top + height) / rows, (left + width) / columns)
 
-    def _add_coin(self, step: Step, recipe: Recipe) -> None:
+    def _add_coin(self, step: Step, planned: PlannedStep) -> None:
         """The draw that chose this step's branch."""
-        for decision, _ in self.plan.options_holding(recipe):
+        for decision, _ in self.plan.options_holding(planned):
             variate = decision.variate
             if variate and decision.options[1:] and (draw := self.read(Tensor(variate.stream))) is not None:
                 step.params["branch draw"] = draw.flat[variate.element or 0].item()
 
 
-class Reading(Moment):
-    """A whole run. Values inside loops are those of the first iteration."""
+class RunReadout(Readout):
+    """A whole run. Readout inside loops are those of the first iteration."""
 
     def __init__(self, plan: Plan, feed: Feed, execution: Execution) -> None:
         self.execution = execution
@@ -179,24 +173,19 @@ class Reading(Moment):
         return self.boxes([self.plan.boxes.output] if self.plan.boxes else [], size)
 
     def steps(self) -> list[Step]:
-        feed, first = self.feed, self.plan.first_step
-        boxes = feed.sample.boxes
-        kept = None if boxes is None else np.arange(len(boxes))
-        given = Step(first.title, first.node, feed.image, boxes, {}, feed.sample.labels, feed.masks, kept)
-        given.function, given.kind, given.colours = (
-            first.function,
-            first.code,
-            Colours(white=np.full(1, feed.white)),
-        )
+        feed = self.feed
+        given = _step(self.plan.input_step, feed.image, PixelEncoding(white=np.full(1, feed.white)))
+        given.boxes, given.labels, given.masks = feed.sample.boxes, feed.sample.labels, feed.masks
+        given.kept = None if given.boxes is None else np.arange(len(given.boxes))
         steps = [given]
-        for moment, recipe in self._timeline():
-            if moment.took(recipe):
-                steps.append(moment.step(recipe, steps[-1]))
+        for values, planned in self._timeline():
+            if values.took(planned):
+                steps.append(values.step(planned, steps[-1]))
         return steps
 
-    def _timeline(self) -> Iterator[tuple[Moment, Recipe]]:
-        """Each step with the moment to read it at. A loop that works on one image repeats its steps."""
-        pending = list(self.plan.recipes)
+    def _timeline(self) -> Iterator[tuple[Readout, PlannedStep]]:
+        """Each step with the values to read it from. A loop that works on one image repeats its steps."""
+        pending = list(self.plan.steps)
         iterations = self.execution.iterations if self.plan.repeats else []
         while pending:
             around = [loop for loop, _ in iterations if pending[0].tensor.node in loop.members]
@@ -204,8 +193,20 @@ class Reading(Moment):
                 yield self, pending.pop(0)
                 continue
             loop = max(around, key=lambda each: len(each.members))
-            inside = [recipe for recipe in pending if recipe.tensor.node in loop.members]
-            pending = [recipe for recipe in pending if recipe not in inside]
-            for firing, values in enumerate(values for each, values in iterations if each is loop):
-                moment = Moment(self.plan, self.feed, ChainMap(values, self.execution.values), firing)
-                yield from ((moment, recipe) for recipe in inside)
+            inside = [planned for planned in pending if planned.tensor.node in loop.members]
+            pending = [planned for planned in pending if planned not in inside]
+            for firing, own in enumerate(own for each, own in iterations if each is loop):
+                values = Readout(self.plan, self.feed, ChainMap(own, self.execution.values), firing)
+                yield from ((values, planned) for planned in inside)
+
+
+def _step(planned: PlannedStep, image: Array, encoding: PixelEncoding) -> Step:
+    return Step(
+        planned.title,
+        planned.node,
+        image,
+        function=planned.function,
+        kind=planned.kind,
+        encoding=encoding,
+        id=planned.id,
+    )

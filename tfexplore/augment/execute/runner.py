@@ -1,9 +1,10 @@
-"""Runs a plan on one sample. Belongs in the worker."""
+"""Runs a plan on one sample."""
 
 import gc
 import pickle
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
@@ -14,13 +15,13 @@ import numpy as np
 from tfexplore.augment import forcing
 from tfexplore.augment.execute.box_trial import box_format_of
 from tfexplore.augment.execute.feeding import Feed, feed_for
-from tfexplore.augment.execute.readout import Reading
-from tfexplore.augment.find.assembly import Plan
+from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.forcing import Forced
+from tfexplore.augment.model import Plan
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.tensorflow.compiled import Compiled
-from tfexplore.runtime.tensorflow.interpreter import Blocked, Chance, Interpreter
+from tfexplore.runtime.tensorflow.compiled import Compiled, InvalidOpError, can_compile
+from tfexplore.runtime.tensorflow.interpreter import Blocked, Interpreter, Randomness
 from tfexplore.samples.box_formats import USUAL, BoxFormat, are_plausible
 from tfexplore.samples.sample import Sample
 
@@ -31,7 +32,7 @@ class Runner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.interpreter = Interpreter(plan.program)
-        self.outputs = [port.output for port in (plan.image, plan.boxes, plan.labels, plan.masks) if port]
+        self.outputs = [port.output for port in plan.ports]
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
 
     def feed(self, sample: Sample) -> Feed:
@@ -43,34 +44,37 @@ class Runner:
 
     def execute(
         self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
-    ) -> Reading:
+    ) -> RunReadout:
         steered = {selector.tensor for decision in forced for selector in decision.cases}
         # A selector that is itself a draw is replayed as one, anew in each turn of a loop.
         given = {t: draws[key] for key, t in self.selectors.items() if key in draws and not self.plan.program[t].stream}
         replayed = {tensor: value for tensor, value in given.items() if tensor not in steered}
         overrides = replayed | forcing.overrides(self.plan, forced)
-        chance = Chance(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
-        reading = Reading(self.plan, feed, self.interpreter.run(self.outputs, feed.tensors | overrides, chance))
+        randomness = Randomness(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
+        run = RunReadout(self.plan, feed, self.interpreter.run(self.outputs, feed.tensors | overrides, randomness))
         # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
-        reading.execution.draws |= {str(t): value for t, value in overrides.items() if reading.read(t) is not None}
-        return reading
+        run.execution.draws |= {str(t): value for t, value in overrides.items() if run.read(t) is not None}
+        return run
 
     @cached_property
     def compiled(self) -> Compiled | None:
         plan = self.plan
-        ports = [port for port in (plan.image, plan.boxes, plan.labels, plan.masks, *plan.stand_ins) if port]
-        return Compiled.of(
-            plan.program, {port.entry: port.dtype for port in ports}, self.outputs, self.selectors.values()
-        )
+        if not can_compile(plan.program):
+            return None
+        inputs = {port.entry: port.dtype for port in (*plan.ports, *plan.partners, *plan.stand_ins)}
+        try:
+            return Compiled(plan.program, inputs, self.outputs, self.selectors.values())
+        except InvalidOpError:
+            return None
 
-    def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING) -> Reading:
-        """For the results, choices and draws alone: the reading may have no steps, nor say which boxes were kept."""
+    def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING) -> RunReadout:
+        """For the results, choices and draws alone: the run may have no steps, nor say which boxes were kept."""
         port, boxes = self.plan.boxes, feed.sample.boxes
         is_padded = port and boxes is not None and feed.tensors[port.entry].size != boxes.size
         if not is_padded and not forcing.overrides(self.plan, forced) and self.compiled:
-            chance = Chance(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
-            if execution := self.compiled.run(feed.tensors, chance):
-                return Reading(self.plan, feed, execution)
+            randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
+            with suppress(InvalidOpError):  # the interpreter then says which op, and keeps the steps before it
+                return RunReadout(self.plan, feed, self.compiled.run(feed.tensors, randomness))
         return self.execute(feed, seed, forced)
 
     def trace(self, sample: Sample, request: Request) -> Trace:
@@ -78,48 +82,49 @@ class Runner:
         feed, forced = self.feed(sample), forcing.resolve(self.plan, force)
         follows_boxes = self.plan.boxes and sample.labels is not None and not feed.feeds_labels
         if with_steps or draws or follows_boxes:
-            reading = self.execute(feed, seed, forced, draws)
+            run = self.execute(feed, seed, forced, draws)
         else:
-            reading = self.execute_quickly(feed, seed, forced)
-        if self.blocker(reading) and self.selectors.keys() & reading.execution.draws.keys():
+            run = self.execute_quickly(feed, seed, forced)
+        if self.blocker(run) and self.selectors.keys() & run.execution.draws.keys():
             # A branch for portraits can fail on a landscape that was forced into it.
             turned = self.execute(self.feed(_turned(sample)), seed, forced, draws)
             if not self.blocker(turned):
                 turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
-                reading = turned
-        trace = self._trace(reading, seed, with_steps or bool(self.blocker(reading)))
-        if blocker := self.blocker(reading):
+                run = turned
+        trace = self._trace(run, seed, with_steps or bool(self.blocker(run)))
+        if blocker := self.blocker(run):
             raise StoppedError(blocker.node, blocker.reason, trace)
         return trace
 
-    def blocker(self, reading: Reading) -> Blocked | None:
+    def blocker(self, run: RunReadout) -> Blocked | None:
         output = self.plan.image.output
-        if reading.raw(output) is None:
+        if run.raw(output) is None:
             return Blocked(output.node, "no branch leads to it for these draws")
-        return reading.blocker(output)
+        return run.blocker(output)
 
-    def _trace(self, reading: Reading, seed: int, with_steps: bool) -> Trace:
-        plan, feed, steps = self.plan, reading.feed, reading.steps() if with_steps else []
-        image = reading.image(plan.image.output)
-        boxes, kept = reading.final_boxes()
-        labels = reading.labels(kept)
-        if plan.labels and feed.feeds_labels and (made := reading.read(plan.labels.output)) is not None:
+    def _trace(self, run: RunReadout, seed: int, with_steps: bool) -> Trace:
+        plan, feed, steps = self.plan, run.feed, run.steps() if with_steps else []
+        image = run.image(plan.image.output)
+        boxes, kept = run.final_boxes()
+        labels = run.labels(kept)
+        if plan.labels and feed.feeds_labels and (made := run.read(plan.labels.output)) is not None:
             made = made[0] if made.ndim > int(bool(plan.boxes)) and "N" in plan.image.layout else made
             labels = made[: len(boxes)] if boxes is not None and made.ndim else made
-        notes = list(feed.notes)
+        notes, picks = list(feed.notes), run.picks(plan.outline)
         if boxes is not None and not are_plausible(boxes):
             notes.append("The graph turns the boxes into another format, so they are given and drawn as it made them.")
         for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
-            if port and getattr(feed.sample, name) is not None and (blocker := reading.blocker(port.output)):
+            if port and getattr(feed.sample, name) is not None and (blocker := run.blocker(port.output)):
                 notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")
         return Trace(
             image=steps[-1].image if image is None else image,
             boxes=boxes,
             labels=labels,
-            masks=reading.masks([plan.masks.output] if plan.masks else []),
+            masks=run.masks([plan.masks.output] if plan.masks else []),
             seed=seed,
-            choices=reading.choices(plan.outline),
-            draws=reading.execution.draws,
+            choices=plan.choices(picks),
+            picks=picks,
+            draws=run.execution.draws,
             notes=notes,
             fetch_steps=steps.copy,
         )

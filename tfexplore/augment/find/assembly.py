@@ -1,60 +1,26 @@
-"""All that is needed to run one pipeline, as plain data that any worker can take."""
+"""Cuts one image's route out of a Program, and assembles its Plan."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from dataclasses import replace
 
-from tfexplore.augment.find.decisions import Decision, Option, decisions_of
-from tfexplore.augment.find.outline import Choices, Item, outline_of, walk_decisions
-from tfexplore.augment.route.companions import Companions, Passage
-from tfexplore.augment.route.forks import gates_of
+from tfexplore.augment.find.decisions import decisions_of
+from tfexplore.augment.find.naming import name_decisions
+from tfexplore.augment.find.outline import outline_of
+from tfexplore.augment.model import Plan, Port
+from tfexplore.augment.paths import walk_decisions
+from tfexplore.augment.route.companions import Companions, Endpoints
+from tfexplore.augment.route.forks import forks_of
 from tfexplore.augment.route.pixel_range import expected_white
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.steps.planning import Recipe, place_of, recipes_of
-from tfexplore.graph.tensors import Shape, Tensor
+from tfexplore.augment.steps.planning import input_step, planned_steps
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
+from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
-from tfexplore.program.lowering import MISSING
-from tfexplore.program.program import FED, Op, Program
+from tfexplore.program.program import Op, Program
 from tfexplore.wording import listed
-
-
-class Port(NamedTuple):
-    """Where something enters and leaves the pipeline, and in what form it must enter."""
-
-    entry: Tensor
-    output: Tensor
-    dtype: str
-    shape: Shape | None
-    layout: str = ""
-    output_layout: str = ""
-
-
-@dataclass
-class Plan:
-    program: Program
-    image: Port
-    boxes: Port | None
-    labels: Port | None
-    masks: Port | None
-    white: float  # the value of a white pixel at the entry
-    stand_ins: list[Port]  # other inputs, which the file does not hold; one with a layout is a second image
-    first_step: Recipe
-    recipes: list[Recipe]
-    outline: list[Item]
-    decisions: list[Decision]
-    box_sources: dict[str, list[Tensor]]  # for each op that carries boxes, the inputs that they come from
-    repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
-    notes: list[str] = field(default_factory=list)
-
-    def options_holding(self, recipe: Recipe) -> list[tuple[Decision, Option]]:
-        """The options that a step is directly in; none for a step that every run takes."""
-        return [(d, option) for d in self.decisions for option in d.options if recipe in option.contents]
-
-    def takes(self, recipe: Recipe, choices: Choices) -> bool:
-        holding = self.options_holding(recipe)
-        return not holding or any(choices.get(decision.name) == option.label for decision, option in holding)
 
 
 def plan_of(
@@ -68,20 +34,22 @@ def plan_of(
     companions = Companions(route, output)
     boxes = companions.boxes(boxes_entry)
     labels = companions.labels(has_boxes=boxes is not None)
-    mask_passage = Passage(masks.entry.tensor, masks.output) if masks and masks.output else None
-    recipes = [
+    mask_ends = Endpoints(masks.entry.tensor, masks.output) if masks and masks.output else None
+    steps = [
         replace(
-            recipe,
-            boxes=companions.at_step(recipe, boxes) if boxes else (),
-            masks=companions.at_step(recipe, mask_passage) if mask_passage else (),
+            step,
+            boxes=companions.at_step(step, boxes) if boxes else (),
+            masks=companions.at_step(step, mask_ends) if mask_ends else (),
         )
-        for recipe in recipes_of(route)
+        for step in planned_steps(route)
     ]
-    outline = outline_of(recipes, decisions_of(gates_of(route, output), route), route)
+    outline = outline_of(steps, decisions_of(forks_of(route, output), route), route.program)
+    name_decisions(list(walk_decisions(outline)), route)
     image = _image_port(route, output)
     mask_port = _image_port(masks, masks.output) if masks and masks.output else None
-    box_port, label_port = (_port(passage, route.program) if passage else None for passage in (boxes, labels))
-    program, stand_ins = _cut_out(route, [port for port in (image, box_port, label_port, mask_port) if port])
+    box_port = _port(boxes, route.program) if boxes else None
+    label_port = _port(labels, route.program) if labels else None
+    program, other_inputs = _cut_out(route, [port for port in (image, box_port, label_port, mask_port) if port])
     box_way = companions.way(boxes) if boxes else set()
     plan = Plan(
         program=program,
@@ -89,21 +57,22 @@ def plan_of(
         boxes=box_port,
         labels=label_port,
         masks=mask_port,
+        partners=[port for port in other_inputs if port.entry in partners],
+        stand_ins=[port for port in other_inputs if port.entry not in partners],
         white=expected_white(route),
-        stand_ins=[port._replace(layout=image.layout) if port.entry in partners else port for port in stand_ins],
-        first_step=Recipe("Input", "input", image.entry, image.layout, *place_of(route.program[image.entry])),
-        recipes=recipes,
+        input_step=input_step(route),
+        steps=steps,
         outline=outline,
         decisions=list(walk_decisions(outline)),
         box_sources={name: route.flow.carried(route.program.ops[name]) for name in box_way},
         repeats=any(_feeds_image_back(op, route) for op in route.ops),
     )
-    plan.notes = _notes(plan)
+    plan.notes = list(_notes(plan))
     return plan
 
 
-def _port(passage: Passage, program: Program) -> Port:
-    return Port(*passage, program.dtype(passage.entry) or "float32", program.shape(passage.entry))
+def _port(ends: Endpoints, program: Program) -> Port:
+    return Port(*ends, program.dtype(ends.entry) or "float32", program.shape(ends.entry))
 
 
 def _image_port(route: Route, output: Tensor) -> Port:
@@ -113,8 +82,8 @@ def _image_port(route: Route, output: Tensor) -> Port:
 
 
 def _feeds_image_back(op: Op, route: Route) -> bool:
-    source = route.program[route.program.origin(op.inputs[0])] if op.kind == "NextIteration" else None
-    return source is not None and not source.kind.startswith(("TensorArray", "TensorList"))
+    source = route.program[route.program.origin(op.inputs[0])] if op.type == "NextIteration" else None
+    return source is not None and source.type not in op_types.TENSOR_LISTS
 
 
 def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
@@ -123,9 +92,9 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
     entry_ops = {tensor.node for tensor in entries}
 
     def cut(op: Op) -> Op:
-        if op.name in entry_ops or is_flag(op) or (SOURCES.fullmatch(op.kind) and op.kind != MISSING):
+        if op.name in entry_ops or is_flag(op) or (op.type in SOURCES and op.type != op_types.MISSING):
             # Within a loop, an input still waits for its turn.
-            return Op(op.name, FED, [], op.needs if route.flow.frames[op.name] else [])
+            return Op(op.name, op_types.FED, [], op.needs if route.flow.frames[op.name] else [])
         return op
 
     def gather(replaced: dict[str, Op]) -> list[Op]:
@@ -133,31 +102,30 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
         return [replaced.get(op.name) or cut(op) for op in route.flow.in_order(names)]
 
     def missing(ops: list[Op]) -> list[Tensor]:
-        fed = {op.name for op in ops if op.kind == FED}
+        fed = {op.name for op in ops if op.type == op_types.FED}
         return list(dict.fromkeys(t for op in ops for t in op.inputs if t.node in fed and t not in entries))
 
     # An assertion about a value that we made up would fail for no fault of the user's.
     first = Program(gather({}))
     made_up = [op.name for tensor in missing(list(first)) for op, _ in first.readers_of(tensor)]
     doubtful = reach(made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels))
-    asserts = [op for op in first if op.kind == "Assert" and op.name in doubtful]
+    asserts = [op for op in first if op.type == "Assert" and op.name in doubtful]
     ops = gather({op.name: Op(op.name, "NoOp", [], op.controls) for op in asserts})
-    return Program(ops), [_port(Passage(tensor, tensor), whole) for tensor in missing(ops)]
+    return Program(ops), [_port(Endpoints(tensor, tensor), whole) for tensor in missing(ops)]
 
 
-def _notes(plan: Plan) -> list[str]:
-    notes = []
+def _notes(plan: Plan) -> Iterator[str]:
     if plan.image.dtype.startswith("float"):
-        notes.append(f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}.")
-    notes += [
-        f"{port.entry} is a second image to blend with; it is given the same one."
-        for port in plan.stand_ins
-        if port.layout
-    ]
-    if made_up := [str(port.entry) for port in plan.stand_ins if not port.layout and port.dtype != "string"]:
-        notes.append(f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}.")
-    drawing = plan.program.wiring.downstream(op.name for op in plan.program if op.stream and "Shuffle" in op.kind)
-    if sum(any(s.tensor.node in drawing for s in decision.cases) for decision in plan.decisions) > 1:
-        notes.append("Several decisions follow from one shuffled order, so some of the listed paths never occur.")
-    blockers = {op.kind: op for op in reversed(list(plan.program)) if op.kind != FED and refusal(op.kind)}
-    return notes + [f"Node {op.name!r} cannot run: its op {kind} {refusal(kind)}." for kind, op in blockers.items()]
+        yield f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}."
+    for port in plan.partners:
+        yield f"{port.entry} is a second image to blend with; it is given the same one."
+    if made_up := [str(port.entry) for port in plan.stand_ins if port.dtype != "string"]:
+        yield f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}."
+    shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
+    shuffled = plan.program.wiring.downstream(shuffles)
+    if sum(any(s.tensor.node in shuffled for s in decision.cases) for decision in plan.decisions) > 1:
+        yield "Several decisions follow from one shuffled order, so some of the listed paths never occur."
+    first_of_type = {op.type: op for op in reversed(list(plan.program)) if op.type != op_types.FED}
+    for op in first_of_type.values():
+        if reason := refusal(op.type):
+            yield f"Node {op.name!r} cannot run: its op {op.type} {reason}."

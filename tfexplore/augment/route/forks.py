@@ -3,21 +3,23 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfexplore.augment.route.route import Route, When
-from tfexplore.augment.steps.planning import masked_flips
+from tfexplore.augment.model import When
+from tfexplore.augment.route.route import Route
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.branches import Selector
 from tfexplore.program.program import Op
 
 
-class Gate(NamedTuple):
+class Fork(NamedTuple):
+    """An op at which the way of a run depends on a selector."""
+
     selector: Selector
     branches: frozenset[int]  # those that lead somewhere
-    guard: When  # on which the gate itself matters
+    guard: When  # on which the fork itself matters
     op: Op
 
 
-def gates_of(route: Route, output: Tensor) -> list[Gate]:
+def forks_of(route: Route, output: Tensor) -> list[Fork]:
     """The forks on the image's route, and those behind its settings, such as the size to resize to."""
     flow = route.flow
     found = []
@@ -29,12 +31,12 @@ def gates_of(route: Route, output: Tensor) -> list[Gate]:
         sides: dict[Selector, set[int]] = {}
         for selector, branch in _sides(op, route):
             sides.setdefault(selector, set()).add(branch)
-        found += [Gate(selector, frozenset(branches), guard, op) for selector, branches in sides.items()]
+        found += [Fork(selector, frozenset(branches), guard, op) for selector, branches in sides.items()]
     return found
 
 
 def _sides(op: Op, route: Route) -> Iterator[tuple[Selector, int]]:
-    if op.kind == "Merge":
+    if op.type == "Merge":
         branches = route.flow.branches
         for tensor in op.inputs:
             # Only the outermost condition that ends here; the inner ones have Merges of their own.
@@ -42,5 +44,14 @@ def _sides(op: Op, route: Route) -> Iterator[tuple[Selector, int]]:
             yield from route.open_conditions(ending[:1]) or ()
     elif op.name in route.when:
         for index in route.flow.carriers(op):
-            yield from route.gate(op, index)
+            yield from route.conditions_to_pass(op, index)
         yield from ((selector, branch) for selector in masked_flips(op, route) for branch in (0, 1))
+
+
+def masked_flips(op: Op, route: Route) -> dict[Selector, str]:
+    """For the old Reverse, which takes a mask: the mask's random elements, and the axis of each."""
+    if op.type != "Reverse":
+        return {}
+    mask = route.program.origin(op.inputs[1])
+    axes = {Selector(mask, index): axis for index, axis in enumerate(route.layout_before(op)) if axis in "HW"}
+    return {selector: axis for selector, axis in axes.items() if route.constants.variates(*selector)}

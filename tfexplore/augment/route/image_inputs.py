@@ -4,51 +4,57 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.program.flow import SOURCES, Flow
 from tfexplore.program.program import Op
 
-_DECODERS = re.compile(r"Decode(Jpeg|Png|Gif|Bmp|Image|WebP)")
 _UNPACKING = frozenset({"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"})
 _PIXEL_TYPES = re.compile(r"u?int\d+|b?float\d+")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImageInput:
     tensor: Tensor
     dtype: str
     shape: Shape | None
     decoded: bool = False  # so it is certainly an image
 
 
-def entries(flow: Flow) -> list[Entry]:
+def image_inputs(flow: Flow) -> list[ImageInput]:
     found = {entry.tensor: entry for op in flow.program if op.name not in flow.learned for entry in _at(op, flow)}
     return list(found.values())
 
 
-def entry_at(tensor: Tensor, flow: Flow) -> Entry:
-    return Entry(tensor, flow.program.dtype(tensor) or "float32", flow.program.shape(tensor))
+def input_at(tensor: Tensor, flow: Flow) -> ImageInput:
+    return ImageInput(tensor, flow.program.dtype(tensor) or "float32", flow.program.shape(tensor))
 
 
-def _at(op: Op, flow: Flow) -> Iterator[Entry]:
+def _at(op: Op, flow: Flow) -> Iterator[ImageInput]:
     program = flow.program
-    if _DECODERS.fullmatch(op.kind):
+    if op.type in op_types.IMAGE_DECODERS:
         tensor = _after_dispatch(op, flow)
         shape = program.shape(tensor)
         channels = op.attr("channels") or None
         fallback = (None, None, channels)
-        yield Entry(tensor, program.dtype(tensor) or "uint8", shape if shape and len(shape) > 2 else fallback, True)
-    elif op.kind == "DecodeAndCropJpeg" and op.inputs:
-        yield Entry(program.origin(op.inputs[0]), "string", (), decoded=True)
-    elif op.kind in ("DecodeRaw", "DecodeCSV"):
+        yield ImageInput(
+            tensor, program.dtype(tensor) or "uint8", shape if shape and len(shape) > 2 else fallback, True
+        )
+    elif op.type == "DecodeAndCropJpeg" and op.inputs:
+        yield ImageInput(program.origin(op.inputs[0]), "string", (), decoded=True)
+    elif op.type in ("DecodeRaw", "DecodeCSV"):
         yield from _after_unpacking(op.output, flow)
-    elif SOURCES.fullmatch(op.kind) or _loads_in_python(op, flow):
+    elif op.type in SOURCES or _loads_in_python(op, flow):
         for port, dtype in enumerate(op.dtypes):
             tensor = Tensor(op.name, port)
             shape = program.shape(tensor)
-            if _PIXEL_TYPES.fullmatch(dtype or "") and program.readers_of(tensor):
-                unpacked = [] if shape and len(shape) > 2 else list(_after_unpacking(tensor, flow))
-                yield from unpacked or ([entry_at(tensor, flow)] if _could_be_image(shape) else [])
+            if not _PIXEL_TYPES.fullmatch(dtype or "") or not program.readers_of(tensor):
+                continue
+            is_flat = shape is None or len(shape) <= 2
+            if is_flat and (unpacked := list(_after_unpacking(tensor, flow))):
+                yield from unpacked
+            elif _could_be_image(shape):
+                yield input_at(tensor, flow)
 
 
 def _could_be_image(shape: Shape | None) -> bool:
@@ -57,7 +63,9 @@ def _could_be_image(shape: Shape | None) -> bool:
 
 
 def _loads_in_python(op: Op, flow: Flow) -> bool:
-    return "PyFunc" in op.kind and all(flow.program.dtype(tensor) == "string" for tensor in op.inputs[:1])
+    return op.type in op_types.PYTHON_CALLBACKS and all(
+        flow.program.dtype(tensor) == "string" for tensor in op.inputs[:1]
+    )
 
 
 def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
@@ -66,26 +74,26 @@ def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
     meetings = [
         op
         for op in flow.in_order(own)
-        if op.kind == "Merge"
-        and any(tensor.node not in own and flow.program[tensor].kind != "Enter" for tensor in op.inputs)
+        if op.type == "Merge"
+        and any(tensor.node not in own and flow.program[tensor].type != "Enter" for tensor in op.inputs)
         and not flow.draws_behind([op.output])
     ]
     return (meetings[-1] if meetings else decoder).output
 
 
-def _after_unpacking(flat: Tensor, flow: Flow) -> Iterator[Entry]:
+def _after_unpacking(flat: Tensor, flow: Flow) -> Iterator[ImageInput]:
     """Where flat numbers first have an image's shape, with a Transpose to channels-last if one follows."""
     program = flow.program
     later = flow.onward(flat)
-    plain = flow.onward(flat, stop_at={name for name in later if program.ops[name].kind not in _UNPACKING})
+    plain = flow.onward(flat, stop_at={name for name in later if program.ops[name].type not in _UNPACKING})
     for op in flow.in_order(plain):
-        sizes = flow.constants.entries(op.inputs[-1]) if op.kind == "Reshape" else None
+        sizes = flow.constants.entries(op.inputs[-1]) if op.type == "Reshape" else None
         if not sizes or len(sizes) not in (3, 4):
             continue
         shape: Shape = tuple(size if size and size > 0 else None for size in sizes)
-        turns = [reader for reader, _ in program.readers_of(op.output) if reader.kind == "Transpose"]
+        turns = [reader for reader, _ in program.readers_of(op.output) if reader.type == "Transpose"]
         order = flow.constants.numbers(turns[0].inputs[-1]) if turns else None
         if order and sorted(order) == list(range(len(shape))):
             op, shape = turns[0], tuple(shape[axis] for axis in order)
-        yield Entry(op.output, program.dtype(op.output) or "float32", shape)
+        yield ImageInput(op.output, program.dtype(op.output) or "float32", shape)
         return

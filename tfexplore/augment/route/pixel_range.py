@@ -3,21 +3,21 @@
 import numpy as np
 
 from tfexplore.augment.route.route import Route
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.distributions import sweep
-from tfexplore.program.flow import ELEMENTWISE
 
 
 def expected_white(route: Route) -> float:
     if not route.entry.dtype.startswith("float"):
         return 65535.0 if route.entry.dtype == "uint16" else 255.0
     for op in route.ops:
-        if op.kind == "RGBToHSV":
+        if op.type == "RGBToHSV":
             break  # what follows are hues, not pixels
-        settings = route.settings(op) if op.kind in ELEMENTWISE or op.kind == "ClipByValue" else []
+        settings = route.settings(op) if op.type in op_types.ELEMENTWISE or op.type == "ClipByValue" else []
         size = _magnitude(settings[-1], route) if settings else 0.0
-        if size and (op.kind == "Mul" or "Div" in op.kind):
-            factor = size if op.kind == "Mul" else 1 / size
+        if size and (op.type == "Mul" or op.type in op_types.DIVISIONS):
+            factor = size if op.type == "Mul" else 1 / size
             if not 0.01 < factor < 100:
                 return 1.0 if factor > 1 else 255.0
         elif size:

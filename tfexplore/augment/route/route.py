@@ -4,28 +4,28 @@ from functools import cached_property
 
 import numpy as np
 
-from tfexplore.augment.route.axes import contradicts, layout_after, layout_of
-from tfexplore.augment.route.image_inputs import Entry
-from tfexplore.graph.ops import op_kind, searches_crop
+from tfexplore.augment.model import When
+from tfexplore.augment.route.axes import contradicts, layout_after
+from tfexplore.augment.route.image_inputs import ImageInput
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Category, Distribution, OpSet, op_category
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.program.arithmetic import Arithmetic, is_per_pixel
 from tfexplore.program.branches import Condition, Selector
 from tfexplore.program.distributions import branch_numbers, sweep
 from tfexplore.program.flow import SINKS, SOURCES, Flow, is_flag
-from tfexplore.program.program import SWITCHES, Op
+from tfexplore.program.program import Op
+from tfexplore.samples.axis_order import layout_of
 
-_TRAILING = frozenset({"Identity", "ExpandDims", "Reshape", "EnsureShape", "Snapshot", "CheckNumerics"})
-_MOVING_EXAMPLES = ("Gather", "TensorArray", "TensorList", "Reshape", "Pack", "Concat")
-_SELECTS = ("Select", "SelectV2")
-
-When = frozenset[Condition]
+_TRAILING = OpSet(r"Identity|ExpandDims|Reshape|EnsureShape|CheckNumerics")
+_MOVING_EXAMPLES = op_types.GATHERS | op_types.TENSOR_LISTS | op_types.JOINS | OpSet("Reshape")
 
 
 class Route:
     """`when` maps each op between the entry and the output to the conditions on which its result is used."""
 
-    def __init__(self, flow: Flow, entry: Entry, foreign: set[str], output: Tensor | None = None) -> None:
+    def __init__(self, flow: Flow, entry: ImageInput, foreign: set[str], output: Tensor | None = None) -> None:
         self.flow, self.program, self.entry = flow, flow.program, entry
         self.reached = flow.onward(entry.tensor)
         self.pixels = self.reached | {entry.tensor.node}
@@ -43,6 +43,7 @@ class Route:
 
     @cached_property
     def streams(self) -> set[str]:
+        """The random streams that bear on the image."""
         return {draw.stream or "" for op in self.ops for draw in self.own_draws(op)}
 
     def has_pixels(self, tensor: Tensor) -> bool:
@@ -53,6 +54,10 @@ class Route:
 
     def settings(self, op: Op) -> list[Tensor]:
         return [tensor for tensor in op.inputs if not self.has_pixels(tensor)]
+
+    def ops_behind(self, settings: list[Tensor]) -> list[Op]:
+        """The ops that compute these tensors, short of the image itself."""
+        return self.flow.in_order(self.flow.behind(settings, stop_at=self.pixels))
 
     def own_draws(self, op: Op) -> list[Op]:
         """The draws that reach the op other than through the image."""
@@ -65,9 +70,9 @@ class Route:
     def draws_setting(self, tensors: list[Tensor]) -> list[Op]:
         def sources(name: str) -> list[str]:
             source = self.program.ops[name]
-            if source.stream or source.kind == "Shape":
+            if source.stream or source.type == "Shape":
                 return []
-            inputs = source.inputs[:1] if source.kind in SWITCHES else source.inputs
+            inputs = source.inputs[:1] if source.type in op_types.SWITCHES else source.inputs
             return [tensor.node for tensor in inputs if tensor.node not in self.pixels]
 
         behind = reach((tensor.node for tensor in tensors), sources)
@@ -84,13 +89,13 @@ class Route:
             return False
         shape = self.entry.shape or ()
         has_channels = len(shape) >= 3 and shape[layout_of(shape).index("C")] in (1, 3)
-        has_image_op = any(op_kind(op.kind) == "image" for op in self.ops)
-        is_cropped = any(searches_crop(stream.kind) for op in self.ops for stream in self.own_draws(op))
+        has_image_op = any(op_category(op.type) is Category.IMAGE for op in self.ops)
+        is_cropped = any(stream.type in op_types.CROP_SEARCHES for op in self.ops for stream in self.own_draws(op))
         return self.entry.decoded or has_channels or has_image_op or is_cropped
 
     def is_blended_with(self, other: "Route") -> bool:
         """Whether another image of the same form is added to this one, as in mixup."""
-        sums = (op for op in self.ops if op.kind in ("Add", "AddV2") and op.name in other.reached)
+        sums = (op for op in self.ops if op.type in op_types.ADDITIONS and op.name in other.reached)
         meets = any(other.has_pixels(tensor) and not self.has_pixels(tensor) for op in sums for tensor in op.inputs)
         return meets and (self.entry.dtype, self.entry.shape) == (other.entry.dtype, other.entry.shape)
 
@@ -99,25 +104,25 @@ class Route:
         if not image.output or self.output != image.output:
             return
         taken = self.flow.onward(image.output) | {image.output.node}
-        results = (tensor for op in self.program if SINKS.fullmatch(op.kind) for tensor in op.inputs)
+        results = (tensor for op in self.program if op.type in SINKS for tensor in op.inputs)
         if own := next((t for t in results if t.node in self.reached and t.node not in taken), None):
             self.output = own
             self._settle_layout(own)
 
     def _is_randomised(self, op: Op) -> bool:
-        if op.kind.startswith(_MOVING_EXAMPLES) and not self.picks_channels(op):
+        if op.type in _MOVING_EXAMPLES and not self.picks_channels(op):
             return False
-        adds_noise = op.kind in ("Add", "AddV2", "Sub")
-        draws = [draw for draw in self.own_draws(op) if op.kind == "Switch" or not self._shuffles_data(draw)]
+        adds_noise = op.type in op_types.SUMS
+        draws = [draw for draw in self.own_draws(op) if op.type == "Switch" or not self._shuffles_data(draw)]
         return any(adds_noise or not is_per_pixel(draw, self.flow.constants) for draw in draws)
 
     def picks_channels(self, op: Op) -> bool:
-        return op.kind == "GatherV2" and self.flow.constants.number(op.inputs[2]) == -1
+        return op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) == -1
 
     def _shuffles_data(self, draw: Op) -> bool:
         """As opposed to a list of settings, such as scales."""
-        behind = self.flow.in_order(self.flow.behind(draw.inputs)) if "Shuffle" in draw.kind else []
-        return any(SOURCES.fullmatch(op.kind) for op in behind)
+        behind = self.flow.in_order(self.flow.behind(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
+        return any(op.type in SOURCES for op in behind)
 
     def _find_output(self, foreign: set[str]) -> Tensor | None:
         """The last tensor before the image meets a queue, the model, or other images in a batch."""
@@ -133,17 +138,17 @@ class Route:
 
         def merit(op: Op) -> tuple[int, int, int]:
             readers = self.program.readers[op.name]
-            taken = [(r, index) for r, index in readers if SINKS.fullmatch(r.kind) or r.name in joins | flow.learned]
-            taken = [(r, index) for r, index in taken if "Summary" not in r.kind]
+            taken = [(r, index) for r, index in readers if r.type in SINKS or r.name in joins | flow.learned]
+            taken = [(r, index) for r, index in taken if r.type not in op_types.SUMMARIES]
             use = 2 if taken else int(not readers)
             first_among_results = -min((index for _, index in taken), default=0)
             return len(self.anchors & flow.behind([op.output])), use, first_among_results
 
-        ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.kind != "Switch"]
+        ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.type != "Switch"]
         if not ends:
             return None
         last = max(reversed(ends), key=merit)
-        while last.kind in _TRAILING and last.inputs[0].node in changed and last.inputs[0].port == 0:
+        while last.type in _TRAILING and last.inputs[0].node in changed and last.inputs[0].port == 0:
             last = self.program[last.inputs[0]]
         return last.output
 
@@ -170,12 +175,12 @@ class Route:
             op = self.program.ops[pending.pop()]
             for index in self.flow.carriers(op):
                 source = op.inputs[index]
-                conditions = self.open_conditions([*self.flow.branches.of(source), *self.gate(op, index)])
+                conditions = self.open_conditions([*self.flow.branches.of(source), *self.conditions_to_pass(op, index)])
                 if conditions is None or source.node not in self.reached:
                     continue
                 # An op that is used on several ways keeps only the conditions common to them all.
                 when = self.when[op.name] | conditions
-                if op.kind in SWITCHES:  # what precedes an only case is not part of it
+                if op.type in op_types.SWITCHES:  # what precedes an only case is not part of it
                     when -= self.flow.branches.only_cases.intersection(self.flow.branches.of(Tensor(op.name, 1))[-1:])
                 when &= self.when.get(source.node, when)
                 if when != self.when.get(source.node):
@@ -193,11 +198,11 @@ class Route:
                 return None
         return frozenset(still_open)
 
-    def gate(self, op: Op, index: int) -> list[Condition]:
+    def conditions_to_pass(self, op: Op, index: int) -> list[Condition]:
         """The condition on which a Select, or a product with a random 0 or 1, lets this input through."""
-        if op.kind in _SELECTS and self._is_coin(op.inputs[0]):
+        if op.type in op_types.SELECTS and self._is_coin(op.inputs[0]):
             return [Condition(Selector(self.program.origin(op.inputs[0])), int(index == 1))]
-        if op.kind == "Mul" and len(op.inputs) == 2 and self._is_coin(op.inputs[1 - index]):
+        if op.type == "Mul" and len(op.inputs) == 2 and self._is_coin(op.inputs[1 - index]):
             return [Condition(Selector(self.program.origin(op.inputs[1 - index])), 1)]
         return []
 

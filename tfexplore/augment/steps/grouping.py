@@ -1,98 +1,86 @@
-"""Reads a route's ops as steps: Transpose then Reverse is one rotation, and six ops are one change of hue."""
+"""Groups the ops on a route into steps."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from tfexplore.augment.route.route import Route, When
-from tfexplore.augment.steps.op_effects import JOIN, Verb, verb_of
-from tfexplore.augment.steps.rescaling import clipping_title, rescaling_title
+from tfexplore.augment.model import When
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.step_kinds import Change, StepKind
+from tfexplore.augment.steps.idioms import OpGroup, with_idioms_joined
+from tfexplore.augment.steps.op_effects import Effect, effect_of
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import OpSet
 from tfexplore.program.program import Op
 
+_CONVEYING = op_types.LOOP_EDGES | op_types.TENSOR_LISTS | OpSet("Switch|Merge")
 
-class Phrase(NamedTuple):
-    verb: Verb
-    ops: list[Op]
-
-
-_IDIOMS = {
-    r"to_hsv (\w+ )*?from_hsv": Verb("hsv", ""),
-    r"centre (affine )*spread": Verb("standardise", "Standardise to mean 0, deviation 1"),
-    r"centre gain restore": Verb("colour", "Contrast"),
-    r"flip_lr swap|swap flip_ud": Verb("turn", "Rotate 90° anticlockwise"),
-    r"swap flip_lr|flip_ud swap": Verb("turn", "Rotate 90° clockwise"),
-    r"encode decode": Verb("colour", "JPEG quality"),
-    r"shift_right shift_left": Verb("colour", "Posterise"),
-    r"mix stack": Verb("mix", "Convert to grey"),
-    r"(affine )+(clip )*to_int|(clip )+to_int|affine( affine)*": Verb("affine", ""),
-    r"clip( clip)*": Verb("clip", ""),
-}
-_CONVEYING = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "TensorArray", "TensorList")
-_TELLING_FIRST = ("warp", "crop", "filter", "colour", "noise", "offset", "gain", "mix", "affine")
+# Of the effects in a tangle of ops, the first of these that is there names the whole.
+_MOST_TELLING_FIRST = (
+    Change.WARP,
+    Change.CROP,
+    Change.FILTER,
+    Change.COLOUR,
+    StepKind.NOISE,
+    StepKind.BRIGHTNESS,
+    StepKind.GAIN,
+    Change.CHANNEL_MIX,
+    StepKind.RESCALE,
+)
 
 
-def phrases(route: Route) -> list[Phrase]:
-    by_condition: dict[When, list[Op]] = defaultdict(list)
+def op_groups(route: Route) -> list[OpGroup]:
+    """A group for each step, in the order that they run."""
+    by_branch: dict[When, list[Op]] = defaultdict(list)
     for op in route.ops:
-        by_condition[route.when[op.name]].append(op)
-    found = [phrase for ops in by_condition.values() for phrase in _idioms(list(_words(ops, route)), route)]
-    return sorted(found, key=lambda phrase: route.program.position[phrase.ops[-1].name])
+        by_branch[route.when[op.name]].append(op)
+    groups: list[OpGroup] = []
+    for ops in by_branch.values():
+        groups += with_idioms_joined(list(_single_effects(ops, route)), route)
+    return sorted(groups, key=lambda group: route.program.position[group.ops[-1].name])
 
 
-def _words(ops: list[Op], route: Route) -> Iterator[Phrase]:
+def _single_effects(ops: list[Op], route: Route) -> Iterator[OpGroup]:
+    effects = {op: effect for op in ops if (effect := effect_of(op, route))}
+    meetings = {op for op, effect in effects.items() if effect.kind is StepKind.BRANCHES_MEET}
+    for tangle in _tangles(ops, meetings, route):
+        acting = [op for op in tangle if op in effects]
+        if len(acting) > 1 and acting[-1] not in meetings:
+            yield OpGroup(_most_telling([effects[op] for op in acting]), tangle)
+        else:
+            yield from (OpGroup(effects[op], [op]) for op in acting)
+
+
+def _tangles(ops: list[Op], meetings: set[Op], route: Route) -> Iterator[list[Op]]:
     """The ops one by one; but where the image is taken apart, all up to where it is whole again."""
-    working = [(index, op) for index, op in enumerate(ops) if not op.kind.startswith(_CONVEYING)]
-    last_read = {tensor.node: index for index, op in working for tensor in route.image_inputs(op)}
-    verbs = [verb_of(op, route) for op in ops]
+    last_read: dict[str, int] = {}
+    for index, op in enumerate(ops):
+        if op.type not in _CONVEYING:
+            last_read |= {tensor.node: index for tensor in route.image_inputs(op)}
     start = open_until = 0
     for index, op in enumerate(ops):
-        if verbs[index] is not JOIN and not op.kind.startswith(_CONVEYING):
-            open_until = max([open_until, *(last_read[tensor.node] for tensor in route.image_inputs(op))])
-        if index < open_until and verbs[index] is not JOIN:
-            open_until = max(open_until, last_read.get(op.name, 0))
-            continue
-        said = [(verb, op) for verb, op in zip(verbs[start : index + 1], ops[start:], strict=False) if verb]
-        if said and (said[-1][0] is JOIN or len(said) == 1):
-            yield from (Phrase(verb, [op]) for verb, op in said)
-        elif said:
-            yield Phrase(_most_telling([verb for verb, _ in said]), ops[start : index + 1])
+        if op not in meetings:
+            if op.type not in _CONVEYING:
+                open_until = max([open_until, *(last_read[tensor.node] for tensor in route.image_inputs(op))])
+            if index < open_until:
+                open_until = max(open_until, last_read.get(op.name, 0))
+                continue
+        yield ops[start : index + 1]
         start = index + 1
 
 
-def _most_telling(verbs: list[Verb]) -> Verb:
-    codes = {verb.code for verb in verbs}
-    if codes <= {"affine", "stack"}:
-        return Verb("reorder", "Adjust each channel")
-    if verbs[-1].title == "Solarise":
-        return verbs[-1]
-    if "gain" in codes and "blend" in codes:
-        return Verb(
-            "colour",
-            "Saturation" if "mix" in codes else "Sharpness" if "filter" in codes else "Blend with a changed copy",
-        )
-    return next((verb for code in _TELLING_FIRST for verb in reversed(verbs) if verb.code == code), verbs[-1])
-
-
-def _idioms(words: list[Phrase], route: Route) -> Iterator[Phrase]:
-    start = 0
-    while start < len(words):
-        rest = " ".join(word.verb.code for word in words[start : start + 40])
-        matches = ((re.match(rf"({pattern})\b", rest), verb) for pattern, verb in _IDIOMS.items())
-        idiom = next(((len(m[0].split()), verb) for m, verb in matches if m and "join" not in m[0]), None)
-        length, verb = idiom or (1, words[start].verb)
-        spanned = words[start : start + length]
-        start += length
-        if verb is not JOIN:
-            yield Phrase(verb if verb.title else _titled(verb, spanned, route), [op for w in spanned for op in w.ops])
-
-
-def _titled(verb: Verb, words: list[Phrase], route: Route) -> Verb:
-    ops = [op for word in words for op in word.ops]
-    if verb.code == "clip":
-        return Verb("clip", clipping_title(ops, route))
-    if verb.code == "affine":
-        return Verb("affine", rescaling_title(ops, route) or words[-1].verb.title)
-    drawn = {op.kind for op in ops if route.direct_draws(op)}
-    changes = ["Hue"] * bool(drawn & {"Add", "AddV2"}) + ["saturation"] * ("Mul" in drawn)
-    return Verb("colour", " and ".join(changes).capitalize() or "Adjust in HSV")
+def _most_telling(effects: list[Effect]) -> Effect:
+    kinds = {effect.kind for effect in effects}
+    changes = {kind.change for kind in kinds}
+    if all(kind is StepKind.RESCALE or kind.change is Change.CHANNEL_COUNT for kind in kinds):
+        return Effect(StepKind.REORDER_CHANNELS, "Adjust each channel")
+    if effects[-1].kind is StepKind.SOLARISE:
+        return effects[-1]
+    if kinds >= {StepKind.GAIN, StepKind.BLEND}:  # a blend with a copy, which is named for how the copy was made
+        if Change.CHANNEL_MIX in changes:
+            return Effect.of(StepKind.SATURATION)
+        return Effect.of(StepKind.SHARPNESS if Change.FILTER in changes else StepKind.BLEND_WITH_COPY)
+    for telling in _MOST_TELLING_FIRST:
+        for effect in reversed(effects):
+            if telling in (effect.kind, effect.kind.change):
+                return effect
+    return effects[-1]

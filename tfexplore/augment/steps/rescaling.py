@@ -3,36 +3,57 @@
 import numpy as np
 
 from tfexplore.augment.route.route import Route
-from tfexplore.program.flow import ELEMENTWISE
+from tfexplore.augment.step_kinds import StepKind
+from tfexplore.augment.steps.op_effects import Effect
+from tfexplore.graph import op_types
+from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
 from tfexplore.wording import number
 
+_USUAL_RANGES = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
+_MOST_CHANNELS = 4
 
-def rescaling_title(ops: list[Op], route: Route) -> str | None:
+
+def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
     """The net effect of casts and arithmetic with constants; None if there is none to tell."""
+    line = _scale_and_shift(ops, route)
+    if line is None:
+        return Effect(StepKind.RESCALE, "Normalise")
+    if line[0].size > 1:
+        title = "Subtract the mean colour" if np.ptp(line[0]) == 0 else "Normalise by mean and deviation"
+        return Effect(StepKind.RESCALE, title)
+    scale, shift = line[0].item(), line[1].item()
+    for usual, name in _USUAL_RANGES.items():
+        if np.allclose([scale, shift], usual, rtol=0.01):
+            return Effect(StepKind.RESCALE, f"Scale to {name}")
+    if np.allclose([scale, shift], [1, 0], rtol=0.01):
+        return None
+    parts = []
+    if scale != 1:
+        parts.append(f"scale by {number(scale)}")
+    if shift:
+        parts.append(f"shift by {number(shift)}")
+    # On one branch alone, it is an effect rather than another range.
+    kind = StepKind.ADJUST_VALUES if route.when[ops[-1].name] else StepKind.RESCALE
+    return Effect(kind, ", ".join(parts).capitalize())
+
+
+def _scale_and_shift(ops: list[Op], route: Route) -> tuple[Array, Array] | None:
+    """For one channel or for each; None unless all operands are such constants."""
     scale, shift = np.ones(1), np.zeros(1)
     for op in ops:
-        if op.kind not in ELEMENTWISE or op.kind in ("Minimum", "Maximum"):
+        if op.type not in op_types.ELEMENTWISE or op.type in op_types.BOUNDS:
             continue
-        operand = route.constants.numbers(route.settings(op)[0])
-        if operand is None or (len(operand) not in (1, scale.size) and scale.size > 1) or len(operand) > 4:
-            return "Normalise"
-        factor = np.array(operand, float)
-        if "Div" in op.kind or op.kind == "Mul":
-            factor = factor if op.kind == "Mul" else 1 / np.where(factor, factor, np.nan)
-            scale, shift = scale * factor, shift * factor + 0 * scale
+        numbers = route.constants.numbers(route.settings(op)[0])
+        if not numbers or len(numbers) > _MOST_CHANNELS or (scale.size > 1 and len(numbers) not in (1, scale.size)):
+            return None
+        scale, shift, operand = np.broadcast_arrays(scale, shift, np.array(numbers, float))
+        if op.type in op_types.SUMS:
+            shift = shift - operand if op.type == "Sub" else shift + operand
         else:
-            scale, shift = scale + 0 * factor, shift - factor if op.kind == "Sub" else shift + factor
-    if scale.size > 1:
-        return "Subtract the mean colour" if np.ptp(scale) == 0 else "Normalise by mean and deviation"
-    known = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
-    for (factor_wanted, shift_wanted), name in known.items():
-        if np.allclose([scale[0], shift[0]], [factor_wanted, shift_wanted], rtol=0.01):
-            return f"Scale to {name}"
-    if np.allclose([scale[0], shift[0]], [1, 0], rtol=0.01):
-        return None
-    parts = [f"scale by {number(scale[0])}"] * bool(scale[0] != 1) + [f"shift by {number(shift[0])}"] * bool(shift[0])
-    return ", ".join(parts).capitalize() or None
+            factor = operand if op.type == "Mul" else 1 / np.where(operand, operand, np.nan)
+            scale, shift = scale * factor, shift * factor
+    return scale, shift
 
 
 def clipping_title(ops: list[Op], route: Route) -> str:

@@ -1,4 +1,4 @@
-"""Turns whatever holds a graph into a Graph. The content chooses the reader, never the file's name."""
+"""Turns whatever holds a graph into a StoredGraph. The content chooses the reader, never the file's name."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,12 +7,12 @@ from pathlib import Path
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import wrong_kind
 from tfexplore.files import Source, is_folder, read_source
-from tfexplore.graph.graph import Graph
+from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.wording import listed
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
-READERS: list[Callable[[Source], Graph | None]] = [
+READERS: list[Callable[[Source], StoredGraph | None]] = [
     tflite.read,
     keras_file.read,
     events.read,
@@ -28,10 +28,7 @@ class NoGraphError(TfExploreError):
     """A folder with no graph in it."""
 
 
-def load_graph(source: object) -> Graph:
-    """Read a graph from a file, a folder, bytes, a protobuf message, or a live TensorFlow or Keras object."""
-    if isinstance(source, Graph):
-        return source
+def read_graph(source: object) -> StoredGraph:
     if hasattr(source, "SerializeToString"):
         source = Source(type(source).__name__, source.SerializeToString())
     elif is_live(source):
@@ -45,7 +42,7 @@ def load_graph(source: object) -> Graph:
     return keras_file.read(file) or archive.read(file, _read_file) or _read_file(file)
 
 
-def _read_file(file: Source) -> Graph:
+def _read_file(file: Source) -> StoredGraph:
     for read in READERS:
         if graph := read(file):
             return graph
@@ -55,19 +52,19 @@ def _read_file(file: Source) -> Graph:
 
 
 def is_live(source: object) -> bool:
-    return any(kind.__module__.startswith(("tensorflow", "keras", "tf_keras")) for kind in type(source).__mro__)
+    return any(base.__module__.startswith(("tensorflow", "keras", "tf_keras")) for base in type(source).__mro__)
 
 
-def _read_folder(folder: Path) -> Graph:
+def _read_folder(folder: Path) -> StoredGraph:
     """Names only set the order in which the files are tried."""
     patterns = ("saved_model.pb*", *archive.LIKELY_NAMES)
     found = (path for p in patterns for path in sorted([*folder.glob(p), *folder.glob(f"*/{p}")]) if path.is_file())
     paths = {path: path.relative_to(folder).as_posix() for path in found}
     for path, name in paths.items():
         if name.startswith("saved_model."):
-            return load_graph(path)
+            return read_graph(path)
         with suppress(TfExploreError):
-            graph = load_graph(path)
+            graph = read_graph(path)
             others = [other for other in paths.values() if other != name]
             choice = f" To open another, give its path: {listed(others, 5)}." if others else ""
             graph.notes.insert(0, f"Read {name} from the folder {folder.name}.{choice}")

@@ -12,7 +12,7 @@ from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, unpack
-from tfexplore.graph.graph import Graph
+from tfexplore.graph.packaging import StoredGraph
 
 # Names only set the order in which files are tried; their content still decides.
 LIKELY_NAMES = (
@@ -28,7 +28,7 @@ LIKELY_NAMES = (
 )
 
 
-def read(source: Source, read_member: Callable[[Source], Graph]) -> Graph | None:
+def read(source: Source, read_member: Callable[[Source], StoredGraph]) -> StoredGraph | None:
     try:
         members = dict(_members(source))
         for pattern in LIKELY_NAMES:

@@ -3,22 +3,23 @@
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
-from tfexplore.graph.graph import Graph
+from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import metagraph
 from tfexplore.graph.readers.binary import holds_graph
 from tfexplore.protos.events import events, is_event_file
+from tfexplore.protos.messages import GraphDef, MetaGraphDef
 
 
-def read(source: Source) -> Graph | None:
+def read(source: Source) -> StoredGraph | None:
     if not is_event_file(source.data):
         return None
     holding = [event for event in events(source.data) if event.graph_def or event.meta_graph_def]
     plain = [event.graph_def for event in holding if event.graph_def]
     notes = [f"The file has {len(plain)} graph events; this is the first."] if plain[1:] else []
-    if plain and (proto := protos.parse("GraphDef", plain[0])) is not None and holds_graph(proto):
-        return Graph(proto, source.name, notes)
+    if plain and (proto := protos.parse(GraphDef, plain[0])) is not None and holds_graph(proto):
+        return StoredGraph(proto, source.name, notes)
     for event in holding:
-        if (meta := protos.parse("MetaGraphDef", event.meta_graph_def)) is not None and holds_graph(meta.graph_def):
+        if (meta := protos.parse(MetaGraphDef, event.meta_graph_def)) is not None and holds_graph(meta.graph_def):
             return metagraph.graph_of(meta, source.name, [])
     raise TfExploreError(
         f"{source.name} is an event file with no graph in it, or one that is truncated before its graph ends. Try "

@@ -9,11 +9,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfexplore import protos
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.ops import is_draw
-from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging
+from tfexplore.graph import op_types
+from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging, StoredGraph
+from tfexplore.protos.messages import FunctionDef, GraphDef
 
 _INITIALIZER = "init_from_memory"
 _ARGUMENTS = {
@@ -25,11 +24,11 @@ _ARGUMENTS = {
 }
 
 
-def read(source: Any) -> Graph:
+def read(source: Any) -> StoredGraph:
     if isinstance(source, tf.data.Dataset):
         return _dataset(source)
     if isinstance(source, tf.Graph):
-        return Graph(_ours(source.as_graph_def(add_shapes=True)), "tf.Graph")
+        return StoredGraph(_ours(source.as_graph_def(add_shapes=True)), "tf.Graph")
     if isinstance(source, tf.types.experimental.ConcreteFunction):
         return _concrete(source, source.graph.name)
     if isinstance(source, tf.types.experimental.PolymorphicFunction):
@@ -41,11 +40,11 @@ def read(source: Any) -> Graph:
     raise TfExploreError(f"A {type(source).__name__} holds no graph. Give a tf.function, a Keras model or a Dataset.")
 
 
-def _ours(message: Any) -> protos.Message:
-    return protos.parse(message.DESCRIPTOR.name, message.SerializeToString())
+def _ours(graph_def: Any) -> GraphDef:
+    return GraphDef.FromString(graph_def.SerializeToString())
 
 
-def _dataset(dataset: Any) -> Graph:
+def _dataset(dataset: Any) -> StoredGraph:
     try:
         variant = tf.data.experimental.to_variant(dataset)
         serialized = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)  # ignore state
@@ -53,7 +52,7 @@ def _dataset(dataset: Any) -> Graph:
         raise TfExploreError(
             f"TensorFlow cannot serialise this Dataset: {error.message[:300]} Pass its map function as a tf.function."
         ) from None
-    return Graph(protos.parse("GraphDef", serialized.numpy()), "tf.data.Dataset")
+    return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset")
 
 
 def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
@@ -69,7 +68,7 @@ def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
     )
 
 
-def _function(function: Any) -> Graph:
+def _function(function: Any) -> StoredGraph:
     name = getattr(function, "__name__", "tf.function")
     if function.input_signature is not None:
         return _concrete(function.get_concrete_function(), name)
@@ -86,7 +85,7 @@ def _function(function: Any) -> Graph:
     return _concrete(concrete, name, ["The function had never been called, so it was traced on an RGB image."])
 
 
-def _keras(layer: Any) -> Graph:
+def _keras(layer: Any) -> StoredGraph:
     """Inference at the top level; training, if it draws anything, as a library function, as in a SavedModel."""
     guesses = [[tf.TensorSpec(shape, name="image")] for shape in ([1, None, None, 3], [1, 256, 256, 3])]
     with suppress(AttributeError, ValueError):
@@ -108,10 +107,10 @@ def _keras(layer: Any) -> Graph:
     training = traced(True)
     body = training.graph.as_graph_def()
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
-    if any(is_draw(node.op) for node in nodes):
+    if any(node.op in op_types.DRAWS for node in nodes):
         known = {function.signature.name for function in graph.proto.library.function}
         functions = [f for f in (*body.library.function, _with_captures(training)) if f.signature.name not in known]
-        graph.proto.library.function.extend(map(_ours, functions))
+        graph.proto.library.function.extend(FunctionDef.FromString(each.SerializeToString()) for each in functions)
     return graph
 
 
@@ -133,7 +132,7 @@ def _has_value(tensor: Any) -> bool:
     return tensor.dtype.is_numpy_compatible and hasattr(tensor, "numpy")
 
 
-def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
+def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> StoredGraph:
     """What the function captured is in its graph only as placeholders, which get their values back here."""
     graph_def = function.graph.as_graph_def(add_shapes=True)
     nodes = {node.name: node for node in graph_def.node}
@@ -143,7 +142,8 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
         node = nodes[inner.op.name]
         if (variable := variables.get(id(outer))) is not None:
             assignments.append(_become_variable(node, variable, graph_def.node.add))
-            trainable |= {node.name} if variable.trainable else set()
+            if variable.trainable:
+                trainable.add(node.name)
         elif _has_value(outer):
             _become_constant(node, outer.numpy())
     if assignments:
@@ -153,7 +153,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> Graph:
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
     initializer = _INITIALIZER if assignments else None
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer)
-    return Graph(_ours(graph_def), name, notes, packaging)
+    return StoredGraph(_ours(graph_def), name, list(notes), packaging)
 
 
 def _become_constant(node: Any, value: Any) -> None:

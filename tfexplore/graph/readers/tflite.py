@@ -1,32 +1,33 @@
 """TFLite models, as a GraphDef with a node for each operator, input and constant."""
 
+import inspect
 import struct
 from typing import Any
 
-from tfexplore import limits, protos
+from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
-from tfexplore.graph.graph import Graph
-from tfexplore.graph.packaging import Packaging
+from tfexplore.graph.packaging import Packaging, StoredGraph
 from tfexplore.graph.tensors import DTYPE_NUMBERS
+from tfexplore.protos.messages import GraphDef, NodeDef
 
 _NOT_RUNNABLE = "it is a TFLite model. Time it with benchmark_model --enable_op_profiling=true, and open that log."
 
 
-def read(source: Source) -> Graph | None:
+def read(source: Source) -> StoredGraph | None:
     if source.data[4:8] != b"TFL3":
         return None
     import tflite  # two hundred generated modules, which other formats need not wait for
 
     try:
-        model, proto = tflite.Model.GetRootAsModel(source.data, 0), protos.new("GraphDef")
+        model, proto = tflite.Model.GetRootAsModel(source.data, 0), GraphDef()
         count = _bounded(model.SubgraphsLength())
         subgraphs = [_Subgraph(tflite, model, index, source.data, proto) for index in range(count)]
         signature = subgraphs[0].signature()
     except (struct.error, IndexError, TypeError, ValueError, AttributeError, KeyError, OverflowError):
         raise TfExploreError(f"{source.name} is a truncated or damaged TFLite model. Copy it again.") from None
     notes = ["This is a TFLite model, to explore but not to run. Each operator is named after its output tensor."]
-    return Graph(proto, source.name, notes, Packaging({"main": signature}, not_runnable=_NOT_RUNNABLE))
+    return StoredGraph(proto, source.name, notes, Packaging({"main": signature}, not_runnable=_NOT_RUNNABLE))
 
 
 def _bounded(count: int) -> int:
@@ -44,7 +45,7 @@ def _enum_name(enum: type, number: int) -> str:
 
 
 class _Subgraph:
-    def __init__(self, schema: Any, model: Any, index: int, data: bytes, proto: protos.Message) -> None:
+    def __init__(self, schema: Any, model: Any, index: int, data: bytes, proto: GraphDef) -> None:
         self.schema, self.model, self.data, self.proto = schema, model, data, proto
         self.table, self.prefix = model.Subgraphs(index), f"subgraph_{index}/" if index else ""
         self.tensors: dict[int, str] = {}
@@ -64,11 +65,12 @@ class _Subgraph:
         custom = (code.CustomCode() or b"").decode(errors="replace")
         return custom or _enum_name(self.schema.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
 
-    def add(self, op: str, outputs: list[int]) -> protos.Message:
+    def add(self, op: str, outputs: list[int]) -> NodeDef:
         tensors = [self.table.Tensors(index) for index in outputs]
         written = (tensors[0].Name() or b"").decode(errors="replace") if tensors else ""
         name = self.prefix + (written.partition(";")[0].replace(":", "_").lstrip("^") or op)  # fused ops list all names
-        name += f"_{len(self.taken)}" * (name in self.taken)
+        if name in self.taken:
+            name += f"_{len(self.taken)}"
         self.taken.add(name)
         node = self.proto.node.add(name=name, op=op)
         for port, (index, tensor) in enumerate(zip(outputs, tensors, strict=True)):
@@ -77,7 +79,9 @@ class _Subgraph:
         if tensors:
             scales = tensors[0].Quantization().ScaleLength() if tensors[0].Quantization() else 0
             dtype = _enum_name(self.schema.TensorType, tensors[0].Type()).lower()
-            node.attr["dtype"].type = DTYPE_NUMBERS.get("q" * bool(scales) + dtype, DTYPE_NUMBERS.get(dtype, 0))
+            if scales and f"q{dtype}" in DTYPE_NUMBERS:
+                dtype = f"q{dtype}"
+            node.attr["dtype"].type = DTYPE_NUMBERS.get(dtype, 0)
             if scales == 1:
                 node.attr["scale"].f = tensors[0].Quantization().Scale(0)
                 node.attr["zero_point"].i = tensors[0].Quantization().ZeroPoint(0)
@@ -96,18 +100,17 @@ class _Subgraph:
                 value.tensor_shape.CopyFrom(node.attr["_output_shapes"].list.shape[0])
         return self.tensors[index]
 
-    def add_options(self, operator: Any, node: protos.Message) -> None:
-        kind = getattr(self.schema, _enum_name(self.schema.BuiltinOptions, operator.BuiltinOptionsType()), None)
-        if kind is None or (table := operator.BuiltinOptions()) is None:
+    def add_options(self, operator: Any, node: NodeDef) -> None:
+        options_class = getattr(
+            self.schema, _enum_name(self.schema.BuiltinOptions, operator.BuiltinOptionsType()), None
+        )
+        if options_class is None or (table := operator.BuiltinOptions()) is None:
             return
-        options = kind()
+        options = options_class()
         options.Init(table.Bytes, table.Pos)
         enums = {"Padding": self.schema.Padding, "FusedActivationFunction": self.schema.ActivationFunctionType}
-        for name, getter in vars(kind).items():
-            if getattr(getattr(getter, "__code__", None), "co_argcount", 0) == 1 and not name.endswith(
-                ("Length", "IsNone")
-            ):
-                value = getter(options)
-                node.attr[name.removesuffix("AsNumpy")].s = str(
-                    _enum_name(enums[name], value) if name in enums else value
-                ).encode()
+        for name, method in vars(options_class).items():
+            is_getter = inspect.isfunction(method) and method.__code__.co_argcount == 1
+            if is_getter and not name.endswith(("Length", "IsNone")):
+                value = _enum_name(enums[name], method(options)) if name in enums else method(options)
+                node.attr[name.removesuffix("AsNumpy")].s = str(value).encode()

@@ -1,4 +1,4 @@
-"""The TensorFlow sessions behind tx.Session. Belongs in the worker."""
+"""The Backend that runs a GraphDef in a TensorFlow session."""
 
 import time
 from collections.abc import Iterator
@@ -7,32 +7,18 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import convert_to_constants
+from tensorflow.python.grappler import tf_optimizer
+from tensorflow.python.util import _pywrap_util_port
 
 from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
+from tfexplore.runtime.backend import Feeds, OpEvent, TimedRuns
+from tfexplore.runtime.step_stats import events_by_device
 from tfexplore.runtime.tensorflow.kernels import KERNEL_ERRORS, plain_message
 
-_sessions: dict[str, "Host"] = {}
-Feeds = dict[str, Array]
-
-
-def start(key: str, graph_def: bytes, optimize: bool, threads: int | None) -> None:
-    with _explaining("TensorFlow cannot import the graph", "Export it again, with only the part that you need."):
-        _sessions[key] = Host(graph_def, optimize, threads)
-
-
-def is_open(key: str) -> bool:
-    return key in _sessions
-
-
-def stop(key: str) -> None:
-    if host := _sessions.pop(key, None):
-        host.session.close()
-
-
-def call(key: str, method: str, *arguments: object) -> Any:
-    with _explaining("The graph failed", "Check the feeds' shapes and types against graph.summary()."):
-        return getattr(_sessions[key], method)(*arguments)
+_CHECK_FEEDS = "Check the feeds' shapes and types against graph.summary()."
 
 
 @contextmanager
@@ -47,7 +33,8 @@ def _explaining(what: str, advice: str) -> Iterator[None]:
         raise TfExploreError(f"{what}{where}: {plain_message(error)}. {advice}") from None
 
 
-class Host:
+class TensorFlowBackend:
+    @_explaining("TensorFlow cannot import the graph", "Export it again, with only the part that you need.")
     def __init__(self, graph_def: bytes, optimize: bool, threads: int | None) -> None:
         config = tf.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=threads)
         config.use_per_session_threads = bool(threads)
@@ -59,12 +46,24 @@ class Host:
         self.session = tf.Session(graph=self.graph, config=config)
         self.reads: dict[str, Any] = {}
 
+    @_explaining("The graph failed", _CHECK_FEEDS)
     def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
-        values = self.session.run([self._fetch(name) for name in fetches], feeds)
-        return [
-            None if value is None else np.asarray(value, object if isinstance(value, bytes) else None)
-            for value in values
-        ]
+        return list(map(_as_array, self.session.run([self._fetch(name) for name in fetches], feeds)))
+
+    @_explaining("The graph failed", _CHECK_FEEDS)
+    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
+        options = tf.RunOptions(trace_level=tf.RunOptions.SOFTWARE_TRACE) if traced else None
+        targets, wall_ms = [self._fetch(name) for name in fetches], []
+        traces = [tf.RunMetadata() if traced else None for _ in range(runs)]
+        for trace in traces:
+            start = time.perf_counter()
+            self.session.run(targets, feeds, options, trace)
+            wall_ms.append(1000 * (time.perf_counter() - start))
+        events = [_events(trace) for trace in traces] if traced else []
+        return TimedRuns(wall_ms, events, {"onednn": _pywrap_util_port.IsMklEnabled()})
+
+    def close(self) -> None:
+        self.session.close()
 
     def restore(self, checkpoint: str, keys: dict[str, str]) -> list[str]:
         """Gives the variables that the checkpoint lacks. We read it, so the graph's own file ops never run."""
@@ -83,31 +82,15 @@ class Host:
             self.session.run(assignments, feeds)
         return [name for name in keys if name not in values]
 
+    @_explaining("Cannot freeze the graph", "Check the outputs against graph.summary().")
     def freeze(self, outputs: list[str]) -> bytes:
-        from tensorflow.python.framework import convert_to_constants
-
         graph_def = tf.graph_util.extract_sub_graph(self.graph.as_graph_def(add_shapes=True), outputs)
-        if any(node.op.endswith("PartitionedCall") for node in graph_def.node):
+        if any(node.op in op_types.CALLS for node in graph_def.node):
             graph_def = _inlined(graph_def, outputs)  # variables that a call takes cannot become constants
         frozen = convert_to_constants.convert_variables_to_constants_from_session_graph(
             self.session, graph_def, outputs
         )
         return bytes(frozen.SerializeToString())
-
-    def with_nans(self, fetches: list[str], feeds: Feeds) -> list[str]:
-        values = self.session.run(fetches, feeds)
-        return [name for name, value in zip(fetches, values, strict=True) if np.isnan(value).any()]
-
-    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> list[tuple[float, bytes]]:
-        """For each run, its wall time in milliseconds and its RunMetadata."""
-        options, results = tf.RunOptions(trace_level=tf.RunOptions.SOFTWARE_TRACE) if traced else None, []
-        targets = [self._fetch(name) for name in fetches]
-        for _ in range(runs):
-            metadata = tf.RunMetadata() if traced else None
-            start = time.perf_counter()
-            self.session.run(targets, feeds, options, metadata)
-            results.append((1000 * (time.perf_counter() - start), metadata.SerializeToString() if metadata else b""))
-        return results
 
     def _fetch(self, name: str) -> Any:
         node, _, port = name.rpartition(":")
@@ -126,9 +109,17 @@ class Host:
         return operation.outputs[int(port)] if operation.outputs else operation
 
 
-def _inlined(graph_def: Any, outputs: list[str]) -> Any:
-    from tensorflow.python.grappler import tf_optimizer
+def _as_array(value: Any) -> Array | None:
+    if isinstance(value, bytes):
+        return np.asarray(value, object)
+    return None if value is None else np.asarray(value)
 
+
+def _events(trace: Any) -> list[OpEvent]:
+    return [event for events in events_by_device(trace.step_stats).values() for event in events]
+
+
+def _inlined(graph_def: Any, outputs: list[str]) -> Any:
     meta, config = tf.MetaGraphDef(graph_def=graph_def), tf.ConfigProto()
     meta.collection_def["train_op"].node_list.value.extend(outputs)
     config.graph_options.rewrite_options.optimizers.append("function")

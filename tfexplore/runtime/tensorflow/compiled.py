@@ -1,37 +1,38 @@
-"""Runs a Program as one Session call, for when no value between its ends is wanted. Belongs in the worker.
+"""Runs a Program as one Session call, for when no value between its ends is wanted.
 
 This is several times quicker than the interpreter, and gives the same results from the same seed.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tfexplore.graph.ops import searches_crop
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.allowed import refusal
-from tfexplore.program.program import FED, SWITCHES, Op, Program
+from tfexplore.program.program import Op, Program
 from tfexplore.runtime.tensorflow import kernels, sampling
-from tfexplore.runtime.tensorflow.interpreter import Chance, Execution
+from tfexplore.runtime.tensorflow.interpreter import Execution, Randomness
+
+
+def can_compile(program: Program) -> bool:
+    """Loops, refused ops and draws whose settings are computed are for the interpreter."""
+
+    def is_plain(op: Op) -> bool:
+        if op.stream and op.type not in op_types.CROP_SEARCHES:
+            return all(program[tensor].type == "Const" for tensor in op.inputs)  # so it can be drawn beforehand
+        return op.type == op_types.FED or not (op.type == "Enter" or refusal(op.type))
+
+    return all(map(is_plain, program))
+
+
+class InvalidOpError(Exception):
+    """TensorFlow rejects an op of the Program, or fails in it. The interpreter can say which, and why."""
 
 
 class Compiled:
-    @classmethod
-    def of(
-        cls, program: Program, inputs: Mapping[Tensor, str], outputs: list[Tensor], watched: Iterable[Tensor]
-    ) -> "Compiled | None":
-        """None for a Program that only the interpreter can run. `inputs` gives each one's type."""
-
-        def is_plain(op: Op) -> bool:
-            if op.stream and not searches_crop(op.kind):
-                return all(program[tensor].kind == "Const" for tensor in op.inputs)  # so it can be drawn beforehand
-            return op.kind == FED or not (op.kind == "Enter" or refusal(op.kind))
-
-        with suppress(*kernels.KERNEL_ERRORS, KeyError, AssertionError):
-            return cls(program, inputs, outputs, watched) if all(map(is_plain, program)) else None
-        return None
+    """`inputs` gives the type of each tensor that is fed; `watched` ones are fetched too, where they are live."""
 
     def __init__(
         self, program: Program, inputs: Mapping[Tensor, str], outputs: list[Tensor], watched: Iterable[Tensor]
@@ -46,8 +47,11 @@ class Compiled:
             self.tensors = {tensor: tf.placeholder(dtype) for tensor, dtype in inputs.items()}
             self.feeds, self.operations = list(self.tensors.values()), dict[str, tf.Operation]()
             for op in program:
-                self._add(op)
-            mortal = program.wiring.downstream(op.name for op in program if op.kind in SWITCHES)
+                try:
+                    self._add(op)
+                except (ValueError, tf.errors.OpError) as error:
+                    raise InvalidOpError(op.name) from error
+            mortal = program.wiring.downstream(op.name for op in program if op.type in op_types.SWITCHES)
             fetches = [self.tensors[t] for t in outputs]
             fetches += [
                 _or_empty(self.tensors[t], fetches) if t.node in mortal else self.tensors[t] for t in self.watched
@@ -61,10 +65,10 @@ class Compiled:
     def _add(self, op: Op) -> None:
         inputs = [self.tensors[tensor] for tensor in op.inputs]
         with tf.control_dependencies([self.operations[name] for name in op.controls]):
-            if op.kind == FED:
+            if op.type == op_types.FED:
                 self.operations[op.name] = tf.no_op()
                 return
-            if op.stream and searches_crop(op.kind):
+            if op.stream and op.type in op_types.CROP_SEARCHES:
                 self.feeds.append(seed := tf.placeholder("int64"))
                 settings = map(tf.convert_to_tensor, sampling.crop_inputs(op, inputs))
                 operation = kernels.graph_op(op, sampling.CROP_SEARCH, [*settings, seed])
@@ -73,21 +77,20 @@ class Compiled:
                 with tf.control_dependencies(inputs):  # which are dead if the draw's branch is
                     operation = tf.identity(drawn).op
             else:
-                operation = kernels.graph_op(op, op.kind, inputs)
+                operation = kernels.graph_op(op, op.type, inputs)
         self.operations[op.name] = operation
         self.tensors |= {Tensor(op.name, port): output for port, output in enumerate(operation.outputs)}
 
-    def run(self, feeds: Mapping[Tensor, Array], chance: Chance) -> Execution | None:
-        """None if an op fails; the interpreter can then say which, and keep the steps before it."""
-        given, streams = [feeds[tensor] for tensor in self.inputs], sampling.Streams(chance.seed)
+    def run(self, feeds: Mapping[Tensor, Array], randomness: Randomness) -> Execution:
+        given, streams = [feeds[tensor] for tensor in self.inputs], sampling.Streams(randomness.seed)
         for op in self.draws:
             random = streams.start(op.stream or op.name)
             value = self.samplers[op.name](random)
-            given.append(chance.steer(op, value, random) if chance.steer else value)
+            given.append(randomness.steer(op, value, random) if randomness.steer else value)
         try:
             fetched = self.call(*given)
-        except kernels.KERNEL_ERRORS:
-            return None
+        except tf.errors.OpError as error:
+            raise InvalidOpError(kernels.plain_message(error)) from error
         found = dict(zip([*self.outputs, *self.watched], map(np.asarray, fetched), strict=True))
         execution = Execution(draws={str(tensor): found[tensor] for tensor in self.drawn if found[tensor].size})
         ports: dict[str, dict[int, Array]] = {}
@@ -100,7 +103,7 @@ class Compiled:
 
 def _beforehand(op: Op, program: Program) -> Callable[[np.random.Generator], Array]:
     """What to feed for a random op: its values or, for a crop that depends on the image, its seed."""
-    if searches_crop(op.kind):
+    if op.type in op_types.CROP_SEARCHES:
         return sampling.kernel_seed
     sample, settings = sampling.sampler(op), [program[tensor].attr("value") for tensor in op.inputs]
     return lambda random: sample(random, settings)[0]

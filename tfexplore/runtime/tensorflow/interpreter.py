@@ -1,4 +1,4 @@
-"""Walks a Program op by op, keeping every value. Only control flow is ours. Belongs in the worker."""
+"""Walks a Program op by op, keeping every value. Only control flow is ours."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,15 +9,17 @@ import numpy as np
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.loops import Loop, loops_by_exit
-from tfexplore.program.program import FED, SWITCHES, Op, Program
+from tfexplore.program.program import Op, Program
 from tfexplore.runtime.tensorflow import kernels, sampling
 from tfexplore.runtime.tensorflow.kernels import Kernel, Value
 from tfexplore.runtime.tensorflow.tensor_arrays import tensor_array_kernel
 
-_PASSING = frozenset({"Identity", "Enter", "Exit", "NextIteration", "LoopCond", "PlaceholderWithDefault", "Merge"})
+_GIVING_THEIR_INPUT = op_types.IDENTITIES | op_types.LOOP_EDGES | OpSet("LoopCond|PlaceholderWithDefault|Merge")
 _KEPT_ITERATIONS = 32
 
 Values: TypeAlias = dict[str, Sequence[Value] | None]  # None is a dead op, or a dead port of a live one
@@ -32,7 +34,7 @@ class Blocked(NamedTuple):
 
 
 @dataclass
-class Chance:
+class Randomness:
     """Where a run's randomness comes from: `pinned` values, else the seed. `steer` may change an op's first draw."""
 
     seed: int
@@ -42,6 +44,8 @@ class Chance:
 
 @dataclass
 class Execution:
+    """The values that one run of a Program left behind."""
+
     values: Values = field(default_factory=dict)
     iterations: list[tuple[Loop, Values]] = field(default_factory=list)  # the first few of each loop
     draws: dict[str, Array] = field(default_factory=dict)
@@ -61,8 +65,8 @@ class Interpreter:
         self.kernels = {op.name: _prepare(op) for op in program if not op.stream}
         self.samplers = {op.name: sampling.sampler(op) for op in program if op.stream}
 
-    def run(self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], chance: Chance) -> Execution:
-        walk = _Walk(self, feeds, chance)
+    def run(self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], randomness: Randomness) -> Execution:
+        walk = _Walk(self, feeds, randomness)
         for output in outputs:
             walk.demand(output.node)
         return walk.execution
@@ -73,19 +77,19 @@ class _RefusedError(Exception):
 
 
 def _prepare(op: Op) -> Kernel:
-    if op.kind in _PASSING:
+    if op.type in _GIVING_THEIR_INPUT:
         return lambda inputs: inputs[:1]
-    if op.kind in SWITCHES:
+    if op.type in op_types.SWITCHES:
         return lambda inputs: _switch(op, *inputs)
-    if op.kind in ("NoOp", FED):
+    if op.type in ("NoOp", op_types.FED):
         return lambda _: ()
-    if reason := refusal(op.kind):
-        return _refusing(f"its op {op.kind} {reason}")
+    if reason := refusal(op.type):
+        return _refusing(f"its op {op.type} {reason}")
     try:
-        if op.kind == "Const":
+        if op.type == "Const":
             value = [kernels.constant(op.attr("value"))]
             return lambda _: value
-        return tensor_array_kernel(op.kind) or kernels.kernel(op)
+        return tensor_array_kernel(op.type) or kernels.kernel(op)
     except (TfExploreError, *kernels.KERNEL_ERRORS) as error:
         return _refusing(kernels.plain_message(error))
 
@@ -98,16 +102,14 @@ def _refusing(reason: str) -> Kernel:
 
 
 def _switch(op: Op, data: Value, choice: Value) -> list[Value]:
-    if op.kind == "Switch":
-        return [choice] * 2 if isinstance(choice, Blocked) else [None, data] if choice else [data, None]
-    count = op.attr("num_outs")
+    count = 2 if op.type == "Switch" else op.attr("num_outs")
     if isinstance(choice, Blocked):
         return [choice] * count
     taken = int(choice) if 0 <= int(choice) < count else count - 1
     return [data if port == taken else None for port in range(count)]
 
 
-class _Poison(list[Value]):
+class _BlockedOutputs(list[Value]):
     """The outputs of a blocked op."""
 
     def __init__(self, op: Op, cause: Blocked) -> None:
@@ -117,12 +119,12 @@ class _Poison(list[Value]):
 class _Walk:
     """Works back from the outputs, so that a branch that is not taken costs next to nothing."""
 
-    def __init__(self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], chance: Chance) -> None:
-        self.interpreter, self.chance = interpreter, chance
+    def __init__(self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], randomness: Randomness) -> None:
+        self.interpreter, self.randomness = interpreter, randomness
         self.execution = Execution()
         self.values = self.execution.values
         self.has_blocked = False
-        self.streams = sampling.Streams(chance.seed)
+        self.streams = sampling.Streams(randomness.seed)
         self.firings: Counter[str] = Counter()
         self.fed: dict[str, dict[int, Value]] = {}
         for tensor, value in feeds.items():
@@ -136,7 +138,7 @@ class _Walk:
             if len(pending) > len(ops):
                 raise TfExploreError(f"The graph has a cycle at {pending[-1]!r} that is no loop. Export it again.")
             op = ops[pending[-1]]
-            if (needed := self.settle_merge(op) if op.kind == "Merge" else self.settle(op)) is None:
+            if (needed := self.settle_merge(op) if op.type == "Merge" else self.settle(op)) is None:
                 pending.pop()
             else:
                 pending.append(needed)
@@ -145,7 +147,7 @@ class _Walk:
     def settle(self, op: Op) -> str | None:
         """Give the op its value or mark it dead; or name an op that must be settled first."""
         values, inputs = self.values, []
-        if op.kind == "Exit" and op.name in self.interpreter.loops:
+        if op.type == "Exit" and op.name in self.interpreter.loops:
             self.repeat(self.interpreter.loops[op.name])
         for name, port in op.inputs:
             if name not in values:
@@ -178,20 +180,20 @@ class _Walk:
         if given := self.fed.get(op.name):
             return [given.get(port) for port in range(max(given) + 1)]
         if self.has_blocked and (cause := self.blocked_by(op, inputs)):
-            return _Poison(op, cause)
+            return _BlockedOutputs(op, cause)
         try:
             return self.draw(op, inputs) if op.stream else self.interpreter.kernels[op.name](inputs)
         except _RefusedError as error:
             reason = str(error)
         except kernels.KERNEL_ERRORS as error:
-            reason = f"its op {op.kind} failed: {kernels.plain_message(error)}"
+            reason = f"its op {op.type} failed: {kernels.plain_message(error)}"
         self.has_blocked = True
-        return _Poison(op, Blocked(op.name, reason))
+        return _BlockedOutputs(op, Blocked(op.name, reason))
 
     def blocked_by(self, op: Op, inputs: list[Value]) -> Blocked | None:
         # A blocked value may pass through a Switch, which keeps the untaken branch dead.
-        read = [] if op.kind in SWITCHES else inputs
-        checks = [outputs[0] for name in op.controls if isinstance(outputs := self.values.get(name), _Poison)]
+        read = [] if op.type in op_types.SWITCHES else inputs
+        checks = [outputs[0] for name in op.controls if isinstance(outputs := self.values.get(name), _BlockedOutputs)]
         return next((value for value in (*read, *checks) if isinstance(value, Blocked)), None)
 
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
@@ -201,11 +203,11 @@ class _Walk:
         drawn = self.interpreter.samplers[op.name](random, [value.numpy() for value in inputs])
         for port, value in enumerate(drawn):
             key = draw_key(Tensor(op.name, port), firing)
-            pinned = self.chance.pinned.get(key, self.chance.pinned.get(draw_key(Tensor(stream, port), firing)))
+            pinned = self.randomness.pinned.get(key, self.randomness.pinned.get(draw_key(Tensor(stream, port), firing)))
             if pinned is not None:
                 value = np.broadcast_to(np.asarray(pinned, value.dtype), value.shape).copy()
-            if self.chance.steer and not firing:
-                value = self.chance.steer(op, value, random)
+            if self.randomness.steer and not firing:
+                value = self.randomness.steer(op, value, random)
             self.execution.draws[key] = drawn[port] = value
         return [kernels.constant(value) for value in drawn]
 

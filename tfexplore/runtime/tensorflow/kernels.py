@@ -1,4 +1,4 @@
-"""Calls TensorFlow's own kernels, one op at a time. Imports TensorFlow, so it belongs in the worker."""
+"""Calls TensorFlow's own kernels, one op at a time."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,11 +9,12 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context, core
-from tensorflow.python.framework import ops
+from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework.ops import EagerTensor
 
-from tfexplore import protos
 from tfexplore.graph.tensors import decode_shape
 from tfexplore.program.program import Op
+from tfexplore.protos.messages import AttrValue
 
 Value: TypeAlias = Any  # a tf.Tensor
 Kernel: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
@@ -39,18 +40,26 @@ def _eager_context() -> Any:
 
 def constant(value: Any) -> Value:
     _eager_context()
-    return ops.EagerTensor(value, "", None)
+    return EagerTensor(value, "", None)
 
 
-def kernel(op: Op, kind: str | None = None) -> Kernel:
-    """The op's kernel, or that of another `kind` with the op's attributes."""
+def _declared_attrs(op_type: str) -> Any:
+    """Those of the installed TensorFlow, which may be older than the list of ops that we ship."""
+    definition = op_def_registry.get(op_type)
+    if definition is None:
+        raise ValueError(f"its op {op_type} is unknown to TensorFlow {tf.__version__}")
+    return definition.attr
+
+
+def kernel(op: Op, op_type: str | None = None) -> Kernel:
+    """The op's kernel, or that of another type with the op's attributes."""
     # tf.raw_ops renames arguments, so inputs go by position, through the call that it wraps.
-    kind = kind or op.kind
-    stored, declared = op.proto.attr, protos.op_definitions()[kind].attr
+    op_type = op_type or op.type
+    stored, declared = op.proto.attr, _declared_attrs(op_type)
     values = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
     values |= {attr.name: stored[attr.name] for attr in declared if attr.name in stored}
     attrs = tuple(part for name, value in values.items() for part in (name, _attr_value(value)))
-    name, count, eager = kind.encode(), len(op.dtypes), _eager_context()
+    name, count, eager = op_type.encode(), len(op.dtypes), _eager_context()
     is_untyped = "T" not in values and any(attr.name == "T" for attr in declared)  # made by lowering
 
     def call(inputs: Sequence[Value]) -> Sequence[Value]:
@@ -60,16 +69,16 @@ def kernel(op: Op, kind: str | None = None) -> Kernel:
     return call
 
 
-def graph_op(op: Op, kind: str, inputs: list[Value]) -> Any:
-    """Adds the op, or another `kind` with its attributes, to the default graph."""
-    declared = {attr.name for attr in protos.op_definitions()[kind].attr}
+def graph_op(op: Op, op_type: str, inputs: list[Value]) -> Any:
+    """Adds the op, or another type with its attributes, to the default graph."""
+    declared = {attr.name for attr in _declared_attrs(op_type)}
     attrs = {
         name: tf.compat.v1.AttrValue.FromString(value.SerializeToString())
         for name, value in op.proto.attr.items()
         if name in declared
     }
     return tf.compat.v1.get_default_graph()._create_op_internal(
-        kind, inputs, name="op", attrs=attrs, compute_device=False
+        op_type, inputs, name="op", attrs=attrs, compute_device=False
     )
 
 
@@ -79,15 +88,15 @@ def session_callable(session: Any, feeds: list[Value], fetches: list[Value]) -> 
     return session._make_callable_from_options(options)
 
 
-def _attr_value(attr: protos.Message) -> Any:
-    kind = attr.WhichOneof("value")
-    if kind == "list":
+def _attr_value(attr: AttrValue) -> Any:
+    held = attr.WhichOneof("value")
+    if held == "list":
         return [_single(field.name, value) for field, values in attr.list.ListFields() for value in values]
-    return _single(kind, getattr(attr, kind)) if kind else []
+    return _single(held, getattr(attr, held)) if held else []
 
 
-def _single(kind: str, value: Any) -> Any:
-    if kind == "shape":
+def _single(held: str, value: Any) -> Any:
+    if held == "shape":
         return None if (shape := decode_shape(value)) is None else list(shape)
     return value
 

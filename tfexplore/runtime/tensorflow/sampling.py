@@ -1,4 +1,4 @@
-"""Gives each random op values that follow from a seed and the op's name alone. Belongs in the worker."""
+"""Gives each random op values that follow from a seed and the op's name alone."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -7,7 +7,8 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from tfexplore.graph.ops import searches_crop
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array, numpy_dtype
 from tfexplore.program.program import Op
 from tfexplore.runtime.tensorflow.kernels import Value, constant, kernel
@@ -32,50 +33,48 @@ class Streams:
         return self.random
 
 
-def distribution(kind: str) -> str:
-    """An op's name without the parts that only say how it is seeded."""
-    name = kind.removeprefix("Stateless").removeprefix("Random").removeprefix("Standard")
-    return name[:-2] if name[-2:-1] == "V" else name
-
-
 def sampler(op: Op) -> Sampler:
     dtype = numpy_dtype(op.dtypes[0] or "float32")
-    name = distribution(op.kind)
-    if searches_crop(op.kind):
+    distribution = op.distribution
+    if op.type in op_types.CROP_SEARCHES:
         search = kernel(op, CROP_SEARCH)  # TensorFlow's own search, in its stateless form
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
         ]
-    draws_for_each_parameter = name in ("Gamma", "Poisson") and not op.kind.startswith("Stateless")
+    draws_for_each_parameter = distribution in (Distribution.GAMMA, Distribution.POISSON) and not op.type.startswith(
+        "Stateless"
+    )
 
     def sample(random: np.random.Generator, inputs: Sequence[Array]) -> list[Array]:
         first = np.array([*inputs[0], *inputs[1].shape], int) if draws_for_each_parameter else inputs[0]
-        return [np.asarray(_sample(name, random, first, inputs[1:]), dtype)]
+        return [np.asarray(_sample(distribution, random, first, inputs[1:]), dtype)]
 
     return sample
 
 
-def _sample(name: str, random: np.random.Generator, first: Array, rest: Sequence[Array]) -> Array:
-    match name:
-        case "Uniform":
+def _sample(
+    distribution: Distribution | None, random: np.random.Generator, first: Array, rest: Sequence[Array]
+) -> Array:
+    match distribution:
+        case Distribution.UNIFORM:
             return random.random(tuple(first), np.float32)
-        case "UniformInt":
+        case Distribution.UNIFORM_INT:
             return random.integers(rest[0], rest[1], tuple(first))
-        case "UniformFullInt":
+        case Distribution.UNIFORM_FULL_INT:
             return random.integers(0, 2**31, tuple(first))
-        case "Normal":
+        case Distribution.NORMAL:
             return random.standard_normal(tuple(first))
-        case "Shuffle":
+        case Distribution.SHUFFLE:
             return random.permutation(first)
-        case "Gamma":
+        case Distribution.GAMMA:
             return random.gamma(rest[0], size=tuple(first))
-        case "Poisson":
+        case Distribution.POISSON:
             return random.poisson(rest[0], tuple(first))
-        case "TruncatedNormal":
+        case Distribution.TRUNCATED_NORMAL:
             return np.asarray(tf.random.stateless_truncated_normal(first, kernel_seed(random)))
-        case "Multinomial":
+        case Distribution.CATEGORICAL:
             return np.asarray(tf.random.stateless_categorical(first, rest[0], kernel_seed(random)))
-    raise ValueError(f"tfexplore cannot seed the distribution {name}")
+    raise ValueError(f"tfexplore cannot seed the distribution {distribution}")
 
 
 def crop_inputs(op: Op, inputs: Sequence[Value]) -> list[Value]:

@@ -55,6 +55,6 @@ _KERNELS: dict[str, Kernel] = {
 }
 
 
-def tensor_array_kernel(kind: str) -> Kernel | None:
-    match = re.fullmatch(r"TensorArray(\w*?)(V\d)?", kind)
+def tensor_array_kernel(op_type: str) -> Kernel | None:
+    match = re.fullmatch(r"TensorArray(\w*?)(V\d)?", op_type)
     return _KERNELS.get(match[1]) if match else None

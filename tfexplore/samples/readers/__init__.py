@@ -13,7 +13,7 @@ from tfexplore.protos import records
 from tfexplore.protos.events import is_event_file
 from tfexplore.samples.readers import coco, table, tfrecord, voc
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import Entry, Samples
+from tfexplore.samples.sequence import LazySample, Samples
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
 
@@ -36,9 +36,11 @@ def is_data_set(path: Path) -> bool:
 
 
 def load_samples(source: Any, images: Any = None) -> Samples:
-    """Samples from an image folder, TFRecord files or globs, Pascal VOC XML, COCO JSON, a CSV, or a list of any.
+    """A lazy sequence of the Samples in a data set.
 
-    `images` is the folder that an annotation file's image names refer to, where it is not found beside the file.
+    Args:
+        source: An image folder, TFRecord files or a glob, Pascal VOC XML, COCO JSON, a CSV, or a list of any.
+        images: The folder that an annotation file's image names refer to, where it is not found beside the file.
     """
     if isinstance(source, Samples):
         return source
@@ -49,11 +51,11 @@ def load_samples(source: Any, images: Any = None) -> Samples:
     return samples
 
 
-def _entries(source: Any, images: Path | None) -> Iterator[Entry]:
+def _entries(source: Any, images: Path | None) -> Iterator[LazySample]:
     if isinstance(source, Samples):
         yield from source.entries
     elif isinstance(source, Sample):
-        yield Entry(source.name, partial(_itself, source))
+        yield LazySample(source.name, partial(_itself, source))
     elif isinstance(source, str | os.PathLike):
         for path in glob_matches(source) or [Path(source).expanduser()]:
             yield from _in_folder(path, images) if path.is_dir() else _in_file(path, images)
@@ -76,11 +78,11 @@ def _itself(sample: Sample) -> Sample:
     return sample
 
 
-def _image(path: Path, name: str) -> Entry:
-    return Entry(name, partial(Sample, path.resolve(), name=name))
+def _image(path: Path, name: str) -> LazySample:
+    return LazySample(name, partial(Sample, path.resolve(), name=name))
 
 
-def _in_file(path: Path, images: Path | None) -> Iterator[Entry]:
+def _in_file(path: Path, images: Path | None) -> Iterator[LazySample]:
     start = read_start(path)
     head = decode(start).lstrip()
     if is_image(Source(path.name, start)) or (path.suffix.lower() in _IMAGE_SUFFIXES and path.is_file()):
@@ -93,7 +95,7 @@ def _in_file(path: Path, images: Path | None) -> Iterator[Entry]:
         yield from (coco if head.startswith("{") else table).entries(read_source(path), images)
 
 
-def _in_folder(folder: Path, images: Path | None) -> Iterator[Entry]:
+def _in_folder(folder: Path, images: Path | None) -> Iterator[LazySample]:
     """Its annotation files, if it has any; else its images."""
     files = files_in(folder)
     pictures = [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]

@@ -10,14 +10,14 @@ from typing import Any
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, decode
 from tfexplore.samples.readers.annotations import Annotation, coordinate, strict_text
-from tfexplore.samples.sequence import Entry
+from tfexplore.samples.sequence import LazySample
 
 
 def recognises(start: bytes) -> bool:
     return bool(re.match(r'\s*\{.*"(images|annotations|categories|licenses)"\s*:\s*\[', decode(start), re.DOTALL))
 
 
-def entries(source: Source, images: Path | None) -> list[Entry]:
+def entries(source: Source, images: Path | None) -> list[LazySample]:
     try:
         return list(_entries(json.loads(strict_text(source)), source, images))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -31,7 +31,7 @@ def entries(source: Source, images: Path | None) -> list[Entry]:
         ) from None
 
 
-def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Iterator[Entry]:
+def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Iterator[LazySample]:
     names = {
         _id(category["id"]): str(category.get("name") or category["id"]).strip()
         for category in data.get("categories") or ()
@@ -50,7 +50,7 @@ def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Itera
         height, width = (coordinate(image.get(side) or 0, where) for side in ("height", "width"))
         corners = [[y, x, y + down, x + across] for x, y, across, down in boxes]
         labels = [names.get(_id(annotation["category_id"]), annotation["category_id"]) for annotation in own]
-        yield Entry(
+        yield LazySample(
             name, Annotation(source.path or Path(source.name), name, images, (height, width), corners, labels).sample
         )
 

@@ -13,7 +13,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, decode
 from tfexplore.samples.readers.annotations import Annotation, coordinate, strict_text
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import Entry
+from tfexplore.samples.sequence import LazySample
 
 _CORNERS = ("ymin", "xmin", "ymax", "xmax")
 _SYNONYMS = {"image": "filename", "file": "filename", "imagename": "filename", "label": "class", "classname": "class"}
@@ -26,14 +26,14 @@ def recognises(start: bytes) -> bool:
     return b"\0\0" not in start and bool(_HEADER.search(decode(start)))
 
 
-def entries(source: Source, images: Path | None) -> Iterator[Entry]:
+def entries(source: Source, images: Path | None) -> Iterator[LazySample]:
     by_image: dict[str, list[Row]] = defaultdict(list)
     for line, row in _rows(source):
         if not row["filename"]:
             raise TfExploreError(f"Line {line} of {source.name} has no filename. Fill it in, or delete the line.")
         by_image[row["filename"]].append((line, row))
     for name, rows in by_image.items():
-        yield Entry(name, partial(_sample, source.path or Path(source.name), name, images, rows))
+        yield LazySample(name, partial(_sample, source.path or Path(source.name), name, images, rows))
 
 
 def _rows(source: Source) -> Iterator[Row]:

@@ -13,16 +13,17 @@ from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, read_source, read_start
 from tfexplore.protos import records
+from tfexplore.protos.messages import Example
 from tfexplore.samples.masks import mask_pixels
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import Entry
+from tfexplore.samples.sequence import LazySample
 
 _CORNERS = [f"image/object/bbox/{corner}" for corner in ("ymin", "xmin", "ymax", "xmax")]
 _BOX_LABELS = ("image/object/class/label", "image/object/bbox/label", "image/object/class/text")
 _MASKS = ("image/object/mask", "image/segmentation/class/encoded")
 
 
-def entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path) -> Iterator[LazySample]:
     if records.begins_with_record(read_start(path)):
         with path.open("rb") as file:
             loads = [partial(_read, path.resolve(), *span) for span in records.spans(file)]
@@ -31,7 +32,7 @@ def entries(path: Path) -> Iterator[Entry]:
         if not records.begins_with_record(data):
             raise TfExploreError(f"{path.name} is gzipped, but holds no TFRecords. Unpack it first.")
         loads = [partial(_parse, data[start : start + size], size) for start, size in records.spans(io.BytesIO(data))]
-    yield from (Entry(f"{path.name}[{index}]", load) for index, load in enumerate(loads))
+    yield from (LazySample(f"{path.name}[{index}]", load) for index, load in enumerate(loads))
 
 
 def _read(path: Path, offset: int, length: int) -> Sample:
@@ -44,7 +45,7 @@ def _read(path: Path, offset: int, length: int) -> Sample:
 
 
 def _parse(payload: bytes, length: int) -> Sample:
-    example = protos.parse("Example", payload) if len(payload) == length else None
+    example = protos.parse(Example, payload) if len(payload) == length else None
     if example is None:
         raise TfExploreError("The record is truncated, or is no tf.train.Example. Write or copy the file again.")
     features: dict[str, list[Any]] = {

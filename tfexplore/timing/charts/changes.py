@@ -1,42 +1,27 @@
 """Charts of more than one run."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing.charts.figures import GREY, figure, labels, ranking
 from tfexplore.wording import counted, milliseconds
-
-if TYPE_CHECKING:
-    from tfexplore.timing.comparison import Comparison
-    from tfexplore.timing.runs import Profiles
 
 _SLOWER, _FASTER = "#D55E00", "#0072B2"
 _BARS = 12
 
 
 def signed(ms: float) -> str:
-    return f"{'+' if ms > 0 else '−' if ms else ''}{milliseconds(abs(ms))}"
+    if not ms:
+        return milliseconds(0)
+    return f"{'+' if ms > 0 else '−'}{milliseconds(abs(ms))}"
 
 
-def comparison_chart(comparison: Comparison, kind: str) -> go.Figure:
-    charts = {"waterfall": _waterfall, "changes": _changes}
-    if kind not in charts:
-        raise unknown_name("chart", kind, charts)
-    if comparison.before.op_time_ms is None or comparison.after.op_time_ms is None:
-        raise TfExploreError("One of the runs has no per-op table, so only the latency can be compared.")
-    return charts[kind](comparison)
-
-
-def _waterfall(comparison: Comparison) -> go.Figure:
+def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -> go.Figure:
     """From one op time to the other. Nodes that changed alike are gathered, or each bar would be a sliver."""
-    before, after = comparison.before.op_time_ms or 0, comparison.after.op_time_ms or 0
-    changes = comparison.ops.dropna(subset="delta_ms")
-    if comparison.by == "name" and len(changes) > _BARS:
+    changes = ops.dropna(subset="delta_ms")
+    if are_nodes and len(changes) > _BARS:
         changes = changes.groupby(["op", "presence"], as_index=False).agg(
             delta_ms=("delta_ms", "sum"), size=("name", "size")
         )
@@ -61,8 +46,7 @@ def _waterfall(comparison: Comparison) -> go.Figure:
     return chart.update_xaxes(range=[min(0, levels.min() - 0.15 * most), 1.15 * most])  # room for the labels
 
 
-def _changes(comparison: Comparison) -> go.Figure:
-    ops = comparison.ops
+def largest_changes(ops: pd.DataFrame) -> go.Figure:
     rises, falls = ops[ops["delta_ms"] > 0].head(_BARS // 2 + 3), ops[ops["delta_ms"] < 0].head(_BARS // 2 + 3)
     top = pd.concat([rises, falls.iloc[::-1]])
     texts = [
@@ -77,27 +61,28 @@ def _changes(comparison: Comparison) -> go.Figure:
     return ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", **bars)
 
 
-def trend(profiles: Profiles, by: str | None) -> go.Figure:
-    table, settings = profiles.table(), profiles.settings
-    by = by or profiles.main_setting
-    if by not in ("run", *settings):
-        raise unknown_name("setting that differs", by, ["run", *settings])
+def trend(table: pd.DataFrame, settings: list[str], by: str) -> go.Figure:
+    """The latency of many runs against one of the `settings` that differ between them."""
     measure = "latency_ms" if table["latency_ms"].notna().any() else "op_time_ms"
     is_numeric = pd.api.types.is_numeric_dtype(table[by])
-    unset = int(table[by].isna().sum()) * is_numeric
-    table = table.sort_values(by).dropna(subset=by) if is_numeric else table
+    unset = 0
+    if is_numeric:
+        unset = int(table[by].isna().sum())
+        table = table.sort_values(by).dropna(subset=by)
     folders = {str(value).rpartition("/")[0] for value in table[by]}
     shared = f"{folders.pop()}/" if len(folders) == 1 else ""  # of models' paths
     other = next((name for name in ("delegate", "graph", "threads") if name in settings and name != by), None)
     groups = table.groupby(table[other].fillna("none").astype(str) if other else [""] * len(table), sort=False)
+
+    def positions(values: "pd.Series[Any]") -> list[Any]:
+        return values.tolist() if is_numeric else labels(values.fillna("none").astype(str).str.removeprefix(shared), 40)
+
     traces = [
         {
             "type": "scatter",
             "mode": "lines+markers" if is_numeric else "markers",
             "name": labels([str(name)])[0],
-            "x": runs[by].tolist()
-            if is_numeric
-            else labels(runs[by].fillna("none").astype(str).str.removeprefix(shared), 40),
+            "x": positions(runs[by]),
             "y": runs[measure].tolist(),
             "error_y": {"array": runs["std_ms"].tolist()},
             "hovertext": labels(runs["run"], 110),

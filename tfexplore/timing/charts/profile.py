@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -10,11 +11,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore import limits
+from tfexplore.drawing.palette import CATEGORY_COLOURS, op_colour
 from tfexplore.errors import TfExploreError, unknown_name
-from tfexplore.graph.ops import KIND_COLOURS, op_colour, op_kind
+from tfexplore.graph.op_types import op_category
 from tfexplore.timing.charts.figures import GREY, as_text, figure, labels, ranking
 from tfexplore.timing.lanes import lanes
-from tfexplore.timing.profile import Profile
+from tfexplore.timing.measurements import Measurements
 from tfexplore.wording import counted, milliseconds, percent, scaled
 
 _BARS = 18
@@ -24,9 +26,11 @@ _SCOPE_SHADES = ("#5f6b76", "#4a6f91", "#5e8a86", "#7a6f99", "#8c7466", "#6b8054
 _TIME_AXIS = "ms per inference"
 
 
-def chart(profile: Profile, kind: str) -> go.Figure:
+def chart(profile: Measurements, kind: str) -> go.Figure:
     if kind not in CHARTS:
         raise unknown_name("chart", kind, CHARTS)
+    if profile.fused:  # such a node has no time to draw
+        profile = replace(profile, ops=profile.ops.dropna(subset="time_ms"))
     if profile.ops.empty and (kind != "op" or profile.by_op().empty):
         if profile.is_filtered:
             raise TfExploreError("No node matches the filter. Widen it.")
@@ -34,16 +38,16 @@ def chart(profile: Profile, kind: str) -> go.Figure:
     return CHARTS[kind](profile)
 
 
-def _cost(ms: float, profile: Profile) -> str:
+def _cost(ms: float, profile: Measurements) -> str:
     return milliseconds(ms) + (f" · {percent(ms / profile.op_time_ms)}" if profile.op_time_ms else "")
 
 
-def _hovers(ops: pd.DataFrame, profile: Profile) -> list[str]:
+def _hovers(ops: pd.DataFrame, profile: Measurements) -> list[str]:
     rows = zip(labels(ops["name"], 110), ops["op"], ops["time_ms"], strict=True)
     return [f"<b>{name}</b><br>{as_text(op)} · {_cost(ms, profile)}" for name, op, ms in rows]
 
 
-def by_op_type(profile: Profile) -> go.Figure:
+def by_op_type(profile: Measurements) -> go.Figure:
     table = profile.by_op()
     top, rest = table.head(_BARS), table.iloc[_BARS:]
     rows = [(op, ms, op_colour(op), count) for op, count, ms in top[["op", "count", "time_ms"]].to_numpy()]
@@ -60,7 +64,7 @@ def by_op_type(profile: Profile) -> go.Figure:
     return ranking(names, times, _TIME_AXIS, marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys)
 
 
-def slowest_nodes(profile: Profile) -> go.Figure:
+def slowest_nodes(profile: Measurements) -> go.Figure:
     top = profile.ops.nlargest(_BARS, "time_ms")
     names, times, colours = top["name"].tolist(), top["time_ms"].tolist(), [op_colour(op) for op in top["op"]]
     if profile.unlisted_ms:
@@ -89,7 +93,7 @@ def _keys(ops: pd.DataFrame) -> list[dict[str, str]]:
     return [{"node": name} for name in ops["name"]]
 
 
-def scope_icicle(profile: Profile) -> go.Figure:
+def scope_icicle(profile: Measurements) -> go.Figure:
     totals = _scope_totals(profile)
     # A scope costs at least as much as any within it, so the costliest ones form a whole tree.
     scopes = heapq.nlargest(_MARKS // 2, totals, key=lambda scope: (totals[scope], -len(scope)))
@@ -99,7 +103,8 @@ def scope_icicle(profile: Profile) -> go.Figure:
         parent, _, name = scope.rpartition("/")
         # Plotly draws nothing if rounding leaves a parent below the sum of its children.
         padded = totals[scope] * (1 + 1e-9 * (limits.NESTING - scope.count("/") + (not scope)))
-        cells.append((f"/{scope}", f"/{parent}" * bool(scope), name or "All", padded, shades[scope.partition("/")[0]]))
+        parent_id = f"/{parent}" if scope else ""
+        cells.append((f"/{scope}", parent_id, name or "All", padded, shades[scope.partition("/")[0]]))
     leaves = profile.ops[profile.ops["scope"].isin(scopes)].nlargest(_MARKS // 2, "time_ms")
     for index, (name, op, scope, ms) in enumerate(leaves[["name", "op", "scope", "time_ms"]].to_numpy()):
         cells.append((f"#{index}", f"/{scope}", name.removeprefix(f"{scope}/"), ms, op_colour(op)))
@@ -112,12 +117,13 @@ def scope_icicle(profile: Profile) -> go.Figure:
         "type": "icicle", "ids": ids, "parents": parents, "labels": texts, "values": times, "branchvalues": "total",
         "maxdepth": 4, "textinfo": "label", "hoverinfo": "text", "hovertext": hovers, "leaf": {"opacity": 1},
         "outsidetextfont": {"color": "#fff"},
-        "root": {"color": shades[""]}, "marker": {"colors": colours, "line": {"color": "#ffffff99", "width": 1}},
+        "root": {"color": shades[""]},
+        "marker": {"colors": colours, "line": {"color": "rgba(255,255,255,0.6)", "width": 1}},
     }  # fmt: skip
     return figure([trace], height=460, uniformtext={"minsize": 10, "mode": "hide"})
 
 
-def _scope_totals(profile: Profile) -> dict[str, float]:
+def _scope_totals(profile: Measurements) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float, {"": profile.unlisted_ms})
     for scope, ms in profile.ops.groupby("scope")["time_ms"].sum().items():
         parts = str(scope).split("/")[: limits.NESTING]
@@ -126,7 +132,7 @@ def _scope_totals(profile: Profile) -> dict[str, float]:
     return totals
 
 
-def timeline(profile: Profile) -> go.Figure:
+def timeline(profile: Measurements) -> go.Figure:
     started = profile.ops.dropna(subset="start_ms")
     if started.empty:
         raise TfExploreError(
@@ -137,11 +143,12 @@ def timeline(profile: Profile) -> go.Figure:
     shown = shown.assign(lane=lanes(shown["start_ms"].tolist(), shown["call_ms"].tolist()))
     traces = [
         {
-            "type": "bar", "orientation": "h", "name": kind, "base": ops["start_ms"].tolist(),
+            "type": "bar", "orientation": "h", "name": str(category), "base": ops["start_ms"].tolist(),
             "x": ops["call_ms"].tolist(), "y": ops["lane"].tolist(), "hoverinfo": "text", "customdata": _keys(ops),
-            "marker": {"color": KIND_COLOURS[str(kind)], "line": {"width": 0}}, "hovertext": _hovers(ops, profile),
+            "marker": {"color": CATEGORY_COLOURS[str(category)], "line": {"width": 0}},
+            "hovertext": _hovers(ops, profile),
         }
-        for kind, ops in shown.groupby(shown["op"].map(op_kind))
+        for category, ops in shown.groupby(shown["op"].map(op_category))
     ]  # fmt: skip
     part = f" (the {len(shown):,} longest of {len(started):,} nodes)" if len(shown) < len(started) else ""
     return figure(
@@ -155,7 +162,7 @@ def timeline(profile: Profile) -> go.Figure:
     )  # fmt: skip
 
 
-def memory(profile: Profile) -> go.Figure:
+def memory(profile: Measurements) -> go.Figure:
     top = profile.ops[profile.ops["memory_bytes"] > 0].nlargest(_BARS, "memory_bytes")
     if top.empty:
         raise TfExploreError(
@@ -168,7 +175,7 @@ def memory(profile: Profile) -> go.Figure:
     return ranking(top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars)
 
 
-CHARTS: dict[str, Callable[[Profile], go.Figure]] = {
+CHARTS: dict[str, Callable[[Measurements], go.Figure]] = {
     "op": by_op_type,
     "nodes": slowest_nodes,
     "scope": scope_icicle,

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from tfexplore.file_kinds import wrong_kind
 from tfexplore.files import Source, read_source
+from tfexplore.timing.measurements import RunPosition
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
-
-WHICH_RUN = "This is run"  # begins the note on a file of several
 
 # A reader returns [] for a file that is not of its kind, and raises for a broken one that is.
 READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, run_metadata.read, benchmark.read]
@@ -19,7 +18,11 @@ def read_profiles(source: Source) -> list[Profile]:
 
 
 def load_profile(source: object) -> Profile:
-    """The file's last run that has per-op rows, else its last run."""
+    """A file's last run that has per-op rows, else its last run.
+
+    Args:
+        source: A benchmark log or a trace, as a path, bytes or pasted text.
+    """
     if isinstance(source, Profile):
         return source
     file = read_source(source, "a benchmark log")
@@ -33,9 +36,6 @@ def load_profile(source: object) -> Profile:
 def main_run(profiles: list[Profile]) -> Profile:
     chosen = next((profile for profile in reversed(profiles) if len(profile.ops)), profiles[-1])
     if len(profiles) > 1:
-        chosen.notes.insert(
-            0,
-            f"{WHICH_RUN} {profiles.index(chosen) + 1} of the {len(profiles)} in the file"
-            f"{'' if chosen is profiles[-1] else ', the last with per-op rows'}. %tfexplore runs shows them all.",
-        )
+        chosen.position = RunPosition(profiles.index(chosen) + 1, len(profiles))
+        chosen.notes.insert(0, chosen.position.note)
     return chosen

@@ -7,12 +7,14 @@ from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
-from tfexplore.timing import saving
-from tfexplore.timing.profile import Profile, Spread
-from tfexplore.timing.readers.events import Execution, profile_of, profile_of_capture, profile_of_devices
+from tfexplore.runtime.backend import OpEvent
+from tfexplore.timing.measurements import Spread
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers import saved
+from tfexplore.timing.readers.events import profile_of, profile_of_capture, profile_of_devices
 from tfexplore.timing.readers.xplane import NODE_AND_TYPE
 
-Event = dict[str, Any]
+TraceEvent = dict[str, Any]
 
 
 def read(source: Source) -> list[Profile]:
@@ -20,8 +22,8 @@ def read(source: Source) -> list[Profile]:
         return []
     try:
         trace = json.loads(source.text)
-        if isinstance(trace, dict) and (saved := saving.restore(trace, source.name)):
-            return [saved]
+        if isinstance(trace, dict) and (profile := saved.restore(trace, source.name)):
+            return [profile]
         events = trace["traceEvents"] if isinstance(trace, dict) else trace
         spans = [event for event in events if event.get("ph") == "X" and event.get("args") and "dur" in event]
         profile = (
@@ -38,17 +40,17 @@ def read(source: Source) -> list[Profile]:
     return [profile]
 
 
-def _execution(event: Event, name: str, op: str) -> Execution:
-    return Execution(str(name), str(op), float(event["ts"]), float(event["dur"]))
+def _op_event(event: TraceEvent, name: str, op: str) -> OpEvent:
+    return OpEvent(str(name), str(op), float(event["ts"]), float(event["dur"]))
 
 
-def _onnx_runtime(name: str, spans: list[Event], events: list[Event]) -> Profile | None:
+def _onnx_runtime(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> Profile | None:
     kernels = [event for event in spans if event["name"].endswith("_kernel_time")]
     if not kernels:
         return None
     runs = [event for event in events if event.get("name") == "model_run"]
-    executions = [_execution(e, e["name"].removesuffix("_kernel_time"), e["args"]["op_name"]) for e in kernels]
-    profile = profile_of(name, executions, [float(run["ts"]) for run in runs])
+    op_events = [_op_event(e, e["name"].removesuffix("_kernel_time"), e["args"]["op_name"]) for e in kernels]
+    profile = profile_of(name, op_events, [float(run["ts"]) for run in runs])
     if times := [float(run["dur"]) / 1000 for run in runs]:
         profile.spread = Spread.of(times)
         profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, times[0]
@@ -56,18 +58,18 @@ def _onnx_runtime(name: str, spans: list[Event], events: list[Event]) -> Profile
     return profile
 
 
-def _profiler(name: str, spans: list[Event]) -> Profile | None:
+def _profiler(name: str, spans: list[TraceEvent]) -> Profile | None:
     for key in ("tf_op", "long_name"):  # GPU kernels, if there are any; else the host's ops
         named = ((event, NODE_AND_TYPE.fullmatch(str(event["args"].get(key)))) for event in spans)
-        if executions := [_execution(event, *match.groups()) for event, match in named if match]:
-            return profile_of_capture(name, executions)
+        if op_events := [_op_event(event, *match.groups()) for event, match in named if match]:
+            return profile_of_capture(name, op_events)
     return None
 
 
-def _timeline(name: str, spans: list[Event], events: list[Event]) -> Profile | None:
+def _timeline(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> Profile | None:
     processes = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
     devices = defaultdict(list)
     for event in (event for event in spans if "name" in event["args"]):
         device = str(processes.get(event.get("pid"), event.get("pid")))
-        devices[device].append(_execution(event, event["args"]["name"], event["args"].get("op", event["name"])))
+        devices[device].append(_op_event(event, event["args"]["name"], event["args"].get("op", event["name"])))
     return profile_of_devices(name, devices) if devices else None

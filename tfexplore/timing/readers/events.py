@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import ops_table
 from tfexplore.wording import counted, milliseconds
@@ -14,26 +14,16 @@ from tfexplore.wording import counted, milliseconds
 STEP_MARKER = "_SOURCE"  # TensorFlow runs this node once in each step
 
 
-class Execution(NamedTuple):
-    name: str
-    op: str
-    start_us: float
-    duration_us: float
-    memory_bytes: float = np.nan
-
-
-def profile_of(
-    name: str, executions: Sequence[Execution], step_starts: Sequence[float] = (), steps: int = 0
-) -> Profile:
+def profile_of(name: str, events: Sequence[OpEvent], step_starts: Sequence[float] = (), steps: int = 0) -> Profile:
     """Times per step. Without `step_starts`, starts are those of each node's first execution."""
-    table = pd.DataFrame(executions, columns=list(Execution._fields)).sort_values("start_us", kind="stable")
+    table = pd.DataFrame(events, columns=list(OpEvent._fields)).sort_values("start_us", kind="stable")
     starts = np.sort(step_starts) if step_starts else table["start_us"].to_numpy()[:1]
     steps = steps or len(starts)
     step = (np.searchsorted(starts, table["start_us"], "right") - 1).clip(0)
     table = table.assign(step=step, offset=(table["start_us"] - starts[step]).clip(lower=0))
     nodes = table.groupby("name", sort=False)
     offsets = table.drop_duplicates(["name", "step"]).groupby("name", sort=False)["offset"].mean()
-    time_ms = nodes["duration_us"].sum() / steps / 1000
+    time_ms = nodes["duration_us"].sum(min_count=1) / steps / 1000
     total = float(time_ms.sum())
     ops = ops_table(
         time_ms.index.tolist(),
@@ -48,12 +38,12 @@ def profile_of(
     return Profile(name, ops, total, complete=True, node_count=len(ops), iterations=steps)
 
 
-def profile_of_devices(name: str, devices: Mapping[str, Sequence[Execution]]) -> Profile:
+def profile_of_devices(name: str, devices: Mapping[str, Sequence[OpEvent]]) -> Profile:
     """A GPU's kernels are listed under stream:all, again under their own stream, and again where they are launched."""
     markers = max(([e.start_us for e in own if e.name == STEP_MARKER] for own in devices.values()), key=len)
-    kernels = [execution for device, own in devices.items() if "stream:all" in device for execution in own]
+    kernels = [event for device, own in devices.items() if "stream:all" in device for event in own]
     if not kernels:
-        return profile_of(name, [execution for own in devices.values() for execution in own], markers)
+        return profile_of(name, [event for own in devices.values() for event in own], markers)
     profile = profile_of(name, kernels, markers)
     host = sum(e.duration_us for device, own in devices.items() if "stream:" not in device for e in own)
     profile.notes.append(
@@ -63,12 +53,12 @@ def profile_of_devices(name: str, devices: Mapping[str, Sequence[Execution]]) ->
     return profile
 
 
-def profile_of_capture(name: str, executions: Sequence[Execution]) -> Profile:
+def profile_of_capture(name: str, events: Sequence[OpEvent]) -> Profile:
     """The profiler starts and stops in mid-step, and its step markers can undercount, so the ops decide."""
-    frequencies = Counter(Counter(execution.name for execution in executions).values())
+    frequencies = Counter(Counter(event.name for event in events).values())
     common = [runs for runs, nodes in frequencies.items() if nodes >= 0.2 * frequencies.total()]
     steps = min(common, default=frequencies.most_common(1)[0][0])
-    profile = profile_of(name, executions, steps=steps)
+    profile = profile_of(name, events, steps=steps)
     profile.notes.append(
         f"Times are divided by {counted(steps, 'step')}, which is how often the ops outside loops ran."
     )

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
+from tfexplore.protos.messages import XPlane, XSpace
+from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.events import Execution, profile_of_capture
+from tfexplore.timing.readers.events import profile_of_capture
 
 NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
 
@@ -15,16 +17,16 @@ NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
 def read(source: Source) -> list[Profile]:
     if not re.match(rb"\n[\x80-\xff]{0,4}.(\x08.{1,10}?)?\x12.(/host:|/device:|Host |Task )", source.data, re.DOTALL):
         return []
-    if (space := protos.parse("profiler.XSpace", source.data)) is None:
+    if (space := protos.parse(XSpace, source.data)) is None:
         raise TfExploreError(f"{source.name} is a truncated or damaged xplane profile. Copy it again.")
-    kernels = [each for plane in space.planes if plane.name.startswith("/device:") for each in _executions(plane)]
-    executions = kernels or [each for plane in space.planes for each in _executions(plane)]
-    if not executions:
+    kernels = [each for plane in space.planes if plane.name.startswith("/device:") for each in _events(plane)]
+    events = kernels or [each for plane in space.planes for each in _events(plane)]
+    if not events:
         raise TfExploreError(f"{source.name} is an xplane profile with no ops in it. Profile while the model runs.")
-    return [profile_of_capture(source.name, executions)]
+    return [profile_of_capture(source.name, events)]
 
 
-def _executions(plane: protos.Message) -> Iterator[Execution]:
+def _events(plane: XPlane) -> Iterator[OpEvent]:
     """A host's event is named after its op. A device's kernel names its op in a statistic."""
     names = {key: metadata.name for key, metadata in plane.event_metadata.items()}
     texts = {key: metadata.name for key, metadata in plane.stat_metadata.items()}
@@ -35,4 +37,4 @@ def _executions(plane: protos.Message) -> Iterator[Execution]:
             launcher = next((stat.str_value or texts.get(stat.ref_value) for stat in stats), None)
             if match := NODE_AND_TYPE.fullmatch(launcher or names.get(event.metadata_id, "")):
                 start = line.timestamp_ns / 1e3 + event.offset_ps / 1e6
-                yield Execution(match[1], match[2], start, event.duration_ps / 1e6)
+                yield OpEvent(match[1], match[2], start, event.duration_ps / 1e6)

@@ -1,15 +1,18 @@
 """The audit viewer: rates, findings, and the bad runs, each of which opens in the stepper."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.pipeline import Pipeline, load_pipeline
 from tfexplore.timing.charts.figures import as_text, ranking
 from tfexplore.viewers.augment.railroad import path_words
+from tfexplore.viewers.augment.state import PathWord
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, Column, finding_views
+from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, number, percent
 
@@ -39,14 +42,14 @@ class AuditViewer(ChartedViewer):
 
     def __init__(self, audit: Audit) -> None:
         super().__init__(sort_by="severity")
-        self.audit = audit
+        self.audit, self._pipeline = audit, load_pipeline(audit.pipeline)
         self.stepper: Stepper | None = None
         self._findings, self._paths = audit.findings(), audit.by_path()
         outline = audit.pipeline.plan.outline
-        self._words = {path: _in_words(list(path_words(outline, choices))) for path, choices in audit.choices.items()}
+        self._words = {path: _in_words(path_words(outline, picks)) for path, picks in audit.picks.items()}
         self._runs = self._with_trouble(audit.runs)
-        self._charts = {kind: title for kind, title in _CHARTS.items() if self._paths[kind].max() > 0}
-        self.publish(headline=_headline(audit), findings=finding_views(self._findings, "rate", percent))
+        self._charts = {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
+        self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(self._findings, "rate", percent))
         self.choose_chart(next(iter(self._charts), "share"))
         self.turn_to(0)
 
@@ -60,9 +63,9 @@ class AuditViewer(ChartedViewer):
         return self._runs, [column for column in _COLUMNS if self._runs[column.name].notna().any()]
 
     @action
-    def choose_chart(self, kind: str) -> None:
-        self.publish(view={"charts": self._charts, "chart": kind})
-        self.show_chart(lambda: self._chart_of(kind))
+    def choose_chart(self, name: str) -> None:
+        self.publish(view=ChartMenu(charts=self._charts, chart=name))
+        self.show_chart(lambda: self._chart_of(name))
 
     @action
     def open_run(self, row: int) -> None:
@@ -77,7 +80,7 @@ class AuditViewer(ChartedViewer):
     def _open(self, sample: Any, seed: Any) -> None:
         if self.stepper:
             self.stepper.close()
-        self.stepper = Stepper(self.audit.pipeline, self.audit.samples[sample : sample + 1], int(seed))
+        self.stepper = Stepper(self._pipeline, self.audit.samples[sample : sample + 1], int(seed))
         self.children = (self.panel, self._chart, self.stepper)
 
     def _with_trouble(self, runs: pd.DataFrame) -> pd.DataFrame:
@@ -96,9 +99,9 @@ class AuditViewer(ChartedViewer):
             table["severity"] = table["severity"].mask(rows, severity)
         return table
 
-    def _chart_of(self, kind: str) -> Any:
-        paths = self._paths.nlargest(_BARS, kind)
-        rates, low, high = (100 * paths[name] for name in (kind, f"{kind}_low", f"{kind}_high"))
+    def _chart_of(self, measure: str) -> Any:
+        paths = self._paths.nlargest(_BARS, measure)
+        rates, low, high = (100 * paths[name] for name in (measure, f"{measure}_low", f"{measure}_high"))
         names = [self._words[path] for path in paths["path"]]
         texts = [f"{as_text(n)}<br>{r:.3g}% of {c:,} runs" for n, r, c in zip(names, rates, paths["runs"], strict=True)]
         errors = {
@@ -108,16 +111,17 @@ class AuditViewer(ChartedViewer):
             "thickness": 1,
         }
         part = f"; the first {_BARS} of {len(self._paths)} paths" if len(self._paths) > _BARS else ""
-        title = f"{_CHARTS[kind]} (%), with 95% intervals{part}"
+        title = f"{_CHARTS[measure]} (%), with 95% intervals{part}"
         chart = ranking(names, rates.tolist(), title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})
         return chart.update_xaxes(range=[0, 1.05 * high.max() if len(high) else 1])
 
 
-def _in_words(words: list[str]) -> str:
-    return "; ".join(word.replace("not: ", "no ").lower() for word in words) or "the only path"
+def _in_words(words: Iterable[PathWord]) -> str:
+    texts = (f"no {word['text']}" if word["isSkipped"] else word["text"] for word in words)
+    return "; ".join(texts).lower() or "the only path"
 
 
-def _headline(audit: Audit) -> dict[str, Any]:
+def _headline(audit: Audit, pipeline: Pipeline) -> Headline:
     summary = audit.summary()
     cards = [("Runs", f"{summary['runs']:,}", f"on {counted(len(audit.samples), 'sample')}")]
     for name, title in (
@@ -129,9 +133,13 @@ def _headline(audit: Audit) -> dict[str, Any]:
         if pd.notna(summary[name]):
             interval = f"{percent(summary[f'{name}_low'])} to {percent(summary[f'{name}_high'])}"
             cards.append((title, percent(summary[name]), interval))
-    explanation = pd.notna(summary["min"]) and (
-        "Outputs are {height_min:.0f}–{height_max:.0f} high and {width_min:.0f}–{width_max:.0f} wide, "
-        + "stretched by up to {stretch_max:.2f}×, " * (summary["stretch_max"] > 1.005)
-        + "with values from {min:.3g} to {max:.3g}."
-    ).format(**summary)
-    return {"about": repr(audit.pipeline)[1:-1], "cards": cards, "explanation": explanation or "", "notes": audit.notes}
+    return Headline(about=pipeline.description, cards=cards, explanation=_about_outputs(summary), notes=audit.notes)
+
+
+def _about_outputs(summary: dict[str, Any]) -> str:
+    if pd.isna(summary["min"]):
+        return ""
+    text = "Outputs are {height_min:.0f}–{height_max:.0f} high and {width_min:.0f}–{width_max:.0f} wide, "
+    if summary["stretch_max"] > 1.005:
+        text += "stretched by up to {stretch_max:.2f}×, "
+    return (text + "with values from {min:.3g} to {max:.3g}.").format(**summary)

@@ -1,25 +1,22 @@
 """Steps as pictures, for the browser and for static pages."""
 
-import io
-from typing import Any
-
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array
-from tfexplore.viewers.previews import data_uri
+from tfexplore.viewers.augment.state import BoxView, PictureView
+from tfexplore.viewers.previews import encoded
 from tfexplore.wording import number, shape_text
 
 BOX_COLOURS = ("#00d1b2", "#ffd23f", "#4cc9ff", "#ff8fd0", "#b5e853", "#ff9f43")
-_PIXELATED_BELOW = 96
 
 
 def picture_of(step: Step, most: int) -> Image.Image:
     """In true colours, with masks drawn over it, at most `most` pixels a side."""
     if not step.image.size:
         return Image.new("RGB", (1, 1), "grey")
-    picture = Image.fromarray(step.colours.picture(step.image, most))
+    picture = Image.fromarray(step.encoding.picture(step.image, most))
     picture.thumbnail((most, most), Image.Resampling.BILINEAR)
     if step.masks is not None and step.masks.size:
         classes = Image.fromarray(_classes(step.masks)).resize(picture.size, Image.Resampling.NEAREST)
@@ -38,14 +35,7 @@ def _classes(masks: Array) -> Array:
     return np.asarray((masks.argmax(axis=0) % 255 + 1) * (masks.max(axis=0) > 0), np.uint8)
 
 
-def encoded(picture: Image.Image) -> str:
-    kind = "png" if max(picture.size) < _PIXELATED_BELOW else "jpeg"
-    file = io.BytesIO()
-    picture.save(file, kind, quality=85)
-    return data_uri(file.getvalue(), f"image/{kind}")
-
-
-def box_rows(step: Step) -> list[dict[str, Any]]:
+def box_rows(step: Step) -> list[BoxView]:
     if step.boxes is None:
         return []
     rows = range(len(step.boxes)) if step.kept is None else step.kept.tolist()
@@ -62,7 +52,7 @@ def describe_image(step: Step) -> str:
     return f"{shape_text(step.image.shape)} {step.image.dtype} · {values}"
 
 
-def view_of(step: Step, most: int) -> dict[str, Any]:
+def view_of(step: Step, most: int) -> PictureView:
     """What the browser needs to draw a step's picture and boxes."""
     picture = picture_of(step, most)
     return {

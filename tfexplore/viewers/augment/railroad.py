@@ -1,55 +1,49 @@
 """A pipeline's outline as data for the branch diagram, and its paths in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from tfexplore.augment.find.decisions import Decision
-from tfexplore.augment.find.outline import Item
-from tfexplore.augment.steps.planning import Recipe
+from tfexplore.augment.model import Decision, Item, Option, Picks
+from tfexplore.augment.paths import decisions_among
+from tfexplore.viewers.augment.state import ForkView, LaneView, PathWord, StopView
 from tfexplore.wording import percent, shortened
 
 
-def step_key(step: Recipe | Any) -> str:
-    """The same for a Recipe and the Step that it gave."""
-    return f"{step.function}:{step.node}:{step.title}"
+def diagram(items: Sequence[Item]) -> list[StopView | ForkView]:
+    return [_fork(item) if isinstance(item, Decision) else StopView(id=item.id, title=item.title) for item in items]
 
 
-def diagram(items: Sequence[Item]) -> list[dict[str, Any]]:
-    return [
-        _fork(item) if isinstance(item, Decision) else {"title": item.title, "key": step_key(item)} for item in items
-    ]
+def _fork(decision: Decision) -> ForkView:
+    is_question = not decision.is_chance or not any(option.contents for option in decision.options)
+    return ForkView(
+        id=decision.id,
+        name=decision.name,
+        question=f"{shortened(decision.name, 32)}?" if is_question else "",
+        lanes=[
+            LaneView(label=option.label, chip=_chip(option, is_question), items=diagram(option.contents))
+            for option in decision.options
+        ],
+    )
 
 
-def _fork(decision: Decision) -> dict[str, Any]:
-    is_question = decision.kind == "data" or not any(option.contents for option in decision.options)
-    lanes = []
-    for option in decision.options:
-        chance = "" if option.probability is None else percent(option.probability)
-        word = option.label if is_question else "" if option.contents else "skip"
-        lanes.append(
-            {
-                "label": option.label,
-                "chip": f"{chance} {word}".strip() or "?",
-                "items": diagram(option.contents),
-            }
-        )
-    return {
-        "name": decision.name,
-        "question": f"{shortened(decision.name, 32)}?" if is_question else "",
-        "lanes": lanes,
-    }
+def _chip(option: Option, is_question: bool) -> str:
+    words = [] if option.probability is None else [percent(option.probability)]
+    if is_question:
+        words.append(option.label)
+    elif not option.contents:
+        words.append("skip")
+    return " ".join(words) or "?"
 
 
-def path_words(items: Sequence[Item], choices: Mapping[str, str]) -> Iterator[str]:
+def path_words(items: Sequence[Item], picks: Picks) -> Iterator[PathWord]:
     """What tells one path from the others."""
-    for decision in (item for item in items if isinstance(item, Decision)):
-        option = next((option for option in decision.options if option.label == choices.get(decision.name)), None)
-        if option is None or not decision.options[1:]:
-            yield from path_words(option.contents, choices) if option else ()
+    for decision in decisions_among(items):
+        if decision.id not in picks:
             continue
-        inner = list(path_words(option.contents, choices))
-        if option.label == "no":
-            yield f"not: {decision.name}"
-        elif not any(words.endswith(option.label) for words in inner):
-            yield decision.name if option.label == "yes" else option.label
+        option = decision.options[picks[decision.id]]
+        inner = list(path_words(option.contents, picks))
+        is_skipped = decision.is_yes_or_no and option is decision.options[1]
+        text = decision.name if decision.is_yes_or_no else option.label
+        is_said_within = not decision.is_yes_or_no and any(word["text"] == text for word in inner)
+        if len(decision.options) > 1 and not is_said_within:
+            yield PathWord(text=text, isSkipped=is_skipped)
         yield from inner

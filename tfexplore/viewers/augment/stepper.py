@@ -1,30 +1,38 @@
 """The stepper: one run of a pipeline, step by step, with its branches to click."""
 
 import secrets
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import traitlets
 
 from tfexplore.augment import forcing
-from tfexplore.augment.find.outline import list_paths, path_probability
+from tfexplore.augment.model import Picks
+from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
-from tfexplore.augment.trace import Request, Step, StoppedError, Trace
+from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.augment import pictures, railroad
+from tfexplore.viewers.augment.gallery import Card, attempt, gallery
+from tfexplore.viewers.augment.state import CardView, DialView, GalleryView, RunView, SampleMenu, StepView
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import render
 from tfexplore.wording import number, percent
 
-_GALLERY_PATHS = 64
 _LISTED_SAMPLES = 500
 
 
 class Stepper(Viewer):
-    """`trace` is the run on show and `step` the index of its current step."""
+    """Steps through one run of a pipeline.
+
+    Attributes:
+        trace: The run on show.
+        step: The index of its current step.
+    """
 
     script = "stepper"
     pieces = ("stages", "diagram", "samples", "run", "current", "gallery")
@@ -36,11 +44,11 @@ class Stepper(Viewer):
         pipeline: Pipeline,
         samples: Samples,
         seed: int = 0,
-        force: dict[str, str] | None = None,
+        force: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__()
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
-        self.forced = dict(force or {})
+        self.forced = self._picks(force or {})
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
         self._listed: list[Sample | int] = list(range(min(len(samples), _LISTED_SAMPLES)))
@@ -57,7 +65,7 @@ class Stepper(Viewer):
     def preview(self) -> str:
         steps = self.trace.steps if self.trace else []
         frames = [(pictures.with_boxes_drawn(step, 180), step.title, "") for step in steps]
-        return render("pictures", title=repr(self.pipeline)[1:-1], frames=frames, notes=[self.panel.problem])
+        return render("pictures", title=self.pipeline.description, frames=frames, notes=[self.panel.problem])
 
     @action
     def choose_sample(self, index: int) -> None:
@@ -80,21 +88,20 @@ class Stepper(Viewer):
         self._run()
 
     @action
-    def force(self, choices: dict[str, str], step_key: str | None = None) -> None:
+    def force(self, choices: Mapping[str, object], step_id: str | None = None) -> None:
         """Take these options. Earlier choices stay, where they can still be reached."""
-        forced = dict(choices)
-        forcing.resolve(self.pipeline.plan, forced)
-        for name, option in self.forced.items():
-            if name not in forced and self._is_possible(forced | {name: option}):
-                forced[name] = option
+        forced = self._picks(choices)
+        for decision, option in self.forced.items():
+            if decision not in forced and self._is_possible(forced | {decision: option}):
+                forced[decision] = option
         self.forced = forced
-        self._run(step_key)
+        self._run(step_id)
         self._announce()
 
     @action
     def release(self, decision: str | None = None) -> None:
-        """Leave one decision to chance again, or with None all of them, and all pinned amounts."""
-        self.forced = {name: option for name, option in self.forced.items() if decision not in (name, None)}
+        """Leave the decision with this id to chance again; or with None all of them, and all pinned amounts."""
+        self.forced = {held: option for held, option in self.forced.items() if decision not in (held, None)}
         self.pins = self.pins if decision else {}
         self._run()
 
@@ -104,7 +111,7 @@ class Stepper(Viewer):
         if self.trace:
             step = self.trace.steps[self.step]
             self.pins |= step.dials[dial].pinned(value)
-            self._run(railroad.step_key(step))
+            self._run(step.id)
 
     @action
     def go_to(self, step: int) -> None:
@@ -114,14 +121,12 @@ class Stepper(Viewer):
     def follow(self, nodes: list[str], function: str | None) -> None:
         """Go to a node's step, forcing the branch that it is in."""
         plan = self.pipeline.plan
-        for recipe in (recipe for recipe in plan.recipes if recipe.node in nodes):
-            key = railroad.step_key(recipe)
-            keys = [railroad.step_key(step) for step in self.trace.steps] if self.trace else []
-            if key in keys:
-                self.step = keys.index(key)
-            else:
-                self.force({decision.name: option.label for decision, option in plan.options_holding(recipe)}, key)
-            return
+        planned = next((step for step in plan.steps if step.node in nodes), None)
+        taken = [step.id for step in self.trace.steps] if self.trace else []
+        if planned and planned.id in taken:
+            self.step = taken.index(planned.id)
+        elif planned:
+            self.force(plan.picks_leading_to(planned), planned.id)
 
     def _announce(self) -> None:
         if self.trace and 0 <= self.step < len(self.trace.steps):
@@ -129,24 +134,19 @@ class Stepper(Viewer):
 
     @action
     def show_gallery(self) -> None:
-        cards = [
-            {
-                "choices": choices,
-                "words": words,
-                "chance": chance,
-                "problem": problem,
-                **pictures.view_of(step, 260),
-            }
-            for choices, words, chance, step, problem in gallery(self.pipeline, self._sample(), self.seed)
-        ]
-        self.publish(gallery={"cards": cards, "count": f"{self.pipeline.path_count:,}"})
+        cards = [_card_view(card) for card in gallery(self.pipeline, self._sample(), self.seed)]
+        self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
     @traitlets.observe("step")
     def _show_step(self, _: Any) -> None:
         self.publish(current=self.step)
         self._announce()
 
-    def _is_possible(self, force: dict[str, str]) -> bool:
+    def _picks(self, force: Mapping[str, object]) -> Picks:
+        forced = forcing.resolve(self.pipeline.plan, force)
+        return {decision.id: decision.options.index(option) for decision, option in forced.items()}
+
+    def _is_possible(self, force: Picks) -> bool:
         try:
             forcing.resolve(self.pipeline.plan, force)
         except TfExploreError:
@@ -159,70 +159,47 @@ class Stepper(Viewer):
             self._loaded = (self.samples[listed] if isinstance(listed, int) else listed).loaded()
         return self._loaded
 
-    def _run(self, step_key: str | None = None) -> None:
-        self.publish(samples={"names": list(self._names), "chosen": self._chosen}, gallery=None)
-        self.trace, problem = _attempt(self.pipeline, self._sample(), self.seed, self.forced, self.pins)
-        steps = self.trace.steps
-        keys = [railroad.step_key(step) for step in steps]
-        run = {
-            "seed": str(self.seed),
-            "forced": dict(self.forced),
-            "isPinned": bool(self.pins),
-            "choices": self.trace.choices,
-            "isWhole": problem is None,
-            "chance": _chance(self.pipeline, self.trace.choices),
-            "steps": [self._step_view(step) for step in steps],
-            "notes": [*self.pipeline.notes, *self.trace.notes],
-        }
-        self.step = keys.index(step_key) if step_key in keys else len(steps) - 1
+    def _run(self, step_id: str | None = None) -> None:
+        self.publish(samples=SampleMenu(names=list(self._names), chosen=self._chosen), gallery=None)
+        request = Request(self.seed, self.forced, self.pins, with_steps=True)
+        self.trace, problem = attempt(self.pipeline, self._sample(), request)
+        ids = [step.id for step in self.trace.steps]
+        run = RunView(
+            seed=str(self.seed),
+            picks=self.trace.picks,
+            forced=dict(self.forced),
+            isPinned=bool(self.pins),
+            isWhole=problem is None,
+            chance=_chance(self.pipeline, self.trace.picks),
+            steps=[_step_view(step) for step in self.trace.steps],
+            notes=[*self.pipeline.notes, *self.trace.notes],
+        )
+        self.step = ids.index(step_id) if step_id in ids else len(ids) - 1
         self.publish(run=run, current=self.step, problem=problem)
 
-    def _step_view(self, step: Step) -> dict[str, Any]:
-        dials = [
-            {"name": d.name, "value": d.value, "low": d.low, "high": d.high, "isWhole": d.is_whole} for d in step.dials
-        ]
-        others = {name: value for name, value in step.params.items() if name not in {dial.name for dial in step.dials}}
-        return pictures.view_of(step, 520) | {
-            "title": step.title,
-            "key": railroad.step_key(step),
-            "node": step.node,
-            "window": step.window,
-            "hasBoxes": step.boxes is not None,
-            "tracksBoxes": step.kept is not None,
-            "dials": dials,
-            "params": [(name, number(value)) for name, value in others.items()],
-        }
+
+def _step_view(step: Step) -> StepView:
+    dialled = {dial.name for dial in step.dials}
+    return StepView(
+        **pictures.view_of(step, 520),
+        id=step.id,
+        title=step.title,
+        node=step.node,
+        window=step.window,
+        hasBoxes=step.boxes is not None,
+        tracksBoxes=step.kept is not None,
+        dials=[DialView(name=d.name, value=d.value, low=d.low, high=d.high, isWhole=d.is_whole) for d in step.dials],
+        params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
+    )
 
 
-class Card(NamedTuple):
-    choices: dict[str, str]
-    words: list[str]
-    chance: str
-    step: Step  # the last that ran
-    problem: str | None
+def _card_view(card: Card) -> CardView:
+    picture = pictures.view_of(card.step, 260)
+    return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
 
 
-def gallery(pipeline: Pipeline, sample: Sample, seed: int) -> list[Card]:
-    """A run along each of the first paths."""
-    outline, cards = pipeline.plan.outline, []
-    for choices, probability in list_paths(outline, _GALLERY_PATHS):
-        trace, problem = _attempt(pipeline, sample, seed, choices, {})
-        chance = "data decides" if probability is None else percent(probability)
-        cards.append(Card(choices, list(railroad.path_words(outline, choices)), chance, trace.steps[-1], problem))
-    return cards
-
-
-def _attempt(
-    pipeline: Pipeline, sample: Sample, seed: int, force: dict[str, str], pins: dict[str, Array]
-) -> tuple[Trace, str | None]:
-    try:
-        return pipeline.submit(sample, Request(seed, dict(force), pins, with_steps=True)), None
-    except StoppedError as error:
-        return error.trace, str(error)
-
-
-def _chance(pipeline: Pipeline, choices: dict[str, str]) -> str:
-    if (chance := path_probability(pipeline.plan.decisions, choices)) is None:
+def _chance(pipeline: Pipeline, picks: Picks) -> str:
+    if (chance := path_probability(pipeline.plan, picks)) is None:
         return "How often this path is taken depends on the data"
     return f"This path is taken in {percent(chance)} of runs"
 

@@ -9,7 +9,8 @@ from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
-from tfexplore.viewers.graph import inspector
+from tfexplore.graph.graph import Graph
+from tfexplore.viewers.graph.state import Details
 from tfexplore.viewers.graph.viewer import GraphViewer
 
 _COLOURS = {"added": "#009E73", "removed": "#D55E00", "changed": "#E69F00"}
@@ -42,7 +43,8 @@ class _Changes:
 class DiffViewer(GraphViewer):
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
-        super().__init__(diff.union, {"change": lambda folding: _Changes(self._rows_in(folding), folding)})
+        union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}")
+        super().__init__(union, {"change": lambda folding: _Changes(self._rows_in(folding), folding)})
         self.search("")
 
     def description(self) -> str:
@@ -53,15 +55,16 @@ class DiffViewer(GraphViewer):
         nodes = self.diff.nodes
         return super().matches(pattern) if pattern else nodes.assign(op=nodes["change"] + ": " + nodes["detail"])
 
-    def details(self) -> inspector.Details:
+    def details(self) -> Details:
         rows = self._rows_in(self._folding)
         facts = [
             (change.capitalize(), detail) for _, change, detail, _ in rows[rows["name"] == self.selection].to_numpy()
         ]
         if not self.selection and not self._picked:
-            return {"title": self.graph.name, "facts": [("Nodes", repr(self.diff)[7:-1])]}
-        details = super().details()
-        return details | {"facts": [*facts, *details["facts"]]}
+            return {"title": self.graph.name, "facts": [("Nodes", self.diff.tally)]}
+        details: Details = super().details()
+        details["facts"] = [*facts, *details["facts"]]
+        return details
 
     def _rows_in(self, folding: Folding) -> pd.DataFrame:
         nodes = self.diff.nodes

@@ -10,13 +10,13 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.node import Node
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array
+from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
 from tfexplore.wording import counted, listed, number, shape_text, shortened
 
-_MOST_LINKS = 100
-Details = dict[str, Any]
+_MOST_NEIGHBOURS = 100
 
 
 def about_graph(graph: Graph) -> Details:
@@ -32,11 +32,10 @@ def about_box(box: Box, folding: Folding) -> Details:
         "Roles": _tally([graph.roles[name] for name in box.members]),
         "Ops": _tally([graph[name].op for name in box.members]),
     }
-    return {"title": box.name or box.label, "facts": [fact for fact in facts.items() if fact[1]]}
+    return {"title": box.name or box.label, "facts": [(label, text) for label, text in facts.items() if text]}
 
 
-def about_node(node: Node) -> Details:
-    graph = node.graph
+def about_node(node: Node, graph: Graph) -> Details:
     shape = "" if node.shape is None else shape_text(node.shape)
     facts = {
         "Op": node.op,
@@ -45,25 +44,27 @@ def about_node(node: Node) -> Details:
         "Shape": shape,
         "Device": node.device,
     }
-    details = {
+    details: Details = {
         "title": node.name,
         "isNode": True,
-        "facts": [fact for fact in facts.items() if fact[1]],
+        "facts": [(label, text) for label, text in facts.items() if text],
         "attrs": [
             (name, _attr_text(node, name)) for name in sorted(node.proto.attr) if name != "value" or node.op != "Const"
         ],
-        "inputs": _links(graph, node.inputs, node.controls),
-        "consumers": _links(graph, node.consumers, []),
+        "inputs": _neighbours(graph, node.inputs, node.controls),
+        "consumers": _neighbours(graph, node.consumers, []),
         "functions": node.calls,
     }
     try:
-        return details | ({} if (value := node.value) is None else {"value": about_values(value)})
+        if (value := node.value) is not None:
+            details["value"] = about_values(value)
     except TfExploreError as error:
-        return details | {"notes": [str(error)]}
+        details["notes"] = [str(error)]
+    return details
 
 
-def about_values(values: Array) -> Details:
-    details: Details = {"text": _array_text(values)}
+def about_values(values: Array) -> ValueView:
+    details: ValueView = {"text": _array_text(values)}
     if stats := statistics(values):
         faults = {"NaN": stats.nans, "infinite": stats.infinities}
         details["warning"] = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
@@ -77,7 +78,7 @@ def _tally(names: list[str]) -> str:
     return listed([f"{name} {count:,}" for name, count in Counter(names).most_common()], 8)
 
 
-def _links(graph: Graph, names: list[str], controls: list[str]) -> Details:
+def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbours:
     def remark(name: str) -> str:
         if name not in graph:
             return "missing from the file"
@@ -86,7 +87,9 @@ def _links(graph: Graph, names: list[str], controls: list[str]) -> Details:
             return f"= {shortened(_attr_text(node, 'value'), 60)}"
         return node.op + (f" {shape_text(node.shape)}" if node.shape else "")
 
-    shown = [(name, remark(name) + " (control)" * (name in controls), name in graph) for name in names[:_MOST_LINKS]]
+    shown = []
+    for name in names[:_MOST_NEIGHBOURS]:
+        shown.append((name, f"{remark(name)} (control)" if name in controls else remark(name), name in graph))
     return {"shown": shown, "count": len(names)}
 
 

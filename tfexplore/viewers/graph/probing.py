@@ -11,8 +11,9 @@ from tfexplore.graph.tensors import Array
 from tfexplore.runtime.probe import Probe, image_input
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
-from tfexplore.viewers.augment.pictures import encoded
 from tfexplore.viewers.graph import inspector
+from tfexplore.viewers.graph.state import ProbeMenu, ValueView
+from tfexplore.viewers.previews import encoded
 from tfexplore.wording import shape_text
 
 _MAPS, _MAP_PIXELS, _LISTED = 16, 72, 200
@@ -24,7 +25,7 @@ class Probing:
         self.probe: Probe | None = None
         self.chosen = ""
 
-    def controls(self) -> dict[str, object] | None:
+    def controls(self) -> ProbeMenu | None:
         names = [self.samples.name(index) for index in range(min(len(self.samples), _LISTED))]
         return {"names": names, "chosen": self.chosen} if image_input(self.graph) else None
 
@@ -34,15 +35,15 @@ class Probing:
             self.probe.close()
         self.probe, self.chosen = replacement, name
 
-    def details(self, node: str) -> inspector.Details:
+    def tensor_view(self, node: str) -> ValueView | None:
         try:
             values = self.probe.tensor(node) if self.probe else None
         except TfExploreError as error:
-            return {"probed": {"about": str(error)}}
+            return ValueView(about=str(error))
         if values is None:
-            return {}
-        about = {"about": f"{shape_text(values.shape)} {values.dtype}", "maps": channel_maps(values)}
-        return {"probed": inspector.about_values(values) | about}
+            return None
+        about = f"{shape_text(values.shape)} {values.dtype}"
+        return inspector.about_values(values) | ValueView(about=about, maps=channel_maps(values))
 
 
 def channel_maps(values: Array) -> str | None:

@@ -6,20 +6,21 @@ import pandas as pd
 import traitlets
 
 from tfexplore.drawing.colouring import COLOURINGS, Amounts, Colourings
-from tfexplore.drawing.folding import WEIGHTS, Folding, hidden_at_first
+from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first, main_part
+from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.scene import Scene
 from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.interface import main_part
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inspector
 from tfexplore.viewers.graph.probing import Probing
+from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
 from tfexplore.viewers.previews import data_uri, render
 
 _MOST_IN_VIEW = 90  # beyond this, opening one box closes the others
@@ -63,6 +64,7 @@ class GraphViewer(Viewer):
         return str(self.panel.picture["svg"])
 
     def save_svg(self, path: PathLike) -> None:
+        """Write the picture as it stands to `path`."""
         write_atomically(path, self.svg())
 
     @action
@@ -90,9 +92,9 @@ class GraphViewer(Viewer):
         box = self._folding.boxes.get(key or "")
         self._picked = box  # first, so that the selection's observer need not move the view
         self._highlighted = []
-        self.selection = box.name if box and box.kind == "node" else None
+        self.selection = box.name if box and box.is_node else None
         self._mark()
-        if box and box.kind != "node":
+        if box and not box.is_node:
             self._announce(self._folding.contents(box))
 
     @action
@@ -100,7 +102,7 @@ class GraphViewer(Viewer):
         box = self._folding.boxes[key]
         if box in self._opened:
             self._opened = {other for other in self._opened if box not in other.lineage()}
-        elif box.kind != "node":
+        elif not box.is_node:
             self._open(box)
         elif calls := self.shown[box.name].calls:
             self.step_into(calls[0])
@@ -140,7 +142,7 @@ class GraphViewer(Viewer):
         hits = None
         if (found := self.matches(pattern)) is not None:
             rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
-            hits = {"rows": rows.to_numpy().tolist(), "count": len(found), "page": page, "size": _HITS_A_PAGE}
+            hits = Hits(rows=rows.to_numpy().tolist(), count=len(found), page=page, size=_HITS_A_PAGE)
         self.publish(hits=hits)
 
     @action
@@ -172,7 +174,7 @@ class GraphViewer(Viewer):
             self.select(name)
         else:
             self.publish(
-                details={"title": "No NaN", "facts": [], "notes": ["None outside branches and loops, on this image."]}
+                details=Details(title="No NaN", facts=[], notes=["None outside branches and loops, on this image."])
             )
 
     def follow(self, nodes: list[str], function: str | None) -> None:
@@ -189,15 +191,15 @@ class GraphViewer(Viewer):
         name = proposal["value"]
         if name is None or name in self.shown:
             return name  # type: ignore[no-any-return]
-        home = next((part for part in self.graph.parts if name in part), self.shown)
-        node = home[name]
-        if home is not self.shown:
-            self._show(home)
+        holder = next((part for part in self.graph.parts if name in part), self.shown)
+        node = holder[name]
+        if holder is not self.shown:
+            self._show(holder)
         return node.name
 
     @traitlets.observe("selection")
     def _follow_selection(self, change: Any) -> None:
-        picked = self._picked.name if self._picked and self._picked.kind == "node" else None
+        picked = self._picked.name if self._picked and self._picked.is_node else None
         if change["new"] and change["new"] != picked:
             self._reveal(change["new"])
         elif picked and not change["new"]:
@@ -238,7 +240,7 @@ class GraphViewer(Viewer):
         self._colouring = self.colourings[self._colour](self._folding)
         paints, legend = self._colouring.paint(self._scene.leaves)
         present = {*self.shown.roles.values(), WEIGHTS if self._folding.weights else None}
-        controls = {
+        controls: Controls = {
             "colours": list(self.colourings),
             "colour": self._colour,
             "legend": legend,
@@ -248,7 +250,7 @@ class GraphViewer(Viewer):
             "graph": self.graph.name,
             "probe": None if self.shown.is_function else self._probing.controls(),
         }
-        picture = {"svg": Drawing(self._scene, paints).svg(), "focus": focus and focus.key}
+        picture = GraphPicture(svg=Drawing(self._scene, paints).svg(), focus=focus.key if focus else None)
         self.publish(picture=picture, controls=controls)
         self._mark()
 
@@ -257,21 +259,21 @@ class GraphViewer(Viewer):
         related = set(self._highlighted)
         if box and self._tracing:
             related = (wiring.upstream if self._tracing == "upstream" else wiring.downstream)(box.members)
-        lit = sorted({self._scene.home[name].key for name in related if name in self._scene.home}) or None
-        crumbs = [
-            (around.key, around.label) for around in (box or self._folding.root).lineage() if around.kind != "node"
-        ]
-        marks = {"picked": box and box.key, "lit": lit, "tracing": self._tracing, "crumbs": crumbs}
+        lit = sorted({self._scene.box_of[name].key for name in related if name in self._scene.box_of}) or None
+        crumbs = [(around.key, around.label) for around in (box or self._folding.root).lineage() if not around.is_node]
+        marks = Marks(picked=box.key if box else None, lit=lit, tracing=self._tracing, crumbs=crumbs)
         self.publish(marks=marks, details=self.details())
 
-    def details(self) -> inspector.Details:
+    def details(self) -> Details:
         box = self._picked
         if self.selection and self.selection in self.shown:
-            details, names = inspector.about_node(self.shown[self.selection]), [self.selection]
-            details |= {} if self.shown.is_function else self._probing.details(self.selection)
+            details, names = inspector.about_node(self.shown[self.selection], self.shown), [self.selection]
+            if not self.shown.is_function and (probed := self._probing.tensor_view(self.selection)):
+                details["probed"] = probed
         elif box:
             details, names = inspector.about_box(box, self._folding), []
-            details["notes"] = ["Open this box and select a node to see its tensor."] * bool(self._probing.probe)
+            if self._probing.probe:
+                details["notes"] = ["Open this box and select a node to see its tensor."]
         else:
             return self._overview
         amounts = self._colouring

@@ -26,11 +26,11 @@ function pill(x, y, width, half, radius, text) {
   return [svg("rect", { x, y: y - half, width, height: 2 * half, rx: radius }), svg("text", { x: x + width / 2, y: y + 4 }, text)];
 }
 
-function stepPiece({ title, key }, lineage, isOnPath, scene) {
-  const lit = isOnPath && (scene.ran?.includes(key) ?? true);
+function stepPiece({ title, id }, lineage, isOnPath, scene) {
+  const lit = isOnPath && (scene.ran?.includes(id) ?? true);
   const width = textWidth(title, 12) + 18;
-  const onclick = () => (lit || !Object.keys(lineage).length ? scene.goTo(key) : scene.force(lineage, key));
-  const properties = { class: ["stop", lit && "lit", lit && key === scene.current && "current"] };
+  const onclick = () => (lit || !Object.keys(lineage).length ? scene.goTo(id) : scene.force(lineage, id));
+  const properties = { class: ["stop", lit && "lit", lit && id === scene.current && "current"] };
   return { width, up: STEP, down: STEP, draw: (x, y) => clickable(properties, title, onclick, pill(x, y, width, STEP, 5, title)) };
 }
 
@@ -44,12 +44,13 @@ function sequence(pieces, lit, gap = GAP) {
   return { width, up: Math.max(0, ...pieces.map((p) => p.up)), down: Math.max(0, ...pieces.map((p) => p.down)), draw };
 }
 
-function lanePiece(fork, lane, outer, isReached, scene) {
-  const lit = isReached && scene.choices[fork.name] === lane.label;
-  const isForced = lit && scene.forced[fork.name] === lane.label;
-  const lineage = { ...outer, [fork.name]: lane.label };
+function lanePiece(fork, index, outer, isReached, scene) {
+  const lane = fork.lanes[index];
+  const lit = isReached && scene.picks[fork.id] === index;
+  const isForced = lit && scene.forced[fork.id] === index;
+  const lineage = { ...outer, [fork.id]: index };
   const width = textWidth(lane.chip, 10.5) + 14;
-  const onclick = () => (isForced ? scene.release(fork.name) : scene.force(lineage, lane.items.find((item) => item.key)?.key));
+  const onclick = () => (isForced ? scene.release(fork.id) : scene.force(lineage, lane.items.find((item) => !item.lanes)?.id));
   const label = `${isForced ? "Release" : "Force"} ${fork.name}: ${lane.label}`;
   const properties = { class: ["chip", lit && "lit", isForced && "forced"] };
   const chip = { width, up: CHIP, down: CHIP, draw: (x, y) => clickable(properties, label, onclick, pill(x, y, width, CHIP, CHIP, lane.chip)) };
@@ -57,8 +58,9 @@ function lanePiece(fork, lane, outer, isReached, scene) {
 }
 
 function forkPiece(fork, lineage, isReached, scene) {
-  const lanes = fork.lanes.map((lane) => lanePiece(fork, lane, lineage, isReached, scene));
-  const spacing = fork.lanes.some((lane) => lane.items.some((item) => item.lanes)) ? 4 : 1 + 2 * (lanes.length > 2);
+  const lanes = fork.lanes.map((_, index) => lanePiece(fork, index, lineage, isReached, scene));
+  const usual = lanes.length > 2 ? 3 : 1;
+  const spacing = fork.lanes.some((lane) => lane.items.some((item) => item.lanes)) ? 4 : usual;
   const bend = BEND + Math.min(30, 6 * Math.max(0, lanes.length - 2));
   const inner = Math.max(...lanes.map((lane) => lane.width));
   const height = lanes.reduce((sum, lane) => sum + lane.up + lane.down + spacing, -spacing);
@@ -99,7 +101,7 @@ function wrap(pieces, room) {
   return rows.map((row) => sequence(row, true));
 }
 
-/** `scene` has the run's choices, forced options, current step and, if it stopped early, the steps that ran; and what to do on a click. */
+/** `scene` has the run's picks, forced options, current step and, if it stopped early, the steps that ran; and what to do on a click. */
 export function railroad(items, room, scene) {
   const rows = wrap(piecesOf(items, {}, true, scene), room - 60);
   const left = rows.length > 1 ? 16 : 2;

@@ -60,10 +60,10 @@ function filmstrip(steps, index, goTo) {
 }
 
 function galleryView({ cards, count }, choose) {
-  const word = (text) => (text.startsWith("not: ") ? h("s", {}, text.slice(5)) : h("span", {}, text));
+  const word = ({ text, isSkipped }) => h(isSkipped ? "s" : "span", {}, text);
   const card = (path) => button(
     [photo(path), h("b", {}, path.chance), path.words.map(word), path.problem && h("span", { class: "tfx-warning" }, "stops early")],
-    () => choose(path.choices), { class: "tfx-card", title: path.problem ?? "Step through this path" });
+    () => choose(path.picks), { class: "tfx-card", title: path.problem ?? "Step through this path" });
   return [`${cards.length}` !== count && notes([`These are the first ${cards.length} of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
 }
 
@@ -102,15 +102,15 @@ function render({ model, el }) {
   }
 
   function drawDiagram() {
-    const run = kernel.get("run") ?? { choices: {}, forced: {} };
-    const input = { title: "Input", key: steps()[0]?.key };
+    const run = kernel.get("run") ?? { picks: {}, forced: {} };
+    const input = { title: "Input", id: steps()[0]?.id };
     fill(diagram, railroad([input, ...kernel.get("diagram")], diagram.clientWidth || 1000, {
-      ran: run.isWhole === false ? run.steps.map((step) => step.key) : undefined,
+      ran: run.isWhole === false ? run.steps.map((step) => step.id) : undefined,
       ...run,
-      current: steps()[index]?.key,
-      goTo: (key) => goTo(steps().findIndex((step) => step.key === key)),
-      force: (choices, key) => kernel.send("force", choices, key ?? null),
-      release: (name) => kernel.send("release", name),
+      current: steps()[index]?.id,
+      goTo: (id) => goTo(steps().findIndex((step) => step.id === id)),
+      force: (picks, id) => kernel.send("force", picks, id ?? null),
+      release: (id) => kernel.send("release", id),
     }));
   }
 
@@ -132,7 +132,7 @@ function render({ model, el }) {
     [stepping.hidden, gallery.hidden] = [tab !== "steps", tab === "steps"];
     if (tab === "steps") return;
     if (!paths) kernel.send("show_gallery");
-    fill(gallery, paths ? galleryView(paths, (choices) => (showTab("steps"), kernel.send("force", choices))) : notes(["Running every path…"]));
+    fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("force", picks))) : notes(["Running every path…"]));
   }
 
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));

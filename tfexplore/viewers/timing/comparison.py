@@ -7,9 +7,11 @@ from tfexplore.timing.comparison import ALIGNMENTS, Comparison
 from tfexplore.timing.runs import Profiles
 from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, Column
+from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, milliseconds
+
+COMPARISON_CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
 
 _MS = "{:,.3f}".format
 _COLUMNS = [
@@ -20,6 +22,10 @@ _COLUMNS = [
     Column("after_ms", "After (ms)", _MS),
     Column("delta_ms", "Change (ms)", "{:+,.3f}".format),
 ]
+
+
+class RunsView(ChartMenu):
+    menus: list[tuple[str, list[tuple[str, str]], str]]  # name, (value, label) pairs, the chosen value
 
 
 class _RunsViewer(ChartedViewer):
@@ -38,7 +44,7 @@ class _RunsViewer(ChartedViewer):
 class ComparisonViewer(_RunsViewer):
     def __init__(self, comparison: Comparison) -> None:
         super().__init__(sort_by="size")
-        self.comparison, self._kind, self._presence = comparison, "waterfall", ""
+        self.comparison, self._chart_name, self._presence = comparison, "waterfall", ""
         self._refresh()
 
     def description(self) -> str:
@@ -50,8 +56,8 @@ class ComparisonViewer(_RunsViewer):
         return ops.assign(size=ops["delta_ms"].abs()), _COLUMNS
 
     @action
-    def choose_chart(self, kind: str) -> None:
-        self._kind = kind
+    def choose_chart(self, name: str) -> None:
+        self._chart_name = name
         self._refresh()
 
     @action
@@ -81,14 +87,10 @@ class ComparisonViewer(_RunsViewer):
             ("Rows", [("", "All rows"), *((name, f"Only {name}") for name in counts.index)], self._presence),
         ]
         self.publish(
-            headline={"about": about, "cards": cards, "explanation": comparison.verdict(), "notes": comparison.notes},
-            view={
-                "charts": {"waterfall": "Waterfall", "changes": "Regressions and gains"},
-                "chart": self._kind,
-                "menus": menus,
-            },
+            headline=Headline(about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes),
+            view=RunsView(charts=COMPARISON_CHARTS, chart=self._chart_name, menus=menus),
         )
-        self.show_chart(lambda: comparison.chart(self._kind))
+        self.show_chart(lambda: comparison.chart(self._chart_name))
         self.turn_to(0)
 
 
@@ -99,14 +101,8 @@ class TrendViewer(_RunsViewer):
         timed = sorted((run for run in profiles if run.latency_ms), key=lambda run: run.latency_ms or 0)
         ends = zip(("Fastest", "Slowest"), timed[:1] + timed[-1:], strict=False)
         cards = [(title, milliseconds(run.latency_ms or 0), run.name) for title, run in ends]
-        self.publish(
-            headline={
-                "about": counted(len(profiles), "run"),
-                "cards": cards,
-                "explanation": "",
-                "notes": profiles.notes[:5],
-            }
-        )
+        about = counted(len(profiles), "run")
+        self.publish(headline=Headline(about=about, cards=cards, explanation="", notes=profiles.notes[:5]))
         self.choose_chart(profiles.main_setting)
         self.turn_to(0)
 
@@ -131,5 +127,5 @@ class TrendViewer(_RunsViewer):
             name: f"By {name.replace('_', ' ')}"
             for name in [*self.profiles.settings[:4], self.profiles.main_setting, "run"]
         }
-        self.publish(view={"charts": charts, "chart": setting, "menus": []})
+        self.publish(view=RunsView(charts=charts, chart=setting, menus=[]))
         self.show_chart(lambda: self.profiles.chart(setting))

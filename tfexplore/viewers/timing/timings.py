@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, Column, finding_views
+from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, milliseconds, percent, scaled
 
@@ -34,6 +34,26 @@ _COLUMNS = [
 _MOST_CHOICES = 200
 
 
+class RowFilter(TypedDict):
+    pattern: str
+    op: str
+    scope: str
+    label: str  # of a finding or a selection that chose the rows
+
+
+class TimingsView(ChartMenu):
+    filter: RowFilter
+    amount: str
+
+
+class FilterChoices(TypedDict):
+    op: list[str]
+    scope: list[str]
+    subgraphs: list[str]
+    subgraph: str
+    hasStarts: bool
+
+
 class TimingsViewer(ChartedViewer):
     """One filter drives every chart and the table; `selection` holds the rows that pass it."""
 
@@ -42,18 +62,19 @@ class TimingsViewer(ChartedViewer):
 
     def __init__(self, profile: Profile, link: Link | None = None) -> None:
         super().__init__(sort_by="time_ms")
-        self.run, self.link, self._kind = profile, link, "op"
+        self.run, self.link, self._chart_name = profile, link, "op"
         self.show_subgraph("")
 
     def description(self) -> str:
         return f"Timings viewer: {self.profile!r}"
 
     def preview(self) -> str:
-        types = self.profile.by_op().head(8).to_dict("records")
+        types = self.profile.by_op().dropna(subset="time_ms").head(8).to_dict("records")
         return render("timings", headline=self.panel.headline, types=types, findings=self.panel.findings)
 
     @property
     def selection(self) -> pd.DataFrame:
+        """The rows that pass the filter."""
         return self._filtered.ops.copy()
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
@@ -72,18 +93,23 @@ class TimingsViewer(ChartedViewer):
         self._findings = findings.sort_values(
             "nodes", key=lambda nodes: ~nodes.map(bool), kind="stable", ignore_index=True
         )
-        values = {"op": profile.by_op()["op"], "scope": profile.by_scope()["scope"]}
-        choices = {key: column.head(_MOST_CHOICES).tolist() for key, column in values.items()}
-        has_starts = bool(profile.ops["start_ms"].notna().any())
+        choices = FilterChoices(
+            op=profile.by_op()["op"].head(_MOST_CHOICES).tolist(),
+            scope=profile.by_scope()["scope"].head(_MOST_CHOICES).tolist(),
+            subgraphs=list(self.run.subgraphs),
+            subgraph=name,
+            hasStarts=bool(profile.ops["start_ms"].notna().any()),
+        )
         self.publish(
             headline=headline(profile, link),
             findings=finding_views(self._findings, "time_ms", milliseconds),
-            choices=choices | {"subgraphs": list(self.run.subgraphs), "subgraph": name, "hasStarts": has_starts},
+            choices=choices,
         )
         self.filter()
 
     @action
     def filter(self, pattern: str = "", op: str = "", scope: str = "") -> None:
+        """Show only some rows. `pattern`, `op` and `scope` are as for Profile.filter."""
         self._narrow(self.profile.filter(pattern, op, scope), pattern=pattern, op=op, scope=scope)
 
     def show_nodes(self, names: Collection[str], label: str) -> None:
@@ -93,7 +119,7 @@ class TimingsViewer(ChartedViewer):
     @action
     def open_finding(self, index: int) -> None:
         if nodes := self._findings["nodes"][index]:
-            self._kind = "nodes"
+            self._chart_name = "nodes"
             self.show_nodes(nodes, self._findings["rule"][index])
             self._announce(nodes)
 
@@ -121,25 +147,25 @@ class TimingsViewer(ChartedViewer):
 
     @action
     def choose_chart(self, kind: str) -> None:
-        self._kind, ops = kind, self._filtered.ops
+        self._chart_name, ops = kind, self._filtered.ops
         amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
-        self.publish(view={"filter": self._filter, "charts": CHART_TITLES, "chart": kind, "amount": amount})
+        self.publish(view=TimingsView(filter=self._filter, charts=CHART_TITLES, chart=kind, amount=amount))
         self.show_chart(lambda: self._filtered.chart(kind))
 
     @action
-    def download(self, kind: str) -> None:
-        if kind == "csv":
+    def download(self, file_format: str) -> None:
+        if file_format == "csv":
             self.offer_download(f"{self.profile.name}.csv", as_csv(self._filtered.ops), "text/csv")
         else:
             self.offer_download(f"{self.profile.name}.trace.json", as_trace(self._filtered), "application/json")
 
-    def _narrow(self, filtered: Profile, **filter_: str) -> None:
-        self._filtered, self._filter = filtered, {"pattern": "", "op": "", "scope": "", "label": ""} | filter_
-        self.choose_chart(self._kind)
+    def _narrow(self, filtered: Profile, pattern: str = "", op: str = "", scope: str = "", label: str = "") -> None:
+        self._filtered, self._filter = filtered, RowFilter(pattern=pattern, op=op, scope=scope, label=label)
+        self.choose_chart(self._chart_name)
         self.turn_to(0)
 
 
-def headline(profile: Profile, link: Link | None = None) -> dict[str, Any]:
+def headline(profile: Profile, link: Link | None = None) -> Headline:
     """The figures that lead, each as title, value and remark."""
     cards = []
     if profile.latency_ms is not None:

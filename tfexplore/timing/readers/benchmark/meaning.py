@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfexplore.timing.profile import Profile, Spread
+from tfexplore.timing.measurements import Spread
+from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.benchmark.dialects import Rows, meaning_of
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
 from tfexplore.timing.readers.benchmark.table import Table

@@ -131,8 +131,10 @@ class _Scanner:
             if "timings" in text:
                 return False
             name = message[: graph.end()]
-            is_primary = graph[1] == "primary graph"
-            self.key = self.phase if is_primary else name if self.phase == MAIN else f"{INITIALIZATION}: {name}"
+            if graph[1] == "primary graph":
+                self.key = self.phase
+            else:
+                self.key = name if self.phase == MAIN else f"{INITIALIZATION}: {name}"
             self.section.title = name
         else:
             return False

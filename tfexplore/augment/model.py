@@ -1,0 +1,170 @@
+"""The Plan: all that is needed to run one pipeline, as plain data that any worker can take.
+
+Steps and decisions are told apart by their ids, which are names of nodes. Their titles are only for people.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from tfexplore.augment.step_kinds import StepKind
+from tfexplore.graph.tensors import Array, Shape, Tensor
+from tfexplore.program.arithmetic import Arithmetic, Variate
+from tfexplore.program.branches import Condition, Selector
+from tfexplore.program.distributions import branch_number
+from tfexplore.program.program import Program
+
+When: TypeAlias = frozenset[Condition]
+Picks: TypeAlias = dict[str, int]  # a path: for each decision's id, the index of an option
+Choices: TypeAlias = dict[str, str]  # the same in words: for each decision's name, the label of an option
+
+
+class DrawnParameter(NamedTuple):
+    """A draw that sets an amount, and the arithmetic that scales it to its range."""
+
+    label: str
+    draw: str
+    amount: Tensor
+    operands: tuple[Tensor, ...] = ()
+    is_angle: bool = False
+
+
+class Corner(NamedTuple):
+    """Where a crop begins: a vector, and the positions in it of the top and the left."""
+
+    tensor: Tensor
+    top: int | None
+    left: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedStep:
+    """What is known of a step before it runs."""
+
+    id: str
+    kind: StepKind
+    title: str
+    tensor: Tensor  # the image after it
+    layout: str
+    node: str  # in the user's graph
+    function: str | None
+    when: When = frozenset()
+    parameters: tuple[DrawnParameter, ...] = ()
+    corner: Corner | None = None
+    boxes: tuple[Tensor, ...] = ()  # where the step's boxes may be, the likeliest first
+    masks: tuple[Tensor, ...] = ()
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.parameters or self.when)
+
+
+@dataclass(eq=False)
+class Option:
+    """One way that a decision can go."""
+
+    branches: dict[Selector, int]
+    probability: float | None = None
+    examples: Array | None = None  # draws that lead here; without any, the selectors are overridden to force it
+    label: str = ""
+    contents: list[Item] = field(default_factory=list)
+
+    def agrees_with(self, branches: Mapping[Selector, int]) -> bool:
+        return all(self.branches.get(selector, branch) == branch for selector, branch in branches.items())
+
+
+@dataclass(eq=False)
+class Decision:
+    """All the forks on one draw, or on one test of the data."""
+
+    id: str
+    is_chance: bool
+    cases: dict[Selector, int | None]  # its selectors; for a case index, the number of cases
+    guard: When
+    position: int
+    options: list[Option] = field(default_factory=list)
+    variate: Variate | None = None
+    name: str = ""
+    is_yes_or_no: bool = False  # if so, "yes" is the first option
+    parent: Decision | None = None
+
+    def options_under(self, when: When) -> list[Option] | None:
+        """The options that these conditions allow; None if they say nothing of this decision."""
+        relevant = {selector: branch for selector, branch in when if selector in self.cases}
+        if not relevant:
+            return None
+        return [option for option in self.options if relevant.items() <= option.branches.items()]
+
+    def option_for(self, draw: Array, arithmetic: Arithmetic) -> Option | None:
+        """The option that this value of the decision's draw leads to."""
+        given = arithmetic.given(lambda _: draw)
+        values = {selector: given.value(*selector) for selector in self.cases}
+        return self.option_at({selector: value for selector, value in values.items() if value is not None})
+
+    def option_at(self, values: Mapping[Selector, Array]) -> Option | None:
+        """The option that these values of the selectors mean."""
+        if not values:
+            return None
+        branches = {selector: branch_number(value.flat[0], self.cases[selector]) for selector, value in values.items()}
+        return next((option for option in self.options if option.agrees_with(branches)), None)
+
+
+Item: TypeAlias = PlannedStep | Decision
+
+
+class Port(NamedTuple):
+    """Where something enters and leaves the pipeline, and in what form it must enter."""
+
+    entry: Tensor
+    output: Tensor
+    dtype: str
+    shape: Shape | None
+    layout: str = ""
+    output_layout: str = ""
+
+
+@dataclass
+class Plan:
+    program: Program
+    image: Port
+    boxes: Port | None
+    labels: Port | None
+    masks: Port | None
+    partners: list[Port]  # other images, which are blended with this one
+    stand_ins: list[Port]  # other inputs, which the file does not hold
+    white: float  # the value of a white pixel at the entry
+    input_step: PlannedStep
+    steps: list[PlannedStep]
+    outline: list[Item]  # the steps and decisions as a tree
+    decisions: list[Decision]
+    box_sources: dict[str, list[Tensor]]  # for each op that carries boxes, the inputs that they come from
+    repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ports(self) -> list[Port]:
+        """Those through which the sample passes."""
+        return [port for port in (self.image, self.boxes, self.labels, self.masks) if port]
+
+    def options_holding(self, step: PlannedStep) -> list[tuple[Decision, Option]]:
+        """The options that a step is directly in; none for a step that every run takes."""
+        return [(d, option) for d in self.decisions for option in d.options if step in option.contents]
+
+    def picks_leading_to(self, step: PlannedStep) -> Picks:
+        return {decision.id: decision.options.index(option) for decision, option in self.options_holding(step)}
+
+    def takes(self, step: PlannedStep, picks: Picks) -> bool:
+        holding = self.options_holding(step)
+        return not holding or any(picks.get(d.id) == d.options.index(option) for d, option in holding)
+
+    def choices(self, picks: Picks) -> Choices:
+        return {d.name: d.options[picks[d.id]].label for d in self.decisions if d.id in picks}
+
+
+class Serving(NamedTuple):
+    """A signature whose outputs depend on random steps."""
+
+    signature: str
+    nodes: list[str]

@@ -1,0 +1,114 @@
+"""Every kind of step, with its properties. A kind that one op makes needs only a line here."""
+
+from enum import Enum, auto
+
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import OpSet
+
+
+class Change(Enum):
+    """What a step does to the picture."""
+
+    FLIP = auto()
+    TURN = auto()
+    WARP = auto()
+    CROP = auto()
+    RESIZE = auto()
+    PAD = auto()
+    FILTER = auto()
+    COLOUR = auto()
+    INTENSITY = auto()
+    CHANNEL_MIX = auto()
+    CHANNEL_COUNT = auto()
+    ENCODING = auto()  # the same picture, in other numbers
+    OTHER = auto()
+
+
+class StepKind(Enum):
+    """A default title, a Change, a pattern of the op types that always mean this kind, and what a draw sets.
+
+    Kinds with no pattern depend on an op's operands (steps/op_effects.py), or on several ops (steps/idioms.py).
+    """
+
+    INPUT = "Input", Change.OTHER
+
+    FLIP_LEFT_RIGHT = "Flip left-right", Change.FLIP
+    FLIP_UP_DOWN = "Flip up-down", Change.FLIP
+    FLIP_ANY_AXIS = "Flip", Change.TURN
+    TRANSPOSE = "Swap rows and columns", Change.TURN
+    TURN_ANTICLOCKWISE = "Rotate 90° anticlockwise", Change.TURN
+    TURN_CLOCKWISE = "Rotate 90° clockwise", Change.TURN
+    TURN_HALF = "Rotate 180°", Change.TURN
+    ROTATE = "Rotate", Change.WARP, "", "angle"
+    SHEAR = "Shear", Change.WARP
+    ZOOM = "Zoom", Change.WARP
+    SHIFT = "Shift", Change.WARP, "", "pixels"
+    WARP = "Warp", Change.WARP
+    ROLL = "Shift, wrapping round", Change.WARP, "Roll"
+    CROP = "Crop", Change.CROP, r"ExtractGlimpse(V2)?", "offset"
+    CROP_AND_RESIZE = "Crop and resize", Change.CROP, "CropAndResize", "offset"
+    RESIZE = "Resize", Change.RESIZE
+    PAD = "Pad", Change.PAD, r"Pad(V2)?"
+    MIRROR_PAD = "Pad by mirroring", Change.PAD, "MirrorPad"
+
+    FILTER = "Blur or sharpen", Change.FILTER, r"Conv2D.*|Depthwise.*"
+    CONTRAST = "Contrast", Change.COLOUR, r"AdjustContrast(v2)?"
+    HUE = "Hue", Change.COLOUR, "AdjustHue", "delta"
+    SATURATION = "Saturation", Change.COLOUR, "AdjustSaturation"
+    HUE_AND_SATURATION = "Hue and saturation", Change.COLOUR
+    ADJUST_HSV = "Adjust in HSV", Change.COLOUR
+    ADJUST_VALUES = "Adjust values", Change.COLOUR
+    GAMMA = "Gamma", Change.COLOUR, "Pow"
+    INVERT = "Invert", Change.COLOUR
+    SOLARISE = "Solarise", Change.COLOUR
+    POSTERISE = "Posterise", Change.COLOUR
+    SHARPNESS = "Sharpness", Change.COLOUR
+    JPEG_QUALITY = "JPEG quality", Change.COLOUR, "", "quality"
+    ERASE = "Erase a patch", Change.COLOUR
+    REPLACE_PIXELS = "Replace some pixels", Change.COLOUR
+    SHUFFLE_CHANNELS = "Shuffle the colour channels", Change.COLOUR
+    BLEND_WITH_COPY = "Blend with a changed copy", Change.COLOUR
+    BRIGHTNESS = "Brightness", Change.INTENSITY, "", "delta"
+    GAIN = "Brightness, by a factor", Change.INTENSITY
+    NOISE = "Add noise", Change.INTENSITY
+    CLIP = "Clip", Change.INTENSITY, "ClipByValue"
+
+    GREY = "Convert to grey", Change.CHANNEL_MIX, "Mean"
+    MIX_CHANNELS = "Mix the colour channels", Change.CHANNEL_MIX, "MatMul"
+    JOIN_CHANNELS = "Join channels", Change.CHANNEL_COUNT, r"Concat(V2)?"
+    REPEAT_CHANNELS = "Repeat channels", Change.CHANNEL_COUNT, "Tile"
+    SELECT_CHANNELS = "Select channels", Change.CHANNEL_COUNT
+
+    RESCALE = "Scale values", Change.ENCODING
+    TO_INTEGERS = "Convert to integers", Change.ENCODING
+    STANDARDISE = "Standardise to mean 0, deviation 1", Change.ENCODING
+    SUBTRACT_MEAN = "Subtract the image's own mean", Change.ENCODING
+    DIVIDE_BY_SPREAD = "Divide by the image's own spread", Change.ENCODING
+    REORDER_CHANNELS = "Reorder the channels", Change.ENCODING
+
+    ADD_MEAN = "Add the mean", Change.OTHER
+    BLEND = "Blend", Change.OTHER
+    TO_HSV = "Convert to HSV", Change.OTHER, "RGBToHSV"
+    FROM_HSV = "Convert to RGB", Change.OTHER, "HSVToRGB"
+    ENCODE = "Encode", Change.OTHER, r"Encode.*"
+    DECODE = "Decode", Change.OTHER, r"Decode.*"
+    SHIFT_BITS_RIGHT = "Shift bits right", Change.OTHER, "RightShift"
+    SHIFT_BITS_LEFT = "Shift bits left", Change.OTHER, "LeftShift"
+    PYTHON = "Python callback", Change.OTHER, op_types.PYTHON_CALLBACKS.pattern
+    BRANCHES_MEET = "Branches meet", Change.OTHER  # never a step itself, and no step spans one
+    UNKNOWN = "Unknown", Change.OTHER
+
+    def __init__(self, title: str, change: Change, ops: str = "", parameter: str = "factor") -> None:
+        self.title, self.change, self.ops, self.parameter = title, change, OpSet(ops), parameter
+
+    @property
+    def changes_values(self) -> bool:
+        return self.change in (Change.COLOUR, Change.INTENSITY)
+
+    @property
+    def only_recodes(self) -> bool:
+        """Whether the step changes how colours are stored, rather than the picture."""
+        return self.change is Change.ENCODING
+
+
+FLIP_OF_AXIS = {"W": StepKind.FLIP_LEFT_RIGHT, "H": StepKind.FLIP_UP_DOWN}

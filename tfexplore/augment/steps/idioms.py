@@ -1,0 +1,120 @@
+"""Runs of effects that are one step: a transpose and then a flip is one turn, and six ops are one change of hue."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.step_kinds import Change, StepKind
+from tfexplore.augment.steps.op_effects import Effect
+from tfexplore.augment.steps.rescaling import clipping_title, net_rescaling
+from tfexplore.graph import op_types
+from tfexplore.program.program import Op
+
+
+class OpGroup(NamedTuple):
+    """Ops that have one effect together."""
+
+    effect: Effect
+    ops: list[Op]
+
+
+# Given the groups from some point on: how many of the first make one step, and its effect.
+Idiom: TypeAlias = Callable[[list[OpGroup], Route], tuple[int, Effect] | None]
+
+_SEQUENCES = {
+    (StepKind.SUBTRACT_MEAN, StepKind.GAIN, StepKind.ADD_MEAN): StepKind.CONTRAST,
+    (StepKind.FLIP_LEFT_RIGHT, StepKind.TRANSPOSE): StepKind.TURN_ANTICLOCKWISE,
+    (StepKind.TRANSPOSE, StepKind.FLIP_UP_DOWN): StepKind.TURN_ANTICLOCKWISE,
+    (StepKind.TRANSPOSE, StepKind.FLIP_LEFT_RIGHT): StepKind.TURN_CLOCKWISE,
+    (StepKind.FLIP_UP_DOWN, StepKind.TRANSPOSE): StepKind.TURN_CLOCKWISE,
+    (StepKind.ENCODE, StepKind.DECODE): StepKind.JPEG_QUALITY,
+    (StepKind.SHIFT_BITS_RIGHT, StepKind.SHIFT_BITS_LEFT): StepKind.POSTERISE,
+}
+
+
+def with_idioms_joined(groups: list[OpGroup], route: Route) -> Iterator[OpGroup]:
+    while groups:
+        matches = (idiom(groups, route) for idiom in _IDIOMS)
+        length, effect = next(filter(None, matches), (1, groups[0].effect))
+        if effect.kind is not StepKind.BRANCHES_MEET:
+            yield OpGroup(effect, _ops_of(groups[:length]))
+        groups = groups[length:]
+
+
+def _ops_of(groups: list[OpGroup]) -> list[Op]:
+    return [op for group in groups for op in group.ops]
+
+
+def _is_at(groups: list[OpGroup], index: int, kind: StepKind) -> bool:
+    return index < len(groups) and groups[index].effect.kind is kind
+
+
+def _end_of_run(groups: list[OpGroup], start: int, kind: StepKind) -> int:
+    while _is_at(groups, start, kind):
+        start += 1
+    return start
+
+
+def _round_trip_through_hsv(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    if not _is_at(groups, 0, StepKind.TO_HSV):
+        return None
+    for length, group in enumerate(groups, start=1):
+        if group.effect.kind is StepKind.BRANCHES_MEET:
+            break
+        if group.effect.kind is StepKind.FROM_HSV:
+            return length, Effect.of(_change_in_hsv(_ops_of(groups[:length]), route))
+    return None
+
+
+def _change_in_hsv(ops: list[Op], route: Route) -> StepKind:
+    """A hue is shifted, and a saturation is scaled."""
+    drawn = {op.type for op in ops if route.direct_draws(op)}
+    if any(op_type in op_types.ADDITIONS for op_type in drawn):
+        return StepKind.HUE_AND_SATURATION if "Mul" in drawn else StepKind.HUE
+    return StepKind.SATURATION if "Mul" in drawn else StepKind.ADJUST_HSV
+
+
+def _standardising(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    last = _end_of_run(groups, 1, StepKind.RESCALE)
+    if _is_at(groups, 0, StepKind.SUBTRACT_MEAN) and _is_at(groups, last, StepKind.DIVIDE_BY_SPREAD):
+        return last + 1, Effect.of(StepKind.STANDARDISE)
+    return None
+
+
+def _fixed_sequence(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    for sequence, kind in _SEQUENCES.items():
+        if sequence == tuple(group.effect.kind for group in groups[: len(sequence)]):
+            return len(sequence), Effect.of(kind)
+    return None
+
+
+def _grey_in_three_channels(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    changes = [group.effect.kind.change for group in groups[:2]]
+    return (2, Effect.of(StepKind.GREY)) if changes == [Change.CHANNEL_MIX, Change.CHANNEL_COUNT] else None
+
+
+def _rescaling(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    """Arithmetic with constants, and any saturating cast to integers after it."""
+    length = _end_of_run(groups, 0, StepKind.RESCALE)
+    cast = _end_of_run(groups, length, StepKind.CLIP)
+    if cast and _is_at(groups, cast, StepKind.TO_INTEGERS):
+        length = cast + 1
+    if not length:
+        return None
+    effect = net_rescaling(_ops_of(groups[:length]), route)
+    return length, effect or Effect(StepKind.RESCALE, groups[length - 1].effect.title)
+
+
+def _clipping(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    length = _end_of_run(groups, 0, StepKind.CLIP)
+    return (length, Effect(StepKind.CLIP, clipping_title(_ops_of(groups[:length]), route))) if length else None
+
+
+_IDIOMS: list[Idiom] = [
+    _round_trip_through_hsv,
+    _standardising,
+    _fixed_sequence,
+    _grey_in_three_channels,
+    _rescaling,
+    _clipping,
+]

@@ -1,0 +1,58 @@
+"""Keeps Backends in the worker, and stands in for them in the kernel."""
+
+import uuid
+from collections.abc import Callable
+from operator import methodcaller
+
+from tfexplore.graph.tensors import Array
+from tfexplore.runtime.backend import Backend, Feeds, TimedRuns
+from tfexplore.worker import Result, worker
+
+_backends: dict[str, Backend] = {}  # filled only in the worker
+
+
+class HostedBackend:
+    """A Backend in the worker, which `make(*arguments)` builds there."""
+
+    def __init__(self, make: Callable[..., Backend], *arguments: object) -> None:
+        self._key = uuid.uuid4().hex
+        worker.call(_open, self._key, make, *arguments)
+
+    @property
+    def is_open(self) -> bool:
+        """False once it is closed, or the worker has been replaced."""
+        return worker.is_running and worker.call(_is_open, self._key)
+
+    def apply(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Call `function(backend, *arguments)` in the worker."""
+        result: Result = worker.call(_apply, self._key, function, *arguments)
+        return result
+
+    def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
+        values: list[Array | None] = self.apply(methodcaller("run", fetches, feeds))
+        return values
+
+    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
+        timed: TimedRuns = self.apply(methodcaller("time", fetches, feeds, runs, traced))
+        return timed
+
+    def close(self) -> None:
+        if worker.is_running:
+            worker.call(_close, self._key)
+
+
+def _open(key: str, make: Callable[..., Backend], *arguments: object) -> None:
+    _backends[key] = make(*arguments)
+
+
+def _is_open(key: str) -> bool:
+    return key in _backends
+
+
+def _apply(key: str, function: Callable[..., Result], *arguments: object) -> Result:
+    return function(_backends[key], *arguments)
+
+
+def _close(key: str) -> None:
+    if backend := _backends.pop(key, None):
+        backend.close()

@@ -1,0 +1,81 @@
+"""One run's timings as plain data, whatever produced them. Analyses take this, not the Profile."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from statistics import fmean, pstdev
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+from tfexplore.timing import tables
+
+
+class Spread(NamedTuple):
+    """Statistics of repeated runs."""
+
+    runs: int
+    mean_ms: float
+    std_ms: float | None = None
+    min_ms: float | None = None
+    max_ms: float | None = None
+
+    @classmethod
+    def of(cls, times_ms: list[float]) -> Spread:
+        return cls(len(times_ms), fmean(times_ms), pstdev(times_ms), min(times_ms), max(times_ms))
+
+
+class RunPosition(NamedTuple):
+    """Which of a file's runs was chosen."""
+
+    number: int  # from 1
+    total: int
+
+    @property
+    def note(self) -> str:
+        reason = "" if self.number == self.total else ", the last with per-op rows"
+        return f"This is run {self.number} of the {self.total} in the file{reason}. %tfexplore runs shows them all."
+
+
+@dataclass(eq=False, repr=False)
+class Measurements:
+    """These fields are what a saved profile stores. Profile describes them."""
+
+    name: str
+    ops: pd.DataFrame = field(default_factory=lambda: tables.ops_table([], [], None))
+    op_time_ms: float | None = None  # of all nodes, listed or not
+    complete: bool = False
+    node_count: int | None = None
+    iterations: int | None = None  # behind the per-op figures
+    latency_ms: float | None = None
+    spread: Spread | None = None  # of the latency
+    profiled_latency_ms: float | None = None  # where the ops were timed in a pass of their own
+    warmup_ms: float | None = None  # the first inference
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    subgraphs: dict[str, Self] = field(default_factory=dict)
+    op_types: pd.DataFrame | None = None  # the producer's own sums, which cover unlisted nodes too
+    is_filtered: bool = False
+    fused: dict[str, str] = field(default_factory=dict)
+    position: RunPosition | None = None  # in a file of several runs
+
+    @property
+    def unlisted_ms(self) -> float:
+        """The op time that no row accounts for, in a partial table."""
+        if self.complete or self.is_filtered or self.op_time_ms is None:
+            return 0.0
+        return max(0.0, self.op_time_ms - float(self.ops["time_ms"].sum()))
+
+    def by_op(self) -> pd.DataFrame:
+        """A row per op type: op, count, time_ms, share."""
+        if not self.complete and not self.is_filtered and self.op_types is not None:
+            return self.op_types.copy()
+        return tables.totals(self.ops, self.ops["op"])
+
+    def by_scope(self, depth: int = 1) -> pd.DataFrame:
+        """A row per name scope: scope, count, time_ms, share.
+
+        Args:
+            depth: How many levels of the scopes to keep.
+        """
+        return tables.totals(self.ops, tables.scope_at(self.ops, depth))

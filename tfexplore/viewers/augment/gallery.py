@@ -1,0 +1,40 @@
+"""A run along each of a pipeline's paths."""
+
+from typing import NamedTuple
+
+from tfexplore.augment.model import Picks
+from tfexplore.augment.paths import list_paths, path_probability
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.trace import Request, Step, StoppedError, Trace
+from tfexplore.samples.sample import Sample
+from tfexplore.viewers.augment import railroad
+from tfexplore.viewers.augment.state import PathWord
+from tfexplore.wording import percent
+
+_GALLERY_PATHS = 64
+
+
+class Card(NamedTuple):
+    picks: Picks
+    words: list[PathWord]
+    chance: str
+    step: Step  # the last that ran
+    problem: str | None
+
+
+def gallery(pipeline: Pipeline, sample: Sample, seed: int) -> list[Card]:
+    plan, cards = pipeline.plan, []
+    for picks in list_paths(plan.outline, _GALLERY_PATHS):
+        trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True))
+        probability = path_probability(plan, picks)
+        chance = "data decides" if probability is None else percent(probability)
+        cards.append(Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem))
+    return cards
+
+
+def attempt(pipeline: Pipeline, sample: Sample, request: Request) -> tuple[Trace, str | None]:
+    """As much of the run as there is, and why it stopped if it did."""
+    try:
+        return pipeline.submit(sample, request), None
+    except StoppedError as error:
+        return error.trace, str(error)

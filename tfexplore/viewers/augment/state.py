@@ -1,0 +1,91 @@
+"""What the stepper sends to static/stepper.js."""
+
+from typing import TypedDict
+
+from tfexplore.augment.model import Picks
+
+
+class BoxView(TypedDict):
+    id: int
+    box: list[float]
+    label: str
+    colour: str
+
+
+class PictureView(TypedDict):
+    src: str
+    size: tuple[int, int]
+    boxes: list[BoxView]
+    about: str
+
+
+class DialView(TypedDict):
+    name: str
+    value: float
+    low: float
+    high: float
+    isWhole: bool
+
+
+class StepView(PictureView):
+    id: str
+    title: str
+    node: str
+    window: tuple[float, float, float, float] | None
+    hasBoxes: bool
+    tracksBoxes: bool
+    dials: list[DialView]
+    params: list[tuple[str, str]]
+
+
+class RunView(TypedDict):
+    seed: str  # a JavaScript number would round it
+    picks: Picks
+    forced: Picks
+    isPinned: bool
+    isWhole: bool
+    chance: str
+    steps: list[StepView]
+    notes: list[str]
+
+
+class SampleMenu(TypedDict):
+    names: list[str]
+    chosen: int
+
+
+class PathWord(TypedDict):
+    text: str
+    isSkipped: bool
+
+
+class CardView(PictureView):
+    picks: Picks
+    words: list[PathWord]
+    chance: str
+    problem: str | None
+
+
+class GalleryView(TypedDict):
+    cards: list[CardView]
+    count: str
+
+
+class StopView(TypedDict):
+    """A step in the branch diagram."""
+
+    id: str
+    title: str
+
+
+class LaneView(TypedDict):
+    label: str
+    chip: str
+    items: list["StopView | ForkView"]
+
+
+class ForkView(TypedDict):
+    id: str
+    name: str
+    question: str
+    lanes: list[LaneView]
