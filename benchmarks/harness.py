@@ -19,12 +19,22 @@ class Result(NamedTuple):
     def row(self) -> str:
         figure = self.ours / self.baseline if self.baseline else self.ours
         unit = "×" if self.baseline else f" {self.unit}"
-        bound = f"≤ {self.at_most:g}{unit}" if self.at_most else f"≥ {self.at_least:g}{unit}" if self.at_least else ""
-        bound = f"{self.at_least:g}× to {self.at_most:g}×" if self.at_least and self.at_most else bound
+        if self.at_least and self.at_most:
+            bound = f"{self.at_least:g}× to {self.at_most:g}×"
+        elif self.at_least:
+            bound = f"≥ {self.at_least:g}{unit}"
+        else:
+            bound = f"≤ {self.at_most:g}{unit}" if self.at_most else ""
         is_met = (self.at_least or 0) <= figure <= (self.at_most or figure)
         baseline = f"{_figure(self.baseline)} {self.unit}" if self.baseline else ""
         ratio = f"{figure:.2f}×" if self.baseline else ""
-        cells = [self.what, f"{_figure(self.ours)} {self.unit}", baseline, ratio, bound + " (missed)" * (not is_met)]
+        cells = [
+            self.what,
+            f"{_figure(self.ours)} {self.unit}",
+            baseline,
+            ratio,
+            bound if is_met else f"{bound} (missed)",
+        ]
         return f"| {' | '.join(cells)} |"
 
 

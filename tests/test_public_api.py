@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from operator import attrgetter
 
 import pytest
 
@@ -57,10 +58,28 @@ def test_the_public_names():
 
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_a_signature(name):
-    owner, _, method = name.partition(".")
-    signature = inspect.signature(getattr(getattr(tx, owner), method) if method else getattr(tx, owner))
+    signature = inspect.signature(attrgetter(name)(tx))
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
     assert str(inspect.Signature(bare)) == SIGNATURES[name]
+
+
+def documented():
+    for name in set(tx.__all__) - {"limits", "examples"}:
+        yield name, getattr(tx, name)
+        for base in getattr(getattr(tx, name), "__mro__", ()):
+            if base.__module__.startswith("tfexplore"):
+                members = ((key, value) for key, value in vars(base).items() if not key.startswith("_"))
+                yield from ((f"{name}.{key}", value) for key, value in members if hasattr(type(value), "__get__"))
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name, thing in documented() if not inspect.getdoc(thing)] == []
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_a_docstring_describes_each_argument(name):
+    thing = attrgetter(name)(tx)
+    assert [each for each in inspect.signature(thing).parameters if f"{each}: " not in thing.__doc__] in ([], ["self"])
 
 
 def test_the_import_loads_nothing_heavy():

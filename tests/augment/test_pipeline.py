@@ -42,6 +42,24 @@ def test_discovery_ignores_names():
     assert HALF in set(pipeline.decisions["name"])
 
 
+def test_ids_survive_a_changed_setting(detector_pipeline, photo):
+    graph_def = graph_def_of(detector_pipeline.graph)
+    searches = [node for node in graph_def.node if node.op == "SampleDistortedBoundingBoxV2"]
+    for node in graph_def.node:
+        if node.name in {search.input[2] for search in searches} and node.attr["value"].tensor.float_val == [0.5]:
+            node.attr["value"].tensor.float_val[0] = 0.6
+    edited = tx.load_pipeline(graph_def)
+    before, after = (pipeline.decisions.set_index("id")["name"] for pipeline in (detector_pipeline, edited))
+    assert before.index.is_unique
+    assert before.index.equals(after.index)
+    [changed] = before.index[before != after]
+    assert (before[changed], after[changed]) == (HALF, "Crop, covering at least 60% of a box")
+    by_title = detector_pipeline.run(photo, BOXES, seed=1, force={HALF: "yes"})
+    by_id = edited.run(photo, BOXES, seed=1, force={changed: 0})
+    assert [step.id for step in by_id.steps] == [step.id for step in by_title.steps]
+    assert by_id.steps[-1].title == after[changed]
+
+
 def test_a_seed_gives_the_same_run_in_a_new_process(detector_pipeline):
     script = "import tfexplore as tx; t = tx.load_pipeline(tx.examples.detector_input).run(tx.examples.cat, seed=7)"
     printed = subprocess.check_output([sys.executable, "-c", f"{script}; print(t.draws, t.image.sum())"], text=True)

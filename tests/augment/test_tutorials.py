@@ -68,7 +68,8 @@ def test_a_coin_whose_chance_is_drawn_too_is_a_decision(photo):
 
 
 def test_every_step_through_grey_has_a_picture_of_the_image(photo):
-    model = model_of(photo, keras.layers.RandomGrayscale(0.3), keras.layers.Rescaling(1 / 255))
+    layer = keras.layers.RandomGrayscale(0.3)
+    model = mapped(lambda images: layer(images) / 255, photo[None].astype("float32"))
     grey = np.repeat(tf.image.rgb_to_grayscale(photo), 3, axis=2)
     for step in tx.load_pipeline(model).run(photo, force={"Convert to grey": "yes"}).steps[1:]:
         np.testing.assert_allclose(step.picture, grey.astype(float), atol=2)

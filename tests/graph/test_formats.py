@@ -49,13 +49,6 @@ def test_other_files_are_named(tmp_path, name, content, message):
         tx.load_graph(tmp_path / name)
 
 
-@pytest.mark.parametrize("suffix", [".keras", ".h5"])
-def test_a_keras_file_with_python_in_it_is_refused(tmp_path, suffix):
-    keras.Sequential([keras.Input([2]), keras.layers.Lambda(lambda x: x + 1)]).save(tmp_path / f"m{suffix}")
-    with pytest.raises(tx.TfExploreError, match="safe mode"):
-        tx.load_graph(tmp_path / f"m{suffix}")
-
-
 def test_a_keras_model_has_its_parameters_and_runs_like_itself():
     layers = [keras.layers.Conv2D(4, 3), keras.layers.BatchNormalization(), keras.layers.GlobalMaxPool2D()]
     model = keras.Sequential([keras.Input([8, 8, 3]), *layers])

@@ -51,17 +51,20 @@ def check_trace(profile, facts):
         facts["op_events"],
         True,
     )
-    assert steps == facts.get("steps", steps)
     assert profile.latency_ms == (facts["mean_wall_ms"] and approx(facts["mean_wall_ms"], abs=1e-3))
-    assert profile.op_time_ms == approx(facts.get("op_sum_ms_per_step", profile.op_time_ms), abs=1e-4)
-    assert profile.op_time_ms * steps == approx(facts.get("op_sum_ms", profile.op_time_ms * steps), abs=1e-2)
-    known = facts.get("slowest") or facts["longest_event"]
-    row = ops.loc[known["name"]]
-    assert row["op"] == known["type"]
-    assert row["call_ms"] <= known.get("ms", row["call_ms"]) <= row["time_ms"] * steps + 1e-9 or "ms" not in known
-    assert (row["time_ms"], row["call_ms"]) == approx(
-        (known.get("ms_per_step", row["time_ms"]), known.get("avg_ms", row["call_ms"])), abs=1e-4
-    )
+    totals = {"steps": steps, "op_sum_ms_per_step": profile.op_time_ms, "op_sum_ms": profile.op_time_ms * steps}
+    for fact in totals.keys() & facts.keys():
+        assert totals[fact] == approx(facts[fact], rel=1e-5, abs=1e-4), fact
+    if slowest := facts.get("slowest"):
+        row = ops.loc[ops["time_ms"].idxmax()]
+        figures = {"ms_per_step": row["time_ms"], "avg_ms": row["call_ms"], "calls": row["calls"] * steps}
+        found = {"name": row.name, "type": row["op"], **figures}
+        assert {fact: found[fact] for fact in slowest} == approx(slowest, abs=1e-4)
+    else:
+        longest = facts["longest_event"]
+        row = ops.loc[longest["name"]]
+        assert row["op"] == longest["type"]
+        assert row["call_ms"] <= longest["ms"] <= row["time_ms"] * steps + 1e-9
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -95,6 +98,13 @@ def test_a_file_matches_its_manifest(corpus, tmp_path, name):
             list(last.subgraphs),
         )
     assert tx.view(last).preview()
+
+
+def test_an_xplane_agrees_with_the_trace_of_the_same_capture(corpus):
+    xplane, trace = (
+        tx.load_profile(corpus / f"logs/tfprofiler2021_cnn.{end}") for end in ("xplane.pb", "trace.json.gz")
+    )
+    assert (xplane.iterations, xplane.op_time_ms) == (trace.iterations, approx(trace.op_time_ms))
 
 
 def test_run_metadata_in_an_event_file(corpus):

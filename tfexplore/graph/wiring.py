@@ -67,4 +67,6 @@ class Wiring:
 
 
 def _walk(links: Mapping[str, Iterable[str]], names: Iterable[str], stop_at: Container[str]) -> set[str]:
-    return reach(names, (lambda name: () if name in stop_at else links[name]) if stop_at else links.__getitem__)
+    if not stop_at:
+        return reach(names, links.__getitem__)
+    return reach(names, lambda name: () if name in stop_at else links[name])

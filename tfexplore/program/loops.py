@@ -36,12 +36,12 @@ def loops_by_exit(program: Program) -> dict[str, Loop]:
     frames = loop_frames(program)
     loops: dict[Frames, Loop] = {}
     for op in program:
-        home = frames[op.name][:-1] if op.type == "Enter" else frames[op.name]  # an Enter runs before its loop
-        for depth in range(1, len(home) + 1):
-            loops.setdefault(home[:depth], Loop()).members.add(op.name)
-        if home and op.type == "LoopCond":
-            loops[home].condition = op.name
-        elif home and op.type == "Merge" and program[op.inputs[-1]].type == "NextIteration":
-            loops[home].variables.append(op)
+        runs_in = frames[op.name][:-1] if op.type == "Enter" else frames[op.name]  # an Enter runs before its loop
+        for depth in range(1, len(runs_in) + 1):
+            loops.setdefault(runs_in[:depth], Loop()).members.add(op.name)
+        if runs_in and op.type == "LoopCond":
+            loops[runs_in].condition = op.name
+        elif runs_in and op.type == "Merge" and program[op.inputs[-1]].type == "NextIteration":
+            loops[runs_in].variables.append(op)
     exits = {op.name: frames[op.inputs[0].node] for op in program if op.type == "Exit" and op.inputs}
     return {name: loops[frame] for name, frame in exits.items() if frame in loops and loops[frame].condition}

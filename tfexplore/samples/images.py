@@ -55,7 +55,9 @@ def _from_pillow(image: Image.Image) -> Array:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16-bit grey to white
         return np.asarray(image).clip(0, 65535).astype(np.uint16)
-    return np.asarray(image if image.mode == "F" else image.convert("RGBA" if image.mode == "P" else "RGB"))
+    if image.mode == "F":
+        return np.asarray(image)
+    return np.asarray(image.convert("RGBA" if image.mode == "P" else "RGB"))
 
 
 def _channels_last(pixels: Array) -> Array:

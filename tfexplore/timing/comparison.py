@@ -121,7 +121,8 @@ class Comparison:
         }
         table = table.rename(columns={"time_ms_before": "before_ms", "time_ms_after": "after_ms"})
         table = table.assign(
-            op=table["op_after"].fillna(table["op_before"]), presence=table["_merge"].astype(str).map(presence)
+            op=table["op_after"].where(table["op_after"].notna(), table["op_before"]),
+            presence=table["_merge"].astype(str).map(presence),
         )
         delta = table["after_ms"].fillna(0) - table["before_ms"].fillna(0)
         table = table.assign(delta_ms=delta.mask(table["presence"] == "unlisted"))

@@ -32,7 +32,7 @@ def _classes(masks: Array) -> Array:
     if len(masks) == 1:
         top = masks.max()
         return np.asarray(np.rint(masks[0] / top if 0 < top < 1 else masks[0]).clip(0, 255), np.uint8)
-    return np.asarray((masks.argmax(axis=0) % 255 + 1) * (masks.max(axis=0) > 0), np.uint8)
+    return np.where(masks.max(axis=0) > 0, masks.argmax(axis=0) % 255 + 1, 0).astype(np.uint8)
 
 
 def box_rows(step: Step) -> list[BoxView]:
