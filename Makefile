@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint bench notebooks screenshots
+.PHONY: lab test test-oldest lint bench notebooks screenshots
 
 lab: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/tour.ipynb $(LAB_OPTIONS)
 
 test: .venv/.test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# The same, less the browser tests, on the oldest version of each package that pyproject.toml allows.
+test-oldest: .venv-oldest/.test
+	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -30,4 +34,9 @@ $(BIN)/python:
 # One stamp file for each extra in pyproject.toml.
 .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+.venv-oldest/.test: pyproject.toml | .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable ".[test]"
 	touch $@
