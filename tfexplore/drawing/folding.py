@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first
-from tfexplore.drawing.hierarchy import Box, Grouping, Level, holding, merged, series
+from tfexplore.drawing.hierarchy import Box, Grouping, Level, holding, merged, series_by_any_number
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import OpSet
@@ -135,7 +135,7 @@ class Folding:
                 boxes = level.with_loose_ops_gathered()
             boxes = Level(boxes, self.feeders).with_series()
             if len(boxes) > MOST_BOXES:
-                boxes = series(boxes, r"\d+")
+                boxes = series_by_any_number(boxes)
         if len(boxes) == 1 and boxes[0].parts:
             boxes = boxes[0].parts
         return self._in_pages(boxes) if len(boxes) > MOST_BOXES else boxes

@@ -10,8 +10,6 @@ from enum import StrEnum
 
 from tfexplore.graph.wiring import in_dependency_order, reach
 
-_TRAILING_NUMBER = r"_?\d+$"
-
 
 class Grouping(StrEnum):
     """Why a box holds what it does."""
@@ -59,14 +57,18 @@ def merged(boxes: list[Box], key: Callable[[Box], Hashable], merge: Callable[...
     return [merge(name, parts) if parts[1:] else parts[0] for name, parts in groups.items()]
 
 
-def stem(box: Box, numbering: str = _TRAILING_NUMBER) -> str | None:
-    if box.parts:
-        return None
-    return re.sub(numbering, "" if numbering.endswith("$") else "N", box.label.partition("/")[0]) or "N"
+def stem(box: Box) -> str | None:
+    """What numbered siblings have in common: "block" for block_7, and "N" for a bare number."""
+    return None if box.parts else re.sub(r"_?\d+$", "", box.label.partition("/")[0]) or "N"
 
 
-def series(boxes: list[Box], numbering: str) -> list[Box]:
-    return merged(boxes, lambda box: stem(box, numbering), lambda label, parts: holding(Grouping.SERIES, label, parts))
+def series_by_any_number(boxes: list[Box]) -> list[Box]:
+    """Folds conv1_bn with conv2_bn too, as convN_bn."""
+
+    def pattern(box: Box) -> str | None:
+        return None if box.parts else re.sub(r"\d+", "N", box.label.partition("/")[0]) or "N"
+
+    return merged(boxes, pattern, lambda label, parts: holding(Grouping.SERIES, label, parts))
 
 
 class Level:

@@ -66,7 +66,8 @@ def _rows_of_an_example(node: Node) -> int | None:
     source = node.graph.by_name.get(node.sources[0].node)
     if node.op != "MatMul" or source is None or source.op != "Reshape" or not source.sources:
         return 1
-    unfolded, width = _input_shape(source, 0), (_input_shape(node, 1) or [0, 0])[bool(node.attr("transpose_b"))]
+    unfolded, weights = _input_shape(source, 0), _input_shape(node, 1) or (None, None)
+    width = weights[1] if node.attr("transpose_b") else weights[0]
     return element_count(unfolded[1:-1]) if unfolded and unfolded[-1] == width else 1
 
 

@@ -32,9 +32,9 @@ class _RoleAssigner:
         self.graph, self.nodes, self.wiring = graph, graph.by_name, graph.wiring
         self.roles: dict[str, str] = {}
         self.ordered = self.wiring.ordered
-        self.variables = graph.weights
+        self.weights = graph.weights
         self.learned = graph.learned
-        self.sources = set(graph.of_category(Category.INPUT)).difference(self.variables)
+        self.sources = set(graph.of_category(Category.INPUT)).difference(self.weights)
         self.idle = {name for name in graph.of_op("Identity", "ReadVariableOp") if self.is_idle(self.nodes[name])}
         self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
         self.claim("summary", self.wiring.downstream(self.find(op_types.SUMMARIES)))
@@ -88,9 +88,8 @@ class _RoleAssigner:
                 self.claim(next((role for role in MACHINERY if role in grouped), "initializer"), [name])
         forward = self.wiring.upstream(name for name, role in self.roles.items() if role == "gradient")
         forward |= self.fed & self.learned
-        forward |= {
-            name for name in self.graph.of_op("Placeholder") if self.nodes[name].dtype != "string"
-        }  # a file's name
+        # A string placeholder is the name of a file, which may well be the saver's.
+        forward |= {name for name in self.graph.of_any(op_types.PLACEHOLDERS) if self.nodes[name].dtype != "string"}
         self.absorb(MACHINERY, protected=forward)
 
     def gradients(self) -> set[str]:
@@ -101,20 +100,25 @@ class _RoleAssigner:
         seeds = self.seeds(certain)
         scopes = {f"{self.nodes[name].scope}/" for name in seeds} | {"gradient_tape/"}
         outermost = {scope for scope in scopes if scopes.isdisjoint(_scopes_around(scope[:-1]))}
-        own = tuple(outermost - {scope for name in self.variables for scope in _scopes_around(name)})
+        own = tuple(outermost - {scope for name in self.weights for scope in _scopes_around(name)})
         return self.wiring.downstream(seeds | certain) | {name for name in self.nodes if name.startswith(own)}
 
     def seeds(self, certain: set[str]) -> set[str]:
+        """The nodes that start backpropagation: by what reads them, else by what they lead to."""
+        fills = self.graph.of_op("Fill")
+        if seeds := {name for name in fills if self.enters_gradient_scopes(name) and self.fills_with_one(name)}:
+            return seeds
+        return set(filter(self.is_scalar_seed, self.wiring.upstream(certain).intersection(fills)))
+
+    def enters_gradient_scopes(self, name: str) -> bool:
+        readers = self.wiring.consumers[name]
+        return "_grad/" not in name and bool(readers) and all("_grad/" in reader for reader in readers)
+
+    def is_scalar_seed(self, name: str) -> bool:
         """A loss's ones_like is the same op, but forward ops read it: most often the Select of a safe division."""
-        readers = {name: self.wiring.consumers[name] for name in self.graph.of_op("Fill")}
-        named = (name for name in readers if {"_grad/" in reader for reader in readers[name]} == {True})
-        outside = (name for name in named if "_grad/" not in name)
-        return set(filter(self.fills_with_one, outside)) or {
-            name
-            for name in filter(self.fills_with_one, readers.keys() & self.wiring.upstream(certain))
-            if self.nodes[self.nodes[name].sources[0].node].shape == (0,)
-            and not any(self.nodes[reader].op in op_types.SELECTS for reader in readers[name])
-        }
+        if not self.fills_with_one(name) or self.nodes[self.nodes[name].sources[0].node].shape != (0,):
+            return False
+        return not any(self.nodes[reader].op in op_types.SELECTS for reader in self.wiring.consumers[name])
 
     def fills_with_one(self, name: str) -> bool:
         fill = self.nodes[name]

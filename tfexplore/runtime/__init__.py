@@ -1,1 +1,1 @@
-"""Executes graphs. Only the modules that say so import TensorFlow, and those run in the worker."""
+"""Runs graphs, through a Backend in the worker."""

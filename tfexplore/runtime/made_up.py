@@ -23,7 +23,7 @@ def with_made_up_feeds(
     sizes: dict[str, Shape | None] = {graph[name].name: _checked_shape(name, shape) for name, shape in shapes.items()}
     fed = {Tensor(graph[name].name, Tensor.named(name).port) for name in feeds}
     needed = session.needed_for([Tensor(graph[name].name) for name in fetches], fed)
-    missing = [graph[name] for name in graph.of_op("Placeholder") if name in needed]
+    missing = [graph[name] for name in graph.of_any(op_types.PLACEHOLDERS) if name in needed]
     sizes = {node.name: _declared_shape(node) for node in missing} | sizes
     if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
         raise _unsized_error(unsized)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Node
@@ -77,7 +78,7 @@ def _with_nans(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
 
 
 def image_input(graph: Graph) -> Node | None:
-    inputs = [graph[name] for name in graph.inputs if graph[name].op == "Placeholder"]
+    inputs = [graph[name] for name in graph.inputs if graph[name].op in op_types.PLACEHOLDERS]
     numeric = [node for node in inputs if (node.dtype or "").startswith(("float", "uint8"))]
     shaped = [node for node in numeric if node.shape and len(node.shape) in (3, 4)]
     is_convolutional = bool(graph.of_category(Category.CONVOLUTION))

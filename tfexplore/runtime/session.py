@@ -8,6 +8,7 @@ import numpy as np
 
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.files import PathLike
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.graph.wiring import reach
@@ -110,7 +111,7 @@ class Session:
         wanted = [self._tensor(name) for name in fetches]
         given = {self._tensor(name): np.asarray(value) for name, value in feeds.items()}
         for (name, port), value in given.items():
-            shape = self.graph[name].shape_at(port) if self.graph[name].op == "Placeholder" else None
+            shape = self.graph[name].shape_at(port) if self.graph[name].op in op_types.PLACEHOLDERS else None
             if shape is not None and (
                 len(shape) != value.ndim or any(s not in (None, v) for s, v in zip(shape, value.shape, strict=True))
             ):
@@ -119,7 +120,7 @@ class Session:
                 )
         needed = self.needed_for(wanted, set(given))
         self._refuse_blocked(needed)
-        if unfed := sorted(name for name in needed if self.graph[name].op == "Placeholder"):
+        if unfed := sorted(name for name in needed if self.graph[name].op in op_types.PLACEHOLDERS):
             raise TfExploreError(
                 f"The run needs a value for {listed([repr(name) for name in unfed], 6)}. Add it to the feeds."
             )

@@ -70,7 +70,7 @@ def measure(
     profile.settings |= plain.settings
     if threads:
         profile.settings["threads"] = threads
-    if profile.settings["onednn"]:
+    if profile.settings.get("onednn"):
         profile.notes.insert(0, "oneDNN was on, as it is for TensorFlow here. TF_ENABLE_ONEDNN_OPTS=0 turns it off.")
     profile.notes += session.notes + notes
     return profile

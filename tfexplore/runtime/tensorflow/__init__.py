@@ -1,1 +1,1 @@
-"""Runs only in the worker. Every private TensorFlow call is here."""
+"""All that runs a graph in TensorFlow, private calls included. Only the worker imports this."""

@@ -10,7 +10,7 @@ function render({ model, el }) {
   kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
   kernel.watch(["view"], ({ charts, chart, menus }) => fill(bar,
     tabs(Object.entries(charts), chart, (kind) => kernel.send("choose_chart", kind)),
-    menus.map(([name, choices, chosen]) => dropdown(name, choices, chosen, (value) => kernel.send("choose", name, value))),
+    menus.map(([name, action, choices, chosen]) => dropdown(name, choices, chosen, (value) => kernel.send(action, value))),
     button("Export CSV", () => kernel.send("download"), { class: "tfx-end" })));
 }
 

@@ -25,7 +25,7 @@ _COLUMNS = [
 
 
 class RunsView(ChartMenu):
-    menus: list[tuple[str, list[tuple[str, str]], str]]  # name, (value, label) pairs, the chosen value
+    menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
 
 
 class _RunsViewer(ChartedViewer):
@@ -61,11 +61,13 @@ class ComparisonViewer(_RunsViewer):
         self._refresh()
 
     @action
-    def choose(self, menu: str, value: str) -> None:
-        if menu == "Alignment":
-            self.comparison, self._presence = Comparison(self.comparison.before, self.comparison.after, value), ""
-        else:
-            self._presence = value
+    def align_by(self, by: str) -> None:
+        self.comparison, self._presence = Comparison(self.comparison.before, self.comparison.after, by), ""
+        self._refresh()
+
+    @action
+    def show_rows(self, presence: str) -> None:
+        self._presence = presence
         self._refresh()
 
     def _refresh(self) -> None:
@@ -83,8 +85,13 @@ class ComparisonViewer(_RunsViewer):
         ]
         about = f"{before.name} → {after.name}"
         menus = [
-            ("Alignment", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
-            ("Rows", [("", "All rows"), *((name, f"Only {name}") for name in counts.index)], self._presence),
+            ("Alignment", "align_by", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
+            (
+                "Rows",
+                "show_rows",
+                [("", "All rows"), *((name, f"Only {name}") for name in counts.index)],
+                self._presence,
+            ),
         ]
         self.publish(
             headline=Headline(about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes),

@@ -107,7 +107,7 @@ class Table:
         return match.end() if (match := self.prefix.match(line)) else 0
 
     def values(self) -> Columns:
-        """A row whose numbers are none is dropped, and counted as unreadable."""
+        """The columns by name. A row with text where a number belongs is dropped, and counted as unreadable."""
         self._convert()
         return {column: values[:] for column, values in self._values.items()}
 
