@@ -49,7 +49,7 @@ def test_a_cell_holds_a_pasted_log_or_graph(shell):
         ("--help", "step through a graph's augmentation"),
         ("augment -h", "--seed"),
         ("absent.pb", "There is no file absent.pb"),
-        ("augment tx.examples.regression", "has no augmentation"),
+        ("augment tx.examples.regression", "No image enters"),
         ("timings --colour red x", "See `%tfexplore --help`"),
         ('"unclosed', "Check the quotes"),
     ],

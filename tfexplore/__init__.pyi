@@ -1,8 +1,10 @@
 from . import limits as limits
 from .augment.audit.audit import Audit as Audit
+from .augment.checking import check as check
+from .augment.loading import find_pipelines as find_pipelines
+from .augment.loading import load_pipeline as load_pipeline
+from .augment.loading import load_preprocessing as load_preprocessing
 from .augment.pipeline import Pipeline as Pipeline
-from .augment.pipeline import find_pipelines as find_pipelines
-from .augment.pipeline import load_pipeline as load_pipeline
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples

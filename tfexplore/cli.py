@@ -1,4 +1,4 @@
-"""The tfexplore command. It exits with 0 for success, 1 for a regression, and 2 for bad input."""
+"""The tfexplore command. It exits with 0 for success, 1 for a regression or a finding, and 2 for bad input."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tfexplore as tx
-from tfexplore.commands import Commands, HelpRequested, add_comparison_options, comparison
+from tfexplore.commands import Commands, HelpRequested, add_check, add_comparison_options, checked, comparison
 from tfexplore.errors import TfExploreError
 
 _DESCRIPTION = "Explore TensorFlow graphs, their augmentation and their timings."
@@ -54,6 +54,7 @@ def _commands() -> Commands:
         "--max-regression", type=percentage, metavar="5%", help="exit with 1 if AFTER is slower by more"
     )
     add_comparison_options(compare)
+    add_check(commands, _check)
     return commands
 
 
@@ -88,6 +89,12 @@ def _summary(arguments: argparse.Namespace) -> None:
 
 def _report(arguments: argparse.Namespace) -> None:
     print(tx.report(*arguments.files, path=arguments.output, samples=arguments.samples))
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    findings = checked(arguments)
+    print(repr(findings))
+    return int(not findings.empty)
 
 
 def _compare(arguments: argparse.Namespace) -> int:

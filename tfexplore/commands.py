@@ -60,6 +60,8 @@ def add_viewers(commands: Commands) -> None:
     augment.add_argument("--seed", type=int, default=0, help="the seed of the first run (default: 0)")
     for tensor in ("image", "boxes", "output"):
         augment.add_argument(f"--{tensor}", metavar="TENSOR", help=f"the {tensor} tensor, instead of finding it")
+    augment.add_argument("--box-format", metavar="FORMAT", help="such as xyxy, instead of finding it by trial")
+    add_check(commands, checked)
     audit = commands.add("audit", _audit, "measure what augmentation does to a data set", graph="", samples="")
     audit.add_argument("--runs", type=int, default=100, help="runs for each sample (default: 100)")
     audit.add_argument("--seed", type=int, default=0)
@@ -77,6 +79,20 @@ def add_viewers(commands: Commands) -> None:
     measure.add_argument("--shape", type=named_shape, action="append", default=[], metavar="INPUT=1,224,224,3")
     measure.add_argument("--output", action="append", metavar="NODE", help="what to compute (default: its outputs)")
     commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
+
+
+def add_check(commands: Commands, run: Callable[[argparse.Namespace], Any]) -> None:
+    check = commands.add(
+        "check", run, "look for mistakes in a pipeline, or a data set and its model", graph="", model="?"
+    )
+    check.add_argument("--samples", type=commands.resolve, help="a data set, to measure lost boxes on too")
+
+
+def checked(arguments: argparse.Namespace) -> Any:
+    from tfexplore.viewers.augment.checks import CheckTable  # slow, and --help should not be
+
+    source = arguments.graph if arguments.model is None else (arguments.graph, arguments.model)
+    return CheckTable(tx.check(source, arguments.samples))
 
 
 def named_shape(text: str) -> tuple[str, list[int]]:
@@ -122,7 +138,8 @@ def _graph(arguments: argparse.Namespace) -> Any:
 def _augment(arguments: argparse.Namespace) -> Any:
     if arguments.image and Path(arguments.image).is_file():
         raise TfExploreError(f"--image names a tensor. To try a photograph, write: augment GRAPH {arguments.image}")
-    pipeline = tx.load_pipeline(arguments.graph, arguments.image, arguments.boxes, arguments.output)
+    hints = arguments.image, arguments.boxes, arguments.output, arguments.box_format
+    pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
     given = arguments.images + ([] if arguments.samples is None else [arguments.samples])
     viewer = tx.view(pipeline, samples=given[0] if len(given) == 1 else given or None)
     if arguments.seed:

@@ -10,18 +10,20 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from tfexplore.augment.audit.audit import Audit
-from tfexplore.augment.pipeline import Pipeline, find_pipelines
+from tfexplore.augment.loading import find_pipelines
+from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.loading import LoadedSources
 from tfexplore.samples.readers import load_samples
-from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples, loaded_partners
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card, gallery
+from tfexplore.viewers.augment.stepper import finding_views_of
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
 from tfexplore.viewers.timing.comparison import COMPARISON_CHARTS
@@ -54,7 +56,7 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     sections = [
         *([_result(Profiles(found.profiles))] if len(found.profiles) > 2 else []),
         *(_graph(graph, found.profiles) for graph in found.graphs),
-        *(_pipeline(pipeline, found.samples(samples)[0].loaded()) for pipeline in pipelines),
+        *(_pipeline(pipeline, found.samples(samples)) for pipeline in pipelines),
         *map(_profile, found.profiles),
         *map(_result, results),
     ]
@@ -88,12 +90,20 @@ def _graph(graph: Graph, profiles: list[Profile]) -> Section:
     return _section("Graph", viewer.preview(), facts=facts)
 
 
-def _pipeline(pipeline: Pipeline, sample: Sample) -> Section:
-    cards = gallery(pipeline, sample, seed=0)
+def _pipeline(pipeline: Pipeline, samples: Samples) -> Section:
+    partners = loaded_partners(samples.partners_of(0)) if pipeline.plan.mixes_images else []
+    cards = gallery(pipeline, samples[0].loaded(), seed=0, partners=partners)
     frames = [(pictures.with_boxes_drawn(card.step, 180), _caption(card), card.chance) for card in cards]
     part = [f"These are the first {len(cards)} paths."] if len(cards) < pipeline.path_count else []
     return _section(
-        "Augmentation", render("pictures", title=pipeline.description, frames=frames, notes=part + pipeline.notes)
+        "Augmentation",
+        render(
+            "pictures",
+            title=pipeline.description,
+            frames=frames,
+            notes=part + pipeline.notes,
+            findings=finding_views_of(pipeline),
+        ),
     )
 
 

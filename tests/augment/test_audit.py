@@ -1,6 +1,7 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,14 @@ def test_the_ssd_rates_in_the_corpus_facts(ssd_pipeline):
     paths = audit.by_path()
     assert paths["probability"].between(paths["share_low"], paths["share_high"]).sum() >= 24
     assert "The worst step is 'Crop anywhere'" in audit.findings().set_index("rule")["message"]["lost-boxes"]
+
+
+def test_the_worst_step_is_the_one_that_loses_the_most_boxes(ssd_pipeline):
+    audit = ssd_pipeline.audit(tx.examples.boxes, runs=150)
+    crops = audit.runs.groupby(audit.runs["path"].str.extract(r"; (Crop[^;:]*): yes", expand=False))
+    lost = 1 - crops["boxes_out"].sum() / crops["boxes_in"].sum()
+    message = audit.findings().set_index("rule")["message"]["lost-boxes"]
+    assert f"'{lost.idxmax()}': its runs lose {100 * lost.max():.3g}%" in message
 
 
 @pytest.mark.parametrize(("size", "rate"), [((512, 512), 0.051), ((300, 451), 0.065), ((128, 512), 0.159)])
@@ -82,7 +91,7 @@ def test_findings(photo, augment, expected):
 
 def test_boxes_that_are_not_flipped(detector_pipeline, photo):
     pipeline = tx.load_pipeline(tf.function(lambda image, boxes: (flipped(image), boxes)))
-    assert rules(pipeline, tx.Sample(photo, BOX)) == {"boxes-not-flipped"}
+    assert rules(pipeline, tx.Sample(photo, BOX)) == {"boxes-not-flipped", "boxes-adrift"}
     assert "boxes-not-flipped" not in rules(detector_pipeline, tx.Sample(photo, BOX))
 
 
@@ -106,6 +115,35 @@ def test_an_interrupt_keeps_the_finished_rows(detector_pipeline, photo, monkeypa
     audit = detector_pipeline.audit(photo, runs=100_000, workers=1)
     assert not audit.complete
     pd.testing.assert_frame_equal(audit.runs, whole.runs)
+
+
+@pytest.mark.parametrize("tasks", [1, 4])
+def test_an_interrupted_audit_has_spread_over_the_samples_and_says_how_far(detector_pipeline, monkeypatch, tasks):
+    counts = []
+
+    def interrupt(bar, count):
+        counts.append(count)
+        if len(counts) == tasks:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("tfexplore.augment.audit.job.tqdm.update", interrupt)
+    audit = detector_pipeline.audit(tx.examples.boxes, runs=5000, workers=1)
+    reached = audit.runs["sample"].nunique()
+    assert reached == 1 if tasks == 1 else reached > 1
+    assert ("on 4 samples" if reached == 4 else f"on {reached} of 4 samples") in repr(audit)
+    assert "not-checked" in set(audit.findings()["rule"])
+
+
+def test_the_viewer_opens_on_an_audit_with_no_run_to_chart(detector_pipeline, monkeypatch):
+    unreadable = detector_pipeline.audit(tx.Sample(b"not an image"), runs=2)
+    assert "runs fail" in tx.view(unreadable).preview()
+    monkeypatch.setattr("tfexplore.augment.audit.job.wait", Mock(side_effect=KeyboardInterrupt))
+    assert "Interrupted after 0 of" in tx.view(detector_pipeline.audit(tx.examples.boxes)).preview()
+
+
+def test_seeds_are_those_of_the_first_release(detector_pipeline, photo):
+    seeds = detector_pipeline.audit([photo, photo], runs=120, seed=5).runs["seed"]
+    assert seeds.tolist() == [s for n in (0, 1) for s in np.random.default_rng([5, n]).integers(2**40, size=120)]
 
 
 @pytest.fixture(scope="module")

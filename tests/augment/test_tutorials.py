@@ -92,10 +92,14 @@ def test_boxes_come_back_flipped_whatever_format_the_graph_keeps_them_in(photo, 
             return image[:, ::-1], tf.stack(flipped(*tf.unstack(boxes, axis=1), float(photo.shape[1])), axis=1)
         return image, boxes
 
-    pipeline = tx.load_pipeline(mapped(augment, photo, BOX))
-    trace = pipeline.run(photo, BOX, force=FLIP)
-    np.testing.assert_allclose(trace.boxes, FLIPPED_BOX, atol=1e-6)
-    np.testing.assert_allclose(trace.steps[-1].boxes, FLIPPED_BOX, atol=1e-6)
+    def loaded(image_shape):
+        signature = [tf.TensorSpec(image_shape, tf.uint8), tf.TensorSpec([None, 4])]
+        return tx.load_pipeline(tf.function(augment, input_signature=signature))
+
+    for pipeline in (loaded([None, None, 3]), loaded(photo.shape)):  # the first only assumes the photograph's width
+        trace = pipeline.run(photo, BOX, force=FLIP)
+        np.testing.assert_allclose(trace.boxes, FLIPPED_BOX, atol=1e-6)
+        np.testing.assert_allclose(trace.steps[-1].boxes, FLIPPED_BOX, atol=1e-6)
     assert pipeline.audit(tx.Sample(photo, BOX), runs=10).findings().empty
 
 
@@ -163,7 +167,7 @@ def test_every_branch_on_a_draw_that_cannot_be_counted_is_offered(photo):
     ("augment", "title"),
     [
         (lambda x: tf.gather(x, tf.random.shuffle(tf.range(3)), axis=-1), "Shuffle the colour channels"),
-        (lambda x: tf.image.resize(x, tf.fill([2], tf.random.shuffle([32, 48, 64])[0])), "Resize"),
+        (lambda x: tf.image.resize(x, tf.fill([2], tf.random.shuffle([32, 48, 64])[0])), "Resize (bilinear)"),
         (lambda x: x + tf.cond(tf.random.uniform([]) < 0.5, lambda: 20.0, lambda: -20.0), "Brightness"),
     ],
 )

@@ -41,7 +41,8 @@ def _decision(plan: Plan, name: str) -> Decision:
     for decision in plan.decisions:
         if decision.id == name:
             return decision
-    return _look_up("decision", name, {decision.name: decision for decision in plan.decisions})
+    by_name = {decision.name: decision for decision in plan.decisions}
+    return _look_up("decision", name, by_name, {decision.plain_name: decision for decision in plan.decisions})
 
 
 def _option(decision: Decision, wanted: object) -> Option:
@@ -49,13 +50,15 @@ def _option(decision: Decision, wanted: object) -> Option:
         wanted = "yes" if wanted else "no"
     elif isinstance(wanted, Integral) and 0 <= int(wanted) < len(decision.options):
         return decision.options[int(wanted)]
-    return _look_up(f"option of {decision.name!r}", str(wanted), {option.label: option for option in decision.options})
+    by_label = {option.label: option for option in decision.options}
+    plain = {option.plain_label: option for option in decision.options}
+    return _look_up(f"option of {decision.name!r}", str(wanted), by_label, plain)
 
 
-def _look_up(what: str, name: str, known: Mapping[str, Named]) -> Named:
-    if name in known:
-        return known[name]
-    for title, found in known.items():
+def _look_up(what: str, name: str, known: Mapping[str, Named], plain: Mapping[str, Named]) -> Named:
+    if name in known or name in plain:
+        return known[name] if name in known else plain[name]
+    for title, found in {**known, **plain}.items():
         if str(name).lower() == _in_plainer_words(title):
             return found
     raise unknown_name(what, name, known)

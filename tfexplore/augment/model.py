@@ -9,16 +9,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from tfexplore.augment.step_kinds import StepKind
+from tfexplore.augment.step_kinds import Change, Effect, StepKind
 from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Condition, Selector
 from tfexplore.program.distributions import branch_number
-from tfexplore.program.program import Program
+from tfexplore.program.program import Op, Program
+from tfexplore.samples.box_formats import BoxFormat
 
 When: TypeAlias = frozenset[Condition]
 Picks: TypeAlias = dict[str, int]  # a path: for each decision's id, the index of an option
 Choices: TypeAlias = dict[str, str]  # the same in words: for each decision's name, the label of an option
+
+
+class Collected(NamedTuple):
+    """What a loop puts in a list for each image, and the tensor that is made of that list."""
+
+    each: Tensor
+    stacked: Tensor
 
 
 class DrawnParameter(NamedTuple):
@@ -29,6 +37,7 @@ class DrawnParameter(NamedTuple):
     amount: Tensor
     operands: tuple[Tensor, ...] = ()
     is_angle: bool = False
+    collected: Collected | None = None  # if a loop draws it
 
 
 class Corner(NamedTuple):
@@ -39,14 +48,14 @@ class Corner(NamedTuple):
     left: int | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PlannedStep:
     """What is known of a step before it runs."""
 
     id: str
-    kind: StepKind
-    title: str
-    tensor: Tensor  # the image after it
+    effect: Effect
+    source: Tensor  # the image before it
+    tensor: Tensor  # and after it
     layout: str
     node: str  # in the user's graph
     function: str | None
@@ -55,10 +64,21 @@ class PlannedStep:
     corner: Corner | None = None
     boxes: tuple[Tensor, ...] = ()  # where the step's boxes may be, the likeliest first
     masks: tuple[Tensor, ...] = ()
+    draws: tuple[str, ...] = ()  # the ops that set it or choose it: random ones, and Python callbacks
+    fixed_draws: tuple[str, ...] = ()  # and those whose seed is a constant
+    cached_by: str | None = None  # the stage of a data set that stores its result
+
+    @property
+    def kind(self) -> StepKind:
+        return self.effect.kind
+
+    @property
+    def title(self) -> str:
+        return self.effect.title
 
     @property
     def is_random(self) -> bool:
-        return bool(self.parameters or self.when)
+        return bool(self.draws)
 
 
 @dataclass(eq=False)
@@ -69,6 +89,7 @@ class Option:
     probability: float | None = None
     examples: Array | None = None  # draws that lead here; without any, the selectors are overridden to force it
     label: str = ""
+    plain_label: str = ""
     contents: list[Item] = field(default_factory=list)
 
     def agrees_with(self, branches: Mapping[Selector, int]) -> bool:
@@ -86,7 +107,9 @@ class Decision:
     position: int
     options: list[Option] = field(default_factory=list)
     variate: Variate | None = None
+    question: str = ""  # what its predicate asks
     name: str = ""
+    plain_name: str = ""  # from the plain titles of its steps
     is_yes_or_no: bool = False  # if so, "yes" is the first option
     parent: Decision | None = None
 
@@ -123,6 +146,30 @@ class Port(NamedTuple):
     shape: Shape | None
     layout: str = ""
     output_layout: str = ""
+    is_ragged: bool = False  # then the entry is its values, and the ports before that are its row splits
+
+    @property
+    def ragged_rank(self) -> int:
+        return self.entry.port if self.is_ragged else 0
+
+
+@dataclass
+class BoxPlan:
+    """What structure says of the boxes. The marker trial settles the rest."""
+
+    ends: list[Tensor]  # where they may leave, the latest first
+    sources: dict[str, list[Tensor]]  # for each op that carries them, the inputs that they come from
+    formats: list[BoxFormat]  # those that they may enter in
+    is_format_given: bool = False
+    is_single: bool = False  # each image has one box, with no axis for a count
+    is_guess: bool = False  # these may be no boxes at all
+
+
+@dataclass
+class MaskPlan:
+    nodes: dict[Tensor, str]  # each tensor on the mask's way, in order, with its node in the user's graph
+    holds_classes: bool
+    example_class: float | None  # one that the data set has
 
 
 @dataclass
@@ -139,7 +186,11 @@ class Plan:
     steps: list[PlannedStep]
     outline: list[Item]  # the steps and decisions as a tree
     decisions: list[Decision]
-    box_sources: dict[str, list[Tensor]]  # for each op that carries boxes, the inputs that they come from
+    box_plan: BoxPlan | None
+    mask_plan: MaskPlan | None
+    decoder: Op | None  # if its settings make it give other pixels than any decoder would
+    batching: list[str]  # the ops that stand for a batch() on the way
+    runs_python: bool  # whether it has callbacks that may run, which they can only in the user's own process
     repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
     notes: list[str] = field(default_factory=list)
 
@@ -148,12 +199,16 @@ class Plan:
         """Those through which the sample passes."""
         return [port for port in (self.image, self.boxes, self.labels, self.masks) if port]
 
+    @property
+    def mixes_images(self) -> bool:
+        return any(step.kind.change is Change.MIX for step in self.steps)
+
     def options_holding(self, step: PlannedStep) -> list[tuple[Decision, Option]]:
         """The options that a step is directly in; none for a step that every run takes."""
         return [(d, option) for d in self.decisions for option in d.options if step in option.contents]
 
     def picks_leading_to(self, step: PlannedStep) -> Picks:
-        return {decision.id: decision.options.index(option) for decision, option in self.options_holding(step)}
+        return {decision.id: decision.options.index(option) for decision, option in self.options_holding(step)[:1]}
 
     def takes(self, step: PlannedStep, picks: Picks) -> bool:
         holding = self.options_holding(step)

@@ -5,6 +5,7 @@ import pickle
 import secrets
 import zlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,13 +16,15 @@ from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
-from tfexplore.augment.find.discovery import Discovery, as_told, discover
-from tfexplore.augment.model import Decision, Serving
+from tfexplore.augment.checks.evidence import Evidence
+from tfexplore.augment.find.discovery import Discovery
+from tfexplore.augment.find.naming import name_decisions
+from tfexplore.augment.model import Decision, Plan, Serving
 from tfexplore.augment.paths import count_paths, list_paths, path_probability
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph import op_types
-from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.stages import stage_table
 from tfexplore.program.tf_data import chains
@@ -30,7 +33,9 @@ from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 
-_run = Remote("tfexplore.augment.execute.runner:run")
+_run, _examine, _confirm_effects = (
+    Remote(f"tfexplore.augment.execute.tasks:{name}") for name in ("run", "examine", "confirm_effects")
+)
 
 
 class Pipeline:
@@ -38,14 +43,15 @@ class Pipeline:
 
     Attributes:
         graph: The graph that holds it.
+        serving: The signature whose outputs depend on the random steps, if there is one.
         notes: What had to be assumed, and what cannot run.
     """
 
-    def __init__(self, graph: Graph, discovery: Discovery) -> None:
+    def __init__(self, graph: Graph, discovery: Discovery, serving: Serving | None = None) -> None:
         self.graph = graph
-        self.plan = discovery.plan
+        self.serving = serving or discovery.serving
         self._discovery = discovery
-        self.notes = list(self.plan.notes)
+        self.notes = list(discovery.plan.notes)
         if discovery.copies:
             copies = counted(len(discovery.copies), "copy", "copies")
             self.notes.append(f"The graph also holds {copies} of this pipeline or its parts.")
@@ -60,13 +66,29 @@ class Pipeline:
     @property
     def description(self) -> str:
         """The graph's name, and how many decisions and paths there are."""
-        counts = f"{counted(len(self.plan.decisions), 'decision')}, {counted(self.path_count, 'path')}"
+        counts = f"{counted(len(self._discovery.plan.decisions), 'decision')}, {counted(self.path_count, 'path')}"
         return f"Pipeline of {self.graph.name!r}: {counts}"
 
     @property
-    def serving(self) -> Serving | None:
-        """The signature whose outputs depend on the random steps, if there is one."""
-        return self._discovery.serving
+    def is_random(self) -> bool:
+        """Whether any step depends on a draw, or on Python code that may draw."""
+        return any(step.is_random for step in self._discovery.plan.steps)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What the workers run. Where the ops leave a doubt about what a step does, it is first tried."""
+        plan = self._discovery.plan
+        if any(step.effect.is_guess for step in plan.steps):
+            confirmed = self._call(_confirm_effects, _pickled(plan))
+            for step in plan.steps:
+                step.effect = confirmed.get(step.id, step.effect)
+            name_decisions(plan.decisions)
+        return plan
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What the checks go by: the plan, and what it did to test pictures."""
+        return Evidence(self.plan, self._call(_examine, self.pickled_plan), self.serving)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -81,14 +103,14 @@ class Pipeline:
     def stages(self) -> pd.DataFrame:
         """The tf.data stages that the pipeline is in or reads from, in order: stage, settings, node."""
         host = self._discovery.host
-        reads_dataset = host.program[self.plan.image.entry].type in op_types.ITERATOR_READS
+        reads_dataset = host.program[self._discovery.plan.image.entry].type in op_types.ITERATOR_READS
         feeding = max(chains(host.graph), key=len, default=[]) if reads_dataset else []
         return stage_table(host.stages or feeding)
 
     @cached_property
     def path_count(self) -> int:
         """How many paths there are, counted without listing them."""
-        return count_paths(self.plan.outline)
+        return count_paths(self._discovery.plan.outline)
 
     @cached_property
     def paths(self) -> pd.DataFrame:
@@ -111,6 +133,7 @@ class Pipeline:
         force: Mapping[str, object] | None = None,
         draws: Mapping[str, Any] | None = None,
         masks: Any = None,
+        partners: Any = None,
     ) -> Trace:
         """Run the graph's own ops on an image or a Sample.
 
@@ -122,16 +145,22 @@ class Pipeline:
             force: The options to take: from a decision's name or id, to an option's label or index.
             draws: Values for some or all draws, as in `trace.draws`.
             masks: One map of class numbers, or a stack of one mask for each object.
+            partners: The other images for mixup, CutMix or a mosaic, as `load_samples` takes them.
         """
         given = image if isinstance(image, Sample) else Sample(image)
         parts = zip((boxes, labels, masks), (given.boxes, given.labels, given.masks), strict=True)
         sample = Sample(given.image, *(own if part is None else part for part, own in parts)).loaded()
         forcing.resolve(self.plan, force or {})  # a wrong name need not wait for TensorFlow to start
         request = Request(
-            checked_seed(seed), dict(force or {}), self._checked_draws(as_dict(draws, "draws", "trace.draws"))
+            checked_seed(seed),
+            dict(force or {}),
+            self._checked_draws(as_dict(draws, "draws", "trace.draws")),
+            with_steps=self.plan.runs_python,  # which may not do the same again
+            partners=() if partners is None else [each.loaded() for each in load_samples(partners)[:3]],
         )
         trace = self.submit(sample, request)
-        trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
+        if not request.with_steps:
+            trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
         return trace
 
     def audit(
@@ -148,19 +177,23 @@ class Pipeline:
         """
         if not isinstance(runs, numbers.Integral) or runs < 1:
             raise TfExploreError(f"runs={runs!r} is no number of runs. Give 1 or more.")
-        job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed))
-        finished = job.run(executor, workers)
-        return Audit(self, job.samples, finished.table(), finished.picks, len(job.samples) * job.runs)
+        job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed), self.plan.mixes_images)
+        with ThreadPoolExecutor(1) as here:  # the user's Python exists only in this process
+            finished = job.run(here if self.plan.runs_python else executor, workers)
+        return Audit(self, job.samples, finished.table(), finished.picks, finished.faults, len(job.samples) * job.runs)
 
     def submit(self, sample: Sample, request: Request) -> Trace:
         """Run a `sample` that is already loaded, on a `request` that is already checked."""
-        trace: Trace = worker.call(_run, self.pickled_plan, sample, request)
+        trace: Trace = self._call(_run, self.pickled_plan, sample, request)
         return trace
 
     @cached_property
     def pickled_plan(self) -> bytes:
         """The plan as every task carries it to a worker."""
-        return zlib.compress(pickle.dumps(self.plan))
+        return _pickled(self.plan)
+
+    def _call(self, task: Remote, *arguments: object) -> Any:
+        return task(*arguments) if self._discovery.plan.runs_python else worker.call(task, *arguments)
 
     @cached_property
     def _draw_names(self) -> list[str]:
@@ -175,6 +208,10 @@ class Pipeline:
             if value.dtype.kind not in "biuf":
                 raise TfExploreError(f"The draw {key!r} is not a number. Give values like those in trace.draws.")
         return checked
+
+
+def _pickled(plan: Plan) -> bytes:
+    return zlib.compress(pickle.dumps(plan))
 
 
 def _decision_row(decision: Decision) -> tuple[object, ...]:
@@ -200,37 +237,3 @@ def checked_seed(seed: object) -> int:
     if not isinstance(seed, numbers.Integral):
         raise TfExploreError(f"The seed {seed!r} is not a whole number. Give one such as seed=7.")
     return int(seed)
-
-
-def find_pipelines(source: object) -> list[Pipeline]:
-    """Every augmentation pipeline in a graph, the likeliest first; [] where there is none.
-
-    Args:
-        source: A Graph, or anything that `load_graph` takes.
-    """
-    graph = load_graph(source)
-    return [Pipeline(graph, found) for found in discover(graph)]
-
-
-def load_pipeline(
-    source: object, image: str | None = None, boxes: str | None = None, output: str | None = None
-) -> Pipeline:
-    """The likeliest pipeline in a graph.
-
-    Args:
-        source: A Graph, or anything that `load_graph` takes.
-        image: The tensor where the image enters, if it is not to be found automatically.
-        boxes: The tensor where its boxes enter, likewise.
-        output: The tensor where the pipeline ends, likewise.
-    """
-    if isinstance(source, Pipeline) and not (image or boxes or output):
-        return source
-    graph = source.graph if isinstance(source, Pipeline) else load_graph(source)
-    if image or boxes or output:
-        return Pipeline(graph, as_told(graph, image, boxes, output))
-    if pipelines := find_pipelines(graph):
-        return pipelines[0]
-    raise TfExploreError(
-        f"{graph.name} has no augmentation: no random op changes an image in it. Graphs exported for inference "
-        "have none, so load the training graph; or name the tensors yourself, with image= and output=."
-    )

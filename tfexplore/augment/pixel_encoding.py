@@ -6,6 +6,8 @@ import numpy as np
 
 from tfexplore.graph.tensors import Array
 
+UNIT_SPAN = 6  # from black to white in 0..1, in −1..1, and after dividing by a deviation
+
 _FITTED_PIXELS = 16  # a side
 
 
@@ -17,6 +19,11 @@ class PixelEncoding:
     white: Array = field(default_factory=lambda: np.full(1, 255.0))
     channels_first: bool = False
     reversed_channels: bool = False
+
+    @property
+    def span(self) -> float:
+        """From black to white, in the stored numbers."""
+        return float(np.abs(self.white - self.black).max())
 
     def planes(self, image: Array) -> Array:
         """Height × width × one or three channels, red first."""

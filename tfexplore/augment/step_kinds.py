@@ -1,6 +1,7 @@
 """Every kind of step, with its properties. A kind that one op makes needs only a line here."""
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
@@ -20,6 +21,7 @@ class Change(Enum):
     INTENSITY = auto()
     CHANNEL_MIX = auto()
     CHANNEL_COUNT = auto()
+    MIX = auto()  # with other images
     ENCODING = auto()  # the same picture, in other numbers
     OTHER = auto()
 
@@ -57,7 +59,9 @@ class StepKind(Enum):
     SATURATION = "Saturation", Change.COLOUR, "AdjustSaturation"
     HUE_AND_SATURATION = "Hue and saturation", Change.COLOUR
     ADJUST_HSV = "Adjust in HSV", Change.COLOUR
-    ADJUST_VALUES = "Adjust values", Change.COLOUR
+    AUTO_CONTRAST = "Auto-contrast", Change.COLOUR
+    EQUALISE = "Equalise", Change.COLOUR
+    RECOLOUR = "Recolour", Change.COLOUR
     GAMMA = "Gamma", Change.COLOUR, "Pow"
     INVERT = "Invert", Change.COLOUR
     SOLARISE = "Solarise", Change.COLOUR
@@ -79,6 +83,10 @@ class StepKind(Enum):
     REPEAT_CHANNELS = "Repeat channels", Change.CHANNEL_COUNT, "Tile"
     SELECT_CHANNELS = "Select channels", Change.CHANNEL_COUNT
 
+    MIXUP = "Mixup", Change.MIX, "", "weight"
+    CUTMIX = "CutMix", Change.MIX, "", "amount"
+    MOSAIC = "Mosaic", Change.MIX, "", "amount"
+
     RESCALE = "Scale values", Change.ENCODING
     TO_INTEGERS = "Convert to integers", Change.ENCODING
     STANDARDISE = "Standardise to mean 0, deviation 1", Change.ENCODING
@@ -94,12 +102,26 @@ class StepKind(Enum):
     DECODE = "Decode", Change.OTHER, r"Decode.*"
     SHIFT_BITS_RIGHT = "Shift bits right", Change.OTHER, "RightShift"
     SHIFT_BITS_LEFT = "Shift bits left", Change.OTHER, "LeftShift"
-    PYTHON = "Python callback", Change.OTHER, op_types.PYTHON_CALLBACKS.pattern
+    PYTHON = "Python callback", Change.OTHER, op_types.CALLBACK_RESULT
     BRANCHES_MEET = "Branches meet", Change.OTHER  # never a step itself, and no step spans one
+    TAKE_PARTNER = "Take another image of the batch", Change.OTHER  # only ever part of a mix
     UNKNOWN = "Unknown", Change.OTHER
 
     def __init__(self, title: str, change: Change, ops: str = "", parameter: str = "factor") -> None:
         self.title, self.change, self.ops, self.parameter = title, change, OpSet(ops), parameter
+
+    @property
+    def may_move_pixels(self) -> bool:
+        moving = (Change.FLIP, Change.TURN, Change.WARP, Change.CROP, Change.RESIZE, Change.PAD)
+        return self.change in moving or self in (StepKind.MOSAIC, StepKind.PYTHON, StepKind.UNKNOWN)
+
+    @property
+    def may_lose_boxes(self) -> bool:
+        return self.change in (Change.CROP, Change.WARP) or self is StepKind.PYTHON
+
+    @property
+    def may_hide_pixels(self) -> bool:
+        return self.change is Change.MIX or self in (StepKind.ERASE, StepKind.REPLACE_PIXELS, StepKind.PYTHON)
 
     @property
     def changes_values(self) -> bool:
@@ -112,3 +134,23 @@ class StepKind(Enum):
 
 
 FLIP_OF_AXIS = {"W": StepKind.FLIP_LEFT_RIGHT, "H": StepKind.FLIP_UP_DOWN}
+
+
+class Effect(NamedTuple):
+    """What some ops do to an image."""
+
+    kind: StepKind
+    title: str
+    is_guess: bool = False  # to be confirmed by running them
+    plain_titles: tuple[str, ...] = ()  # what the ops alone suggest, where that differs. force= takes these too
+
+    @classmethod
+    def of(cls, kind: StepKind, is_guess: bool = False) -> "Effect":
+        return cls(kind, kind.title, is_guess)
+
+    @property
+    def plainly(self) -> tuple[str, ...]:
+        return self.plain_titles or (self.title,)
+
+    def retitled(self, kind: StepKind, title: str | None = None, is_guess: bool = False) -> "Effect":
+        return Effect(kind, title or kind.title, is_guess, self.plainly)

@@ -1,6 +1,6 @@
 """What one run of a pipeline did."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from tfexplore.augment.pixel_encoding import PixelEncoding
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, shape_text
 
 
@@ -22,6 +23,8 @@ class Request(NamedTuple):
     force: Mapping[str, object]
     draws: dict[str, Array]
     with_steps: bool = False
+    partners: Sequence[Sample] = ()  # loaded
+    shows_misfits: bool = False  # whether to give boxes that fit no format, as read in the nearest
 
 
 class Dependence(NamedTuple):

@@ -23,6 +23,7 @@ class OpSet:
 ARGUMENT = "_Arg"  # of a function
 RESULTS = "_Retval"  # reads the results of a function or a signature
 FED = "_Fed"  # the caller gives its outputs
+CALLBACK_RESULT = "_CallbackResult"  # an output of a Python callback, after the input that it was made from
 MISSING = "_Missing"  # a node that is absent, or that lacks inputs which its op must have
 
 # Where values come from, and where they go.
@@ -62,6 +63,7 @@ REPEATS = OpSet(r"BroadcastTo|Tile")
 CONCATS = OpSet(r"Concat(V2)?")
 JOINS = CONCATS | OpSet("Pack")
 GATHERS = OpSet(r"Gather(V2|Nd)?")
+RAGGED_UNPACK, RAGGED_PACK = "RaggedTensorFromVariant", "RaggedTensorToVariant"  # the values come after the splits
 TENSOR_LISTS = OpSet(r"Tensor(Array|List).*")
 
 # Images.

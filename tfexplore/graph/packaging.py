@@ -16,6 +16,9 @@ class Packaging:
     trainable: frozenset[str] = frozenset()  # variables
     checkpoint: Path | None = None  # where the variables' values are
     initializer: str | None = None  # an op that gives the variables the values that they had in memory
+    live: object = None  # the user's own object. Its Python callbacks may run, and exist only as long as it does
+    is_model: bool = False  # whether the top level is a trained model, traced with training=False
+    training: str | None = None  # the function that is the same model with training=True
     not_runnable: str | None = None  # why, and what to do
 
     def served(self, side: str) -> list[str]:

@@ -137,6 +137,10 @@ class Structure:
         """The library functions that this graph runs, directly or through others."""
         return reach(self.called, lambda name: self.functions[name].called)
 
+    def runs_any(self, types: Container[str]) -> bool:
+        """Whether this graph, or a function that it runs, has an op of one of these `types`."""
+        return any(part.of_any(types) for part in (self, *map(self.functions.__getitem__, self.called_at_any_depth())))
+
 
 class Node:
     """One node of a graph, as `graph[name]` gives it.

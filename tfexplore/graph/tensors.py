@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import ml_dtypes
 import numpy as np
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
-from tfexplore.protos.messages import AttrValue, TensorProto, TensorShapeProto
+from tfexplore.protos.messages import AttrValue, TensorProto, TensorShapeProto, VariantTensorDataProto
 from tfexplore.wording import scaled, shape_text
 
 Array: TypeAlias = NDArray[Any]
@@ -107,6 +108,18 @@ def decode_tensor(tensor: TensorProto) -> Array:
         return values.reshape(shape)
     except (ValueError, OverflowError, IndexError):
         raise TfExploreError(f"{what} stores values that do not fit it. Export the graph again.") from None
+
+
+def ragged_values(tensor: TensorProto, most: int) -> list[Array]:
+    """The values of the first few ragged tensors in a constant of variants."""
+    count = math.prod(dim.size for dim in tensor.tensor_shape.dim)
+    try:
+        variants = [
+            VariantTensorDataProto.FromString(data) for data in _packed_strings(tensor.tensor_content, count)[:most]
+        ]
+        return [decode_tensor(variant.tensors[-1]) for variant in variants]
+    except (IndexError, DecodeError, TfExploreError):
+        return []
 
 
 def _packed_strings(content: bytes, count: int) -> list[bytes]:

@@ -35,6 +35,7 @@ _FAMILIES = {
         ReverseSequence Roll Where OneHot Unique UniqueWithCounts ListDiff TopK InTopK Diag DiagPart
         Broadcast(To|Args|GradientArgs) Dynamic(Stitch|Partition) SparseToDense SparseReshape SparseFillEmptyRows
         (SpaceToBatch|BatchToSpace)(ND)? SpaceToDepth DepthToSpace (Lower|Upper)Bound UnravelIndex
+        RaggedTensor(To|From)Variant RaggedTensorTo(Tensor|Sparse) RaggedRange RaggedGather
         Substr String(Join|Length|ToNumber|Split|ToHashBucketFast) AsString Parse(Single)?Example
     """,
     "images": """
@@ -63,6 +64,8 @@ _ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:
 @cache
 def refusal(op: str) -> str | None:
     """Why the op cannot run, to follow "it"; None if it can."""
+    if op == op_types.CALLBACK_RESULT:
+        return None
     if op == op_types.MISSING:
         return "stands for a node or an input that is not in the file"
     if op not in protos.op_definitions():

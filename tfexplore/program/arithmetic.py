@@ -116,6 +116,10 @@ class Arithmetic:
             return self._value(op.inputs[0], element, depth).astype(numpy_dtype(op.attr("DstT", "")))
         if op.type in RESHAPING or op.type == "PlaceholderWithDefault" or self._only_adds_axes(op):
             return self._value(op.inputs[0], element, depth)
+        if op.type in ("OnesLike", "ZerosLike") and self.draw:  # these and Fill spread a coin over the pixels
+            return np.asarray(op.type == "OnesLike", numpy_dtype(op.attr("T", "float32")))
+        if op.type == "Fill" and self.draw:
+            return self._value(op.inputs[1], None, depth)
         if op.type == "Rank" and op.inputs[0].node in self.ranks:
             return np.int32(self.ranks[op.inputs[0].node])
         return self._compute_element(op, tensor.port, element, depth)

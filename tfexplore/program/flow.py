@@ -1,5 +1,6 @@
 """How content, as opposed to shapes and settings, travels through a Program."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
@@ -32,6 +33,11 @@ _CARRIERS = {
     op_types.ELEMENTWISE: slice(2),
     op_types.SELECTS: slice(1, 3),
     OpSet(r"Concat|Split"): slice(1, None),
+    OpSet(op_types.RAGGED_PACK): slice(-1, None),
+    OpSet(r"RaggedTensorToTensor"): slice(1, 2),
+    OpSet(r"RaggedGather"): slice(-2, -1),
+    OpSet(r"RaggedTensorToSparse"): slice(-1, None),
+    OpSet(r"SparseToDense"): slice(2, 3),
     OpSet(r"ConcatV2"): slice(0, -1),
     OpSet(r"Merge|Pack|AddN|DynamicStitch|TensorListPushBack"): slice(None),
     OpSet(r"TensorArray(Write|Scatter).*"): slice(2, 4),
@@ -50,7 +56,7 @@ class Flow:
         self.program = program
         self.constants = Arithmetic(program)
         self.learned = program.wiring.downstream(op.name for op in program if self._begins_model(op))
-        self.drawn = program.wiring.downstream((op.name for op in program if op.stream), stop_at=self.learned)
+        self.drawn = program.wiring.downstream((op.name for op in program if op.chance), stop_at=self.learned)
         self._carriers: dict[str, Sequence[int]] = {}
 
     @cached_property
@@ -85,7 +91,7 @@ class Flow:
         return self._carriers[op.name]
 
     def _carried(self, op: Op) -> slice:
-        if op.stream:
+        if op.stream or op.type in op_types.PYTHON_CALLBACKS:
             return slice(0)
         if op.type in op_types.REDUCTIONS and len(op.inputs) == 2:
             is_over_channels = self.constants.numbers(op.inputs[1]) in ([-1], [2], [3])  # so it is a grey image
@@ -110,16 +116,25 @@ class Flow:
         def outside(inputs: Iterable[Tensor]) -> list[str]:
             return [tensor.node for tensor in inputs if tensor.node not in stop_at]
 
-        return reach(outside(tensors), lambda name: outside(self._causes(self.program.ops[name])))
+        return reach(outside(tensors), lambda name: outside(self.causes(self.program.ops[name])))
 
-    def _causes(self, op: Op) -> list[Tensor]:
+    def those_behind(self, names: set[str]) -> dict[str, frozenset[str]]:
+        """For each op, which of these ops its value is computed from."""
+        found: dict[str, frozenset[str]] = defaultdict(frozenset)
+        later = self.in_order(self.program.wiring.downstream(names))
+        for op in later + later:  # the second pass follows loops' back edges
+            own = frozenset({op.name} & names)
+            found[op.name] = own.union(*(found[tensor.node] for tensor in self.causes(op)))
+        return found
+
+    def causes(self, op: Op) -> list[Tensor]:
         """A choice between two constants has no input that leads back to its predicate."""
         if op.type != "Merge":
             return op.inputs
         return [*op.inputs, *(c.selector.tensor for tensor in op.inputs[:1] for c in self.branches.of(tensor)[-1:])]
 
     def draws_behind(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> list[Op]:
-        return [op for op in self.in_order(self.behind(tensors, stop_at)) if op.stream]
+        return [op for op in self.in_order(self.behind(tensors, stop_at)) if op.chance]
 
     def in_order(self, names: Iterable[str]) -> list[Op]:
         return [self.program.ops[name] for name in sorted(names, key=self.program.position.__getitem__)]

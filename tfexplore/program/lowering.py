@@ -1,6 +1,6 @@
 """Flattens a graph into a Program: calls are inlined, and If, Case and While become Switch and Merge."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from tfexplore import limits
@@ -8,6 +8,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
+from tfexplore.program.callbacks import separate_results
 from tfexplore.program.program import Op, Program
 from tfexplore.program.streams import assign_streams
 from tfexplore.protos import op_definitions
@@ -52,17 +53,26 @@ class Lowering:
         """Add a function's body, and give its results. An argument that is None stays an input."""
         for name, argument in zip(function.arguments, arguments, strict=False):
             if argument:
-                self._aliases[Tensor(prefix + name)] = argument
+                self.connect(prefix + name, argument)
         self._calling.append(function.name)
         self.add(function, prefix, guard)
         self._calling.pop()
         return [Tensor(prefix + name, port) for name, port in function.returns]
+
+    def connect(self, name: str, tensor: Tensor) -> None:
+        """Have a tensor take the place of an input that is yet to be added."""
+        self._aliases[Tensor(name)] = tensor
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._ops.keys()
 
     def program(self) -> Program:
         for op in list(self._ops.values()):
             op.inputs = [self._resolve(tensor) for tensor in op.inputs]
             op.controls = [name for name in op.controls if name in self._ops and self._ops[name].type in _AWAITED]
         assign_streams(self._ops)
+        separate_results(self._ops)
         return Program(self._ops.values())
 
     def _resolve(self, tensor: Tensor) -> Tensor:

@@ -51,6 +51,16 @@ class Op:
     def distribution(self) -> Distribution | None:
         return op_types.distribution(self.type)
 
+    @property
+    def is_python_transform(self) -> bool:
+        """Whether this is a callback that works on tensors, rather than one that loads a file by its name."""
+        return self.type in op_types.PYTHON_CALLBACKS and self.attr("Tin", [])[:1] != ["string"]
+
+    @property
+    def chance(self) -> str | None:
+        """What may make the op's result vary: its stream, or the Python that it calls."""
+        return self.stream or (self.name if self.is_python_transform else None)
+
     def attr(self, name: str, default: Any = None) -> Any:
         return decode_attr(self.proto.attr[name]) if name in self.proto.attr else default
 

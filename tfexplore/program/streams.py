@@ -4,13 +4,17 @@ People flip an image and its mask with two ops and one seed. We replace seeds wi
 see which ops had the same one.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 
 from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import in_dependency_order
-from tfexplore.program.program import Op, origin
+from tfexplore.program.arithmetic import Arithmetic
+from tfexplore.program.branches import Branches
+from tfexplore.program.program import Op, Program, origin
 from tfexplore.protos import op_definitions
 
 _SEED_INPUTS = frozenset({"seed", "key", "counter", "alg"})
@@ -20,19 +24,46 @@ def assign_streams(ops: dict[str, Op]) -> None:
     """Set `stream` on each random op, and cut stateless ones loose from the state behind their seeds."""
     draws = [op for op in ops.values() if op.type in op_types.DRAWS and op.type in op_definitions()]
     seeds = {op.name: _seed_inputs(op) for op in draws}
-    origins = {tensor: origin(ops, tensor) for tensors in seeds.values() for tensor in tensors}
-    identity, varies = _identify(ops, list(origins.values()))
+    numbering = _Numbering(ops, _reads_of_known_variables(ops) if any(seeds.values()) else {})
+    identities = {name: tuple(map(numbering.of, tensors)) for name, tensors in seeds.items()}
+    cadences = _cadences(ops, [op for op in draws if any(_fixed_seed(op))])
     streams: dict[Hashable, str] = {}
     for op in draws:
         if tensors := seeds[op.name]:
-            if not any(origins[tensor].node in varies for tensor in tensors):
+            if not any(origin(ops, tensor).node in numbering.varying for tensor in tensors):
                 continue  # a constant seed makes it an ordinary, deterministic op
-            seed: Hashable = tuple((identity[origins[t].node], origins[t].port) for t in tensors)
+            seed: Hashable = identities[op.name]
             op.inputs = [tensor for tensor in op.inputs if tensor not in tensors]
         else:
-            fixed = (op.attr("seed", 0), op.attr("seed2", 0))
-            seed = fixed if any(fixed) else op.name
+            fixed = _fixed_seed(op)
+            seed = (fixed, cadences[op.name]) if any(fixed) else op.name
         op.stream = streams.setdefault((op.type, seed), op.name)
+
+
+def _fixed_seed(op: Op) -> tuple[int, int]:
+    return op.attr("seed", 0), op.attr("seed2", 0)
+
+
+def _cadences(ops: dict[str, Op], seeded: list[Op]) -> dict[str, Hashable]:
+    """A value for each seeded op, equal where two use up their numbers at the same rate, and so stay in step.
+
+    An op in a random branch runs less often than one outside it, and one that draws more numbers skips further.
+    """
+    if len({_fixed_seed(op) for op in seeded}) == len(seeded):
+        return {op.name: None for op in seeded}
+    program = Program(ops.values())
+    branches, constants = Branches(program, skipping=()), Arithmetic(program)
+    cadences: dict[str, Hashable] = {}
+    drawn = program.wiring.downstream(op.name for op in program if op.distribution)
+    numbering = _Numbering(ops, {})
+    for op in sorted(seeded, key=lambda op: program.position[op.name]):
+        conditions = [condition for condition in branches.around(op) if condition.selector.tensor.node in drawn]
+        guard = frozenset((numbering.of(condition.selector.tensor), condition.branch) for condition in conditions)
+        has_shape = op.distribution not in (Distribution.SHUFFLE, Distribution.CATEGORICAL, Distribution.CROP_WINDOW)
+        shape = constants.numbers(op.inputs[0]) if has_shape else None
+        cadences[op.name] = guard, None if shape is None else math.prod(shape)
+        numbering.known[op.name] = op.type, _fixed_seed(op), cadences[op.name]
+    return cadences
 
 
 def _seed_inputs(op: Op) -> list[Tensor]:
@@ -40,26 +71,35 @@ def _seed_inputs(op: Op) -> list[Tensor]:
     return [tensor for argument, tensor in zip(arguments, op.inputs, strict=False) if argument.name in _SEED_INPUTS]
 
 
-def _identify(ops: dict[str, Op], seeds: list[Tensor]) -> tuple[dict[str, Hashable], set[str]]:
-    """A value for each op behind the seeds, equal where they compute the same; and those that vary."""
-    numbers: dict[Hashable, int] = {}
-    identity: dict[str, Hashable] = {}
-    varies: set[str] = set()
-    reads = _reads_of_known_variables(ops) if seeds else {}
-    for name in in_dependency_order((seed.node for seed in seeds), lambda n: (t.node for t in ops[n].inputs)):
-        op = ops[name]
+class _Numbering:
+    """Gives tensors values that are equal where they compute the same. `known` has those of some stateful ops."""
+
+    def __init__(self, ops: dict[str, Op], known: dict[str, Hashable]) -> None:
+        self.ops, self.known = ops, known
+        self.varying: set[str] = set()  # the ops whose values change from run to run
+        self._numbers: dict[Hashable, int] = {}
+        self._identity: dict[str, Hashable] = {}
+
+    def of(self, tensor: Tensor) -> Hashable:
+        def unnumbered_inputs(name: str) -> list[str]:
+            return [source.node for source in self.ops[name].inputs if source.node not in self._identity]
+
+        tensor = origin(self.ops, tensor)
+        for name in in_dependency_order([tensor.node], unnumbered_inputs):
+            self._identity[name] = self._number(self.ops[name])
+        return self._identity[tensor.node], tensor.port
+
+    def _number(self, op: Op) -> Hashable:
         definition = op_definitions().get(op.type)
         if op.type != "Const" and (not op.inputs or not definition or definition.is_stateful or op.type == "Merge"):
-            identity[name] = reads.get(name, name)
-            varies.add(name)
-            continue
-        sources = [origin(ops, tensor) for tensor in op.inputs]
-        if any(source.node in varies for source in sources):
-            varies.add(name)
+            self.varying.add(op.name)
+            return self.known.get(op.name, op.name)
+        sources = [origin(self.ops, tensor) for tensor in op.inputs]
+        if any(source.node in self.varying for source in sources):
+            self.varying.add(op.name)
         attrs = tuple((key, op.proto.attr[key].SerializeToString()) for key in sorted(op.proto.attr) if key[0] != "_")
-        inputs = tuple((identity.get(source.node, source.node), source.port) for source in sources)
-        identity[name] = numbers.setdefault((op.type, attrs, inputs), len(numbers))
-    return identity, varies
+        inputs = tuple((self._identity.get(source.node, source.node), source.port) for source in sources)
+        return self._numbers.setdefault((op.type, attrs, inputs), len(self._numbers))
 
 
 def _reads_of_known_variables(ops: dict[str, Op]) -> dict[str, Hashable]:

@@ -4,15 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfexplore.errors import unknown_name
 from tfexplore.graph.tensors import Array
 
 # Each row makes one of the format's numbers from ymin, xmin, ymax and xmax.
+_Y, _X, _HEIGHT, _WIDTH = [0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]
 _ORDERS = {
-    "ymin, xmin, ymax, xmax": np.eye(4),
-    "xmin, ymin, xmax, ymax": np.eye(4)[[1, 0, 3, 2]],
-    "xmin, ymin, width, height": np.array([[0, 1, 0, 0], [1, 0, 0, 0], [0, -1, 0, 1], [-1, 0, 1, 0]]),
-    "centre x, centre y, width, height": np.array([[0, 0.5, 0, 0.5], [0.5, 0, 0.5, 0], [0, -1, 0, 1], [-1, 0, 1, 0]]),
+    "yxyx": np.eye(4),
+    "xyxy": np.eye(4)[[1, 0, 3, 2]],
+    "xywh": np.array([[0, 1, 0, 0], [1, 0, 0, 0], _WIDTH, _HEIGHT]),
+    "center_xywh": np.array([_X, _Y, _WIDTH, _HEIGHT]),
+    "center_yxhw": np.array([_Y, _X, _HEIGHT, _WIDTH]),
 }
+_INVERSES = {order: np.linalg.inv(matrix) for order, matrix in _ORDERS.items()}
+
 Size = tuple[int, ...]  # height and width
 
 
@@ -21,7 +26,8 @@ class BoxFormat(NamedTuple):
     in_pixels: bool
 
     def __str__(self) -> str:
-        return f"({self.order}) in {'pixels' if self.in_pixels else '0..1'}"
+        """As Keras names it."""
+        return self.order if self.in_pixels else f"rel_{self.order}"
 
     def written(self, boxes: Array, size: Size) -> Array:
         return boxes if self == USUAL else np.asarray((boxes * self._scale(size)) @ _ORDERS[self.order].T)
@@ -29,22 +35,27 @@ class BoxFormat(NamedTuple):
     def read(self, values: Array, size: Size) -> Array:
         if self == USUAL:
             return values
-        return np.asarray(values @ np.linalg.inv(_ORDERS[self.order]).T / self._scale(size), np.float32)
+        return np.asarray(values @ _INVERSES[self.order].T / self._scale(size), np.float32)
+
+    def could_be_that_of(self, values: Array, size: Size | None) -> bool:
+        """Whether nearly all these rows are then boxes on an image of this size, or of some size."""
+        if self.in_pixels != bool(np.abs(values).max() > 2):
+            return False
+        boxes = self.read(values.astype(float), size or (10**6, 10**6))
+        is_upright = (boxes[:, :2] <= boxes[:, 2:]).all(axis=1)
+        is_inside = (np.abs(boxes - 0.5) < 0.75).all(axis=1)
+        return bool((is_upright & is_inside).mean() > 0.9)
 
     def _scale(self, size: Size) -> Array:
         return np.maximum(size * 2, 1) if self.in_pixels else np.ones(4)
 
 
-FORMATS = [BoxFormat(order, in_pixels) for in_pixels in (False, True) for order in _ORDERS]
+FORMATS = [BoxFormat(order, in_pixels) for order in _ORDERS for in_pixels in (False, True)]
 USUAL = FORMATS[0]
 
 
-def mirrored(boxes: Array, left_right: bool) -> Array:
-    axis, flipped = int(left_right), boxes.copy()
-    flipped[:, [axis, axis + 2]] = 1 - boxes[:, [axis + 2, axis]]
-    return flipped
-
-
-def are_plausible(boxes: Array) -> bool:
-    """A crop that does not clip leaves boxes hanging over the edge, but never this far, nor inside out."""
-    return bool((np.abs(boxes).min(axis=1) < 3).all() and (boxes[:, :2] <= boxes[:, 2:] + 1e-3).all())
+def box_format_named(name: object) -> BoxFormat:
+    known = {str(box_format): box_format for box_format in FORMATS}
+    if str(name).lower() not in known:
+        raise unknown_name("box format", name, known)
+    return known[str(name).lower()]

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
@@ -14,17 +14,35 @@ from tfexplore.files import Source, read_source
 from tfexplore.graph.tensors import Array
 from tfexplore.wording import shape_text
 
+_MOST_CHANNELS = 512
+
 
 def load_image(image: Any) -> Array:
     """Three channels of uint8; or of float32, with the values unchanged, if floats were given."""
-    if isinstance(image, str | os.PathLike | bytes | bytearray | memoryview | Source):
+    return as_rgb(load_channels(image))
+
+
+def load_channels(image: Any) -> Array:
+    """The same, but with alpha and any further channels."""
+    if is_file(image):
         image = open_image(read_source(image))
     pixels = _from_pillow(image) if isinstance(image, Image.Image) else np.asarray(image)
     pixels = _channels_last(pixels)
     _check_size(pixels.shape[0], pixels.shape[1], "The image")
-    # TensorFlow's decoders drop alpha when asked for three channels, so this is what training would see.
-    colours = pixels[..., :3] if pixels.shape[2] >= 3 else np.repeat(pixels[..., :1], 3, axis=2)
-    return np.array(_to_usual_type(colours), order="C")  # a copy, which the caller's later edits cannot reach
+    return np.array(_to_usual_type(pixels), order="C")  # a copy, which the caller's later edits cannot reach
+
+
+def as_rgb(pixels: Array) -> Array:
+    """TensorFlow's decoders drop alpha when asked for three channels, so this is what training would see."""
+    return np.ascontiguousarray(pixels[..., :3]) if pixels.shape[2] >= 3 else np.repeat(pixels[..., :1], 3, axis=2)
+
+
+def is_file(image: object) -> bool:
+    return isinstance(image, str | os.PathLike | bytes | bytearray | memoryview | Source)
+
+
+def is_stored_upright(image: Image.Image) -> bool:
+    return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
 
 
 def open_image(source: Source) -> Image.Image:
@@ -57,7 +75,7 @@ def _from_pillow(image: Image.Image) -> Array:
         return np.asarray(image).clip(0, 65535).astype(np.uint16)
     if image.mode == "F":
         return np.asarray(image)
-    return np.asarray(image.convert("RGBA" if image.mode == "P" else "RGB"))
+    return np.asarray(image.convert("RGBA" if image.mode == "P" or image.has_transparency_data else "RGB"))
 
 
 def _channels_last(pixels: Array) -> Array:
@@ -68,10 +86,10 @@ def _channels_last(pixels: Array) -> Array:
         pixels = pixels[..., None]
     if pixels.ndim == 3 and len(pixels) in (1, 3, 4) and pixels.shape[2] > 4:
         pixels = np.moveaxis(pixels, 0, 2)
-    if pixels.dtype.kind not in "buif" or pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+    if pixels.dtype.kind not in "buif" or pixels.ndim != 3 or pixels.shape[2] > _MOST_CHANNELS or not pixels.size:
         raise TfExploreError(
             f"An array of {pixels.dtype} with shape {shape_text(given)} is not one image. Give a path, bytes, a PIL "
-            "image, or an array of height × width with up to 4 channels."
+            "image, or an array of height × width × channels."
         )
     return pixels
 

@@ -1,13 +1,14 @@
 """One example: an image, with its boxes, labels and masks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tfexplore.errors import TfExploreError
+from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
-from tfexplore.samples.images import load_image
+from tfexplore.samples.images import is_file, is_stored_upright, load_channels, open_image
 from tfexplore.samples.masks import load_masks
 from tfexplore.wording import counted, shape_text
 
@@ -31,6 +32,7 @@ class Sample:
     labels: Any = None
     masks: Any = None
     name: str | None = None
+    encoded: bytes | None = field(default=None, init=False)  # of a loaded sample: its file, for the graph's decoder
 
     def __post_init__(self) -> None:
         boxes = None if self.boxes is None else _checked_boxes(self.boxes)
@@ -51,9 +53,13 @@ class Sample:
 
     def loaded(self) -> "Sample":
         """The sample with its image and masks as arrays."""
-        image = load_image(self.image)
+        file = read_source(self.image) if is_file(self.image) else None
+        opened = open_image(file) if file else self.image
+        image = load_channels(opened)
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
-        return replace(self, image=image, masks=masks)
+        loaded = replace(self, image=image, masks=masks)
+        vars(loaded)["encoded"] = file.data if file and is_stored_upright(opened) else self.encoded
+        return loaded
 
 
 def _checked_boxes(given: Any) -> Array:

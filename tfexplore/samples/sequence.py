@@ -1,6 +1,7 @@
 """A sequence of Samples that are read when they are asked for, wherever that is."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, overload
 
 from tfexplore.errors import TfExploreError
@@ -8,6 +9,7 @@ from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted
 
 _FIRST_FEW = 20
+_PARTNERS = 3  # enough for a mosaic
 
 
 class LazySample(NamedTuple):
@@ -39,6 +41,11 @@ class Samples(Sequence[Sample]):
         except TfExploreError as error:
             raise TfExploreError(f"{self.name(index)}: {error}") from None
 
+    def partners_of(self, index: int) -> "Samples":
+        """The next few, which a pipeline that mixes images takes with this one."""
+        count = min(_PARTNERS, len(self) - 1)
+        return Samples([self.entries[(index + 1 + offset) % len(self)] for offset in range(count)])
+
     def name(self, index: int) -> str:
         return self.entries[index].name or f"sample {index}"
 
@@ -52,3 +59,12 @@ class Samples(Sequence[Sample]):
             except TfExploreError as error:
                 errors.append(error)
         raise errors[0]
+
+
+def loaded_partners(partners: Samples) -> list[Sample]:
+    """One that cannot be read is left out: it fails in its own turn."""
+    loaded = []
+    for index in range(len(partners)):
+        with suppress(TfExploreError):
+            loaded.append(partners[index].loaded())
+    return loaded

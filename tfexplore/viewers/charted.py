@@ -105,5 +105,6 @@ class ChartedViewer(Viewer):
 def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[FindingView]:
     rows = findings[["rule", amount, "message", "remedy"]].to_numpy()
     return [
-        {"rule": rule, "amount": write(size), "message": text, "remedy": remedy} for rule, size, text, remedy in rows
+        FindingView(rule=rule, amount="?" if pd.isna(size) else write(size), message=text, remedy=remedy)
+        for rule, size, text, remedy in rows
     ]

@@ -1,16 +1,20 @@
 """Opens the right viewer for whatever it is given."""
 
+from contextlib import suppress
 from typing import Any
 
 from tfexplore.augment.audit.audit import Audit
-from tfexplore.augment.pipeline import find_pipelines
+from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.diff import GraphDiff
+from tfexplore.graph.graph import Graph
 from tfexplore.loading import LoadedSources
+from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment.audit import AuditViewer
 from tfexplore.viewers.augment.stepper import Stepper
+from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.graph.diff import DiffViewer
 from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.start import StartPage
@@ -47,9 +51,11 @@ def view(*things: object, samples: object = None) -> Any:
         case [], [], []:
             raise TfExploreError("There is nothing to view. Give a graph or a benchmark log; images go with a graph.")
         case [graph], [], []:
-            if has_images and (pipelines := find_pipelines(graph)):
-                return Stepper(pipelines[0], found.samples(samples))
-            return GraphViewer(graph, samples=found.samples(samples))
+            return (
+                _on_images(graph, found.samples(samples))
+                if has_images
+                else GraphViewer(graph, samples=found.samples(None))
+            )
         case [], [pipeline], []:
             return Stepper(pipeline, found.samples(samples))
         case [], [], [profile]:
@@ -59,3 +65,18 @@ def view(*things: object, samples: object = None) -> Any:
         case [], [], profiles:
             return TrendViewer(Profiles(profiles))
     return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))
+
+
+def _on_images(graph: Graph, samples: Samples) -> Viewer:
+    """Its augmentation; else its fixed preprocessing, beside the graph if there is a model to probe."""
+    if pipelines := find_pipelines(graph):
+        return Stepper(pipelines[0], samples)
+    with suppress(NoPipelineError):
+        pipeline = load_preprocessing(graph)
+        if len(pipeline.stages):
+            return Stepper(pipeline, samples)
+        if pipeline.plan.steps:
+            workbench = Workbench([graph], [pipeline], [], samples)
+            workbench.show_tab(workbench.titles[-1])
+            return workbench
+    return GraphViewer(graph, samples=samples)

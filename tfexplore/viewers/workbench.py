@@ -8,10 +8,13 @@ from typing import Any, TypedDict
 import ipywidgets
 import traitlets
 
-from tfexplore.augment.pipeline import Pipeline, find_pipelines
+from tfexplore.augment.loading import find_pipelines
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.trace import Trace
 from tfexplore.drawing.colouring import Amounts, Colourings
 from tfexplore.drawing.folding import Folding
 from tfexplore.errors import unknown_name
+from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.linking import Link
@@ -59,7 +62,9 @@ class Workbench(Viewer):
         graph_tabs = self._add_tabs(
             "Graph", graphs, lambda graph: GraphViewer(graph, overlays if graph is self.graph else {}, samples)
         )
-        self._add_tabs("Augmentation", pipelines or find_pipelines(self.graph)[:1], partial(Stepper, samples=samples))
+        pipelines = pipelines or find_pipelines(self.graph)[:1]
+        title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
+        self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples))
         timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
         self._previewed = graph_tabs + timing_tabs  # a stepper's picture would start TensorFlow
         self.show_tab(self.titles[0])
@@ -68,6 +73,19 @@ class Workbench(Viewer):
     def titles(self) -> list[str]:
         """The titles of the tabs."""
         return list(self._makers)
+
+    @property
+    def trace(self) -> Trace | None:
+        """The run that the first stepper shows, if there is a stepper."""
+        return self[self._stepper_tabs[0]].trace if self._stepper_tabs else None
+
+    def svg(self) -> str:
+        """The first graph's picture as it stands."""
+        return str(self[self.titles[0]].svg())
+
+    def save_svg(self, path: PathLike) -> None:
+        """Write that picture to `path`."""
+        self[self.titles[0]].save_svg(path)
 
     def __getitem__(self, title: str) -> Any:
         if title not in self._makers:

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.truth import graph_around
+from tfexplore.augment.execute.marker_trial import MarkerTrial
 from tfexplore.augment.execute.runner import Runner
 
 BOXES = [[0.1, 0.3, 0.4, 0.6], [0.5, 0.1, 0.9, 0.3]]
@@ -13,7 +14,7 @@ BOXES = [[0.1, 0.3, 0.4, 0.6], [0.5, 0.1, 0.9, 0.3]]
 
 def check_quick_path(pipeline, photo, monkeypatch):
     runner = Runner(pipeline.plan)
-    feed = runner.feed(tx.Sample(photo, BOXES).loaded())
+    feed = runner.feed(sample := tx.Sample(photo, BOXES).loaded(), MarkerTrial(runner).tracking_for(sample))
     slow = [runner.execute(feed, seed) for seed in range(8)]
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("fell back to the interpreter"))
     for seed, expected in enumerate(slow):
@@ -21,8 +22,8 @@ def check_quick_path(pipeline, photo, monkeypatch):
         assert quick.picks(pipeline.plan.outline) == expected.picks(pipeline.plan.outline)
         for key, draw in expected.execution.draws.items():  # a Session also draws what no output needs
             np.testing.assert_array_equal(quick.execution.draws[key], draw)
-        for output in runner.outputs:
-            np.testing.assert_array_equal(quick.read(output), expected.read(output))
+        for port in pipeline.plan.ports:
+            np.testing.assert_array_equal(quick.read(port.output), expected.read(port.output))
 
 
 @pytest.mark.parametrize("name", ["detector_input", "imagenet_input"])

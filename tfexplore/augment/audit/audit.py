@@ -1,14 +1,16 @@
 """The Audit: a row for each run, and the rates that follow."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import pandas as pd
 
-from tfexplore.augment.checks import RULES
-from tfexplore.augment.checks.evidence import Evidence, PipelineFinding
+from tfexplore.augment.checks import findings_from
+from tfexplore.augment.checks.evidence import AuditedRuns, Evidence, PipelineFinding
 from tfexplore.augment.checks.rates import rate_of
-from tfexplore.augment.model import Choices, Picks, Plan, Serving
+from tfexplore.augment.examination import Fault
+from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
 from tfexplore.samples.sequence import Samples
 from tfexplore.wording import counted
@@ -19,10 +21,10 @@ _FINDING_COLUMNS = ["rule", "rate", "rate_low", "rate_high", "nodes", "message",
 class AuditedPipeline(Protocol):
     """What an Audit needs of the Pipeline that made it."""
 
-    plan: Plan
-
     @property
-    def serving(self) -> Serving | None: ...
+    def plan(self) -> Plan: ...
+    @property
+    def evidence(self) -> Evidence: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -38,11 +40,18 @@ class Audit:
     samples: Samples
     runs: pd.DataFrame
     picks: dict[str, Picks]
+    faults: dict[tuple[str, str], Fault]
     planned: int
 
     def __repr__(self) -> str:
         stopped = "" if self.complete else ", interrupted"
-        return f"<Audit: {counted(len(self.runs), 'run')} on {counted(len(self.samples), 'sample')}{stopped}>"
+        return f"<Audit: {counted(len(self.runs), 'run')} on {self.coverage}{stopped}>"
+
+    @property
+    def coverage(self) -> str:
+        """How many samples were reached, in words."""
+        reached, whole = self.runs["sample"].nunique(), counted(len(self.samples), "sample")
+        return whole if reached == len(self.samples) else f"{reached:,} of {whole}"
 
     @property
     def choices(self) -> dict[str, Choices]:
@@ -57,10 +66,12 @@ class Audit:
     @property
     def notes(self) -> list[str]:
         """Caveats on the figures."""
-        stopped = [] if self.complete else [f"Interrupted after {len(self.runs):,} of {self.planned:,} runs."]
+        notes = []
+        if not self.complete:
+            notes.append(f"Interrupted after {len(self.runs):,} of {self.planned:,} runs, on {self.coverage}.")
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:
-            stopped.append("This pipeline does not carry boxes, so none were followed.")
-        return stopped
+            notes.append("This pipeline does not carry boxes, so none were followed.")
+        return notes
 
     def summary(self) -> dict[str, Any]:
         """The rates and ranges over all runs. Each rate has a 95% interval, in NAME_low and NAME_high."""
@@ -77,13 +88,22 @@ class Audit:
             for path, runs in self.runs.groupby("path")
         ]
         columns = ["path", "runs", "share", "share_low", "share_high", "probability", *_measures(self.runs), "choices"]
-        table = pd.DataFrame(rows, columns=list(dict.fromkeys(columns))).astype({"probability": float})
+        table = pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
+        table = table.astype(dict.fromkeys(table.columns.drop(["path", "runs", "choices"]), float))
         return table.sort_values("runs", ascending=False, kind="stable", ignore_index=True)
 
+    @cached_property
+    def found(self) -> list[PipelineFinding]:
+        """The rows of `findings()`, each with the run that shows it."""
+        audited = AuditedRuns(self.pipeline.plan, self.runs, self.picks, self.faults, self.planned)
+        return findings_from(self.pipeline.evidence, audited)
+
     def findings(self) -> pd.DataFrame:
-        """What looks wrong: rule, rate (with its interval), nodes, message, remedy, and a sample and seed to see."""
-        evidence = Evidence(self.pipeline.plan, self.runs, self.picks, self.pipeline.serving)
-        rows = [_row(finding) for rule in RULES for finding in rule(evidence)]
+        """What looks wrong: rule, rate (with its interval), nodes, message, remedy, and a sample and seed to see.
+
+        Those of `check` are among them, with no sample.
+        """
+        rows = map(_row, self.found)
         return pd.DataFrame(rows, columns=_FINDING_COLUMNS).astype({"sample": "Int64", "seed": "Int64"})
 
 

@@ -18,7 +18,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.samples.sequence import Samples
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
-_run_task = Remote("tfexplore.augment.execute.audit_runs:run_task")
+_run_task = Remote("tfexplore.augment.execute.tasks:audit")
 _RUNS_A_TASK = 50
 _RUNS_WORTH_A_WORKER = 2000  # starting TensorFlow takes as long as about this many
 _BYTES_A_WORKER = 1.5e9
@@ -34,6 +34,7 @@ class Job:
     samples: Samples
     runs: int
     seed: int
+    mixes_images: bool
 
     def run(self, executor: Any, workers: int | None) -> RowCollector:
         """After an interrupt, it gives the rows that were finished."""
@@ -60,15 +61,20 @@ class Job:
         return finished
 
     def _tasks(self) -> Iterator[Task]:
+        """In rounds over all the samples, so that an audit that is interrupted is not of the first alone."""
         together = max(1, _RUNS_A_TASK // self.runs)
-        for first in range(0, len(self.samples), together):
-            samples = self.samples[first : first + together]
-            seeds = {index: self._seeds(index) for index in range(first, first + len(samples))}
-            for start in range(0, self.runs, _RUNS_A_TASK):
-                yield Task(samples, [(index, own[start : start + _RUNS_A_TASK]) for index, own in seeds.items()])
+        for start in range(0, self.runs, _RUNS_A_TASK):
+            for first in range(0, len(self.samples), together):
+                indices = range(first, min(first + together, len(self.samples)))
+                yield Task(
+                    self.samples[first : first + together],
+                    [(index, self._seeds(index, start)) for index in indices],
+                    [self.samples.partners_of(index) for index in indices] if self.mixes_images else [],
+                )
 
-    def _seeds(self, sample: int) -> list[int]:
-        seeds: list[int] = np.random.default_rng([self.seed % 2**64, sample]).integers(2**40, size=self.runs).tolist()
+    def _seeds(self, sample: int, start: int) -> list[int]:
+        random = np.random.Generator(np.random.PCG64([self.seed % 2**64, sample]).advance(start))
+        seeds: list[int] = random.integers(2**40, size=min(_RUNS_A_TASK, self.runs - start)).tolist()
         return seeds
 
     @contextmanager

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tfexplore.augment.examination import Fault
 from tfexplore.augment.model import Choices, Picks
 from tfexplore.columns import TEXT
 from tfexplore.samples.sequence import Samples
@@ -24,6 +25,7 @@ class Task(NamedTuple):
 
     samples: Samples
     runs: list[tuple[int, list[int]]]
+    partners: list[Samples]  # for each, if the pipeline mixes images
 
 
 @dataclass
@@ -42,10 +44,17 @@ class RunRow:
     min: float | None = None
     max: float | None = None
     stretch: float | None = None
-    fault: str | None = None
-    fault_node: str | None = None
+    found: Fault | None = None
     error: str | None = None
     error_node: str | None = None
+
+    @property
+    def fault(self) -> str | None:
+        return self.found.rule if self.found else None
+
+    @property
+    def fault_node(self) -> str | None:
+        return self.found.node if self.found else None
 
 
 def path_name(choices: Choices) -> str:
@@ -57,17 +66,21 @@ class RowCollector:
 
     def __init__(self) -> None:
         self.picks: dict[str, Picks] = {}  # of each path met
+        self.faults: dict[tuple[str, str], Fault] = {}
         self._tables: list[pd.DataFrame] = []
         self._rows: list[tuple[object, ...]] = []
 
     def add(self, task: int, rows: list[RunRow]) -> None:
         self.picks |= {row.path: row.picks for row in rows if row.path and row.picks is not None}
+        self.faults |= {(row.found.rule, row.found.node): row.found for row in rows if row.found}
         self._rows += [(task, *_cells(row)) for row in rows]
         if len(self._rows) >= _ROWS_A_TABLE:  # a table for each task would take a core from the workers
             self._tables, self._rows = [*self._tables, self._newest()], []
 
     def table(self) -> pd.DataFrame:
-        whole = pd.concat([*self._tables, self._newest()]).sort_values("task", kind="stable", ignore_index=True)
+        whole = pd.concat([*self._tables, self._newest()]).sort_values(
+            ["sample", "task"], kind="stable", ignore_index=True
+        )
         return whole.drop(columns="task")
 
     def _newest(self) -> pd.DataFrame:

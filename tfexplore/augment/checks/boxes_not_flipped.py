@@ -4,14 +4,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.checks.evidence import StepFault
+from tfexplore.augment.examination import Fault
 from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.augment.trace import Step
 
 
-def _locate(steps: list[Step]) -> Step | None:
-    flips = ((before, step) for before, step in pairwise(steps) if step.kind.change is Change.FLIP)
-    return next((step for before, step in flips if _leaves_boxes_behind(before, step)), None)
+def fault(steps: list[Step]) -> Fault | None:
+    for before, step in pairwise(steps):
+        if step.kind.change is Change.FLIP and _leaves_boxes_behind(before, step):
+            return Fault(
+                "boxes-not-flipped",
+                step.node,
+                "The image is flipped while its boxes stay where they were",
+                "Mirror the boxes on the same draw as the image: the new xmin is 1 - xmax.",
+            )
+    return None
 
 
 def _leaves_boxes_behind(before: Step, step: Step) -> bool:
@@ -20,11 +27,3 @@ def _leaves_boxes_behind(before: Step, step: Step) -> bool:
     axis = int(step.kind is StepKind.FLIP_LEFT_RIGHT)
     is_off_centre = np.abs(before.boxes[:, axis] + before.boxes[:, axis + 2] - 1).max(initial=0) > 0.01
     return bool(is_off_centre and np.allclose(before.boxes, step.boxes))
-
-
-FAULT = StepFault(
-    "boxes-not-flipped",
-    _locate,
-    "The image is flipped while its boxes stay where they were",
-    "Mirror the boxes on the same draw as the image: the new xmin is 1 - xmax.",
-)

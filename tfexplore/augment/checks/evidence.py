@@ -1,22 +1,29 @@
 """What a rule is given, and what it gives."""
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
 from tfexplore.augment.checks.rates import Rate, rate_of
-from tfexplore.augment.model import Picks, Plan, Serving
-from tfexplore.augment.trace import Step
+from tfexplore.augment.examination import Examination, Fault, Proof
+from tfexplore.augment.model import Picks, Plan, PlannedStep, Serving
 
 ALWAYS = Rate(1, 1, 1)
+UNKNOWN = rate_of(0, 0)
 
 
 class Evidence(NamedTuple):
     plan: Plan
+    examination: Examination
+    serving: Serving | None
+
+
+class AuditedRuns(NamedTuple):
+    plan: Plan
     runs: pd.DataFrame  # as Audit.runs
     picks: dict[str, Picks]  # of each path in `runs`
-    serving: Serving | None
+    faults: dict[tuple[str, str], Fault]  # by the rule and the node in `runs`
+    planned: int
 
 
 class PipelineFinding(NamedTuple):
@@ -25,19 +32,13 @@ class PipelineFinding(NamedTuple):
     nodes: list[str]
     message: str
     remedy: str
-    shown_by: pd.DataFrame | None = None  # rows of the runs
+    proof: Proof | None = None  # on a test picture
+    shown_by: pd.DataFrame | None = None  # rows of an audit's runs
+
+    @property
+    def node(self) -> str | None:
+        return self.nodes[0] if self.nodes else None
 
 
-class StepFault(NamedTuple):
-    """A rule that needs only the steps of one run. The worker applies it to each."""
-
-    rule: str
-    locate: Callable[[list[Step]], Step | None]
-    message: str
-    remedy: str
-
-    def findings(self, evidence: Evidence) -> Iterator[PipelineFinding]:
-        runs = evidence.runs[evidence.runs["fault"] == self.rule]
-        if len(runs):
-            rate, nodes = rate_of(len(runs), len(evidence.runs)), runs["fault_node"].unique().tolist()
-            yield PipelineFinding(self.rule, rate, nodes, f"{self.message}, in {rate} of runs.", self.remedy, runs)
+def run_through(step: PlannedStep, plan: Plan) -> Proof:
+    return Proof(None, 0, plan.picks_leading_to(step))

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
-from tfexplore.augment.checks.evidence import Evidence, PipelineFinding
+from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFinding
 from tfexplore.augment.checks.rates import rate_of
 
+RULE = "failed-runs"
 
-def findings(evidence: Evidence) -> Iterator[PipelineFinding]:
-    failed = evidence.runs.dropna(subset="error")
+
+def findings(audited: AuditedRuns) -> Iterator[PipelineFinding]:
+    failed = audited.runs.dropna(subset="error")
     if len(failed):
-        rate, commonest = rate_of(len(failed), len(evidence.runs)), failed["error"].mode()[0]
+        rate, commonest = rate_of(len(failed), len(audited.runs)), failed["error"].mode()[0]
         yield PipelineFinding(
-            "failed-runs",
+            RULE,
             rate,
             failed["error_node"].dropna().unique().tolist(),
             f"{rate} of runs fail. Most often: {commonest}",
             "Mend or remove the samples in the error column; for a node, open the run to see the step before it.",
-            failed[failed["error"] == commonest],
+            shown_by=failed[failed["error"] == commonest],
         )

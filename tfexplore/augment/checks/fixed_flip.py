@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding
+from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding, run_through
 from tfexplore.augment.model import Plan, PlannedStep
 from tfexplore.augment.step_kinds import Change
 
@@ -18,6 +18,7 @@ def findings(evidence: Evidence) -> Iterator[PipelineFinding]:
                 f"'{step.title}' is {how} taken, so it adds no variety.",
                 "Draw the coin inside the graph, with tf.random: Python's or NumPy's is drawn once, at tracing. "
                 "If there is a draw, check its threshold against its range.",
+                run_through(step, evidence.plan),
             )
 
 

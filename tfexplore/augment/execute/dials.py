@@ -39,7 +39,7 @@ def read_dials(
         return
     else:
         raw_range = found
-    ends = [_amount_for(raw, parameter, Arithmetic(program, known)) for raw in raw_range]
+    ends = [_amount_for(raw, parameter, program, known) for raw in raw_range]
     if ends[0] is None or ends[1] is None:
         return
     unit = 180 / np.pi if parameter.is_angle else 1
@@ -59,8 +59,14 @@ def read_dials(
         yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): Dependence(draw, slope)})
 
 
-def _amount_for(draw: Array, parameter: DrawnParameter, arithmetic: Arithmetic) -> Array | None:
-    return arithmetic.given(lambda _: draw).value(parameter.amount)
+def _amount_for(draw: Array, parameter: DrawnParameter, program: Program, known: dict[Tensor, Array]) -> Array | None:
+    arithmetic = Arithmetic(program, known, draw=lambda _: draw)
+    if parameter.collected:
+        each = arithmetic.value(parameter.collected.each)
+        if each is None:
+            return None
+        arithmetic = Arithmetic(program, known | {parameter.collected.stacked: each})
+    return arithmetic.value(parameter.amount)
 
 
 def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) -> tuple[Array, Array] | None:

@@ -1,28 +1,26 @@
-"""Runs a plan on one sample."""
+"""Executes a plan on a feed: op by op, or as one Session call."""
 
-import gc
-import pickle
-import zlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from itertools import cycle, islice
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tfexplore.augment import forcing
-from tfexplore.augment.execute.box_trial import box_format_of
-from tfexplore.augment.execute.feeding import Feed, feed_for
+from tfexplore.augment.execute.feeding import MIXING_BATCH, Feed, feed_for
+from tfexplore.augment.execute.fitting import resized
 from tfexplore.augment.execute.readout import RunReadout
+from tfexplore.augment.execute.tracking import RESULT, Tracking
 from tfexplore.augment.forcing import Forced
-from tfexplore.augment.model import Plan
-from tfexplore.augment.trace import Request, StoppedError, Trace
-from tfexplore.graph.tensors import Array
+from tfexplore.augment.model import Picks, Plan
+from tfexplore.augment.step_kinds import StepKind
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow.compiled import Compiled, InvalidOpError, can_compile
-from tfexplore.runtime.tensorflow.interpreter import Blocked, Interpreter, Randomness
-from tfexplore.samples.box_formats import USUAL, BoxFormat, are_plausible
+from tfexplore.runtime.tensorflow.interpreter import Interpreter, Randomness
 from tfexplore.samples.sample import Sample
 
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
@@ -31,19 +29,33 @@ _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 class Runner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.interpreter = Interpreter(plan.program)
-        self.outputs = [port.output for port in plan.ports]
+        self.interpreter = Interpreter(plan.program, plan.runs_python)
+        self.outputs = [port.output for port in plan.ports] + (plan.box_plan.ends if plan.box_plan else [])
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
+        self._compiled: dict[Hashable, Compiled | None] = {}
 
-    def feed(self, sample: Sample) -> Feed:
-        return feed_for(self.plan, sample, USUAL if sample.boxes is None else self.box_format)
-
-    @cached_property
-    def box_format(self) -> BoxFormat:
-        return box_format_of(self.plan, self.execute)
+    def feed(self, sample: Sample, tracking: Tracking, partners: Sequence[Sample] = ()) -> Feed:
+        plan = self.plan
+        partners = partners if plan.mixes_images else ()
+        if not plan.batching or plan.partners or "N" in plan.image.layout:
+            return feed_for(plan, sample, tracking, partners)
+        # The batch is made on the way, so each partner first goes through the maps before that.
+        feed = feed_for(plan, sample, tracking)
+        inputs = [plan.program.ops[name].inputs[0] for name in plan.batching]
+        for seed, partner in enumerate(islice(cycle(partners), MIXING_BATCH - 1)):
+            mate = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), tracking)
+            run = RunReadout(plan, mate, self.interpreter.run(inputs, mate.tensors, Randomness(seed)))
+            feed.batch_mates.append(
+                {name: run.read(tensor) for name, tensor in zip(plan.batching, inputs, strict=True)}
+            )
+        return feed
 
     def execute(
-        self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
+        self,
+        feed: Feed,
+        seed: int,
+        forced: Forced = _NOTHING,
+        draws: Mapping[str, Array] = _NOTHING,
     ) -> RunReadout:
         steered = {selector.tensor for decision in forced for selector in decision.cases}
         # A selector that is itself a draw is replayed as one, anew in each turn of a loop.
@@ -51,98 +63,68 @@ class Runner:
         replayed = {tensor: value for tensor, value in given.items() if tensor not in steered}
         overrides = replayed | forcing.overrides(self.plan, forced)
         randomness = Randomness(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
-        run = RunReadout(self.plan, feed, self.interpreter.run(self.outputs, feed.tensors | overrides, randomness))
+        tensors = self._with_batches(feed, feed.tensors | overrides, randomness)
+        run = RunReadout(self.plan, feed, self.interpreter.run(self.outputs, tensors, randomness))
         # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
         run.execution.draws |= {str(t): value for t, value in overrides.items() if run.read(t) is not None}
         return run
 
-    @cached_property
-    def compiled(self) -> Compiled | None:
-        plan = self.plan
-        if not can_compile(plan.program):
-            return None
-        inputs = {port.entry: port.dtype for port in (*plan.ports, *plan.partners, *plan.stand_ins)}
-        try:
-            return Compiled(plan.program, inputs, self.outputs, self.selectors.values())
-        except InvalidOpError:
-            return None
+    def attempt(self, feed: Feed, seed: int, picks: Picks, only: Tensor | None = None) -> RunReadout:
+        """A run for a trial, which needs no record of its draws: of all the outputs, or `only` one tensor."""
+        forced = forcing.resolve(self.plan, picks)
+        randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced))
+        tensors = self._with_batches(feed, feed.tensors | forcing.overrides(self.plan, forced), randomness)
+        outputs = [only] if only else self.outputs
+        return RunReadout(self.plan, feed, self.interpreter.run(outputs, tensors, randomness, is_lazy=True))
 
-    def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING) -> RunReadout:
-        """For the results, choices and draws alone: the run may have no steps, nor say which boxes were kept."""
-        port, boxes = self.plan.boxes, feed.sample.boxes
-        is_padded = port and boxes is not None and feed.tensors[port.entry].size != boxes.size
-        if not is_padded and not forcing.overrides(self.plan, forced) and self.compiled:
+    def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING, with_steps: bool = False) -> RunReadout:
+        """For the results, choices and draws. Its steps, if asked for, lack most amounts, and which boxes were kept."""
+        is_plain = not feed.batch_mates and not forcing.overrides(self.plan, forced)
+        if is_plain and (compiled := self._compiled_for(feed, with_steps)):
             randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
             with suppress(InvalidOpError):  # the interpreter then says which op, and keeps the steps before it
-                return RunReadout(self.plan, feed, self.compiled.run(feed.tensors, randomness))
+                return RunReadout(self.plan, feed, compiled.run(feed.tensors, randomness))
         return self.execute(feed, seed, forced)
 
-    def trace(self, sample: Sample, request: Request) -> Trace:
-        seed, force, draws, with_steps = request
-        feed, forced = self.feed(sample), forcing.resolve(self.plan, force)
-        follows_boxes = self.plan.boxes and sample.labels is not None and not feed.feeds_labels
-        if with_steps or draws or follows_boxes:
-            run = self.execute(feed, seed, forced, draws)
-        else:
-            run = self.execute_quickly(feed, seed, forced)
-        if self.blocker(run) and self.selectors.keys() & run.execution.draws.keys():
-            # A branch for portraits can fail on a landscape that was forced into it.
-            turned = self.execute(self.feed(_turned(sample)), seed, forced, draws)
-            if not self.blocker(turned):
-                turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
-                run = turned
-        trace = self._trace(run, seed, with_steps or bool(self.blocker(run)))
-        if blocker := self.blocker(run):
-            raise StoppedError(blocker.node, blocker.reason, trace)
-        return trace
+    def _with_batches(self, feed: Feed, tensors: dict[Tensor, Array], randomness: Randomness) -> dict[Tensor, Array]:
+        """Adds each batch() of this sample with its mates, if they all stack."""
+        if not feed.batch_mates:
+            return tensors
+        inputs = {name: self.plan.program.ops[name].inputs[0] for name in self.plan.batching}
+        own = RunReadout(self.plan, feed, self.interpreter.run(inputs.values(), tensors, randomness))
+        batches = {}
+        for name, tensor in inputs.items():
+            elements: list[Any] = [own.read(tensor), *(mate[name] for mate in feed.batch_mates)]
+            if any(element is None or element.shape != elements[0].shape for element in elements):
+                return tensors
+            batches[Tensor(name)] = np.stack(elements)
+        return tensors | batches
 
-    def blocker(self, run: RunReadout) -> Blocked | None:
-        output = self.plan.image.output
-        if run.raw(output) is None:
-            return Blocked(output.node, "no branch leads to it for these draws")
-        return run.blocker(output)
+    def _compiled_for(self, feed: Feed, with_steps: bool) -> Compiled | None:
+        watched = (*self.selectors.values(), *(self._step_tensors(feed.tracking) if with_steps else ()))
+        ends = [source.candidates[0] for key, source in feed.tracking.boxes.items() if key == RESULT]
+        outputs = (*(port.output for port in self.plan.ports if port is not self.plan.boxes), *ends)
+        if (key := (outputs, watched)) not in self._compiled:
+            self._compiled[key] = None
+            if can_compile(self.plan.program):
+                inputs = {
+                    t: "string" if value.dtype == object else value.dtype.name for t, value in feed.tensors.items()
+                }
+                with suppress(InvalidOpError):
+                    self._compiled[key] = Compiled(self.plan.program, inputs, list(dict.fromkeys(outputs)), watched)
+        return self._compiled[key]
 
-    def _trace(self, run: RunReadout, seed: int, with_steps: bool) -> Trace:
-        plan, feed, steps = self.plan, run.feed, run.steps() if with_steps else []
-        image = run.image(plan.image.output)
-        boxes, kept = run.final_boxes()
-        labels = run.labels(kept)
-        if plan.labels and feed.feeds_labels and (made := run.read(plan.labels.output)) is not None:
-            made = made[0] if made.ndim > int(bool(plan.boxes)) and "N" in plan.image.layout else made
-            labels = made[: len(boxes)] if boxes is not None and made.ndim else made
-        notes, picks = list(feed.notes), run.picks(plan.outline)
-        if boxes is not None and not are_plausible(boxes):
-            notes.append("The graph turns the boxes into another format, so they are given and drawn as it made them.")
-        for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
-            if port and getattr(feed.sample, name) is not None and (blocker := run.blocker(port.output)):
-                notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")
-        return Trace(
-            image=steps[-1].image if image is None else image,
-            boxes=boxes,
-            labels=labels,
-            masks=run.masks([plan.masks.output] if plan.masks else []),
-            seed=seed,
-            choices=plan.choices(picks),
-            picks=picks,
-            draws=run.execution.draws,
-            notes=notes,
-            fetch_steps=steps.copy,
-        )
+    def _step_tensors(self, tracking: Tracking) -> Iterator[Tensor]:
+        """What the checks on a run's steps read."""
+        for step in self.plan.steps:
+            yield step.tensor
+            yield from (condition.selector.tensor for condition in step.when)
+            if step.id in tracking.boxes and not tracking.boxes[RESULT].fits:
+                yield from tracking.boxes[step.id].candidates
+            if step.kind is StepKind.BRIGHTNESS:
+                for parameter in step.parameters:
+                    yield from (parameter.amount, *parameter.operands, *self.plan.program.ops[parameter.draw].inputs)
 
 
-def _turned(sample: Sample) -> Sample:
-    boxes = None if sample.boxes is None else np.abs(sample.boxes[:, [3, 0, 1, 2]] - [1, 0, 1, 0])
-    masks = None if sample.masks is None else np.rot90(sample.masks, axes=(1, 2))
-    return replace(sample, image=np.rot90(sample.image), boxes=boxes, masks=masks)
-
-
-@lru_cache(maxsize=8)
-def runner_for(pickled_plan: bytes) -> Runner:
-    """Every task carries its plan, so that any worker can take it; preparing it is done once."""
-    runner = Runner(pickle.loads(zlib.decompress(pickled_plan)))
-    gc.freeze()  # or each full collection walks all of TensorFlow's objects
-    return runner
-
-
-def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
-    return runner_for(pickled_plan).trace(sample, request)
+def _sized_like(pixels: Array, other: Array) -> Array:
+    return resized(pixels, (other.shape[0], other.shape[1]), Image.Resampling.BILINEAR)

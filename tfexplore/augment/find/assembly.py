@@ -1,15 +1,17 @@
 """Cuts one image's route out of a Program, and assembles its Plan."""
 
 from collections.abc import Container, Iterator
-from dataclasses import replace
 
 from tfexplore.augment.find.decisions import decisions_of
+from tfexplore.augment.find.hosts import Host
 from tfexplore.augment.find.naming import name_decisions
 from tfexplore.augment.find.outline import outline_of
-from tfexplore.augment.model import Plan, Port
+from tfexplore.augment.model import MaskPlan, Plan, PlannedStep, Port
 from tfexplore.augment.paths import walk_decisions
-from tfexplore.augment.route.companions import Companions, Endpoints
+from tfexplore.augment.route.boxes import find_boxes, plan_boxes
+from tfexplore.augment.route.companions import Companions, Endpoints, value_ports
 from tfexplore.augment.route.forks import forks_of
+from tfexplore.augment.route.masks import holds_classes
 from tfexplore.augment.route.pixel_range import expected_white
 from tfexplore.augment.route.route import Route
 from tfexplore.augment.steps.planning import input_step, planned_steps
@@ -20,37 +22,39 @@ from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
 from tfexplore.program.program import Op, Program
+from tfexplore.samples.box_formats import BoxFormat
 from tfexplore.wording import listed
 
 
 def plan_of(
     route: Route,
-    output: Tensor,
+    host: Host,
     masks: Route | None = None,
-    boxes_entry: Tensor | None = None,
+    *,
+    boxes: Tensor | None = None,
+    box_format: BoxFormat | None = None,
     partners: Container[Tensor] = (),
 ) -> Plan:
-    """`partners` are where other images enter, to be blended with this one."""
-    companions = Companions(route, output)
-    boxes = companions.boxes(boxes_entry)
-    labels = companions.labels(has_boxes=boxes is not None)
-    mask_ends = Endpoints(masks.entry.tensor, masks.output) if masks and masks.output else None
-    steps = [
-        replace(
-            step,
-            boxes=companions.at_step(step, boxes) if boxes else (),
-            masks=companions.at_step(step, mask_ends) if mask_ends else (),
-        )
-        for step in planned_steps(route)
-    ]
-    outline = outline_of(steps, decisions_of(forks_of(route, output), route), route.program)
-    name_decisions(list(walk_decisions(outline)), route)
-    image = _image_port(route, output)
-    mask_port = _image_port(masks, masks.output) if masks and masks.output else None
-    box_port = _port(boxes, route.program) if boxes else None
+    """`partners` are where other images enter, to be mixed with this one."""
+    image, mask_port = _image_port(route), _image_port(masks) if masks else None
+    companions = Companions(route, image.output)
+    boxes = boxes or find_boxes(companions, mask_port.entry if mask_port else None)
+    box_plan = plan_boxes(companions, boxes, host.examples, box_format) if boxes else None
+    box_port = _port(Endpoints(boxes, box_plan.ends[0]), route.program) if boxes and box_plan else None
+    labels = companions.labels(has_boxes=box_port is not None)
     label_port = _port(labels, route.program) if labels else None
-    program, other_inputs = _cut_out(route, [port for port in (image, box_port, label_port, mask_port) if port])
-    box_way = companions.way(boxes) if boxes else set()
+    mask_way = companions.way(mask_port.entry, [mask_port.output]) if mask_port else set()
+
+    steps = planned_steps(route)
+    for step in steps:
+        step.boxes = companions.at_step(step, box_port.entry, set(box_plan.sources)) if box_port and box_plan else ()
+        step.masks = companions.at_step(step, mask_port.entry, mask_way) if mask_port else ()
+        step.cached_by = host.maps.cached_by.get(_stored_op(step, route)) if host.maps else None
+    outline = outline_of(steps, decisions_of(forks_of(route, image.output), route), route.program)
+    name_decisions(list(walk_decisions(outline)))
+
+    ports = [port for port in (image, box_port, label_port, mask_port) if port]
+    program, other_inputs = _cut_out(route, ports, box_plan.ends if box_plan else [])
     plan = Plan(
         program=program,
         image=image,
@@ -59,24 +63,51 @@ def plan_of(
         masks=mask_port,
         partners=[port for port in other_inputs if port.entry in partners],
         stand_ins=[port for port in other_inputs if port.entry not in partners],
-        white=expected_white(route),
+        white=expected_white(route, host.examples.get(image.entry)),
         input_step=input_step(route),
         steps=steps,
         outline=outline,
         decisions=list(walk_decisions(outline)),
-        box_sources={name: route.flow.carried(route.program.ops[name]) for name in box_way},
+        box_plan=box_plan,
+        mask_plan=_mask_plan(masks, mask_way, host) if masks else None,
+        decoder=_unusual_decoder(route.entry.decoder),
+        batching=[name for name in host.maps.batching if name in program.ops] if host.maps else [],
+        runs_python=host.is_live and any(op.type in op_types.PYTHON_CALLBACKS for op in program),
         repeats=any(_feeds_image_back(op, route) for op in route.ops),
     )
     plan.notes = list(_notes(plan))
     return plan
 
 
+def _stored_op(step: PlannedStep, route: Route) -> str:
+    op = route.program[step.tensor]
+    return op.inputs[1].node if op.type == op_types.CALLBACK_RESULT else op.name
+
+
+def _mask_plan(masks: Route, way: set[str], host: Host) -> MaskPlan:
+    example = host.examples.get(masks.entry.tensor)
+    ops = [op for op in masks.flow.in_order(way) if op.type not in op_types.SWITCHES]
+    return MaskPlan(
+        nodes={op.output: op.node.name if op.node else op.name for op in ops},
+        holds_classes=holds_classes(masks.entry, example),
+        example_class=float(example.max()) if example is not None and example.any() else None,
+    )
+
+
+def _unusual_decoder(op: Op | None) -> Op | None:
+    if op is None:
+        return None
+    is_usual = op.attr("ratio", 1) == 1 and op.attr("channels", 0) != 4 and not op.attr("dct_method")
+    return None if is_usual and op.dtypes == ["uint8"] else op
+
+
 def _port(ends: Endpoints, program: Program) -> Port:
-    return Port(*ends, program.dtype(ends.entry) or "float32", program.shape(ends.entry))
+    is_ragged = program[ends.entry].type == op_types.RAGGED_UNPACK
+    return Port(*ends, program.dtype(ends.entry) or "float32", program.shape(ends.entry), is_ragged=is_ragged)
 
 
-def _image_port(route: Route, output: Tensor) -> Port:
-    entry = route.entry
+def _image_port(route: Route) -> Port:
+    entry, output = route.entry, route.output or route.entry.tensor
     layouts = (route.layouts[entry.tensor.node], route.layouts.get(output.node, "HWC"))
     return Port(entry.tensor, output, entry.dtype, entry.shape, *layouts)
 
@@ -86,24 +117,28 @@ def _feeds_image_back(op: Op, route: Route) -> bool:
     return source is not None and source.type not in op_types.TENSOR_LISTS
 
 
-def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
+def _cut_out(route: Route, ports: list[Port], more_outputs: list[Tensor]) -> tuple[Program, list[Port]]:
     """The ops between the ports' entries and outputs, and the further inputs that those need."""
     whole, entries = route.program, {port.entry for port in ports}
+    outputs = [tensor.node for tensor in (*(port.output for port in ports), *more_outputs)]
     entry_ops = {tensor.node for tensor in entries}
 
     def cut(op: Op) -> Op:
-        if op.name in entry_ops or is_flag(op) or (op.type in SOURCES and op.type != op_types.MISSING):
+        if op.name in entry_ops or is_flag(op) or _is_input(op, whole):
             # Within a loop, an input still waits for its turn.
             return Op(op.name, op_types.FED, [], op.needs if route.flow.frames[op.name] else [])
         return op
 
     def gather(replaced: dict[str, Op]) -> list[Op]:
-        names = reach((port.output.node for port in ports), lambda n: (replaced.get(n) or cut(whole.ops[n])).needs)
+        names = reach(outputs, lambda n: (replaced.get(n) or cut(whole.ops[n])).needs)
         return [replaced.get(op.name) or cut(op) for op in route.flow.in_order(names)]
 
     def missing(ops: list[Op]) -> list[Tensor]:
         fed = {op.name for op in ops if op.type == op_types.FED}
-        return list(dict.fromkeys(t for op in ops for t in op.inputs if t.node in fed and t not in entries))
+        read = (tensor for op in ops for tensor in op.inputs if tensor.node in fed)
+        # A ragged tensor's row splits are made along with its values.
+        values = (value_ports(whole[t])[0] if whole[t].type == op_types.RAGGED_UNPACK else t for t in read)
+        return [tensor for tensor in dict.fromkeys(values) if tensor not in entries]
 
     # An assertion about a value that we made up would fail for no fault of the user's.
     first = Program(gather({}))
@@ -114,11 +149,23 @@ def _cut_out(route: Route, ports: list[Port]) -> tuple[Program, list[Port]]:
     return Program(ops), [_port(Endpoints(tensor, tensor), whole) for tensor in missing(ops)]
 
 
+def _is_input(op: Op, program: Program) -> bool:
+    if op.type == op_types.RAGGED_UNPACK:
+        op = program[program.origin(op.inputs[0])]
+    return op.type in SOURCES and op.type != op_types.MISSING
+
+
 def _notes(plan: Plan) -> Iterator[str]:
     if plan.image.dtype.startswith("float"):
         yield f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}."
-    for port in plan.partners:
-        yield f"{port.entry} is a second image to blend with; it is given the same one."
+    if plan.mixes_images:
+        yield "A second image is mixed in: another of the samples, or one of partners=, or else the same one."
+    if plan.runs_python:
+        yield (
+            "Python callbacks run in this process. The seed sets Python's and NumPy's global generators for them, but "
+            "`draws` does not hold what they drew, and one with its own generator, as in Albumentations, cannot be "
+            "replayed."
+        )
     if made_up := [str(port.entry) for port in plan.stand_ins if port.dtype != "string"]:
         yield f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}."
     shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
@@ -127,5 +174,5 @@ def _notes(plan: Plan) -> Iterator[str]:
         yield "Several decisions follow from one shuffled order, so some of the listed paths never occur."
     first_of_type = {op.type: op for op in reversed(list(plan.program)) if op.type != op_types.FED}
     for op in first_of_type.values():
-        if reason := refusal(op.type):
+        if (reason := refusal(op.type)) and not (plan.runs_python and op.type in op_types.PYTHON_CALLBACKS):
             yield f"Node {op.name!r} cannot run: its op {op.type} {reason}."

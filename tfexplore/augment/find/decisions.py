@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from tfexplore.augment.find.questions import question_of
 from tfexplore.augment.model import Decision, Option
 from tfexplore.augment.route.forks import Fork
 from tfexplore.augment.route.route import Route
@@ -45,6 +46,7 @@ def _decision(cause: Variate | Selector, forks: list[Fork], route: Route) -> Dec
         decision.options += _impossible_options(forks, decision.options)
     else:
         decision.options = _option_for_each_branch(forks[0].selector, cases[forks[0].selector], route)
+    decision.question = question_of(decision, route)
     return decision
 
 

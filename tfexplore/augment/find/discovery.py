@@ -5,28 +5,33 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfexplore.augment.find.assembly import plan_of
+from tfexplore.augment.find.hosts import Host, hosts_in
 from tfexplore.augment.model import Plan, Serving
 from tfexplore.augment.paths import count_paths
 from tfexplore.augment.route.image_inputs import image_inputs, input_at
+from tfexplore.augment.route.masks import mask_route
 from tfexplore.augment.route.route import Route
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph import op_types
-from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.packaging import LIVE_SIGNATURE
-from tfexplore.graph.structure import Node, Structure
+from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor
+from tfexplore.program.callbacks import followed
 from tfexplore.program.flow import Flow
-from tfexplore.program.lowering import lower
-from tfexplore.program.program import Program
-from tfexplore.program.tf_data import MAPS, chains, mapped_programs, stage_name
+from tfexplore.samples.box_formats import BoxFormat
 
 
-class Host(NamedTuple):
-    """A Program that may hold a pipeline, and the graph, function or data set that it was made from."""
+class Hints(NamedTuple):
+    """What the user has said, instead of leaving it to be found."""
 
-    program: Program
-    graph: Structure
-    stages: tuple[Node, ...] = ()
+    image: str | None = None
+    boxes: str | None = None
+    output: str | None = None
+    box_format: BoxFormat | None = None
+
+    @property
+    def names_tensors(self) -> bool:
+        return bool(self.image or self.boxes or self.output)
 
 
 @dataclass
@@ -59,7 +64,9 @@ class Discovery:
     def _serving_signatures(self) -> list[str]:
         """The signatures whose outputs the random steps reach, unless a flag such as is_training holds them off."""
         graph, program = self.host.graph, self.host.program
-        if self.host.stages or graph.is_function or any(port.dtype == "bool" for port in self.plan.stand_ins):
+        has_flag = any(port.dtype == "bool" for port in self.plan.stand_ins)
+        is_drawn = any(program.ops[draw].stream for step in self.plan.steps for draw in step.draws)
+        if self.host.stages or graph.is_function or has_flag or not is_drawn:
             return []
         after = program.wiring.downstream([self.plan.image.output.node])
 
@@ -67,13 +74,17 @@ class Discovery:
             node = tensor.partition(":")[0]
             return node in after or any(name.startswith(f"{node}/") for name in after)  # a call is inlined
 
-        stored = {name: sides for name, sides in graph.packaging.signatures.items() if name != LIVE_SIGNATURE}
+        signatures = graph.packaging.signatures
+        stored = {
+            name: sides for name, sides in signatures.items() if name != LIVE_SIGNATURE or graph.packaging.is_model
+        }
         return [name for name, sides in stored.items() if any(map(is_reached, sides["outputs"].values()))]
 
 
-def discover(graph: Structure) -> list[Discovery]:
-    """Each distinct pipeline once, the likeliest first."""
-    found = [Discovery(plan, host) for host in _hosts(graph, needing_draws=True) for plan in _plans(Flow(host.program))]
+def discover(graph: Structure, model: Structure | None = None, box_format: BoxFormat | None = None) -> list[Discovery]:
+    """Each distinct pipeline in which something random or opaque touches an image, the likeliest first."""
+    hosts = hosts_in(graph, model, needing_chance=True)
+    found = [Discovery(plan, host) for host in hosts for plan in _plans(host, box_format)]
     found.sort(key=lambda each: _likelihood(each.plan), reverse=True)
     distinct: list[Discovery] = []
     for each in found:
@@ -84,69 +95,73 @@ def discover(graph: Structure) -> list[Discovery]:
     return distinct
 
 
-def as_told(graph: Structure, image: str | None, boxes: str | None, output: str | None) -> Discovery:
+def fixed_preprocessing(graph: Structure, model: Structure | None, box_format: BoxFormat | None) -> Discovery | None:
+    """Of the ways that an image takes with nothing random on them, the one on which most is done to it."""
+    found = []
+    for host in hosts_in(graph, model, needing_chance=False):
+        routes = _routes(Flow(host.program))
+        images = [route for route in routes if route.to_its_end().is_image]
+        if images:
+            route = max(images, key=lambda each: (each.entry.channels == 3, len(each.when)))
+            found.append(Discovery(_plan_among(route, routes, host, box_format)[0], host))
+    # A function that nothing calls, such as one layer of a SavedModel, is a last resort.
+    return max(found, key=lambda each: (not each.host.graph.is_function, len(each.plan.steps)), default=None)
+
+
+def as_told(graph: Structure, model: Structure | None, hints: Hints) -> Discovery:
     """The pipeline between the named tensors; those not named are still discovered."""
-    given = [Tensor.named(name) if name else None for name in (image, boxes, output)]
-    hosts = list(_hosts(graph, needing_draws=False))
+    given = [Tensor.named(name) if name else None for name in (hints.image, hints.boxes, hints.output)]
+    hosts = list(hosts_in(graph, model, needing_chance=False))
     for tensor in filter(None, given):
         if not any(tensor.node in host.program.ops for host in hosts):
             raise unknown_name("node", tensor.node, {name for host in hosts for name in host.program.ops})
-    start, box_entry, end = given
     for host in hosts:
         if all(tensor.node in host.program.ops for tensor in given if tensor):
             flow = Flow(host.program)
+            start, box_entry, end = (tensor and followed(tensor, host.program) for tensor in given)
             routes = [
                 Route(flow, entry, set(), end) for entry in ([input_at(start, flow)] if start else image_inputs(flow))
             ]
-            if (route := max(routes, key=_image_likeness, default=None)) and route.when and route.output:
-                return Discovery(plan_of(route, route.output, boxes_entry=box_entry), host)
+            if (route := max(routes, key=_image_likeness, default=None)) and route.when:
+                return Discovery(plan_of(route, host, boxes=box_entry, box_format=hints.box_format), host)
     raise TfExploreError(
-        f"In {graph.name}, no image passes from {image or 'an input'} to {output or 'a random op'}. Check the "
-        "names in the graph viewer, and give both image= and output=."
+        f"In {graph.name}, no image passes from {hints.image or 'an input'} to {hints.output or 'a random op'}. Check "
+        "the names in the graph viewer, and give both image= and output=."
     )
 
 
-def _hosts(graph: Structure, needing_draws: bool) -> Iterator[Host]:
-    def draws(part: Structure) -> bool:
-        bodies = (part, *(graph.functions[name] for name in part.called_at_any_depth()))
-        return any(body.of_any(op_types.DRAWS) for body in bodies)
-
-    # A function that is called or mapped is found through its caller.
-    inlined = {
-        name
-        for part in graph.parts
-        for node in part.by_name.values()
-        for name in node.calls
-        if stage_name(node) in MAPS or op_category(node.op) is Category.CONTROL_FLOW or node.op == name
-    }
-    for part in graph.parts:
-        if needing_draws and not draws(part):
-            continue
-        for chain in chains(part):
-            yield from (Host(program, part, tuple(chain)) for program in mapped_programs(chain))
-        if part is graph or part.name not in inlined:
-            yield Host(lower(part), part)
+def _routes(flow: Flow) -> list[Route]:
+    entries = image_inputs(flow)
+    content = set().union(*(flow.onward(entry.tensor) | {entry.tensor.node} for entry in entries))
+    return [Route(flow, entry, content) for entry in entries]
 
 
-def _plans(flow: Flow) -> Iterator[Plan]:
-    if not any(op.stream for op in flow.program):
+def _plans(host: Host, box_format: BoxFormat | None) -> Iterator[Plan]:
+    if not any(op.chance for op in host.program):
         return
-    candidates = image_inputs(flow)
-    content = set().union(*(flow.onward(entry.tensor) | {entry.tensor.node} for entry in candidates))
-    routes = [route for entry in candidates if (route := Route(flow, entry, content)).anchors]
+    routes = _routes(Flow(host.program))
     images = sorted((route for route in routes if route.is_augmentation), key=_image_likeness, reverse=True)
     while images:
         route = images.pop(0)
-        twins = [other for other in images if other.streams & route.streams]
-        images = [other for other in images if other not in twins]
-        apart = [twin for twin in twins if twin.entry.tensor.node not in route.reached]
-        others = [twin for twin in apart if route.entry.tensor.node not in twin.reached]
-        partners = [twin for twin in others if route.is_blended_with(twin)]
-        masks = next((twin for twin in others if twin not in partners), None)
-        if masks:
-            masks.end_apart_from(route)
-        if route.output:
-            yield plan_of(route, route.output, masks, partners=[partner.entry.tensor for partner in partners])
+        plan, companions = _plan_among(route, routes, host, box_format)
+        images = [
+            other for other in images if other.entry.tensor not in companions and not other.streams & route.streams
+        ]
+        yield plan
+
+
+def _plan_among(
+    route: Route, routes: list[Route], host: Host, box_format: BoxFormat | None
+) -> tuple[Plan, set[Tensor]]:
+    """The plan of one route, and the entries of the others that it takes as its mask or its partners."""
+    apart = [other for other in routes if other is not route and other.entry.tensor.node not in route.reached]
+    others = [other for other in apart if route.entry.tensor.node not in other.reached]
+    partners = [other for other in others if route.is_mixed_with(other)]
+    route.partner_pixels = set().union(*(partner.pixels for partner in partners))
+    masks = mask_route(route, [other for other in others if other not in partners], host.examples)
+    entries = {partner.entry.tensor for partner in partners}
+    plan = plan_of(route, host, masks, partners=entries, box_format=box_format)
+    return plan, entries | {masks.entry.tensor} if masks else entries
 
 
 def _image_likeness(route: Route) -> tuple[bool, int, bool]:
@@ -159,7 +174,7 @@ def _titles(plan: Plan) -> list[str]:
 
 
 def _likelihood(plan: Plan) -> tuple[int, int, int]:
-    random_steps = sum(step.is_random for step in plan.steps)
+    random_steps = sum(bool(step.draws or step.when) for step in plan.steps)
     return random_steps, count_paths(plan.outline), len(plan.steps)
 
 

@@ -1,48 +1,62 @@
 """Names each decision and option after what it does."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 from tfexplore.augment.model import Decision, Item, PlannedStep
-from tfexplore.augment.route.route import Route
 from tfexplore.augment.step_kinds import StepKind
-from tfexplore.graph import op_types
-from tfexplore.graph.tensors import Tensor
+
+Titles: TypeAlias = Callable[[PlannedStep], Sequence[str]]
 
 
-def name_decisions(decisions: list[Decision], route: Route) -> None:
+def name_decisions(decisions: list[Decision]) -> None:
+    """Also puts the "yes" of each yes-or-no decision first."""
     for decision in decisions:
-        _name(decision, route)
-    for decision, name in zip(decisions, _distinct([decision.name for decision in decisions]), strict=True):
+        _order_options(decision)
+    for decision, (name, labels) in zip(decisions, _names(decisions, lambda step: [step.title]), strict=True):
         decision.name = name
+        for option, label in zip(decision.options, labels, strict=True):
+            option.label = label
+    for decision, (name, labels) in zip(decisions, _names(decisions, lambda step: step.effect.plainly), strict=True):
+        decision.plain_name = name
+        for option, label in zip(decision.options, labels, strict=True):
+            option.plain_label = label
 
 
-def _name(decision: Decision, route: Route) -> None:
+def _order_options(decision: Decision) -> None:
     options = decision.options
-    summaries = [_summary(option.contents) for option in options]
-    decision.is_yes_or_no = len(options) == 2 and not (decision.is_chance and all(summaries))
-    if not decision.is_yes_or_no:
-        first_words = {_first_word(summary) for summary in summaries if summary}
-        decision.name = f"{first_words.pop() if len(first_words) == 1 else 'Choice'} (1 of {len(options)})"
-        if any(summaries):
-            labels = [summary or "Keep as it is" for summary in summaries]
-        else:
-            labels = [f"Case {index}" for index in range(len(options))]
-    elif decision.is_chance and any(summaries):
-        decision.name, labels = summaries[0] or summaries[1], ["yes", "no"]
-        options.sort(key=lambda option: not _summary(option.contents))
-    else:
-        decision.name, labels = _question(decision, route), ["yes", "no"]
+    have_steps = [any(_steps_in(option.contents)) for option in options]
+    decision.is_yes_or_no = len(options) == 2 and not (decision.is_chance and all(have_steps))
+    if decision.is_yes_or_no and decision.is_chance and any(have_steps):
+        options.sort(key=lambda option: not any(_steps_in(option.contents)))
+    elif decision.is_yes_or_no:
         options.sort(key=lambda option: -next(iter(option.branches.values())))
-    for option, label in zip(options, _distinct(labels), strict=True):
-        option.label = label
 
 
-def _summary(items: Sequence[Item]) -> str:
+def _names(decisions: list[Decision], titles: Titles) -> list[tuple[str, list[str]]]:
+    named = [_name(decision, titles) for decision in decisions]
+    names = _distinct([name for name, _ in named])
+    return [(name, _distinct(labels)) for name, (_, labels) in zip(names, named, strict=True)]
+
+
+def _name(decision: Decision, titles: Titles) -> tuple[str, list[str]]:
+    summaries = [_summary(option.contents, titles) for option in decision.options]
+    if decision.is_yes_or_no:
+        return (decision.is_chance and summaries[0]) or decision.question, ["yes", "no"]
+    first_words = {_first_word(summary) for summary in summaries if summary}
+    name = f"{first_words.pop() if len(first_words) == 1 else 'Choice'} (1 of {len(summaries)})"
+    if any(summaries):
+        return name, [summary or "Keep as it is" for summary in summaries]
+    return name, [f"Case {index}" for index in range(len(summaries))]
+
+
+def _summary(items: Sequence[Item], titles_of: Titles) -> str:
     """What a branch does, in a few words."""
     steps = list(_steps_in(items))
     telling = [step for step in steps if not step.kind.only_recodes and step.kind is not StepKind.CLIP]
-    titles = list(dict.fromkeys(step.title for step in telling)) or [step.title for step in steps]
+    titles = list(dict.fromkeys(title for step in telling for title in titles_of(step)))
+    titles = titles or [title for step in steps for title in titles_of(step)]
     if len(titles) > 2:
         titles = list(dict.fromkeys(map(_first_word, titles)))
     return ", ".join([*titles[:1], *(title[0].lower() + title[1:] for title in titles[1:])])
@@ -58,37 +72,6 @@ def _steps_in(items: Sequence[Item]) -> Iterator[PlannedStep]:
             yield item
         else:
             yield from (step for option in item.options for step in _steps_in(option.contents))
-
-
-def _question(decision: Decision, route: Route) -> str:
-    """What a predicate asks, where it is one of the usual tests."""
-    predicate = next(iter(decision.cases)).tensor
-    program, op = route.program, route.program[predicate]
-    equalities = (each for each in route.ops_behind([predicate]) if each.type == "Equal")
-    if any(all(program[side].type == "Shape" for side in equality.inputs) for equality in equalities):
-        return "Crop changed the size" if op.type in ("LogicalNot", "Less") else "Crop kept the whole image"
-    if op.type in op_types.ORDERINGS:
-        larger, smaller = op.inputs if op.type.startswith("Greater") else reversed(op.inputs)
-        sides = (_measured_axis(larger, route), _measured_axis(smaller, route))
-        if question := {("H", "W"): "Taller than wide", ("W", "H"): "Wider than tall"}.get(sides):
-            return question
-        if sides[0] == "count" and route.constants.number(smaller) == 0:
-            return "Has boxes"
-    return f"{'Coin' if decision.is_chance else 'Condition'} {predicate.node}"
-
-
-def _measured_axis(tensor: Tensor, route: Route) -> str:
-    """The axis whose length the tensor is; "count" for the length of something other than the image."""
-    program, index = route.program, None
-    tensor = program.origin(tensor)
-    while (op := program[tensor]).type in ("Cast", "StridedSlice", "Unpack"):
-        if op.type != "Cast":
-            index = tensor.port if op.type == "Unpack" else route.constants.number(op.inputs[1])
-        tensor = program.origin(op.inputs[0])
-    if op.type != "Shape" or index is None:
-        return ""
-    layout = route.layouts.get(op.inputs[0].node) if route.has_pixels(op.inputs[0]) else None
-    return layout[index % len(layout)] if layout else "count"
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Shape, Tensor
 from tfexplore.program.flow import SOURCES, Flow
 from tfexplore.program.program import Op
+from tfexplore.samples.axis_order import layout_of
 
 _UNPACKING = frozenset({"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"})
 _PIXEL_TYPES = re.compile(r"u?int\d+|b?float\d+")
@@ -19,6 +20,14 @@ class ImageInput:
     dtype: str
     shape: Shape | None
     decoded: bool = False  # so it is certainly an image
+    decoder: Op | None = None  # if it gives this very tensor
+    layout: str | None = None  # if more than the shape is known
+
+    @property
+    def channels(self) -> int | None:
+        if self.shape is None or len(self.shape) < 2:
+            return None
+        return dict(zip(self.layout or layout_of(self.shape), self.shape, strict=False)).get("C", 1)
 
 
 def image_inputs(flow: Flow) -> list[ImageInput]:
@@ -37,14 +46,13 @@ def _at(op: Op, flow: Flow) -> Iterator[ImageInput]:
         shape = program.shape(tensor)
         channels = op.attr("channels") or None
         fallback = (None, None, channels)
-        yield ImageInput(
-            tensor, program.dtype(tensor) or "uint8", shape if shape and len(shape) > 2 else fallback, True
-        )
+        shape = shape if shape and len(shape) > 2 else fallback
+        yield ImageInput(tensor, program.dtype(tensor) or "uint8", shape, True, op if tensor == op.output else None)
     elif op.type == "DecodeAndCropJpeg" and op.inputs:
         yield ImageInput(program.origin(op.inputs[0]), "string", (), decoded=True)
     elif op.type in ("DecodeRaw", "DecodeCSV"):
         yield from _after_unpacking(op.output, flow)
-    elif op.type in SOURCES or _loads_in_python(op, flow):
+    elif op.type in SOURCES or _loads_in_python(op):
         for port, dtype in enumerate(op.dtypes):
             tensor = Tensor(op.name, port)
             shape = program.shape(tensor)
@@ -62,10 +70,8 @@ def _could_be_image(shape: Shape | None) -> bool:
     return shape is None or len(shape) in (3, 4) or is_grey_plane
 
 
-def _loads_in_python(op: Op, flow: Flow) -> bool:
-    return op.type in op_types.PYTHON_CALLBACKS and all(
-        flow.program.dtype(tensor) == "string" for tensor in op.inputs[:1]
-    )
+def _loads_in_python(op: Op) -> bool:
+    return op.type in op_types.PYTHON_CALLBACKS and not op.is_python_transform
 
 
 def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:

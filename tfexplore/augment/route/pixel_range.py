@@ -1,16 +1,20 @@
-"""Whether a graph that takes floats expects 0..1 or 0..255. Its first constant usually gives it away."""
+"""Whether a graph that takes floats expects 0..1 or 0..255. Its data or its first constant gives it away."""
 
 import numpy as np
 
 from tfexplore.augment.route.route import Route
 from tfexplore.graph import op_types
-from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.distributions import sweep
 
 
-def expected_white(route: Route) -> float:
+def expected_white(route: Route, example: Array | None) -> float:
     if not route.entry.dtype.startswith("float"):
         return 65535.0 if route.entry.dtype == "uint16" else 255.0
+    if route.entry.decoded:
+        return 1.0
+    if example is not None and example.size and 0 <= example.min() < example.max() <= 255:
+        return 1.0 if example.max() <= 1 else 255.0
     for op in route.ops:
         if op.type == "RGBToHSV":
             break  # what follows are hues, not pixels

@@ -30,12 +30,21 @@ class Route:
         self.reached = flow.onward(entry.tensor)
         self.pixels = self.reached | {entry.tensor.node}
         self.anchors = {name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])}
-        self.output = output or (self._find_output(foreign - self.reached) if self.anchors else None)
+        self.foreign = foreign - self.reached  # the content of other inputs
+        self.partner_pixels: set[str] = set()  # of that, what belongs to images that are mixed with this one
         self.when: dict[str, When] = {}
         self.layouts: dict[str, str] = {}
         self.constants = flow.constants
+        self.output = output or (self._find_output() if self.anchors else None)
         if self.output:
             self._settle_layout(self.output)
+
+    def to_its_end(self) -> "Route":
+        """This route, followed even if nothing random is on it."""
+        if self.output is None:
+            self.output = self._find_output() or self.entry.tensor
+            self._settle_layout(self.output)
+        return self
 
     @cached_property
     def ops(self) -> list[Op]:
@@ -44,7 +53,7 @@ class Route:
     @cached_property
     def streams(self) -> set[str]:
         """The random streams that bear on the image."""
-        return {draw.stream or "" for op in self.ops for draw in self.own_draws(op)}
+        return {draw.chance or "" for op in self.ops for draw in self.own_draws(op)}
 
     def has_pixels(self, tensor: Tensor) -> bool:
         return tensor == self.entry.tensor or tensor.node in self.reached
@@ -70,7 +79,7 @@ class Route:
     def draws_setting(self, tensors: list[Tensor]) -> list[Op]:
         def sources(name: str) -> list[str]:
             source = self.program.ops[name]
-            if source.stream or source.type == "Shape":
+            if source.chance or source.type == "Shape":
                 return []
             inputs = source.inputs[:1] if source.type in op_types.SWITCHES else source.inputs
             return [tensor.node for tensor in inputs if tensor.node not in self.pixels]
@@ -85,19 +94,29 @@ class Route:
     @property
     def is_augmentation(self) -> bool:
         """Whether something random happens, and to something that is evidently an image."""
-        if not self.anchors & self.when.keys():
-            return False
-        shape = self.entry.shape or ()
-        has_channels = len(shape) >= 3 and shape[layout_of(shape).index("C")] in (1, 3)
+        return bool(self.anchors & self.when.keys()) and self.is_image
+
+    @property
+    def is_image(self) -> bool:
         has_image_op = any(op_category(op.type) is Category.IMAGE for op in self.ops)
         is_cropped = any(stream.type in op_types.CROP_SEARCHES for op in self.ops for stream in self.own_draws(op))
-        return self.entry.decoded or has_channels or has_image_op or is_cropped
+        return self.entry.decoded or _has_image_shape(self.entry) or has_image_op or is_cropped
 
-    def is_blended_with(self, other: "Route") -> bool:
-        """Whether another image of the same form is added to this one, as in mixup."""
-        sums = (op for op in self.ops if op.type in op_types.ADDITIONS and op.name in other.reached)
-        meets = any(other.has_pixels(tensor) and not self.has_pixels(tensor) for op in sums for tensor in op.inputs)
-        return meets and (self.entry.dtype, self.entry.shape) == (other.entry.dtype, other.entry.shape)
+    def is_mixed_with(self, other: "Route") -> bool:
+        """Whether another image of the same form is blended with this one, pasted into it or set beside it."""
+        if (self.entry.dtype, self.entry.shape) != (other.entry.dtype, other.entry.shape):
+            return False
+        mixing = (op for op in self.ops if op.name in other.reached and self.could_mix(op))
+        return any(other.has_pixels(t) and not self.has_pixels(t) for op in mixing for t in self.flow.carried(op))
+
+    def could_mix(self, op: Op) -> bool:
+        return op.type in op_types.SUMS or op.type in op_types.SELECTS or self.joins_side_by_side(op)
+
+    def joins_side_by_side(self, op: Op) -> bool:
+        if op.type != "ConcatV2" or (axis := self.flow.constants.number(op.inputs[-1])) is None:
+            return False
+        layout = self.layout_before(op) if self.layouts else self._entry_layouts()[0]
+        return layout[axis % len(layout)] in "HW"
 
     def end_apart_from(self, image: "Route") -> None:
         """A mask that is stacked on its image and split off again reaches both results. The other one is its own."""
@@ -110,7 +129,7 @@ class Route:
             self._settle_layout(own)
 
     def _is_randomised(self, op: Op) -> bool:
-        if op.type in _MOVING_EXAMPLES and not self.picks_channels(op):
+        if op.type in _MOVING_EXAMPLES and not (self.picks_channels(op) or self.picks_pixels(op)):
             return False
         adds_noise = op.type in op_types.SUMS
         draws = [draw for draw in self.own_draws(op) if op.type == "Switch" or not self._shuffles_data(draw)]
@@ -119,22 +138,31 @@ class Route:
     def picks_channels(self, op: Op) -> bool:
         return op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) == -1
 
+    def picks_pixels(self, op: Op) -> bool:
+        """As a warp that is written out by hand does."""
+        return op.type == "GatherNd" or (
+            op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) in (1, -2, -3)
+        )
+
     def _shuffles_data(self, draw: Op) -> bool:
         """As opposed to a list of settings, such as scales."""
         behind = self.flow.in_order(self.flow.behind(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
         return any(op.type in SOURCES for op in behind)
 
-    def _find_output(self, foreign: set[str]) -> Tensor | None:
+    def _find_output(self) -> Tensor | None:
         """The last tensor before the image meets a queue, the model, or other images in a batch."""
         flow, wiring = self.flow, self.program.wiring
         leading_to_anchor = wiring.upstream(self.anchors)
         joins = {
             op.name
             for op in flow.in_order(self.reached - leading_to_anchor)
-            if any(tensor.node in foreign and tensor != self.entry.tensor for tensor in flow.carried(op))
+            if any(tensor.node in self.foreign and tensor != self.entry.tensor for tensor in flow.carried(op))
+            and not self.joins_side_by_side(op)
         }
         own = flow.onward(self.entry.tensor, stop_at=joins)
-        changed = own & wiring.downstream(self.anchors)
+        changed = own & wiring.downstream(self.anchors) if self.anchors else own
+
+        anchors_behind = flow.those_behind(self.anchors)
 
         def merit(op: Op) -> tuple[int, int, int]:
             readers = self.program.readers[op.name]
@@ -142,7 +170,7 @@ class Route:
             taken = [(r, index) for r, index in taken if r.type not in op_types.SUMMARIES]
             use = 2 if taken else int(not readers)
             first_among_results = -min((index for _, index in taken), default=0)
-            return len(self.anchors & flow.behind([op.output])), use, first_among_results
+            return len(anchors_behind[op.name]), use, first_among_results
 
         ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.type != "Switch"]
         if not ends:
@@ -154,9 +182,11 @@ class Route:
 
     def _settle_layout(self, output: Tensor) -> None:
         """Take the declared layout, or else the one that the ops on the way contradict least."""
+        self._assume(min(self._entry_layouts(), key=lambda layout: self._assume(layout, output)), output)
+
+    def _entry_layouts(self) -> list[str]:
         shape = self.entry.shape
-        guesses = [layout_of(shape)] if shape and len(shape) >= 2 else ["HWC", "NHWC"]
-        self._assume(min(guesses, key=lambda layout: self._assume(layout, output)), output)
+        return [self.entry.layout or layout_of(shape)] if shape and len(shape) >= 2 else ["HWC", "NHWC"]
 
     def _assume(self, layout: str, output: Tensor) -> int:
         self.layouts = {self.entry.tensor.node: layout}
@@ -215,3 +245,13 @@ class Route:
         swept = sweep(variates[0], self.constants, points=1000) if len(variates) == 1 else None
         values = swept.arithmetic.value(tensor) if swept else None
         return values is not None and bool(np.isin(values, (0, 1)).all())
+
+
+def _has_image_shape(entry: ImageInput) -> bool:
+    shape, channels = entry.shape or (), entry.channels
+    if len(shape) < 3 or channels is None:
+        return False
+    sides = [size for axis, size in zip(layout_of(shape), shape, strict=True) if axis in "HW"]
+    # With other counts of channels, only the sides tell it from a batch of sequences or of boxes.
+    are_sides = all(side and side >= max(channels, 8) for side in sides) or (len(shape) == 4 and sides == [None, None])
+    return channels in (1, 3) or are_sides

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tfexplore.augment.model import When
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import Change, StepKind
+from tfexplore.augment.step_kinds import Change, Effect, StepKind
 from tfexplore.augment.steps.idioms import OpGroup, with_idioms_joined
-from tfexplore.augment.steps.op_effects import Effect, effect_of
+from tfexplore.augment.steps.op_effects import effect_of
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
 from tfexplore.program.program import Op
@@ -45,7 +45,7 @@ def _single_effects(ops: list[Op], route: Route) -> Iterator[OpGroup]:
     for tangle in _tangles(ops, meetings, route):
         acting = [op for op in tangle if op in effects]
         if len(acting) > 1 and acting[-1] not in meetings:
-            yield OpGroup(_most_telling([effects[op] for op in acting]), tangle)
+            yield OpGroup(_effect_of_tangle({op: effects[op] for op in acting}, route), tangle)
         else:
             yield from (OpGroup(effects[op], [op]) for op in acting)
 
@@ -66,6 +66,16 @@ def _tangles(ops: list[Op], meetings: set[Op], route: Route) -> Iterator[list[Op
                 continue
         yield ops[start : index + 1]
         start = index + 1
+
+
+def _effect_of_tangle(effects: dict[Op, Effect], route: Route) -> Effect:
+    own = [effect for effect in effects.values() if effect.kind is not StepKind.TAKE_PARTNER]
+    telling = _most_telling(own or list(effects.values()))
+    if len(own) < len(effects) or any(effect.kind.change is Change.MIX for effect in own):
+        if any(map(route.joins_side_by_side, effects)):
+            return telling.retitled(StepKind.MOSAIC, is_guess=True)
+        return telling.retitled(StepKind.MIXUP, is_guess=True)
+    return telling._replace(is_guess=not telling.kind.only_recodes and telling.kind is not StepKind.SOLARISE)
 
 
 def _most_telling(effects: list[Effect]) -> Effect:

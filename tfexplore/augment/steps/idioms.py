@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import Change, StepKind
-from tfexplore.augment.steps.op_effects import Effect
+from tfexplore.augment.step_kinds import Change, Effect, StepKind
 from tfexplore.augment.steps.rescaling import clipping_title, net_rescaling
 from tfexplore.graph import op_types
 from tfexplore.program.program import Op
@@ -36,7 +35,7 @@ def with_idioms_joined(groups: list[OpGroup], route: Route) -> Iterator[OpGroup]
     while groups:
         matches = (idiom(groups, route) for idiom in _IDIOMS)
         length, effect = next(filter(None, matches), (1, groups[0].effect))
-        if effect.kind is not StepKind.BRANCHES_MEET:
+        if effect.kind not in (StepKind.BRANCHES_MEET, StepKind.TAKE_PARTNER):
             yield OpGroup(effect, _ops_of(groups[:length]))
         groups = groups[length:]
 
@@ -110,7 +109,21 @@ def _clipping(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
     return (length, Effect(StepKind.CLIP, clipping_title(_ops_of(groups[:length]), route))) if length else None
 
 
+def _mixing(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
+    """The ops that bring other images in, after any that weigh this one or cut a hole in it."""
+    first = groups[0]
+    prepares = first.effect.kind in (StepKind.GAIN, StepKind.ERASE) or (first.effect.is_guess and len(first.ops) > 1)
+    length = start = int(prepares and first.effect.kind.change is not Change.MIX)
+    while length < len(groups) and groups[length].effect.kind.change is Change.MIX:
+        length += 1
+    if length == start:
+        return None
+    plain_titles = tuple(title for group in groups[:length] for title in group.effect.plainly)
+    return length, groups[length - 1].effect._replace(plain_titles=plain_titles)
+
+
 _IDIOMS: list[Idiom] = [
+    _mixing,
     _round_trip_through_hsv,
     _standardising,
     _fixed_sequence,

@@ -1,26 +1,14 @@
 """What one op does to an image, where that depends on its operands."""
 
-from typing import NamedTuple
-
 from tfexplore.augment.route.axes import sliced_axes
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import FLIP_OF_AXIS, StepKind
+from tfexplore.augment.step_kinds import FLIP_OF_AXIS, Effect, StepKind
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.arithmetic import is_per_pixel
 from tfexplore.program.program import Op
 from tfexplore.wording import percent
-
-
-class Effect(NamedTuple):
-    kind: StepKind
-    title: str
-
-    @classmethod
-    def of(cls, kind: StepKind) -> "Effect":
-        return cls(kind, kind.title)
-
 
 # These leave the picture as it is.
 _SILENT = (
@@ -29,6 +17,7 @@ _SILENT = (
     | op_types.LOOP_EDGES
     | op_types.RESHAPES
     | op_types.GATHERS
+    | OpSet(f"{op_types.RAGGED_PACK}|{op_types.RAGGED_UNPACK}")
     | op_types.TENSOR_LISTS
     | OpSet(r"CheckNumerics|Pack|Unpack|SplitV?|PlaceholderWithDefault")
 )
@@ -38,8 +27,23 @@ _WARPS = {StepKind.SHEAR: {1, 3}, StepKind.ZOOM: {0, 4}, StepKind.SHIFT: {2, 5}}
 
 def effect_of(op: Op, route: Route) -> Effect | None:
     """None for an op that leaves the picture as it is."""
-    if op.type == "Merge" or _picks_by_coin(op, route) or _adds_picked_terms(op, route):
+    if op.type == "Merge" or _picks_by_coin(op, route) or _is_part_of_coin_blend(op, route):
         return Effect.of(StepKind.BRANCHES_MEET)
+    if _takes_partner(op, route):
+        return Effect.of(StepKind.TAKE_PARTNER)
+    effect = _effect_on_its_own(op, route)
+    if effect and route.could_mix(op) and any(t.node in route.partner_pixels for t in route.settings(op)):
+        return (
+            effect.retitled(StepKind.MOSAIC)
+            if route.joins_side_by_side(op)
+            else effect.retitled(StepKind.MIXUP, is_guess=True)
+        )
+    return effect
+
+
+def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
+    if route.picks_pixels(op):
+        return Effect.of(StepKind.WARP, is_guess=True)
     if route.picks_channels(op) and route.direct_draws(op):
         return Effect.of(StepKind.SHUFFLE_CHANNELS)
     if op.type in _SILENT:
@@ -47,11 +51,13 @@ def effect_of(op: Op, route: Route) -> Effect | None:
     if op.type in op_types.ELEMENTWISE:
         return _arithmetic(op, route)
     if op.type in op_types.SELECTS:
-        return Effect.of(_replacement(op, route))
+        kind = _replacement(op, route)
+        return Effect.of(kind, is_guess=kind is not StepKind.SOLARISE)
     if op.type in op_types.RESIZES:
-        return Effect(StepKind.RESIZE, f"Resize{_to_size(route.constants.entries(op.inputs[1]))}")
+        title = f"Resize{_to_size(route.constants.entries(op.inputs[1]))}"
+        return Effect(StepKind.RESIZE, f"{title} ({_resize_method(op)})", plain_titles=(title,))
     if op.type in op_types.PROJECTIVE_WARPS:
-        return Effect.of(_warp(op, route))
+        return Effect.of(_warp(op, route), is_guess=True)
     match op.type:
         case "Cast":
             dtype = op.attr("DstT", "")
@@ -69,19 +75,47 @@ def effect_of(op: Op, route: Route) -> Effect | None:
     for kind in StepKind:
         if op.type in kind.ops:
             return Effect.of(kind)
-    return Effect(StepKind.UNKNOWN, op.type)
+    return Effect(StepKind.UNKNOWN, op.type, is_guess=True)
 
 
 def _picks_by_coin(op: Op, route: Route) -> bool:
     return any(route.conditions_to_pass(op, index) for index in route.flow.carriers(op))
 
 
-def _adds_picked_terms(op: Op, route: Route) -> bool:
-    """The sum in coin * flipped + (1 - coin) * image."""
-    if op.type not in op_types.ADDITIONS:
+def _is_part_of_coin_blend(op: Op, route: Route) -> bool:
+    """The sum in coin * new + (1 - coin) * image; and the sum and the difference in image + coin * (new - image)."""
+
+    def is_picked(term: Op) -> bool:
+        return term.type == "Mul" and _picks_by_coin(term, route)
+
+    if op.type not in op_types.SUMS or len(route.image_inputs(op)) != 2:
         return False
-    terms = [route.program[tensor] for tensor in op.inputs]
-    return all(term.type == "Mul" and _picks_by_coin(term, route) for term in terms)
+    if op.type == "Sub":
+        return all(is_picked(reader) for reader, _ in route.program.readers_of(op.output))
+    return any(is_picked(route.program[tensor]) for tensor in op.inputs)
+
+
+def _takes_partner(op: Op, route: Route) -> bool:
+    """Whether the op puts the images of a batch in another order, or picks one at random."""
+    if not route.layout_before(op).startswith("N"):
+        return False
+    if op.type in ("Roll", "ReverseV2"):
+        return route.constants.numbers(op.inputs[-1]) == [0]
+    if op.type == "GatherV2":
+        return route.constants.number(op.inputs[2]) == 0 and bool(route.direct_draws(op))
+    if op.type == "StridedSlice":
+        batch = next(sliced_axes(op, route.layout_before(op), route.constants))
+        is_reversed = batch.position == 0 and (route.constants.entries(op.inputs[-1]) or [1])[0] == -1
+        return is_reversed or (batch.is_removed and bool(route.draws_setting(op.inputs[1:2])))
+    return False
+
+
+def _resize_method(op: Op) -> str:
+    if op.type != "ScaleAndTranslate":
+        return op.type.removeprefix("Resize").removesuffix("Neighbor").lower()
+    kernel = op.attr("kernel_type", "lanczos3")
+    method = {"triangle": "bilinear", "keyscubic": "bicubic"}.get(kernel, kernel)
+    return f"{method}, antialiased" if op.attr("antialias", True) else str(method)
 
 
 def _replacement(select: Op, route: Route) -> StepKind:

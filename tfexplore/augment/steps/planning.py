@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tfexplore.augment.model import Corner, DrawnParameter, PlannedStep
+from tfexplore.augment.model import Collected, Corner, DrawnParameter, PlannedStep
 from tfexplore.augment.route.axes import sliced_axes
 from tfexplore.augment.route.forks import masked_flips
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import FLIP_OF_AXIS, Change, StepKind
+from tfexplore.augment.step_kinds import FLIP_OF_AXIS, Change, Effect, StepKind
 from tfexplore.augment.steps.grouping import op_groups
 from tfexplore.augment.steps.idioms import OpGroup
-from tfexplore.augment.steps.op_effects import Effect
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Distribution, OpSet
 from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.wiring import reach
 from tfexplore.program.arithmetic import RESHAPING, is_per_pixel
 from tfexplore.program.branches import Condition
 from tfexplore.program.program import Op
 
-_SCALING_A_DRAW = op_types.SUMS | RESHAPING | OpSet("Mul|RealDiv|Identity")
+_SCALING_A_DRAW = op_types.SUMS | RESHAPING | OpSet("Mul|RealDiv|Identity|Neg")
+_STACKING_A_LIST = OpSet("TensorListStack|TensorListConcatV2")
 
 
 def input_step(route: Route) -> PlannedStep:
@@ -26,26 +27,49 @@ def input_step(route: Route) -> PlannedStep:
 
 
 def planned_steps(route: Route) -> list[PlannedStep]:
-    return [step for group in op_groups(route) for step in _steps_of(group, route)]
+    steps = []
+    for group in op_groups(route):
+        for step in _steps_of(group, route):
+            step.source = route.image_inputs(group.ops[0])[0]
+            causes = _causes(step, group, route)
+            step.draws = tuple(op.name for op in causes if op.chance)
+            step.fixed_draws = tuple(op.name for op in causes if op.distribution and not op.stream)
+            steps.append(step)
+    return steps
+
+
+def _causes(step: PlannedStep, group: OpGroup, route: Route) -> list[Op]:
+    """The ops behind a step's amounts, and behind the choice of its branch."""
+    selectors = [condition.selector.tensor for condition in step.when]
+    settings = [tensor for op in group.ops for tensor in route.settings(op)]
+
+    def inputs(name: str) -> list[str]:
+        op = route.program.ops[name]
+        if op.distribution or op.chance or op.type == "Shape":
+            return []
+        return [tensor.node for tensor in route.flow.causes(op) if tensor.node not in route.pixels]
+
+    return route.flow.in_order(reach((tensor.node for tensor in (*selectors, *settings)), inputs))
 
 
 def _step_at(tensor: Tensor, effect: Effect, route: Route) -> PlannedStep:
     op = route.program[tensor]
+    written = route.program[op.inputs[1]].node if op.type == op_types.CALLBACK_RESULT else op.node
     return PlannedStep(
         id=op.name,
-        kind=effect.kind,
-        title=effect.title,
+        effect=effect,
+        source=tensor,
         tensor=tensor,
         layout=route.layouts[op.name],
-        node=op.node.name if op.node else op.name,
-        function=op.node.graph.name if op.node and op.node.graph.is_function else None,
+        node=written.name if written else op.name,
+        function=written.graph.name if written and written.graph.is_function else None,
         when=route.when.get(op.name, frozenset()),
     )
 
 
 def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
     kind, last = group.effect.kind, group.ops[-1]
-    if last.type in ("MatMul", "Mean"):
+    if last.type in ("MatMul", "Mean", "GatherNd"):
         last = _reshaped(last, route)
     if flips := masked_flips(last, route):
         for selector, axis in flips.items():
@@ -53,7 +77,7 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
             yield replace(step, id=f"{step.id}[{selector.element}]", when=step.when | {Condition(selector, 1)})
         return
     draws = dict.fromkeys(draw for op in group.ops for draw in route.direct_draws(op))
-    amounts = [draw for draw in draws if not is_per_pixel(draw, route.constants)]
+    amounts = [draw for draw in draws if draw.stream and not is_per_pixel(draw, route.constants)]
     yield replace(
         _step_at(last.output, group.effect, route),
         parameters=tuple(_parameter(kind.parameter, draw, route) for draw in amounts),
@@ -62,7 +86,7 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
 
 
 def _reshaped(op: Op, route: Route) -> Op:
-    """Mixing channels leaves a flat or a bare result, which the next ops give an image's axes again."""
+    """Mixing channels or picking pixels leaves a flat result, which the next ops give an image's axes again."""
     while shaping := [r for r, _ in route.program.readers[op.name] if r.type in RESHAPING and r.name in route.when]:
         op = shaping[0]
     return op
@@ -70,21 +94,34 @@ def _reshaped(op: Op, route: Route) -> Op:
 
 def _parameter(label: str, draw: Op, route: Route) -> DrawnParameter:
     """Follows a draw through the arithmetic that gives it its range."""
-    amount, operands, is_scaled = draw.output, list[Tensor](), False
+    amount, operands, collected = draw.output, list[Tensor](), None
     while True:
         readers = [op for op, _ in route.program.readers_of(amount) if op.type != "Shape"]
-        if len(readers) != 1 or not _scales(readers[0], amount, draw, route):
+        if len(readers) == 1 and _scales(readers[0], amount, draw, route):
+            operands += [tensor for tensor in readers[0].inputs if tensor != amount]
+            amount = readers[0].output
+        elif len(readers) == 1 and not collected and (collected := _collected(readers[0], route)):
+            amount = collected.stacked
+        else:
             break
-        operands += [tensor for tensor in readers[0].inputs if tensor != amount]
-        amount, is_scaled = readers[0].output, is_scaled or readers[0].type == "Mul"
-    is_angle = any(op.type in ("Sin", "Cos") for op in readers)
+    is_angle = any(op.type in ("Sin", "Cos", "Tan") for op in readers)
     if is_angle:
         label = "angle (°)"
     elif len(readers) == 1 and readers[0].type in op_types.ORDERINGS:
         label = "coin"
-    elif len(readers) == 1 and readers[0].type.startswith("TensorList") and not is_scaled:
-        label = "draw"  # it gets its range after the loop that draws it
-    return DrawnParameter(label, draw.name, amount, tuple(operands), is_angle)
+    return DrawnParameter(label, draw.name, amount, tuple(operands), is_angle, collected)
+
+
+def _collected(write: Op, route: Route) -> Collected | None:
+    if write.type != "TensorListSetItem":
+        return None
+
+    def readers(name: str) -> list[str]:
+        is_stack = route.program.ops[name].type in _STACKING_A_LIST
+        return [] if is_stack else [op.name for op, _ in route.program.readers[name]]
+
+    stacks = [name for name in reach([write.name], readers) if route.program.ops[name].type in _STACKING_A_LIST]
+    return Collected(write.inputs[2], Tensor(stacks[0])) if len(stacks) == 1 else None
 
 
 def _scales(op: Op, amount: Tensor, draw: Op, route: Route) -> bool:

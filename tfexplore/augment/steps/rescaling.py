@@ -3,8 +3,7 @@
 import numpy as np
 
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import StepKind
-from tfexplore.augment.steps.op_effects import Effect
+from tfexplore.augment.step_kinds import Effect, StepKind
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
@@ -33,9 +32,15 @@ def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
         parts.append(f"scale by {number(scale)}")
     if shift:
         parts.append(f"shift by {number(shift)}")
+    effect = Effect(StepKind.RESCALE, ", ".join(parts).capitalize())
+    if not route.when[ops[-1].name]:
+        return effect
     # On one branch alone, it is an effect rather than another range.
-    kind = StepKind.ADJUST_VALUES if route.when[ops[-1].name] else StepKind.RESCALE
-    return Effect(kind, ", ".join(parts).capitalize())
+    if scale == 1:
+        return effect.retitled(StepKind.BRIGHTNESS, f"Brightness {'+' if shift > 0 else '−'}{number(abs(shift))}")
+    if not shift and scale > 0:
+        return effect.retitled(StepKind.GAIN, f"Brightness ×{number(scale)}")
+    return effect.retitled(StepKind.CONTRAST if scale > 0 else StepKind.INVERT)
 
 
 def _scale_and_shift(ops: list[Op], route: Route) -> tuple[Array, Array] | None:

@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
@@ -25,6 +26,12 @@ _ARGUMENTS = {
 
 
 def read(source: Any) -> StoredGraph:
+    graph = _read(source)
+    graph.packaging = replace(graph.packaging, live=(source, graph.packaging.live))
+    return graph
+
+
+def _read(source: Any) -> StoredGraph:
     if isinstance(source, tf.data.Dataset):
         return _dataset(source)
     if isinstance(source, tf.Graph):
@@ -105,9 +112,12 @@ def _keras(layer: Any) -> StoredGraph:
 
     graph = _concrete(traced(False), layer.name)
     training = traced(True)
+    is_model = hasattr(layer, "predict") and bool(layer.trainable_weights)
+    graph.packaging = replace(graph.packaging, live=(graph.packaging.live, training), is_model=is_model)
     body = training.graph.as_graph_def()
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
-    if any(node.op in op_types.DRAWS for node in nodes):
+    if any(node.op in op_types.DRAWS or node.op in op_types.PYTHON_CALLBACKS for node in nodes):
+        graph.packaging = replace(graph.packaging, training=training.function_def.signature.name)
         known = {function.signature.name for function in graph.proto.library.function}
         functions = [f for f in (*body.library.function, _with_captures(training)) if f.signature.name not in known]
         graph.proto.library.function.extend(FunctionDef.FromString(each.SerializeToString()) for each in functions)
@@ -118,11 +128,18 @@ def _with_captures(function: Any) -> Any:
     """The FunctionDef, reading what it captured, such as a Normalization layer's mean, from constants."""
     definition = copy.deepcopy(function.function_def)
     captured = zip(reversed(definition.signature.input_arg), reversed(function.captured_inputs), strict=False)
+    variables = {id(variable.handle): variable for variable in function.graph.variables}
     constants = {}
     for argument, tensor in captured:
         if _has_value(tensor):
             _become_constant(definition.node_def.add(name=f"{argument.name}/value"), tensor.numpy())
             constants[argument.name] = f"{argument.name}/value:output:0"
+        elif (variable := variables.get(id(tensor))) is not None and variable.dtype.is_integer:
+            # A random layer's seed. Layers whose seeds start alike draw alike.
+            _become_constant(definition.node_def.add(name=f"{argument.name}/value"), variable.numpy())
+            inputs = [argument.name, f"{argument.name}/value:output:0"]
+            assignment = definition.node_def.add(name=f"{argument.name}/Assign", op="AssignVariableOp", input=inputs)
+            assignment.attr["dtype"].type = variable.dtype.as_datatype_enum
     for node in definition.node_def:
         node.input[:] = [constants.get(name, name) for name in node.input]
     return definition
@@ -152,7 +169,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> StoredGrap
     sides = {"inputs": arguments, "outputs": function.outputs}
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
     initializer = _INITIALIZER if assignments else None
-    packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer)
+    packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
     return StoredGraph(_ours(graph_def), name, list(notes), packaging)
 
 

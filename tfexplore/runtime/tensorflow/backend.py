@@ -87,6 +87,9 @@ class TensorFlowBackend:
         graph_def = tf.graph_util.extract_sub_graph(self.graph.as_graph_def(add_shapes=True), outputs)
         if any(node.op in op_types.CALLS for node in graph_def.node):
             graph_def = _inlined(graph_def, outputs)  # variables that a call takes cannot become constants
+        for node in graph_def.node:
+            if node.op == "VarHandleOp":
+                self._read(node.name)
         frozen = convert_to_constants.convert_variables_to_constants_from_session_graph(
             self.session, graph_def, outputs
         )
@@ -96,17 +99,22 @@ class TensorFlowBackend:
         node, _, port = name.rpartition(":")
         operation = self.graph.get_operation_by_name(node)
         if operation.type == "VarHandleOp":
-            if node not in self.reads:
-                with self.graph.as_default():
-                    self.reads[node] = tf.raw_ops.ReadVariableOp(
-                        resource=operation.outputs[0], dtype=operation.get_attr("dtype")
-                    )
-            return self.reads[node]
+            return self._read(node)
         if int(port) >= max(1, len(operation.outputs)):
             raise TfExploreError(
                 f"Node {node!r} has no output {port}. Its outputs end at {len(operation.outputs) - 1}."
             )
         return operation.outputs[int(port)] if operation.outputs else operation
+
+    def _read(self, variable: str) -> Any:
+        """Named as tf.Variable names it, since that is where freezing looks for a value."""
+        if variable not in self.reads:
+            handle = self.graph.get_operation_by_name(variable)
+            with self.graph.as_default():
+                self.reads[variable] = tf.raw_ops.ReadVariableOp(
+                    resource=handle.outputs[0], dtype=handle.get_attr("dtype"), name=f"{variable}/Read/ReadVariableOp"
+                )
+        return self.reads[variable]
 
 
 def _as_array(value: Any) -> Array | None:

@@ -52,9 +52,10 @@ class Compiled:
                 except (ValueError, tf.errors.OpError) as error:
                     raise InvalidOpError(op.name) from error
             mortal = program.wiring.downstream(op.name for op in program if op.type in op_types.SWITCHES)
-            fetches = [self.tensors[t] for t in outputs]
+            fetches = [tf.identity(self.tensors[t]) for t in outputs]  # since a Session will not fetch what it was fed
             fetches += [
-                _or_empty(self.tensors[t], fetches) if t.node in mortal else self.tensors[t] for t in self.watched
+                _or_empty(self.tensors[t], fetches) if t.node in mortal else tf.identity(self.tensors[t])
+                for t in self.watched
             ]
         config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
         config.graph_options.rewrite_options.disable_meta_optimizer = True  # it would round differently

@@ -57,16 +57,21 @@ def draw_key(tensor: Tensor, firing: int = 0) -> str:
 
 
 class Interpreter:
-    """Prepares a Program once, to run it many times."""
+    """Prepares a Program once, to run it many times. `runs_python` is only for the user's own live objects."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, runs_python: bool = False) -> None:
         self.ops = program.ops
         self.loops = loops_by_exit(program)
-        self.kernels = {op.name: _prepare(op) for op in program if not op.stream}
+        self.kernels = {op.name: _prepare(op, runs_python) for op in program if not op.stream}
+        self.selects = {op.name for op in program if op.type in op_types.SELECTS}
+        self.callbacks = {op.name for op in program if op.type in op_types.PYTHON_CALLBACKS}
         self.samplers = {op.name: sampling.sampler(op) for op in program if op.stream}
 
-    def run(self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], randomness: Randomness) -> Execution:
-        walk = _Walk(self, feeds, randomness)
+    def run(
+        self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool = False
+    ) -> Execution:
+        """TensorFlow computes both sides of a Select. A lazy run skips an unused one, with its draws and errors."""
+        walk = _Walk(self, feeds, randomness, is_lazy)
         for output in outputs:
             walk.demand(output.node)
         return walk.execution
@@ -76,14 +81,16 @@ class _RefusedError(Exception):
     """Raised in place of running an op."""
 
 
-def _prepare(op: Op) -> Kernel:
+def _prepare(op: Op, runs_python: bool) -> Kernel:
     if op.type in _GIVING_THEIR_INPUT:
         return lambda inputs: inputs[:1]
     if op.type in op_types.SWITCHES:
         return lambda inputs: _switch(op, *inputs)
     if op.type in ("NoOp", op_types.FED):
         return lambda _: ()
-    if reason := refusal(op.type):
+    if op.type == op_types.CALLBACK_RESULT:
+        return lambda inputs: inputs[1:]
+    if (reason := refusal(op.type)) and not (runs_python and op.type in op_types.PYTHON_CALLBACKS):
         return _refusing(f"its op {op.type} {reason}")
     try:
         if op.type == "Const":
@@ -119,7 +126,10 @@ class _BlockedOutputs(list[Value]):
 class _Walk:
     """Works back from the outputs, so that a branch that is not taken costs next to nothing."""
 
-    def __init__(self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], randomness: Randomness) -> None:
+    def __init__(
+        self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool
+    ) -> None:
+        self.lazy = interpreter.selects if is_lazy else set()
         self.interpreter, self.randomness = interpreter, randomness
         self.execution = Execution()
         self.values = self.execution.values
@@ -138,7 +148,11 @@ class _Walk:
             if len(pending) > len(ops):
                 raise TfExploreError(f"The graph has a cycle at {pending[-1]!r} that is no loop. Export it again.")
             op = ops[pending[-1]]
-            if (needed := self.settle_merge(op) if op.type == "Merge" else self.settle(op)) is None:
+            if op.type == "Merge":
+                needed = self.settle_merge(op)
+            else:
+                needed = self.settle_select(op) if op.name in self.lazy else self.settle(op)
+            if needed is None:
                 pending.pop()
             else:
                 pending.append(needed)
@@ -166,6 +180,28 @@ class _Walk:
         values[op.name] = self.fire(op, inputs)
         return None
 
+    def settle_select(self, op: Op) -> str | None:
+        test = op.inputs[0]
+        if test.node not in self.values:
+            return test.node
+        if (condition := self.tensor(test)) is None or (flags := condition.numpy()).all() != flags.any():
+            return self.settle(op)
+        side = op.inputs[1 if flags.all() else 2]
+        if side.node not in self.values:
+            return side.node
+        chosen = self.tensor(side)
+        # With a short axis, it might yet be stretched to the other side's shape.
+        if chosen is None or chosen.ndim < max(3, flags.ndim) or 1 in chosen.shape[-3:] or op.name in self.fed:
+            return self.settle(op)
+        self.values[op.name] = [chosen]
+        return None
+
+    def tensor(self, wanted: Tensor) -> Value | None:
+        """None if it is dead or blocked."""
+        outputs = self.values[wanted.node] or ()
+        value = outputs[wanted.port] if wanted.port < len(outputs) else None
+        return None if isinstance(value, Blocked) else value
+
     def settle_merge(self, op: Op) -> str | None:
         for name, port in op.inputs:
             if name not in self.values:
@@ -182,7 +218,11 @@ class _Walk:
         if self.has_blocked and (cause := self.blocked_by(op, inputs)):
             return _BlockedOutputs(op, cause)
         try:
-            return self.draw(op, inputs) if op.stream else self.interpreter.kernels[op.name](inputs)
+            if op.stream:
+                return self.draw(op, inputs)
+            if op.name in self.interpreter.callbacks:
+                return self.call_python(op, inputs)
+            return self.interpreter.kernels[op.name](inputs)
         except _RefusedError as error:
             reason = str(error)
         except kernels.KERNEL_ERRORS as error:
@@ -195,6 +235,13 @@ class _Walk:
         read = [] if op.type in op_types.SWITCHES else inputs
         checks = [outputs[0] for name in op.controls if isinstance(outputs := self.values.get(name), _BlockedOutputs)]
         return next((value for value in (*read, *checks) if isinstance(value, Blocked)), None)
+
+    def call_python(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
+        self.firings[op.name] += 1
+        # A callback gets the tensors' own memory, and one that edits it in place would change the steps before.
+        copies = [kernels.constant(value.numpy()) if value.dtype.is_numeric else value for value in inputs]
+        with sampling.seeding_python(self.streams.start(op.name, self.firings[op.name])):
+            return self.interpreter.kernels[op.name](copies)
 
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
         firing, stream = self.firings[op.name], op.stream or op.name

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,11 @@ def trace(name: str, data: bytes, suffix: str) -> tuple[bytes, Packaging, list[s
         model, retired = _load(path, name)
     graph = live.read(model)
     notes = [f"Ignored the setting {key} of {layer}, which this Keras no longer has." for layer, key in retired]
-    return graph.proto.SerializeToString(), graph.packaging, ["This graph is a trace of the Keras model.", *notes]
+    return (
+        graph.proto.SerializeToString(),
+        replace(graph.packaging, live=None),
+        ["This graph is a trace of the Keras model.", *notes],
+    )
 
 
 def _load(path: Path, name: str) -> tuple[Any, list[tuple[str, str]]]:

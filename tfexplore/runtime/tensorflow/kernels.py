@@ -1,5 +1,6 @@
 """Calls TensorFlow's own kernels, one op at a time."""
 
+import gc
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -33,9 +34,13 @@ KERNEL_ERRORS = (
 @cache
 def _eager_context() -> Any:
     context.ensure_initialized()
-    handle = context.context()._handle
-    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(handle, False)  # the wrapping costs more than a small op does
-    return handle
+    return context.context()._handle
+
+
+def tune_process() -> None:
+    """Makes small ops quicker, by settings that are not ours to change in the user's own process."""
+    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(_eager_context(), False)  # the wrapping costs more than a small op
+    gc.freeze()  # or each full collection walks all of TensorFlow's objects
 
 
 def constant(value: Any) -> Value:
@@ -103,6 +108,8 @@ def _single(held: str, value: Any) -> Any:
 
 def plain_message(error: BaseException) -> str:
     """TensorFlow's reason, without its node dumps and stack traces."""
-    text = re.split("=== Source|Original stack trace", getattr(error, "message", str(error)))[0]
+    text = re.split("=== Source|Original stack trace|Traceback [(]most recent", getattr(error, "message", str(error)))[
+        0
+    ]
     text = re.sub(r"(?m)^(Graph execution error:|Detected at node|Node: |\s+File \"|    \S).*", "", text)
     return " ".join(re.sub(r"\{\{[^}]*\}\}|\[\[.*?\]\]|\[Op:\w+\].*", "", text).split())[:400].rstrip(".")

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.augment.audit.audit import Audit
-from tfexplore.augment.pipeline import Pipeline, load_pipeline
+from tfexplore.augment.loading import load_pipeline
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.errors import TfExploreError
 from tfexplore.timing.charts.figures import as_text, ranking
 from tfexplore.viewers.augment.railroad import path_words
 from tfexplore.viewers.augment.state import PathWord
@@ -14,7 +16,7 @@ from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
-from tfexplore.wording import counted, number, percent
+from tfexplore.wording import number, percent
 
 _CHARTS = {
     "no_box": "Runs with no box left",
@@ -74,14 +76,18 @@ class AuditViewer(ChartedViewer):
 
     @action
     def open_finding(self, index: int) -> None:
-        sample, seed = self._findings[["sample", "seed"]].fillna(0).iloc[index]
-        self._open(sample, seed)
+        finding = self.audit.found[index]
+        if finding.shown_by is None:
+            self._open(0, 0).show_proof(finding)
+        else:
+            self._open(*finding.shown_by[["sample", "seed"]].iloc[0])
 
-    def _open(self, sample: Any, seed: Any) -> None:
+    def _open(self, sample: Any, seed: Any) -> Stepper:
         if self.stepper:
             self.stepper.close()
-        self.stepper = Stepper(self._pipeline, self.audit.samples[sample : sample + 1], int(seed))
+        self.stepper = Stepper(self._pipeline, self.audit.samples, int(seed), first=int(sample))
         self.children = (self.panel, self._chart, self.stepper)
+        return self.stepper
 
     def _with_trouble(self, runs: pd.DataFrame) -> pd.DataFrame:
         lost = (runs["boxes_in"] - runs["boxes_out"]).fillna(0) > 0
@@ -100,6 +106,8 @@ class AuditViewer(ChartedViewer):
         return table
 
     def _chart_of(self, measure: str) -> Any:
+        if self._paths.empty:
+            raise TfExploreError("No run was finished, so there is nothing to chart.")
         paths = self._paths.nlargest(_BARS, measure)
         rates, low, high = (100 * paths[name] for name in (measure, f"{measure}_low", f"{measure}_high"))
         names = [self._words[path] for path in paths["path"]]
@@ -113,7 +121,7 @@ class AuditViewer(ChartedViewer):
         part = f"; the first {_BARS} of {len(self._paths)} paths" if len(self._paths) > _BARS else ""
         title = f"{_CHARTS[measure]} (%), with 95% intervals{part}"
         chart = ranking(names, rates.tolist(), title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})
-        return chart.update_xaxes(range=[0, 1.05 * high.max() if len(high) else 1])
+        return chart.update_xaxes(range=[0, 1.05 * high.max()])
 
 
 def _in_words(words: Iterable[PathWord]) -> str:
@@ -123,7 +131,7 @@ def _in_words(words: Iterable[PathWord]) -> str:
 
 def _headline(audit: Audit, pipeline: Pipeline) -> Headline:
     summary = audit.summary()
-    cards = [("Runs", f"{summary['runs']:,}", f"on {counted(len(audit.samples), 'sample')}")]
+    cards = [("Runs", f"{summary['runs']:,}", f"on {audit.coverage}")]
     for name, title in (
         ("no_box", "No box left"),
         ("boxes_lost", "Boxes lost"),

@@ -1,5 +1,6 @@
 """A run along each of a pipeline's paths."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfexplore.augment.model import Picks
@@ -22,10 +23,10 @@ class Card(NamedTuple):
     problem: str | None
 
 
-def gallery(pipeline: Pipeline, sample: Sample, seed: int) -> list[Card]:
+def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> list[Card]:
     plan, cards = pipeline.plan, []
     for picks in list_paths(plan.outline, _GALLERY_PATHS):
-        trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True))
+        trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True, partners=partners))
         probability = path_probability(plan, picks)
         chance = "data decides" if probability is None else percent(probability)
         cards.append(Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem))

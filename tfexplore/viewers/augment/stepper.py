@@ -7,6 +7,8 @@ from typing import Any
 import traitlets
 
 from tfexplore.augment import forcing
+from tfexplore.augment.checks import findings_from
+from tfexplore.augment.checks.evidence import PipelineFinding
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
@@ -15,11 +17,12 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import Samples
+from tfexplore.samples.sequence import Samples, loaded_partners
 from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.augment.gallery import Card, attempt, gallery
 from tfexplore.viewers.augment.state import CardView, DialView, GalleryView, RunView, SampleMenu, StepView
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.charted import FindingView
 from tfexplore.viewers.previews import render
 from tfexplore.wording import number, percent
 
@@ -35,7 +38,7 @@ class Stepper(Viewer):
     """
 
     script = "stepper"
-    pieces = ("stages", "diagram", "samples", "run", "current", "gallery")
+    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings")
 
     step = traitlets.Int(0)
 
@@ -45,19 +48,24 @@ class Stepper(Viewer):
         samples: Samples,
         seed: int = 0,
         force: Mapping[str, object] | None = None,
+        first: int = 0,
     ) -> None:
         super().__init__()
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
         self.forced = self._picks(force or {})
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
-        self._listed: list[Sample | int] = list(range(min(len(samples), _LISTED_SAMPLES)))
-        self._names = [samples.name(index) for index in range(len(self._listed))]
+        indices = list(dict.fromkeys([*range(min(len(samples), _LISTED_SAMPLES)), first]))
+        self._listed: list[Sample | int] = [*indices]
+        self._names = [samples.name(index) for index in indices]
+        self._shows_misfits = False
         self._chosen = 0
+        self._partners: list[Sample] = []
         self._loaded: Sample | None = None
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=_stage_views(pipeline))
         with self.reporting():
-            self.choose_sample(0)
+            self.publish(findings=finding_views_of(pipeline))
+            self.choose_sample(indices.index(first))
 
     def description(self) -> str:
         return f"Augmentation stepper: {self.pipeline!r}"
@@ -65,22 +73,48 @@ class Stepper(Viewer):
     def preview(self) -> str:
         steps = self.trace.steps if self.trace else []
         frames = [(pictures.with_boxes_drawn(step, 180), step.title, "") for step in steps]
-        return render("pictures", title=self.pipeline.description, frames=frames, notes=[self.panel.problem])
+        return render(
+            "pictures",
+            title=self.pipeline.description,
+            frames=frames,
+            notes=[self.panel.problem],
+            findings=self.panel.findings or [],
+        )
 
     @action
     def choose_sample(self, index: int) -> None:
-        self._chosen, self._loaded, self.pins = index, None, {}
+        self._choose(index)
         self._run()
+
+    @action
+    def open_finding(self, index: int) -> None:
+        """Show the run that proves one of the findings at the top."""
+        self.show_proof(findings_from(self.pipeline.evidence)[index])
+
+    def show_proof(self, finding: PipelineFinding) -> None:
+        if proof := finding.proof:
+            self._choose(self._index_of(proof.sample) if proof.sample else self._chosen)
+            self.seed, self.forced, self._shows_misfits = proof.seed, dict(proof.picks), proof.sample is not None
+            self._run(next((step.id for step in self.pipeline.plan.steps if step.node == finding.node), None))
 
     @action
     def upload(self, name: str, content: bytes) -> None:
         self.add_sample(Sample(Source(name, content), name=name).loaded())
 
     def add_sample(self, sample: Sample) -> None:
+        self.choose_sample(self._index_of(sample))
+
+    def _index_of(self, sample: Sample) -> int:
         if sample not in self._listed:
             self._listed.append(sample)
             self._names.append(sample.name or f"image {len(self._listed)}")
-        self.choose_sample(self._listed.index(sample))
+        return self._listed.index(sample)
+
+    def _choose(self, index: int) -> None:
+        self._chosen, self._loaded, self.pins, self._shows_misfits = index, None, {}, False
+        listed = self._listed[index]
+        others = self.samples.partners_of(listed) if isinstance(listed, int) else self.samples[:3]
+        self._partners = loaded_partners(others) if self.pipeline.plan.mixes_images else []
 
     @action
     def reseed(self, seed: int | None = None) -> None:
@@ -134,7 +168,7 @@ class Stepper(Viewer):
 
     @action
     def show_gallery(self) -> None:
-        cards = [_card_view(card) for card in gallery(self.pipeline, self._sample(), self.seed)]
+        cards = [_card_view(card) for card in gallery(self.pipeline, self._sample(), self.seed, self._partners)]
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
     @traitlets.observe("step")
@@ -161,7 +195,14 @@ class Stepper(Viewer):
 
     def _run(self, step_id: str | None = None) -> None:
         self.publish(samples=SampleMenu(names=list(self._names), chosen=self._chosen), gallery=None)
-        request = Request(self.seed, self.forced, self.pins, with_steps=True)
+        request = Request(
+            self.seed,
+            self.forced,
+            self.pins,
+            with_steps=True,
+            partners=self._partners,
+            shows_misfits=self._shows_misfits,
+        )
         self.trace, problem = attempt(self.pipeline, self._sample(), request)
         ids = [step.id for step in self.trace.steps]
         run = RunView(
@@ -191,6 +232,13 @@ def _step_view(step: Step) -> StepView:
         dials=[DialView(name=d.name, value=d.value, low=d.low, high=d.high, isWhole=d.is_whole) for d in step.dials],
         params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
     )
+
+
+def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
+    findings = findings_from(pipeline.evidence)
+    return [
+        FindingView(rule=each.rule, amount=each.rule, message=each.message, remedy=each.remedy) for each in findings
+    ]
 
 
 def _card_view(card: Card) -> CardView:

@@ -42,10 +42,10 @@ export function onChartClick(el, onclick) {
 }
 
 /** A list that follows the "findings" piece. `choose` gets the index of a clicked finding. */
-export function findingList(kernel, hint, choose) {
+export function findingList(kernel, hint, choose, none = "No findings.") {
   const holder = h("div", { class: "tfx-findings" });
-  const view = ({ amount, message, remedy }, index) => button(
-    [h("b", { title: "What is at stake" }, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
-  kernel.watch(["findings"], (findings) => fill(holder, findings.length ? findings.map(view) : h("small", {}, "No findings.")));
+  const view = ({ rule, amount, message, remedy }, index) => button(
+    [h("b", { title: rule }, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
+  kernel.watch(["findings"], (findings) => fill(holder, findings && (findings.length ? findings.map(view) : h("small", {}, none))));
   return holder;
 }

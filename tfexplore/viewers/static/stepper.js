@@ -1,5 +1,6 @@
 // The stepper: the branch diagram, the current step beside the one before, the filmstrip and the gallery.
 import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.js";
+import { findingList } from "./charted.js";
 import { connect, onKeys } from "./kernel.js";
 import { photo } from "./photo.js";
 import { railroad } from "./railroad.js";
@@ -136,7 +137,8 @@ function render({ model, el }) {
   }
 
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
-  fill(el, bar, kernel.banner, stepping, gallery, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
+  const findings = findingList(kernel, "Show the run that proves it", (number) => (showTab("steps"), kernel.send("open_finding", number)), "Checked on test pictures: no findings.");
+  fill(el, findings, bar, kernel.banner, stepping, gallery, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run"], drawBar);
   kernel.watch(["gallery"], drawGallery);

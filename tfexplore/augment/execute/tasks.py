@@ -1,0 +1,129 @@
+"""What a Pipeline asks of a worker. Every task carries its plan, so that any worker can take it."""
+
+import pickle
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from tfexplore.augment import forcing
+from tfexplore.augment.audit.rows import RunRow, Task
+from tfexplore.augment.examination import Examination
+from tfexplore.augment.execute.audit_runs import measured
+from tfexplore.augment.execute.effect_trial import confirmed_effects
+from tfexplore.augment.execute.examining import examination_of
+from tfexplore.augment.execute.feeding import Feed
+from tfexplore.augment.execute.marker_trial import MarkerTrial
+from tfexplore.augment.execute.readout import Boxes, RunReadout
+from tfexplore.augment.execute.runner import Runner
+from tfexplore.augment.model import Plan
+from tfexplore.augment.step_kinds import Effect
+from tfexplore.augment.trace import Request, StoppedError, Trace
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Array
+from tfexplore.runtime.tensorflow import kernels
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import loaded_partners
+
+
+class _Prepared:
+    """What is worked out once for each plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.runner = plan, Runner(plan)
+        self.trial = MarkerTrial(self.runner)
+
+    def feed(self, sample: Sample, partners: Sequence[Sample] = ()) -> Feed:
+        return self.runner.feed(sample, self.trial.tracking_for(sample), partners)
+
+
+@lru_cache(maxsize=8)
+def _prepared(pickled_plan: bytes) -> _Prepared:
+    prepared = _Prepared(pickle.loads(zlib.decompress(pickled_plan)))
+    if not prepared.plan.runs_python:
+        kernels.tune_process()
+    return prepared
+
+
+def confirm_effects(pickled_plan: bytes) -> dict[str, Effect]:
+    return confirmed_effects(_prepared(pickled_plan).trial)
+
+
+def examine(pickled_plan: bytes) -> Examination:
+    return examination_of(_prepared(pickled_plan).trial)
+
+
+def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
+    prepared, rows = _prepared(pickled_plan), []
+    for position, (index, seeds) in enumerate(task.runs):
+        try:
+            partners = loaded_partners(task.partners[position]) if task.partners else []
+            feed = prepared.feed(task.samples[position].loaded(), partners)
+        except TfExploreError as error:
+            rows += [RunRow(index, seed, error=str(error)) for seed in seeds]
+        else:
+            rows += [measured(RunRow(index, seed), prepared.runner, feed) for seed in seeds]
+    return rows
+
+
+def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
+    prepared = _prepared(pickled_plan)
+    plan, runner = prepared.plan, prepared.runner
+    feed, forced = prepared.feed(sample, request.partners), forcing.resolve(plan, request.force)
+    follows_boxes = plan.boxes and sample.labels is not None and not feed.feeds_labels
+    if request.with_steps or request.draws or follows_boxes:
+        readout = runner.execute(feed, request.seed, forced, request.draws)
+    else:
+        readout = runner.execute_quickly(feed, request.seed, forced)
+    if readout.stopped_by() and runner.selectors.keys() & readout.execution.draws.keys():
+        # A branch for portraits can fail on a landscape that was forced into it.
+        turned = runner.execute(prepared.feed(_turned(sample), request.partners), request.seed, forced, request.draws)
+        if not turned.stopped_by():
+            turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
+            readout = turned
+    readout.shows_misfits = request.shows_misfits
+    if blocker := readout.stopped_by():
+        raise StoppedError(blocker.node, blocker.reason, _trace(readout, request.seed, with_steps=True))
+    return _trace(readout, request.seed, request.with_steps)
+
+
+def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
+    plan, feed = readout.plan, readout.feed
+    steps = readout.steps() if with_steps else []
+    image, boxes, picks = readout.image(plan.image.output), readout.final_boxes(), readout.picks(plan.outline)
+    notes = list(feed.notes)
+    for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
+        if port and getattr(feed.sample, name) is not None and (blocker := readout.blocker(port.output)):
+            notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")
+    return Trace(
+        image=steps[-1].image if image is None else image,
+        boxes=boxes.values if boxes else None,
+        labels=_final_labels(readout, boxes),
+        masks=readout.final_masks(),
+        seed=seed,
+        choices=plan.choices(picks),
+        picks=picks,
+        draws=readout.execution.draws,
+        notes=notes,
+        fetch_steps=steps.copy,
+    )
+
+
+def _final_labels(readout: RunReadout, boxes: Boxes | None) -> Array | None:
+    plan = readout.plan
+    made = readout.read(plan.labels.output) if plan.labels and readout.feed.feeds_labels else None
+    if made is None:
+        return readout.labels(boxes.kept if boxes else None)
+    if "N" in plan.image.layout and made.ndim > (1 if plan.boxes else 0):
+        made = made[0]
+    if boxes and made.ndim:
+        return made[boxes.rows] if len(made) > boxes.rows.max(initial=-1) else readout.labels(boxes.kept)
+    return made
+
+
+def _turned(sample: Sample) -> Sample:
+    boxes = None if sample.boxes is None else np.abs(sample.boxes[:, [3, 0, 1, 2]] - [1, 0, 1, 0])
+    masks = None if sample.masks is None else np.rot90(sample.masks, axes=(1, 2))
+    return replace(sample, image=np.rot90(sample.image), boxes=boxes, masks=masks)

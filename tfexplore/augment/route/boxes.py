@@ -1,0 +1,146 @@
+"""Proposes which input holds the image's boxes, and where they may leave. The marker trial decides."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tfexplore.augment.model import BoxPlan
+from tfexplore.augment.route.companions import Companions
+from tfexplore.augment.route.route import Route
+from tfexplore.graph import op_types
+from tfexplore.graph.op_types import OpSet
+from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.program.allowed import refusal
+from tfexplore.program.flow import SOURCES, Flow
+from tfexplore.program.program import Op
+from tfexplore.samples.box_formats import FORMATS, BoxFormat, Size
+
+_ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # as of a box's size against an anchor's
+_WIDTHS = (4, 5, 6)  # a class and a weight may follow the corners
+
+
+def find_boxes(companions: Companions, mask: Tensor | None) -> Tensor | None:
+    """The likeliest: one that the image's draws act on, and then one that has the form of boxes for certain."""
+    flow = companions.flow
+    proposals = []
+    for tensor in (tensor for tensor in companions.side_data if tensor != mask):
+        is_steered = companions.is_steered(tensor)
+        if _has_box_form(tensor, flow) and (is_steered or companions.result_from(tensor)):
+            proposals.append((is_steered, not _is_guess(tensor, companions), tensor))
+        elif _is_shapeless(tensor, flow) and (is_steered or flow.program[tensor].type == op_types.RAGGED_UNPACK):
+            proposals.append((False, False, tensor))
+    return max(proposals, key=lambda proposal: proposal[:2])[2] if proposals else None
+
+
+def plan_boxes(
+    companions: Companions, entry: Tensor, examples: Mapping[Tensor, Array], given: BoxFormat | None
+) -> BoxPlan:
+    flow = companions.flow
+    later = flow.onward(entry)
+    reached = flow.onward(entry, stop_at={op.name for op in flow.in_order(later) if _encodes(op, flow)})
+    if results := [result for result in companions.results if result.node in later]:
+        reached &= companions.way(entry, results)
+    ends = [tensor for tensor in companions.settled(reached) if _may_be_boxes(tensor, flow)]
+    rows = _example_rows(entry, flow, examples)
+    size = _example_size(companions.route)
+    possible = [each for each in FORMATS if rows is None or each.could_be_that_of(rows, size)]
+    is_confirmed = given is not None or (rows is not None and bool(possible))
+    return BoxPlan(
+        ends=[*reversed(ends), entry],
+        sources={name: flow.carried(flow.program.ops[name]) for name in companions.way(entry, ends)},
+        formats=[given] if given else possible or FORMATS,
+        is_format_given=given is not None,
+        is_single=_is_single(entry, companions),
+        is_guess=_is_guess(entry, companions) and not is_confirmed,
+    )
+
+
+def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
+    program = flow.program
+    shape, op, dtype = program.shape(tensor), program[tensor], program.dtype(tensor) or ""
+    if not dtype.startswith(("float", "int")):
+        return False
+    if shape is not None and (len(shape) < 2 or shape[-1] is not None):
+        is_given = op.type in SOURCES
+        if not (is_given or dtype.startswith("float")) or not 0 < len(shape) < 4:
+            return False
+        if len(shape) == 1:
+            return is_given and shape == (4,) and dtype.startswith("float")
+        return shape[-1] in _WIDTHS if is_given else shape[-1] == 4
+    if not dtype.startswith("float"):
+        return False
+    if op.type == op_types.RAGGED_UNPACK:  # which hides its shape, but a later op may tell
+        later = (program.shape(each.output) for each in flow.in_order(flow.onward(tensor)))
+        return any(shape is not None and shape[1:][-1:] == (4,) for shape in later) or _is_split_in_four(tensor, flow)
+    if op.type == "Reshape":
+        return (flow.constants.entries(op.inputs[1]) or [])[-1:] == [4]
+    if op.type == "Transpose":
+        return _joins_four(program[op.inputs[0]])
+    readers = [reader for reader, _ in program.readers_of(tensor)]
+    is_split = any(map(_splits_in_four, readers))
+    return is_split or (_joins_four(op) and not any(reader.type == "Transpose" for reader in readers))
+
+
+def _is_split_in_four(tensor: Tensor, flow: Flow) -> bool:
+    return any(_splits_in_four(op) or _joins_four(op) for op in flow.in_order(flow.onward(tensor)))
+
+
+def _splits_in_four(op: Op) -> bool:
+    return bool(op.attr("num_split", op.attr("num")) == 4)
+
+
+def _joins_four(op: Op) -> bool:
+    return op.type in op_types.JOINS and op.attr("N") == 4
+
+
+def _is_shapeless(tensor: Tensor, flow: Flow) -> bool:
+    shape, op = flow.program.shape(tensor), flow.program[tensor]
+    is_given = op.type in SOURCES or op.type == op_types.RAGGED_UNPACK
+    is_open = shape is None or (len(shape) == 2 and shape[-1] is None)
+    return is_given and is_open and (flow.program.dtype(tensor) or "").startswith("float")
+
+
+def _is_single(entry: Tensor, companions: Companions) -> bool:
+    shape, route = companions.program.shape(entry), companions.route
+    image_shape = route.entry.shape or ()
+    if shape is None or companions.program[entry].type not in SOURCES:
+        return False
+    return len(shape) == 1 or (len(shape) == 2 and len(image_shape) == 4 and shape[0] == image_shape[0])
+
+
+def _is_guess(entry: Tensor, companions: Companions) -> bool:
+    """One row for each image may be four classes, and a wider row may be anything."""
+    shape = companions.program.shape(entry)
+    is_wide = bool(shape and shape[-1] not in (4, None))
+    return is_wide or _is_single(entry, companions) or not _has_box_form(entry, companions.flow)
+
+
+def _may_be_boxes(tensor: Tensor, flow: Flow) -> bool:
+    shape, dtype = flow.program.shape(tensor), flow.program.dtype(tensor) or "float32"
+    has_form = shape is None or (0 < len(shape) < 4 and shape[-1] in (*_WIDTHS, None))
+    return has_form and dtype.startswith(("float", "int")) and not refusal(flow.program[tensor].type)
+
+
+def _encodes(op: Op, flow: Flow) -> bool:
+    """Whether the op makes training targets of boxes: by a logarithm, or against a table of anchors."""
+    if op.type not in op_types.ELEMENTWISE:
+        return op.type in _ENCODING
+    return any(len(flow.constants.numbers(tensor) or ()) > max(_WIDTHS) for tensor in op.inputs)
+
+
+def _example_rows(entry: Tensor, flow: Flow, examples: Mapping[Tensor, Array]) -> Array | None:
+    """Real boxes from the data set, without padding and without rows of 0 and 1, which may be classes."""
+    op, shape = flow.program[entry], flow.program.shape(entry)
+    values = examples.get(flow.program.origin(op.inputs[0]) if op.type == op_types.RAGGED_UNPACK else entry)
+    width = (shape or (4,))[-1] or 4
+    if values is None or values.size % width or (values.ndim > 1 and values.shape[-1] != width):
+        return None
+    rows = values.reshape(-1, width)[:, :4]
+    rows = rows[(np.ptp(rows, axis=1) > 0) & ~np.isin(rows, (0, 1)).all(axis=1)]
+    return rows if len(rows) else None
+
+
+def _example_size(route: Route) -> Size | None:
+    sizes = dict(zip(route.layouts[route.entry.tensor.node], route.entry.shape or (), strict=False))
+    height, width = sizes.get("H"), sizes.get("W")
+    return (height, width) if height and width else None

@@ -1,0 +1,31 @@
+"""Python callbacks, such as tf.numpy_function. Each result gets an op of its own, so that it can be followed."""
+
+from tfexplore.graph import op_types
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor
+from tfexplore.program.program import Op, Program, origin
+
+
+def separate_results(ops: dict[str, Op]) -> None:
+    """Which input a result was made from cannot be seen, so we take them in order. The marker trial checks that."""
+    results: dict[Tensor, Op] = {}
+    for call in [op for op in ops.values() if op.is_python_transform]:
+        given = call.inputs
+        if len(given) > len(call.dtypes):
+            given = [tensor for tensor in given if ops[origin(ops, tensor).node].type != "Const"]
+        for port, (source, dtype) in enumerate(zip(given, call.dtypes, strict=False)):
+            result = Op(f"{call.name}/result_{port}", op_types.CALLBACK_RESULT, [source, Tensor(call.name, port)])
+            result.proto.attr["T"].type = DTYPE_NUMBERS.get(dtype or "", 0)
+            results[Tensor(call.name, port)] = result
+    if not results:
+        return
+    for op in ops.values():
+        op.inputs = [results[tensor].output if tensor in results else tensor for tensor in op.inputs]
+    for result in results.values():
+        result.inputs[0] = results[result.inputs[0]].output if result.inputs[0] in results else result.inputs[0]
+        ops[result.name] = result
+
+
+def followed(tensor: Tensor, program: Program) -> Tensor:
+    """The tensor that stands for a callback's output; any other tensor is itself."""
+    results = (op.output for op, index in program.readers_of(tensor) if op.type == op_types.CALLBACK_RESULT and index)
+    return next(results, tensor)

@@ -1,0 +1,212 @@
+"""A data set's chained map functions as one Program, with the model that it feeds if there is one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from tfexplore import limits
+from tfexplore.graph import op_types
+from tfexplore.graph.structure import Node, Structure
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Shape, Tensor
+from tfexplore.graph.wiring import in_dependency_order, reach
+from tfexplore.program.examples import examples_in
+from tfexplore.program.lowering import Lowering
+from tfexplore.program.program import Program
+from tfexplore.program.tf_data import BATCHING, KEEPING_ELEMENTS, MAPS, inputs_of, passes_elements, stage_name
+
+_MODEL = "model/"
+
+
+@dataclass
+class ChainedMaps:
+    program: Program
+    examples: dict[Tensor, Array]  # real values of the inputs, where the graph holds some
+    cached_by: dict[str, str]  # for each op whose result is cached, the stage that does that
+    batching: list[str]  # the ops that stand for a batch() between two maps
+
+
+class _Component(NamedTuple):
+    """One tensor of a data set's elements."""
+
+    tensor: Tensor | None  # None until a map has read it
+    example: Array | None = None
+
+
+def chained_maps(chain: list[Node], model: Structure | None = None) -> Iterator[ChainedMaps]:
+    """One for each stretch of the chain whose elements can be followed. The model reads the last."""
+    ends = [stage for stage, after in pairwise(chain) if not passes_elements(after)]
+    for end in [*ends, chain[-1]]:
+        is_last = end is chain[-1]
+        flattening = _Flattening(end, later=chain[chain.index(end) + 1 :])
+        if flattening.maps or is_last:
+            yield flattening.finish(model if is_last else None)
+
+
+class _Flattening:
+    def __init__(self, end: Node, later: list[Node]) -> None:
+        self.end, self.lowering = end, Lowering()
+        self.examples: dict[Tensor, Array] = {}
+        self.cached_by: dict[str, str] = {}
+        self.batching: list[str] = []
+        self.later_cache = next((stage.name for stage in later if stage_name(stage) == "Cache"), None)
+        self.maps = _maps_behind(end)
+        self.unprefixed = _unprefixed_map(self.maps)
+        self.times_inlined: Counter[str] = Counter()
+
+    def finish(self, model: Structure | None) -> ChainedMaps:
+        last = self.end
+        # Batching after the last map does nothing to an image, unless a model then needs the batch.
+        while model is None and stage_name(last) in (*BATCHING, "Unbatch", *KEEPING_ELEMENTS) and last not in self.maps:
+            if not passes_elements(last):
+                break
+            if stage_name(last) == "Cache":
+                self.later_cache = last.name
+            last = inputs_of(last)[0]
+        components = self.components(last, batches=model is not None)
+        if self.later_cache:
+            self.cached_by = dict.fromkeys(self.lowering.names, self.later_cache) | self.cached_by
+        results = [self.tensor_of(component, last, index) for index, component in enumerate(components)]
+        if model is not None:
+            results = self.feed(model, results)
+        self.lowering.emit("_results", op_types.RESULTS, *results)
+        return ChainedMaps(self.lowering.program(), self.examples, self.cached_by, self.batching)
+
+    def components(self, stage: Node, batches: bool = True, depth: int = 0) -> list[_Component]:
+        """Adds all that makes a stage's elements."""
+        name = stage_name(stage)
+        if not passes_elements(stage) or depth > 5 * limits.NESTING:
+            return [_Component(None, example) for example in examples_in(stage)]
+        before = set(self.lowering.names) if name == "Cache" else set()
+        sides = inputs_of(stage) if name == "Zip" else inputs_of(stage)[:1]
+        components = [component for side in sides for component in self.components(side, depth=depth + 1)]
+        if name == "Cache":
+            self.cached_by = dict.fromkeys(set(self.lowering.names) - before, stage.name) | self.cached_by
+        if stage in self.maps:
+            components = self.mapped(stage, components)
+        if batches and name in (*BATCHING, "Unbatch"):
+            components = [self.rebatched(stage, component) for component in components]
+        return components
+
+    def mapped(self, stage: Node, components: list[_Component]) -> list[_Component]:
+        graph, function = stage.graph, stage.graph.functions[stage.calls[0]]
+        self.times_inlined[stage.name] += 1
+        prefix = "" if stage is self.unprefixed else f"{stage.name}/"
+        if self.times_inlined[stage.name] > 1:  # a data set that is zipped with itself
+            prefix = f"{stage.name}_{self.times_inlined[stage.name]}/"
+        captured = stage.sources[1 : 1 + len(stage.attr("Targuments", []))]
+        arguments: list[Tensor | None] = []
+        for index, name in enumerate(function.arguments[: len(function.arguments) - len(captured)]):
+            tensor, example = components[index] if index < len(components) else _Component(None)
+            if tensor is None and example is not None:
+                self.examples[Tensor(prefix + name)] = example
+            # Old functions do not record their arguments' shapes, but the data set that feeds them does.
+            if tensor is None and function[name].shape is None:
+                tensor = self.argument(prefix + name, function[name].dtype, inputs_of(stage)[0], index)
+            arguments.append(tensor)
+        arguments += [_captured(self.lowering, graph.by_name.get(tensor.node)) for tensor in captured]
+        return [_Component(tensor) for tensor in self.lowering.inline(function, prefix, arguments)]
+
+    def argument(self, name: str, dtype: str | None, stage: Node, index: int) -> Tensor:
+        """An input that takes one component of a stage's elements."""
+        op = self.lowering.emit(name, op_types.ARGUMENT)
+        op.proto.attr["T"].type = DTYPE_NUMBERS.get(dtype or "", 0)
+        if index < len(stage.attr("output_shapes", [])):
+            op.proto.attr["shape"].shape.CopyFrom(stage.proto.attr["output_shapes"].list.shape[index])
+        return op.output
+
+    def tensor_of(self, component: _Component, stage: Node, index: int) -> Tensor:
+        if component.tensor:
+            return component.tensor
+        dtype = dict(enumerate(_types_of(stage))).get(index)
+        tensor = self.argument(f"{stage.name}/element_{index}", dtype, stage, index)
+        if component.example is not None:
+            self.examples[tensor] = component.example
+        return tensor
+
+    def rebatched(self, stage: Node, component: _Component) -> _Component:
+        """Batching as one image sees it: a leading axis of length 1 comes or goes."""
+        if component.tensor is None:
+            return component
+        adds = stage_name(stage) != "Unbatch"
+        op = self.lowering.emit(f"{stage.name}/element", "Pack" if adds else "Unpack", component.tensor)
+        op.proto.attr["N" if adds else "num"].i = 1
+        if adds:
+            self.batching.append(op.name)
+        return _Component(op.output)
+
+    def feed(self, model: Structure, results: list[Tensor]) -> list[Tensor]:
+        """The results, with the model's outputs in place of the images."""
+        shapes: list[Shape | None] = self.end.attr("output_shapes", [])
+        ranks = [len(shape or ()) for shape in shapes]
+        if not ranks or not (inputs := model_inputs(model)):
+            return results
+        index = ranks.index(max(ranks))
+        images, wanted = results[index], inputs[0]
+        if ranks[index] == 3 and len(wanted.shape or ()) == 4:
+            batch = self.lowering.emit(f"{_MODEL}batch", "Pack", images)
+            batch.proto.attr["N"].i = 1
+            images = batch.output
+        if (given := _types_of(self.end)[index]) != wanted.dtype:
+            cast = self.lowering.emit(f"{_MODEL}cast", "Cast", images)
+            cast.proto.attr["SrcT"].type = DTYPE_NUMBERS[given]
+            cast.proto.attr["DstT"].type = DTYPE_NUMBERS[wanted.dtype or "float32"]
+            images = cast.output
+        self.lowering.connect(_MODEL + wanted.name, images)
+        self.lowering.add(wanted.graph, _MODEL)
+        outputs = wanted.graph.returns or [Tensor(name) for name in model.packaging.served("outputs")[:1]]
+        return [*(Tensor(_MODEL + name, port) for name, port in outputs), *results[:index], *results[index + 1 :]]
+
+
+def model_inputs(model: Structure) -> list[Node]:
+    """Of the model as it trains, where that differs from how it predicts."""
+    part = model.functions.get(model.packaging.training or "", model)
+    names = part.arguments or model.packaging.served("inputs") or model.of_any(op_types.PLACEHOLDERS)
+    nodes = (part[name] for name in names)
+    return [node for node in nodes if node.dtype != "resource" and (node.shape is None or len(node.shape) >= 3)]
+
+
+def _types_of(stage: Node) -> list[str]:
+    types: list[str] = stage.attr("output_types", stage.attr("Toutput_types", []))
+    return types
+
+
+def _maps_behind(end: Node) -> list[Node]:
+    """The last first."""
+    stages = in_dependency_order([end], lambda stage: inputs_of(stage) if passes_elements(stage) else [])
+    return [stage for stage in reversed(stages) if stage_name(stage) in MAPS and stage.calls and passes_elements(stage)]
+
+
+def _unprefixed_map(maps: list[Node]) -> Node | None:
+    """A map that stands alone keeps its nodes' own names. Draws follow from names, so one that draws comes first."""
+
+    def neighbours(stage: Node) -> list[Node]:
+        return inputs_of(stage) if passes_elements(stage) and stage_name(stage) != "Zip" else []
+
+    def draws(stage: Node) -> bool:
+        return stage.graph.functions[stage.calls[0]].runs_any(op_types.DRAWS)
+
+    behind = {stage: reach([stage], neighbours).intersection(maps) for stage in maps}
+    alone = [stage for stage in maps if len(behind[stage]) == sum(stage in others for others in behind.values()) == 1]
+    return max(alone, key=draws, default=None)
+
+
+def _captured(lowering: Lowering, node: Node | None) -> Tensor | None:
+    """A constant; or a variable with its first value, as a Keras layer's seed has."""
+    if node is None:
+        return None
+    if node.op == "Identity" and node.sources and node.controls:
+        handle, assignment = (node.graph.by_name.get(name) for name in node.inputs[:2])
+        value = node.graph.by_name.get(assignment.inputs[-1]) if assignment and assignment.inputs else None
+        if handle and handle.op == "VarHandleOp" and value and value.op == "Const":
+            variable = _copy(lowering, handle)
+            lowering.emit(f"{variable.node}/Assign", "AssignVariableOp", variable, _copy(lowering, value))
+            return variable
+    return _copy(lowering, node) if node.op == "Const" else None
+
+
+def _copy(lowering: Lowering, node: Node) -> Tensor:
+    op = lowering.emit(f"_captured/{node.name}", node.op)
+    op.proto, op.node = node.proto, node
+    return op.output
