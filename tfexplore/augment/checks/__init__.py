@@ -4,25 +4,20 @@ from collections.abc import Callable, Iterator
 
 from tfexplore.augment.checks import (
     adrift,
-    boxes_not_flipped,
     cached_augmentation,
     constant_seed,
-    failed_runs,
     fixed_flip,
-    flat_image,
     live_in_serving,
-    lost_boxes,
     mask_interpolated,
     no_augmentation,
-    no_effect,
     not_checked,
-    out_of_range,
     scaled_twice,
     shared_draw,
     step_faults,
-    tiny_boxes,
 )
 from tfexplore.augment.checks.evidence import AuditedRuns, Evidence, PipelineFinding
+from tfexplore.augment.checks.in_a_run import boxes_not_flipped, flat_image, no_effect, out_of_range
+from tfexplore.augment.checks.over_an_audit import failed_runs, lost_boxes, tiny_boxes
 from tfexplore.augment.examination import Fault
 from tfexplore.augment.trace import Step
 

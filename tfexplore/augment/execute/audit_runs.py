@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tfexplore.augment.audit.rows import RunRow, path_name
 from tfexplore.augment.checks import first_fault
-from tfexplore.augment.checks.tiny_boxes import count_tiny
+from tfexplore.augment.checks.over_an_audit.tiny_boxes import count_tiny
 from tfexplore.augment.execute.feeding import Feed
 from tfexplore.augment.execute.runner import Runner
 from tfexplore.augment.step_kinds import StepKind

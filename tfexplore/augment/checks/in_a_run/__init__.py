@@ -1,0 +1,1 @@
+"""Faults that the steps of a single run show."""
