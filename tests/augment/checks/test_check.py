@@ -4,13 +4,14 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.augment.checks import pipelines
+from tests.augment.checks.more_pipelines import CASES
 from tests.truth import graph_around
 from tfexplore.cli import main
 
 
-@pytest.mark.parametrize("name", pipelines.CASES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_pipeline_gets_its_findings_and_no_others(name):
-    build, rules = pipelines.CASES[name]
+    build, rules = CASES[name]
     findings = tx.check(build())
     assert list(findings.columns) == ["rule", "node", "message", "remedy"]
     assert set(findings["rule"]) == set(rules.split()), findings["message"].tolist()
