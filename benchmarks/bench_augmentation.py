@@ -6,9 +6,11 @@ import numpy as np
 import psutil
 import tensorflow as tf
 from PIL import Image
+from tensorflow.python.framework.function_def_to_graph import function_def_to_graph_def
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
+from tests.augment.checks.more_pipelines import CASES
 from tests.truth import graph_def_of
 from tfexplore.worker import worker
 
@@ -19,7 +21,7 @@ OUTPUTS = ["Merge:0", "Merge_1:0", "Merge_2:0"]
 def results() -> Iterator[Result]:
     pipeline = tx.load_pipeline(corpus("core/ssd_train.pbtxt"))
     image = np.asarray(Image.open(tx.examples.astronaut))
-    session = _session(pipeline.graph)
+    session = _session(graph_def_of(pipeline.graph), [name[:-2] for name in OUTPUTS])
     feeds = {"IteratorGetNext:8": image, "IteratorGetNext:2": BOXES, "IteratorGetNext:3": LABELS}
     ours, stepped, plain = median_ms(
         lambda: [pipeline.run(image, BOXES, LABELS, seed=seed) and None for seed in range(50)],
@@ -35,10 +37,32 @@ def results() -> Iterator[Result]:
         repeats=3,
     )
     yield Result("An audit on one worker, against a Session loop, per run", audit / 500, loop / 500, "ms", at_most=3)
+    yield _imagenet_audit(image)
+    yield _slowest_check()
     one, two = median_ms(*(partial(pipeline.audit, sample, 24_000, workers=n) for n in (1, 2)), repeats=1, warm=False)
     yield Result("Audit throughput of two workers, against one", 24e6 / two, 24e6 / one, "runs/s", at_least=1.6)
     few, many = (_worker_mb_after(pipeline, count) for count in (100, 1000))
     yield Result("Worker memory after 1,000 samples, against 100", many, few, "MB", at_most=1.1)
+
+
+def _imagenet_audit(image: np.ndarray) -> Result:
+    pipeline = tx.load_pipeline(corpus("core/imagenet_pipeline.pbtxt"))
+    port, functions = pipeline.plan.image, graph_def_of(pipeline.graph).library.function
+    [function] = [each for each in functions if each.signature.name == pipeline.plan.steps[0].function]
+    body, _ = function_def_to_graph_def(function)
+    session, feeds = _session(body, [port.output.node]), {f"{port.entry.node}:0": image}
+    audit, loop = median_ms(
+        lambda: pipeline.audit(image, runs=300, workers=1),
+        lambda: [session.run(f"{port.output.node}:0", feeds) is None for _ in range(300)],
+        repeats=3,
+    )
+    return Result("The same for the ImageNet pipeline", audit / 300, loop / 300, "ms", at_most=2)
+
+
+def _slowest_check() -> Result:
+    """Each pipeline is new to the worker, which is already running."""
+    times = [median_ms(partial(tx.check, build()), repeats=1, warm=False)[0] for build, _ in CASES.values()]
+    return Result(f"The slowest `check` of {len(times)} small pipelines", max(times), None, "ms", at_most=3000)
 
 
 def _worker_mb_after(pipeline: tx.Pipeline, samples: int) -> float:
@@ -47,9 +71,9 @@ def _worker_mb_after(pipeline: tx.Pipeline, samples: int) -> float:
     return psutil.Process(worker.call(os.getpid)).memory_info().rss / 1e6
 
 
-def _session(graph: tx.Graph) -> tf.compat.v1.Session:
+def _session(graph_def: tf.compat.v1.GraphDef, outputs: list[str]) -> tf.compat.v1.Session:
     """With TensorFlow's default settings."""
-    part = tf.compat.v1.graph_util.extract_sub_graph(graph_def_of(graph), [name[:-2] for name in OUTPUTS])
+    part = tf.compat.v1.graph_util.extract_sub_graph(graph_def, outputs)
     with tf.Graph().as_default() as imported:
         tf.import_graph_def(part, name="")
     return tf.compat.v1.Session(graph=imported)
