@@ -187,8 +187,8 @@ def seed_drawn_by_numpy_at_tracing():
 
 @case("no-augmentation")
 def python_choice_of_a_step():
-    steps = [lambda image: image_ops.adjust_gamma(image, 0.8), lambda image: image_ops.adjust_contrast(image, 1.2)]
-    return files().map(lambda image: random.choice(steps)(image))
+    steps = [image_ops.adjust_gamma, image_ops.adjust_contrast]
+    return files().map(lambda image: random.choice(steps)(image, 0.8))
 
 
 @case("scaled-twice")

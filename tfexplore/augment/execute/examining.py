@@ -9,8 +9,8 @@ import numpy as np
 
 from tfexplore.augment.checks import first_fault
 from tfexplore.augment.examination import Examination, Gap, Proof
+from tfexplore.augment.execute.marker_runs import Attempt
 from tfexplore.augment.execute.marker_trial import MarkerTrial
-from tfexplore.augment.execute.markers import marker_sample
 from tfexplore.augment.model import Plan
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
@@ -24,7 +24,7 @@ def examination_of(trial: MarkerTrial) -> Examination:
     plan, runs = trial.plan, trial.runs
     boxes, masks = trial.boxes, trial.masks
     exam = Examination(box_drift=boxes.drift, mask_drift=masks.drift, new_mask_values=masks.new_values)
-    sample = replace(marker_sample(runs.size, 0), masks=None)
+    sample = replace(runs.sample(Attempt(0, {})), masks=None)
     feed = runs.runner.feed(sample, boxes.tracking)
     results: dict[tuple[str, int], set[int]] = defaultdict(set)
     gaps: dict[str | None, Gap] = {}

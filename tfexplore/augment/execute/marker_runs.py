@@ -103,7 +103,10 @@ class MarkerRuns:
         return list(starmap(Attempt, enumerate(all_picks)))
 
     def sample(self, attempt: Attempt, mask_class: float = 1, is_blank: bool = False) -> Sample:
-        return marker_sample(self.size, attempt.seed % 4, mask_class, is_blank)
+        sample = marker_sample(self.size, attempt.seed % 4, mask_class, is_blank)
+        return replace(
+            sample, boxes=sample.boxes if self.plan.boxes else None, masks=sample.masks if self.plan.masks else None
+        )
 
     def run(self, attempt: Attempt, sample: Sample, box_format: BoxFormat) -> RunReadout:
         feed = self.runner.feed(sample, Tracking(box_format))

@@ -78,9 +78,10 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
         return
     draws = dict.fromkeys(draw for op in group.ops for draw in route.direct_draws(op))
     amounts = [draw for draw in draws if draw.stream and not is_per_pixel(draw, route.constants)]
+    parameters = [_parameter(kind.parameter, draw, route) for draw in amounts]
     yield replace(
         _step_at(last.output, group.effect, route),
-        parameters=tuple(_parameter(kind.parameter, draw, route) for draw in amounts),
+        parameters=tuple(each for each in parameters if not _is_sorted(each.amount, route)),
         corner=_corner(last, route) if kind.change is Change.CROP else None,
     )
 
@@ -110,6 +111,11 @@ def _parameter(label: str, draw: Op, route: Route) -> DrawnParameter:
     elif len(readers) == 1 and readers[0].type in op_types.ORDERINGS:
         label = "coin"
     return DrawnParameter(label, draw.name, amount, tuple(operands), is_angle, collected)
+
+
+def _is_sorted(draws: Tensor, route: Route) -> bool:
+    """Such draws make a shuffle, and are no amount."""
+    return any(op.type == "TopKV2" for op, _ in route.program.readers_of(draws))
 
 
 def _collected(write: Op, route: Route) -> Collected | None:

@@ -12,11 +12,12 @@ from tfexplore.augment.trace import Step
 def fault(steps: list[Step]) -> Fault | None:
     for before, step in pairwise(steps):
         if step.kind.change is Change.FLIP and _leaves_boxes_behind(before, step):
+            axis = "x" if step.kind is StepKind.FLIP_LEFT_RIGHT else "y"
             return Fault(
                 "boxes-not-flipped",
                 step.node,
                 "The image is flipped while its boxes stay where they were",
-                "Mirror the boxes on the same draw as the image: the new xmin is 1 - xmax.",
+                f"Mirror the boxes on the same draw as the image: the new {axis}min is 1 - {axis}max.",
             )
     return None
 
