@@ -83,3 +83,11 @@ def test_every_step_has_its_mask(name):
     for seed in range(4):
         for step in pipeline.run(picture(), masks=picture()[..., 0] > 150, seed=seed).steps:
             assert np.mean((step.masks[0] > 0) != (step.picture[..., 0] > 150)) < 0.01
+
+
+def test_boxes_that_python_in_a_file_moves_do_not_stay_put(corpus):
+    pipeline = tx.load_pipeline(corpus / "graphs/augment/pixel_link_ssd_preprocessing.pbtxt")
+    with pytest.raises(tx.TfExploreError) as stopped:
+        pipeline.run(picture(), [BOX], force={"Rotate (1 of 4)": "Rotate 180°"}, seed=1)
+    turned = stopped.value.trace.steps[1]
+    assert (turned.title, turned.boxes) == ("Rotate 180°", None)

@@ -87,7 +87,7 @@ class BoxTrial:
         if self.box_plan.is_guess:
             return BoxVerdict(Tracking())
         box_format, fits = self.box_plan.formats[0], self.box_plan.is_format_given
-        places = {step.id: step.boxes for step in self.runs.moving} | {RESULT: tuple(self.box_plan.ends)}
+        places = {step.id: step.boxes if fits else () for step in self.runs.moving} | {RESULT: tuple(self.box_plan.ends)}
         tracking = Tracking(box_format, {key: BoxSource(tensors, box_format, fits) for key, tensors in places.items()})
         if not fits:
             tracking.box_notes = ["The boxes' format could not be found by trial. To follow them, give box_format=."]
@@ -166,7 +166,9 @@ class BoxTrial:
         for step in self.runs.moving:
             seen = [each for each in trial.observations if step.id in each.sighting.patches]
             live = tuple(tensor for tensor in step.boxes if all(tensor in each.rows for each in seen))
-            if not any(len(each.sighting.patches[step.id].boxes) for each in seen):  # no run showed the marker there
+            if not seen and not is_given:  # no run got through it, so nothing tells where its boxes are
+                tracking.boxes[step.id] = BoxSource((), last_format, False)
+            elif not any(len(each.sighting.patches[step.id].boxes) for each in seen):  # no run showed the marker there
                 tracking.boxes[step.id] = BoxSource(live, last_format, result.fits or is_given)
             elif found := _first_fit(seen, step.id, live, last_format):
                 tracking.boxes[step.id], last_format = (
