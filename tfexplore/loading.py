@@ -22,7 +22,7 @@ from tfexplore.samples.readers import is_data_set, load_samples
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers import main_run, read_profiles
+from tfexplore.timing.readers import captures_in, load_profile, main_run, read_profiles
 from tfexplore.timing.runs import load_profiles
 
 
@@ -67,8 +67,11 @@ def _load_folder(folder: Path) -> object:
     files = [path for path in folder.iterdir() if path.is_file()]
     if 2 * sum(is_log(Source(path.name, read_start(path))) for path in files[:200]) > len(files[:200]):
         return load_profiles(folder)  # although the model that they measured may lie among them
+    captures = [load_profile(folder)] if captures_in(folder) else []
     with suppress(NoGraphError):
-        return load_graph(folder)
+        return [load_graph(folder), *captures]
+    if captures:
+        return captures
     if is_data_set(folder):
         return load_samples(folder)
     with suppress(TfExploreError):

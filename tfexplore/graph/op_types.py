@@ -42,6 +42,7 @@ PYTHON_CALLBACKS = OpSet(r".*PyFunc.*")
 # Control flow.
 IDENTITIES = OpSet(r"(Ref)?Identity|Snapshot|StopGradient|PreventGradient|Print")
 CALLS = OpSet(r"(Stateful)?PartitionedCall")
+RUNNING_FUNCTIONS = CALLS | OpSet(r"(Stateless)?(If|While|Case)|_?Xla(Run|Launch)(V2)?")
 SWITCHES = OpSet(r"(Ref)?Switch|_SwitchN")
 LOOP_EDGES = OpSet(r"(Ref)?(Enter|Exit|NextIteration)")
 SELECTS = OpSet(r"Select(V2)?")

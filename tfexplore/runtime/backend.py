@@ -17,6 +17,10 @@ class OpEvent(NamedTuple):
     duration_us: float
     memory_bytes: float = math.nan
 
+    @property
+    def end_us(self) -> float:
+        return self.start_us + self.duration_us
+
 
 class TimedRuns(NamedTuple):
     wall_ms: list[float]  # of each run

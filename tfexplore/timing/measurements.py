@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from statistics import fmean, pstdev
 from typing import Any, NamedTuple, Self
 
@@ -37,6 +38,25 @@ class RunPosition(NamedTuple):
         return f"This is run {self.number} of the {self.total} in the file{reason}. %tfexplore runs shows them all."
 
 
+class Wait(StrEnum):
+    """Why a device computes nothing."""
+
+    INPUT = "input"
+    COPIES = "copies"
+    LAUNCHES = "launches"
+    HOST = "host"
+
+
+class DeviceUse(NamedTuple):
+    """How a GPU or another device spends a step."""
+
+    busy_ms: float  # with a kernel or a copy
+    idle_ms: float
+    waits_ms: dict[str, float]  # the time without a kernel, by the Wait that causes it
+    streams: dict[str, str]  # of each row
+    kernels: dict[str, list[str]]  # of each row
+
+
 @dataclass(eq=False, repr=False)
 class Measurements:
     """These fields are what a saved profile stores. Profile describes them."""
@@ -58,6 +78,7 @@ class Measurements:
     is_filtered: bool = False
     fused: dict[str, str] = field(default_factory=dict)
     position: RunPosition | None = None  # in a file of several runs
+    device: DeviceUse | None = None
 
     @property
     def unlisted_ms(self) -> float:

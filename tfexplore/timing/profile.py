@@ -32,6 +32,7 @@ class Profile(Measurements):
         iterations: How many inferences are behind the per-op figures.
         complete: Whether every node has a row.
         fused: For each node that ran inside another's kernel, the node whose row has its time.
+        device: For a GPU's capture, each step's busy_ms, idle_ms and waits_ms, and each row's streams and kernels.
         settings: How the run was made, such as threads and delegate.
         subgraphs: Tables that are kept apart from the main one, each a Profile.
         notes: Every repair and caveat.
@@ -89,6 +90,9 @@ class Profile(Measurements):
         latency, profiled, total = self.latency_ms, self.profiled_latency_ms, self.op_time_ms
         if total is None:
             return ""
+        if self.device:
+            busy, idle = self.device.busy_ms, self.device.idle_ms
+            return f"The device works for {milliseconds(busy)} of each step, and is idle for {milliseconds(idle)}."
         if not latency:
             return "The file gives no wall time. Op time adds up every node, even those that ran side by side."
         wall = profiled or latency

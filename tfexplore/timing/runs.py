@@ -8,7 +8,7 @@ import pandas as pd
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import files_in, glob_matches, is_folder, read_source
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers import load_profile, read_profiles
+from tfexplore.timing.readers import captures_in, load_profile, read_profiles
 
 _FIGURES = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
 
@@ -86,7 +86,9 @@ def load_profiles(source: object) -> Profiles:
 def _files(source: object) -> list[Path]:
     """Those of a folder or a glob; none for anything else."""
     if is_folder(source):
-        return files_in(Path(str(source)).expanduser())
+        folder = Path(str(source)).expanduser()
+        captures = captures_in(folder)
+        return [file for file in files_in(folder) if file in captures or not file.name.endswith(".trace.json.gz")]
     return list(filter(Path.is_file, glob_matches(source)))
 
 

@@ -13,6 +13,7 @@ class ProfileSummary(dict[str, Any]):
 
     def __repr__(self) -> str:
         times = {"Latency": self["latency_ms"], "Op time": self["op_time_ms"]}
+        times |= {"Device busy": self.get("device_busy_ms"), "Device idle": self.get("device_idle_ms")}
         lines = {label: milliseconds(ms) for label, ms in times.items() if ms is not None}
         if self["ms_by_op"]:
             lines["Nodes"] = f"{self['nodes']:,}" + ("" if self["complete"] else " listed")
@@ -26,10 +27,12 @@ def summarize(profile: Measurements, findings: pd.DataFrame) -> ProfileSummary:
     filtered = (
         ["These are some of the rows; the latency and op time are the whole run's."] if profile.is_filtered else []
     )
+    device = profile.device
     return ProfileSummary(
         name=profile.name,
         latency_ms=profile.latency_ms,
         op_time_ms=profile.op_time_ms,
+        **({"device_busy_ms": device.busy_ms, "device_idle_ms": device.idle_ms} if device else {}),
         nodes=len(profile.ops),
         complete=profile.complete,
         ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),

@@ -87,7 +87,9 @@ class BoxTrial:
         if self.box_plan.is_guess:
             return BoxVerdict(Tracking())
         box_format, fits = self.box_plan.formats[0], self.box_plan.is_format_given
-        places = {step.id: step.boxes if fits else () for step in self.runs.moving} | {RESULT: tuple(self.box_plan.ends)}
+        places = {step.id: step.boxes if fits else () for step in self.runs.moving} | {
+            RESULT: tuple(self.box_plan.ends)
+        }
         tracking = Tracking(box_format, {key: BoxSource(tensors, box_format, fits) for key, tensors in places.items()})
         if not fits:
             tracking.box_notes = ["The boxes' format could not be found by trial. To follow them, give box_format=."]

@@ -140,7 +140,17 @@ def timeline(profile: Measurements) -> go.Figure:
             "out; a Chrome timeline or a RunMetadata file has them."
         )
     shown = started.nlargest(_MARKS, "time_ms").sort_values("start_ms")
-    shown = shown.assign(lane=lanes(shown["start_ms"].tolist(), shown["call_ms"].tolist()))
+    if profile.device:
+        streams = sorted(set(profile.device.streams.values()))
+        shown = shown.assign(lane=[streams.index(profile.device.streams[name]) + 1 for name in shown["name"]])
+        axis: dict[str, Any] = {"tickvals": list(range(1, len(streams) + 1)), "ticktext": labels(streams)}
+    else:
+        shown = shown.assign(lane=lanes(shown["start_ms"].tolist(), shown["call_ms"].tolist()))
+        axis = {
+            "title": {"text": "nodes running side by side"},
+            "tick0": 1,
+            "dtick": 1 + int(shown["lane"].max()) // 16,
+        }
     traces = [
         {
             "type": "bar", "orientation": "h", "name": str(category), "base": ops["start_ms"].tolist(),
@@ -157,9 +167,8 @@ def timeline(profile: Measurements) -> go.Figure:
         bargap=0.15,
         showlegend=True,
         xaxis={"title": {"text": f"ms from the start of an inference{part}"}},
-        yaxis={"title": {"text": "nodes running side by side"}, "autorange": "reversed", "showgrid": False,
-               "zeroline": False, "tick0": 1, "dtick": 1 + int(shown["lane"].max()) // 16},
-    )  # fmt: skip
+        yaxis={"autorange": "reversed", "showgrid": False, "zeroline": False, **axis},
+    )
 
 
 def memory(profile: Measurements) -> go.Figure:

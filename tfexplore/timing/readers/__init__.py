@@ -1,9 +1,10 @@
 """Turns a log or a trace into Profiles. The content chooses the reader, never the file's name."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from tfexplore.file_kinds import wrong_kind
-from tfexplore.files import Source, read_source
+from tfexplore.files import Source, is_folder, read_source
 from tfexplore.timing.measurements import RunPosition
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
@@ -21,16 +22,28 @@ def load_profile(source: object) -> Profile:
     """A file's last run that has per-op rows, else its last run.
 
     Args:
-        source: A benchmark log or a trace, as a path, bytes or pasted text.
+        source: A benchmark log or a trace, as a path, bytes or pasted text; or a profiler's log folder.
     """
     if isinstance(source, Profile):
         return source
+    if is_folder(source) and (captures := captures_in(Path(str(source)).expanduser())):
+        profile = load_profile(captures[-1])
+        if captures[1:]:
+            profile.notes.insert(0, f"This is the last of {len(captures)} captures in the folder: {captures[-1]}.")
+        return profile
     file = read_source(source, "a benchmark log")
     if not (profiles := read_profiles(file)):
         raise wrong_kind(
             file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1), or a trace."
         )
     return main_run(profiles)
+
+
+def captures_in(folder: Path) -> list[Path]:
+    """Those in a profiler's log folder, whose names sort by date. A trace beside an xplane is a part of the same."""
+    xplanes = sorted(folder.rglob("*.xplane.pb"))
+    twins = {path.with_name(path.name.replace(".xplane.pb", ".trace.json.gz")) for path in xplanes}
+    return sorted([*xplanes, *(path for path in folder.rglob("*.trace.json.gz") if path not in twins)])
 
 
 def main_run(profiles: list[Profile]) -> Profile:

@@ -11,8 +11,9 @@ from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.measurements import Spread
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import saved
-from tfexplore.timing.readers.events import profile_of, profile_of_capture, profile_of_devices
-from tfexplore.timing.readers.xplane import NODE_AND_TYPE
+from tfexplore.timing.readers.capture import profile_of_capture
+from tfexplore.timing.readers.capture.spans import STATS, Span
+from tfexplore.timing.readers.events import note_if_thin, profile_of, profile_of_devices
 
 TraceEvent = dict[str, Any]
 
@@ -28,7 +29,7 @@ def read(source: Source) -> list[Profile]:
         spans = [event for event in events if event.get("ph") == "X" and event.get("args") and "dur" in event]
         profile = (
             _onnx_runtime(source.name, spans, events)
-            or _profiler(source.name, spans)
+            or _profiler(source.name, events)
             or _timeline(source.name, spans, events)
         )
     except (json.JSONDecodeError, RecursionError) as error:
@@ -54,22 +55,40 @@ def _onnx_runtime(name: str, spans: list[TraceEvent], events: list[TraceEvent]) 
     if times := [float(run["dur"]) / 1000 for run in runs]:
         profile.spread = Spread.of(times)
         profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, times[0]
+        note_if_thin(profile, 1000 * sum(times))
     profile.notes.append("ONNX Runtime renames nodes as it optimises, and its figures include the cold first run.")
     return profile
 
 
-def _profiler(name: str, spans: list[TraceEvent]) -> Profile | None:
-    for key in ("tf_op", "long_name"):  # GPU kernels, if there are any; else the host's ops
-        named = ((event, NODE_AND_TYPE.fullmatch(str(event["args"].get(key)))) for event in spans)
-        if op_events := [_op_event(event, *match.groups()) for event, match in named if match]:
-            return profile_of_capture(name, op_events)
-    return None
+def _profiler(name: str, events: list[TraceEvent]) -> Profile | None:
+    processes = _process_names(events)
+    lanes = {(e["pid"], e["tid"]): str(e["args"]["name"]) for e in events if e.get("name") == "thread_name"}
+    spans = []
+    for event in events:
+        if event.get("ph") == "X" and "dur" in event:
+            process, thread = processes.get(event.get("pid"), ""), event.get("tid", 0)
+            stats = {key: str(value) for key, value in (event.get("args") or {}).items() if key in STATS}
+            lane = lanes.get((event.get("pid"), thread), "")
+            spans.append(
+                Span(process, lane, thread, str(event["name"]), float(event["ts"]), float(event["dur"]), stats)
+            )
+    is_capture = any(span.stats.keys() - {"name"} for span in spans)  # a timeline's events have only a name
+    return profile_of_capture(name, spans) if is_capture else None
+
+
+def _process_names(events: list[TraceEvent]) -> dict[object, str]:
+    return {event["pid"]: str(event["args"]["name"]) for event in events if event.get("name") == "process_name"}
 
 
 def _timeline(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> Profile | None:
-    processes = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
+    processes = _process_names(events)
     devices = defaultdict(list)
     for event in (event for event in spans if "name" in event["args"]):
         device = str(processes.get(event.get("pid"), event.get("pid")))
         devices[device].append(_op_event(event, event["args"]["name"], event["args"].get("op", event["name"])))
-    return profile_of_devices(name, devices) if devices else None
+    if not devices:
+        return None
+    profile = profile_of_devices(name, devices)
+    others = (event for event in events if event.get("ph") == "X" and "name" not in (event.get("args") or ()))
+    note_if_thin(profile, max((float(event.get("dur", 0)) for event in others), default=0))
+    return profile

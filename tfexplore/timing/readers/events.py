@@ -1,24 +1,25 @@
 """What all traces share: single executions of nodes, which add up to a Profile."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from tfexplore.graph import op_types
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import ops_table
-from tfexplore.wording import counted, milliseconds
+from tfexplore.wording import milliseconds, percent
 
 STEP_MARKER = "_SOURCE"  # TensorFlow runs this node once in each step
 
 
-def profile_of(name: str, events: Sequence[OpEvent], step_starts: Sequence[float] = (), steps: int = 0) -> Profile:
+def profile_of(name: str, events: Sequence[OpEvent], step_starts: Sequence[float] = ()) -> Profile:
     """Times per step. Without `step_starts`, starts are those of each node's first execution."""
     table = pd.DataFrame(events, columns=list(OpEvent._fields)).sort_values("start_us", kind="stable")
     starts = np.sort(step_starts) if step_starts else table["start_us"].to_numpy()[:1]
-    steps = steps or len(starts)
+    steps = len(starts)
     step = (np.searchsorted(starts, table["start_us"], "right") - 1).clip(0)
     table = table.assign(step=step, offset=(table["start_us"] - starts[step]).clip(lower=0))
     nodes = table.groupby("name", sort=False)
@@ -43,7 +44,7 @@ def profile_of_devices(name: str, devices: Mapping[str, Sequence[OpEvent]]) -> P
     markers = max(([e.start_us for e in own if e.name == STEP_MARKER] for own in devices.values()), key=len)
     kernels = [event for device, own in devices.items() if "stream:all" in device for event in own]
     if not kernels:
-        return profile_of(name, [event for own in devices.values() for event in own], markers)
+        return profile_of(name, without_callers([event for own in devices.values() for event in own]), markers)
     profile = profile_of(name, kernels, markers)
     host = sum(e.duration_us for device, own in devices.items() if "stream:" not in device for e in own)
     profile.notes.append(
@@ -53,13 +54,24 @@ def profile_of_devices(name: str, devices: Mapping[str, Sequence[OpEvent]]) -> P
     return profile
 
 
-def profile_of_capture(name: str, events: Sequence[OpEvent]) -> Profile:
-    """The profiler starts and stops in mid-step, and its step markers can undercount, so the ops decide."""
-    frequencies = Counter(Counter(event.name for event in events).values())
-    common = [runs for runs, nodes in frequencies.items() if nodes >= 0.2 * frequencies.total()]
-    steps = min(common, default=frequencies.most_common(1)[0][0])
-    profile = profile_of(name, events, steps=steps)
-    profile.notes.append(
-        f"Times are divided by {counted(steps, 'step')}, which is how often the ops outside loops ran."
-    )
-    return profile
+def without_callers(events: Sequence[OpEvent]) -> list[OpEvent]:
+    """A call or a loop is left out if what ran within it has events of its own."""
+    callers = {op for op in {event.op for event in events} if op in op_types.RUNNING_FUNCTIONS}
+    starts = sorted(event.start_us for event in events if event.op not in callers) if callers else []
+    holding = {
+        event.name
+        for event in events
+        if event.op in callers and bisect_left(starts, event.start_us) < bisect_left(starts, event.end_us)
+    }
+    return [event for event in events if event.name not in holding or event.op not in callers]
+
+
+def note_if_thin(profile: Profile, running_us: float) -> None:
+    """`running_us` is how long the file itself says that the model ran, over all steps."""
+    rows_us = 1000 * (profile.op_time_ms or 0) * (profile.iterations or 1)
+    if rows_us < 0.5 * running_us:
+        profile.notes.insert(
+            0,
+            f"The rows explain only {percent(rows_us / running_us)} of the {milliseconds(running_us / 1000)} in which "
+            "the file shows work. The rest is overhead, or work that it does not record as ops.",
+        )

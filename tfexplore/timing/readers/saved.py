@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
-from tfexplore.timing.measurements import RunPosition, Spread
+from tfexplore.timing.measurements import DeviceUse, RunPosition, Spread
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import SAVED_FORMAT
 from tfexplore.timing.tables import MEASURES, ops_table
@@ -26,7 +26,9 @@ def _restored(stored: dict[str, Any]) -> Profile:
         "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in MEASURES}),
         "op_types": types and pd.DataFrame(types),
         "spread": stored["spread"] and Spread(*stored["spread"]),
-        "position": stored.get("position") and RunPosition(*stored["position"]),  # format 1 has none, nor `fused`
+        "position": stored.get("position")
+        and RunPosition(*stored["position"]),  # format 1 has none, nor `fused` or `device`
+        "device": stored.get("device") and DeviceUse(*stored["device"]),
         "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
     }
     return Profile(**stored | rebuilt)

@@ -1,17 +1,16 @@
 """The TensorFlow profiler's xplane.pb."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.protos.messages import XPlane, XSpace
-from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.events import profile_of_capture
-
-NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
+from tfexplore.timing.readers.capture import profile_of_capture
+from tfexplore.timing.readers.capture.spans import STATS, Span
 
 
 def read(source: Source) -> list[Profile]:
@@ -19,22 +18,28 @@ def read(source: Source) -> list[Profile]:
         return []
     if (space := protos.parse(XSpace, source.data)) is None:
         raise TfExploreError(f"{source.name} is a truncated or damaged xplane profile. Copy it again.")
-    kernels = [each for plane in space.planes if plane.name.startswith("/device:") for each in _events(plane)]
-    events = kernels or [each for plane in space.planes for each in _events(plane)]
-    if not events:
+    profile = profile_of_capture(source.name, [span for plane in space.planes for span in _spans(plane)])
+    if profile is None:
         raise TfExploreError(f"{source.name} is an xplane profile with no ops in it. Profile while the model runs.")
-    return [profile_of_capture(source.name, events)]
+    return [profile]
 
 
-def _events(plane: XPlane) -> Iterator[OpEvent]:
-    """A host's event is named after its op. A device's kernel names its op in a statistic."""
-    names = {key: metadata.name for key, metadata in plane.event_metadata.items()}
+def _spans(plane: XPlane) -> Iterator[Span]:
     texts = {key: metadata.name for key, metadata in plane.stat_metadata.items()}
-    lines = [line for line in plane.lines if line.name.startswith("Stream")] or plane.lines  # the rest are derived
-    for line in lines:
+    wanted = {key for key, text in texts.items() if text in STATS}
+
+    def value(stat: Any) -> str:
+        field = stat.WhichOneof("value") or "str_value"
+        return str(texts.get(stat.ref_value, "") if field == "ref_value" else getattr(stat, field))
+
+    def read_stats(stats: Iterable[Any]) -> dict[str, str]:
+        return {texts[stat.metadata_id]: value(stat) for stat in stats if stat.metadata_id in wanted}
+
+    kinds = {key: (metadata.name, read_stats(metadata.stats)) for key, metadata in plane.event_metadata.items()}
+    process = plane.name
+    for thread, line in enumerate(plane.lines):
+        lane, origin_us = line.name, line.timestamp_ns / 1e3
         for event in line.events:
-            stats = (stat for stat in event.stats if texts.get(stat.metadata_id) == "tf_op")
-            launcher = next((stat.str_value or texts.get(stat.ref_value) for stat in stats), None)
-            if match := NODE_AND_TYPE.fullmatch(launcher or names.get(event.metadata_id, "")):
-                start = line.timestamp_ns / 1e3 + event.offset_ps / 1e6
-                yield OpEvent(match[1], match[2], start, event.duration_ps / 1e6)
+            name, shared = kinds.get(event.metadata_id, ("", {}))
+            stats = shared | read_stats(event.stats)
+            yield Span(process, lane, thread, name, origin_us + event.offset_ps / 1e6, event.duration_ps / 1e6, stats)

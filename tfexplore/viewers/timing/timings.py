@@ -175,6 +175,9 @@ def headline(profile: Profile, link: Link | None = None) -> Headline:
         cards.append(("Latency", milliseconds(profile.latency_ms), remark))
     if profile.op_time_ms is not None:
         cards.append(("Op time", milliseconds(profile.op_time_ms), "all nodes added up"))
+    if (device := profile.device) and (step_ms := device.busy_ms + device.idle_ms):
+        cards.append(("Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"))
+        cards.append(("Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"))
     if len(profile.ops):
         listed = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed; the table is partial"
         cards.append(("Nodes", f"{len(profile.ops):,}", listed))

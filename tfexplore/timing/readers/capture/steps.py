@@ -1,0 +1,56 @@
+"""Divides a capture into steps: by its markers, or else by how its ops repeat."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tfexplore.runtime.backend import OpEvent
+from tfexplore.timing.readers.capture.spans import Span
+from tfexplore.wording import counted
+
+
+class Steps(NamedTuple):
+    starts_us: list[float]
+    times_ms: list[float]  # from the markers, if they can be trusted
+    note: str | None
+
+    @property
+    def periods_ms(self) -> list[float]:
+        return [(later - earlier) / 1000 for earlier, later in pairwise(self.starts_us)]
+
+
+def find_steps(spans: Sequence[Span], events: Sequence[OpEvent]) -> Steps:
+    markers, counts = _markers(spans), Counter(event.name for event in events)
+    repeats = _repeats(counts)
+    # The profiler may start or stop in mid-step, and then the ops run more often than the markers.
+    if markers and (repeats <= len(markers) or repeats % len(markers) == 0):
+        return Steps([span.start_us for span in markers], [span.duration_us / 1000 for span in markers], None)
+    marked = f"The capture marks only {len(markers)}" if markers else "The capture has no step markers"
+    note = f"Times are divided by {counted(repeats, 'step')}, which is how often the ops outside loops ran. {marked}."
+    regular = (event for event in events if counts[event.name] % repeats == 0)
+    first = min(regular, key=lambda event: event.start_us).name
+    starts = sorted(event.start_us for event in events if event.name == first)
+    return Steps(starts[:: len(starts) // repeats], [], note)
+
+
+def _markers(spans: Sequence[Span]) -> list[Span]:
+    """Where several kinds have a step number, as epochs and batches may, those of the most numerous."""
+    kinds: dict[tuple[str, int, str], list[Span]] = defaultdict(list)
+    for span in spans:
+        if "step_num" in span.stats or (span.is_on_device and span.lane == "Steps"):
+            kinds[span.process, span.thread, span.name.rstrip("0123456789 ")].append(span)
+    chosen = max(kinds.values(), key=lambda kind: (not kind[0].is_on_device, len(kind)), default=[])
+    return sorted(chosen, key=lambda span: span.start_us)
+
+
+def _repeats(counts: Counter[str]) -> int:
+    """The largest number that divides nearly all the counts; failing that, the least of the common ones."""
+    frequencies = Counter(counts.values())
+
+    def share_divided_by(divisor: int) -> float:
+        return sum(names for count, names in frequencies.items() if count % divisor == 0) / len(counts)
+
+    dividing = [count for count in frequencies if count > 1 and share_divided_by(count) > 0.8]
+    common = [count for count, names in frequencies.items() if names >= 0.2 * len(counts)]
+    return max(dividing, default=min(common, default=frequencies.most_common(1)[0][0]))
