@@ -78,6 +78,8 @@ def add_viewers(commands: Commands) -> None:
     measure.add_argument("--optimize", action="store_true", help="let TensorFlow rewrite the graph")
     measure.add_argument("--shape", type=named_shape, action="append", default=[], metavar="INPUT=1,224,224,3")
     measure.add_argument("--output", action="append", metavar="NODE", help="what to compute (default: its outputs)")
+    measure.add_argument("--signature", help="which of a SavedModel's to run")
+    measure.add_argument("--samples", type=commands.resolve, help="images to feed, instead of made-up values")
     commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
 
 
@@ -106,8 +108,11 @@ def _diff(arguments: argparse.Namespace) -> Any:
 
 def _measure(arguments: argparse.Namespace) -> Any:
     graph = tx.load_graph(arguments.graph)
-    shapes = {name or next(iter(graph.inputs), name): shape for name, shape in arguments.shape}
+    signature = graph.signatures.get(arguments.signature)
+    inputs = signature["inputs"].values() if signature else graph.inputs
+    shapes = {name or next(iter(inputs), name): shape for name, shape in arguments.shape}
     options = {"threads": arguments.threads, "shapes": shapes, "outputs": arguments.output}
+    options |= {"signature": arguments.signature, "samples": arguments.samples}
     workbench = tx.view(graph, tx.measure(graph, None, arguments.runs, arguments.optimize, **options))
     workbench.show_tab("Timings")
     return workbench

@@ -27,6 +27,10 @@ _FAMILIES = {
         DenseBincount HistogramFixedWidth Bucketize (Unsorted|Sparse)?Segment(Sum|Mean|Max|Min|Prod|SqrtN)
         (Batch|Sparse)?MatMul SparseTensorDenseMatMul Einsum Cross Cholesky Qr Svd SelfAdjointEig
         Matrix(Inverse|Solve|TriangularSolve|Determinant|Diag|DiagPart|SetDiag|BandPart)
+        Matrix(SolveLs|SquareRoot|Logarithm) LogMatrixDeterminant Lu Eig Tridiagonal(Solve|MatMul) I?R?FFTND
+        BandedTriangularSolve AccumulateN Bessel[IJKY][01]e? Betainc Igammac? Polygamma Zeta Ndtri Dawsn Expint
+        Fresnel(Sin|Cos) Spence NextAfter PopulationCount CumulativeLogsumexp IsotonicRegression NthElement
+        ApproxTopK NearestNeighbors SparseSegment(Sum|Mean|SqrtN)WithNumSegments
     """,
     "arrays": """
         Shape ShapeN Size Rank Reshape Squeeze ExpandDims (Conjugate)?Transpose InvertPermutation Slice
@@ -35,14 +39,36 @@ _FAMILIES = {
         ReverseSequence Roll Where OneHot Unique UniqueWithCounts ListDiff TopK InTopK Diag DiagPart
         Broadcast(To|Args|GradientArgs) Dynamic(Stitch|Partition) SparseToDense SparseReshape SparseFillEmptyRows
         (SpaceToBatch|BatchToSpace)(ND)? SpaceToDepth DepthToSpace (Lower|Upper)Bound UnravelIndex
-        RaggedTensor(To|From)Variant RaggedTensorTo(Tensor|Sparse) RaggedRange RaggedGather
-        Substr String(Join|Length|ToNumber|Split|ToHashBucketFast) AsString Parse(Single)?Example
+        HostConst GuaranteeConst DeepCopy Empty Inplace(Add|Sub|Update) ParallelDynamicStitch ParallelConcat
+        DataFormat(DimMap|VecPermute) ExtractVolumePatches ScatterNdNonAliasingAdd Fingerprint
+    """,
+    "ragged and sparse": """
+        RaggedTensor(To|From)Variant RaggedTensorTo(Tensor|Sparse) Ragged(Range|Gather|Cross|FillEmptyRows)
+        (Ragged|Sparse)Bincount (Dense|Ragged|Sparse)CountSparseOutput SetSize EditDistance
+        (DenseToDense|DenseToSparse|SparseToSparse)SetOperation (Serialize|Deserialize)(Many)?Sparse
+        Sparse(Add|Concat|Cross|CrossHashed|Reorder|Slice|Softmax|Split|TensorDenseAdd) SparseDenseCwise(Add|Div|Mul)
+        SparseReduce(Max|Sum)(Sparse)? SparseSparse(Maximum|Minimum)
+    """,
+    "strings": """
+        Substr String(Join|Length|ToNumber|Split|Format|Lower|Upper|Strip|NGrams) StringToHashBucket(Fast|Strong)?
+        AsString ReduceJoin UnsortedSegmentJoin (Static)?Regex(FullMatch|Replace) EncodeBase64 Decode(CSV|PaddedRaw)
+        Unicode(Decode|DecodeWithOffsets|Encode|Script|Transcode) Parse(Single)?(Sequence)?Example
+        (Parse|Serialize)Tensor
+    """,
+    "tables in memory": """
+        (Anonymous)?(Mutable(Dense)?)?HashTable(OfTensors)? InitializeTable
+        LookupTable(Find|Size|Import|Export|Insert|Remove) EmptyTensorMap
+        TensorMap(Insert|Lookup|Erase|HasKey|Size|StackKeys)
+    """,
+    "audio": """
+        (Decode|Encode)Wav AudioSpectrogram Mfcc
     """,
     "images": """
         Resize(Area|Bicubic|Bilinear|NearestNeighbor) ScaleAndTranslate CropAndResize ExtractGlimpse
         Adjust(Contrast|Contrastv2|Hue|Saturation) RGBToHSV HSVToRGB ImageProjectiveTransform ExtractImagePatches
-        Decode(Jpeg|Png|Gif|Bmp|Image|Raw|Base64|AndCropJpeg) ExtractJpegShape Encode(Jpeg|Png)
+        Decode(Jpeg|Png|Gif|Bmp|WebP|Jxl|Image|Raw|Base64|AndCropJpeg) ExtractJpegShape Encode(Jpeg|Png)
         EncodeJpegVariableQuality DrawBoundingBoxes (Combined)?NonMaxSuppression StatelessRandomGet\\w+
+        NonMaxSuppressionWithOverlaps GenerateBoundingBoxProposals CropAndResizeGrad(Boxes|Image)
     """,
     "networks": """
         Conv([23]D)? Conv[23]DBackprop(Input|Filter) DepthwiseConv2dNative(Backprop(Input|Filter))? BiasAdd
@@ -51,11 +77,13 @@ _FAMILIES = {
         L2Loss CTC(Loss|GreedyDecoder|BeamSearchDecoder) (LSTM|GRU)BlockCell BlockLSTM Fused(ResizeAnd)?PadConv2D
         Quantize Dequantize Requantize RequantizationRange QuantizeAndDequantize QuantizeDownAndShrinkRange
         Quantized\\w+ FakeQuantWithMinMax(Args|Vars|VarsPerChannel)(Gradient)?
+        Uniform(Quantize|Dequantize|Requantize) UniformQuantized\\w+ RequantizePerChannel
+        RequantizationRangePerChannel Dilation2DBackprop(Input|Filter) MaxPoolGradWithArgmax
     """,
     "variables": """
         Variable VarHandleOp ReadVariableOp VariableShape Assign(Add|Sub)?(VariableOp)? IsVariableInitialized
         VarIsInitializedOp DisableCopyOnRead Resource(Gather|GatherNd|StridedSliceAssign) RngReadAndSkip
-        (Resource)?Scatter(Nd)?(Add|Sub|Update) (Resource)?(Sparse)?Apply\\w+
+        (Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update) (Resource)?(Sparse)?Apply\\w+
     """,
 }
 _ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:Grad)?(?:V\d)?")

@@ -4,21 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tfexplore.errors import TfExploreError
-from tfexplore.graph import op_types
-from tfexplore.graph.graph import Graph, load_graph
-from tfexplore.graph.op_types import Category
-from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array
+from tfexplore.graph.graph import load_graph
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Backend, Feeds
+from tfexplore.runtime.image_feeds import fitted_to, image_input
+from tfexplore.runtime.inner_outputs import with_inner_output
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
-from tfexplore.samples.axis_order import arranged, layout_of
 from tfexplore.samples.images import load_image, to_bytes_range
-
-_USUAL_SIZE = 300  # where the graph does not say
 
 
 class Probe:
@@ -35,7 +30,7 @@ class Probe:
         entry = image_input(self.graph)
         if entry is None:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
-        self.feeds = {entry.name: _fitted(to_bytes_range(load_image(image)), entry)} | checked_feeds(feeds)
+        self.feeds = {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | checked_feeds(feeds)
         self.session = Session(self.graph, optimize=False)
         self.notes = initialize(self.session)
 
@@ -43,10 +38,17 @@ class Probe:
         """The value of a node or tensor.
 
         Args:
-            name: Such as "conv1/Relu" or "split:1".
+            name: Such as "conv1/Relu" or "split:1". It may lie inside a function that the outputs call.
         """
-        feeds, _ = with_made_up_feeds(self.session, [name], self.feeds, {})
-        value: Array | None = self.session.run(name, feeds)
+        if Tensor.named(name).node not in self.graph and (exposed := with_inner_output(self.graph, name)):
+            with Session(exposed.graph, optimize=False) as session:
+                initialize(session)
+                return self._run(session, exposed.tensor)
+        return self._run(self.session, name)
+
+    def _run(self, session: Session, name: str) -> Array | None:
+        feeds, _ = with_made_up_feeds(session, [name], self.feeds, {})
+        value: Array | None = session.run(name, feeds)
         return value
 
     def first_nan(self) -> str | None:
@@ -77,18 +79,7 @@ def _with_nans(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
     return [name for name, value in zip(fetches, values, strict=True) if value is not None and np.isnan(value).any()]
 
 
-def image_input(graph: Graph) -> Node | None:
-    inputs = [graph[name] for name in graph.inputs if graph[name].op in op_types.PLACEHOLDERS]
-    numeric = [node for node in inputs if (node.dtype or "").startswith(("float", "uint8"))]
-    shaped = [node for node in numeric if node.shape and len(node.shape) in (3, 4)]
-    is_convolutional = bool(graph.of_category(Category.CONVOLUTION))
-    return next(iter(shaped or [node for node in numeric if node.shape is None and is_convolutional]), None)
-
-
-def _fitted(pixels: Array, entry: Node) -> Array:
-    shape = entry.shape or (1, _USUAL_SIZE, _USUAL_SIZE, 3)
-    layout = "NHW" if len(shape) == 3 and (shape[2] or 0) > 4 and shape[0] in (None, 1) else layout_of(shape)
-    sizes = dict(zip(layout, shape, strict=True))
-    picture = Image.fromarray(pixels).resize((sizes["W"] or pixels.shape[1], sizes["H"] or pixels.shape[0]))
-    fitted = np.atleast_3d(np.asarray(picture.convert("L") if sizes.get("C", 1) == 1 else picture))
-    return arranged(fitted, layout, sizes.get("N") or 1).astype(entry.dtype)
+def all_nan(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
+    """The fetches that hold nothing else. Called in the worker."""
+    values = zip(fetches, backend.run(fetches, feeds), strict=True)
+    return [name for name, v in values if v is not None and v.size and v.dtype.kind == "f" and np.isnan(v).all()]

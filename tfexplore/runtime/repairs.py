@@ -20,6 +20,7 @@ _ON_CONSTANTS = {
     "AssignSub": "Sub",
     "AssignAdd": "Add",
 }
+_PRINTS = {"Print": ("Identity", 1), "PrintV2": ("NoOp", 0)}  # what stands for each, and how many inputs that takes
 
 
 class Runnable:
@@ -48,7 +49,7 @@ class Runnable:
         return self._own_refusal(node) or inner
 
     def _own_refusal(self, node: Node) -> str | None:
-        if node.op in node.calls or (node.op == op_types.ARGUMENT and node.graph.is_function):
+        if node.op in _PRINTS or node.op in node.calls or (node.op == op_types.ARGUMENT and node.graph.is_function):
             return None
         if reason := refusal(node.op):
             return f"its op {node.op} {reason}"
@@ -106,6 +107,12 @@ class Runnable:
         return any(self.graph[name].op == "Const" for name in reach([node.name], target))
 
     def _mend(self, proto: NodeDef) -> None:
+        if proto.op in _PRINTS:  # which can write to a file
+            proto.op, passed = _PRINTS[proto.op]
+            proto.input[passed:] = [name for name in proto.input if name.startswith("^")]
+            for name in set(proto.attr) - {"T"}:
+                del proto.attr[name]
+            self._repairs["Dropped prints"] += 1
         if proto.device:
             proto.device = ""
             self._repairs["Cleared pinned devices"] += 1

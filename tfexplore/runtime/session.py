@@ -10,6 +10,7 @@ from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
@@ -19,6 +20,7 @@ from tfexplore.runtime.repairs import Runnable
 from tfexplore.wording import counted, listed, shape_text
 from tfexplore.worker import Remote
 
+_FILLING_A_TABLE = op_types.OpSet(r"(InitializeTable|LookupTableImport)(V2)?")
 _tensorflow_backend = Remote("tfexplore.runtime.tensorflow.backend:TensorFlowBackend")
 
 
@@ -161,7 +163,25 @@ class Session:
                 self.notes.append(f"The checkpoint lacks {counted(len(absent), 'variable')}: {listed(absent)}.")
         elif initializer := self.graph.packaging.initializer:
             backend.run([str(Tensor(initializer))], {})
+        if fillers := self._table_fillers():
+            backend.run([str(Tensor(name)) for name in fillers], {})
         return backend
+
+    def _table_fillers(self) -> list[str]:
+        """The nodes that fill lookup tables from constants."""
+        graph = self.graph
+
+        def fills(node: Node) -> bool:
+            called = (graph.functions[name] for name in node.calls)
+            return node.op in _FILLING_A_TABLE or any(fills(inner) for f in called for inner in f.by_name.values())
+
+        def can_run(name: str) -> bool:
+            needed = graph.wiring.upstream([name])
+            return not any(need in refusals or graph[need].op in op_types.PLACEHOLDERS for need in needed)
+
+        refusals = self._runnable.refusals
+        candidates = (*graph.of_any(_FILLING_A_TABLE), *graph.of_any(op_types.CALLS))
+        return [name for name in candidates if can_run(name) and fills(graph[name])]
 
     def _tensor(self, name: str) -> Tensor:
         node = self.graph[name].name

@@ -8,7 +8,8 @@ from PIL import Image
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.probe import Probe, image_input
+from tfexplore.runtime.image_feeds import image_input
+from tfexplore.runtime.probe import Probe
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.graph import inspector
