@@ -1,6 +1,8 @@
 import pytest
+import tensorflow as tf
 
 import tfexplore as tx
+from tests.truth import building, v1
 
 
 def log_of(rows, wall=""):
@@ -15,7 +17,7 @@ CLEAN = [(op, ms, f"layer_{n}/{op}") for n in range(10) for op, ms in (("Conv2D"
 
 def test_the_four_findings_on_the_core_log(corpus):
     findings = tx.load_profile(corpus / "core/ssd_benchmark.log").findings()
-    assert findings["time_ms"].is_monotonic_decreasing
+    assert findings.query("rule != 'slow-warm-up'")["time_ms"].is_monotonic_decreasing
     assert {row.rule: (round(row.time_ms, 1), len(row.nodes)) for row in findings.itertuples() if row.nodes} == {
         "heavy-nodes": (56.1, 2),
         "unfolded-batch-norm": (35.8, 128),
@@ -55,7 +57,7 @@ def test_warm_up_and_profiling_overhead():
     findings = log_of(
         CLEAN, "Average inference timings in us: Warmup: 99000, no stats: 9000, with stats: 15000"
     ).findings()
-    assert findings.iloc[:, :2].to_numpy().tolist() == [["slow-warm-up", 90], ["profiling-overhead", 6]]
+    assert findings.iloc[:, :2].to_numpy().tolist() == [["profiling-overhead", 6], ["slow-warm-up", 90]]
 
 
 def test_the_graph_reveals_batch_norm_under_any_name():
@@ -63,3 +65,44 @@ def test_the_graph_reveals_batch_norm_under_any_name():
     graph = tx.load_graph(tx.examples.detector.read_bytes().replace(b"BatchNorm", b"Anonymous"))
     assert "unfolded-batch-norm" not in set(profile.findings()["rule"])
     assert len(profile.findings(graph).set_index("rule")["nodes"]["unfolded-batch-norm"]) == 46
+
+
+@pytest.mark.parametrize("op", ["TRANSPOSE_CONV", "ConvTranspose", "Conv2DBackpropInput"])
+def test_a_transposed_convolution_is_no_transpose(op):
+    assert log_of([*CLEAN, (op, 30.0, "up")]).findings().empty
+
+
+def test_flex_is_a_fallback_and_no_accelerator():
+    findings = log_of([("CONV_2D", 5.0, "[a]:0"), ("TfLiteFlexDelegate", 5.0, "[b]:1")]).findings()
+    assert findings[["rule", "nodes"]].to_numpy().tolist() == [["flex-fallback", ["[b]:1"]]]
+
+
+def test_the_remedy_for_suppression_in_tflite_converts():
+    rows = [("NON_MAX_SUPPRESSION_V4", 1.0, f"[class_{n}]:{n}") for n in range(6)]
+    assert "one tf.image.non_max_suppression for all" in log_of(rows).findings()["remedy"].item()
+
+    @tf.function(input_signature=[tf.TensorSpec([50, 4]), tf.TensorSpec([50]), tf.TensorSpec([50, 1])])
+    def remedied(boxes, scores, classes):
+        return tf.image.non_max_suppression_with_scores(boxes + 2 * classes, scores, 10)
+
+    assert tf.lite.TFLiteConverter.from_concrete_functions([remedied.get_concrete_function()], remedied).convert()
+
+
+def test_batch_norm_after_an_add_cannot_be_folded():
+    with building() as graph:
+        images = v1.placeholder(tf.float32, [1, 8, 8, 2], "images")
+        features = tf.nn.conv2d(images, tf.ones([1, 1, 2, 2]), 1, "SAME")
+        features = tf.multiply(features, [2.0, 3], "first/batchnorm/mul")
+        tf.multiply(features + images, [2.0, 3], "second/batchnorm/mul")
+    profile = log_of([*CLEAN, ("Mul", 2.0, "first/batchnorm/mul"), ("Mul", 2.0, "second/batchnorm/mul")])
+    assert profile.findings(graph)["nodes"].item() == ["first/batchnorm/mul"]
+
+
+def test_the_converter_folds_only_the_batch_norm_that_follows_weights():
+    @tf.function(input_signature=[tf.TensorSpec([1, 8, 8, 2])])
+    def network(images):
+        features = tf.nn.conv2d(images, tf.ones([1, 1, 2, 2]), 1, "SAME") * [2.0, 3] + [1.0, 2]
+        return (features + images) * [4.0, 5]
+
+    converted = tf.lite.TFLiteConverter.from_concrete_functions([network.get_concrete_function()], network).convert()
+    assert tx.load_graph(converted).nodes["op"].tolist().count("MUL") == 1

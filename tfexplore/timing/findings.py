@@ -1,6 +1,6 @@
 """What an expert would point out in a profile. A finding states the time at stake, never a speed-up."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -13,6 +13,10 @@ from tfexplore.timing.measurements import Measurements, Wait
 from tfexplore.wording import counted, listed, milliseconds, percent, scaled
 
 _WORTH_SAYING = 0.03  # of op time
+_AFFINE = op_types.OpSet(r"Mul|Add(V2)?|Sub|BiasAdd|Identity|FusedBatchNorm(V\d)?")
+_WARM_UP = "slow-warm-up"  # paid once, so it comes last however large
+ON_THE_MEASUREMENT = ("noisy-measurement", "profiling-overhead", _WARM_UP)
+_FLEX = r"TfLiteFlexDelegate|Flex[A-Z]\w*"
 
 
 class TimingFinding(NamedTuple):
@@ -26,7 +30,8 @@ class TimingFinding(NamedTuple):
 def findings_of(profile: Measurements, graph: Graph | None) -> pd.DataFrame:
     found = [finding for rule in RULES for finding in rule(profile, graph)]
     table = pd.DataFrame(found, columns=list(TimingFinding._fields)).astype({"time_ms": float})
-    return table.sort_values("time_ms", ascending=False, kind="stable", ignore_index=True)
+    table = table.sort_values("time_ms", ascending=False, kind="stable")
+    return table.sort_values("rule", key=lambda rules: rules == _WARM_UP, kind="stable", ignore_index=True)
 
 
 def _of_type(ops: pd.DataFrame, pattern: str) -> pd.DataFrame:
@@ -54,15 +59,27 @@ def unfolded_batch_norm(profile: Measurements, graph: Graph | None) -> Iterator[
     is_named = arithmetic["name"].str.contains(r"batch_?norm|(?:^|[/_])bn\d*[/_]", case=False)
     is_placed = arithmetic["name"].isin(_scaling_after_convolutions(graph) if graph else ())
     rows = pd.concat([arithmetic[is_named | is_placed], _of_type(profile.ops, r"\w*FusedBatchNorm(V\d|Ex)?")])
-    if _of_type(profile.ops, r".*(Grad|Backprop).*").empty:  # in training it cannot be folded
+    rows = rows[~rows["name"].isin(_not_after_weights(graph, rows["name"]) if graph else ())]
+    if _of_type(profile.ops, r".*Grad(V\d)?|.*BackpropFilter.*").empty:  # in training it cannot be folded
         tally = listed([f"{count} {op}" for op, count in rows["op"].value_counts().items()])
         yield from _about(
             "unfolded-batch-norm",
             rows,
             f"Batch norm is not folded: {tally} nodes each pass over a whole feature map.",
-            "Fold it into the weights before it. tf.lite.TFLiteConverter does so, as does TensorFlow's own "
-            "optimizer when the graph is frozen with training=False.",
+            "Fold each into the convolution before it, as tf.lite.TFLiteConverter does. TensorFlow's own optimizer "
+            "folds only some, and one that follows an Add or an activation has no weights to fold into.",
         )
+
+
+def _not_after_weights(graph: Graph, names: Iterable[str]) -> Iterator[str]:
+    """Those that something other than a scale or a shift parts from the last convolution or matrix product."""
+    fed = graph.wiring.downstream(graph.inputs)
+    for name in fed.intersection(names):
+        node = graph[name]
+        while node.op in _AFFINE and len(sources := fed.intersection(node.inputs)) == 1:
+            node = graph[sources.pop()]
+        if not op_category(node.op).applies_weights:
+            yield name
 
 
 def _scaling_after_convolutions(graph: Graph) -> Iterator[str]:
@@ -91,7 +108,9 @@ def unrolled_suppression(profile: Measurements, graph: Graph | None) -> Iterator
         "unrolled-nms",
         rows,
         f"Non-max suppression is unrolled for {len(suppressions)} classes, into {len(rows):,} small nodes.",
-        "Use one tf.image.combined_non_max_suppression for all classes, and raise its score_threshold.",
+        "Use one tf.image.non_max_suppression for all classes, with each class's boxes shifted apart from the others'."
+        if suppressions["op"].str.isupper().all()  # TFLite's, whose converter rejects the combined op
+        else "Use one tf.image.combined_non_max_suppression for all classes, and raise its score_threshold.",
     )
 
 
@@ -134,8 +153,14 @@ def heavy_nodes(profile: Measurements, graph: Graph | None) -> Iterator[TimingFi
 
 def conversions(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     conversions_by_name = {
-        "cast": (r"Cast|Convert.*", "Keep neighbouring ops in one type, and feed the type that the model computes in."),
-        "transpose": (r"(_Mkl)?Transpose.*", "Keep one layout throughout; on CPUs and in LiteRT that is NHWC."),
+        "cast": (
+            r"Cast|Convert( .*)?",
+            "Keep neighbouring ops in one type, and feed the type that the model computes in.",
+        ),
+        "transpose": (
+            r"(_Mkl)?(Conjugate)?Transpose( \(.*)?",
+            "Keep one layout throughout; on CPUs and in LiteRT that is NHWC.",
+        ),
         "quantise": (
             r"(De|Re)?Quantize(V2|Linear|DownAndShrinkRange)?|RequantizationRange",
             "Quantise the whole model, with a representative_dataset and int8 inputs and outputs, so that values "
@@ -149,8 +174,20 @@ def conversions(profile: Measurements, graph: Graph | None) -> Iterator[TimingFi
         yield from _about(f"{conversion}-overhead", rows, message, remedy, least=0.05)
 
 
+def flex_fallback(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+    rows = _of_type(profile.ops, _FLEX)
+    yield from _about(
+        "flex-fallback",
+        rows,
+        f"TFLite falls back to TensorFlow's own kernels, which no accelerator takes, in {counted(len(rows), 'row')}.",
+        "Convert without SELECT_TF_OPS: the converter then names the ops that it lacks. Write those with ops that it "
+        "has, or move them out of the model.",
+        least=0.005,
+    )
+
+
 def delegates(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
-    ops = profile.ops
+    ops = profile.ops.drop(_of_type(profile.ops, _FLEX).index)
     opaque = _of_type(ops, r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op")
     delegated = ops.index.isin(opaque.index) | ops["name"].str.startswith(("Delegate/", "[Delegate]"))
     if not delegated.any():
@@ -220,7 +257,7 @@ def measurement(profile: Measurements, graph: Graph | None) -> Iterator[TimingFi
         message = f"The first inference takes {milliseconds(profile.warmup_ms)}, "
         message += f"{profile.warmup_ms / latency:.0f} times the rest. This is paid once."
         remedy = "Run one inference at start-up, before real requests come."
-        yield TimingFinding("slow-warm-up", profile.warmup_ms - latency, [], message, remedy)
+        yield TimingFinding(_WARM_UP, profile.warmup_ms - latency, [], message, remedy)
     if profiled and profiled > 1.1 * latency:
         message = f"Profiling slows an inference by {percent(profiled / latency - 1)}, which inflates small ops."
         remedy = "Take the latency from the pass without profiling, and use the per-op times only to rank."
@@ -233,6 +270,7 @@ RULES: list[Callable[[Measurements, Graph | None], Iterator[TimingFinding]]] = [
     cast_before_resize,
     heavy_nodes,
     conversions,
+    flex_fallback,
     delegates,
     idle_device,
     measurement,

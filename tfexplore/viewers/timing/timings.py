@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import pandas as pd
 
+from tfexplore.timing.findings import ON_THE_MEASUREMENT
 from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
@@ -89,9 +90,9 @@ class TimingsViewer(ChartedViewer):
         link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
         findings = profile.findings(link.graph if link and link.is_same_model else None)
-        # What every inference pays comes before remarks on the measurement, which name no nodes.
+        # What every inference pays comes before remarks on the measurement.
         self._findings = findings.sort_values(
-            "nodes", key=lambda nodes: ~nodes.map(bool), kind="stable", ignore_index=True
+            "rule", key=lambda rules: rules.isin(ON_THE_MEASUREMENT), kind="stable", ignore_index=True
         )
         choices = FilterChoices(
             op=profile.by_op()["op"].head(_MOST_CHOICES).tolist(),
