@@ -112,3 +112,13 @@ def test_a_control_character_in_a_number_costs_only_its_row():
     header = "[node type] [first] [avg ms] [%] [cdf%] [Name]\n"
     profile = tx.load_profile(f"{header}Add 1 1.0 50% 50% a\nMul 1 0.5 25% \x1f75% b\nSub 1 0.5 25% 100% c\n")
     assert profile.ops["name"].tolist() == ["a", "c"]
+
+
+@pytest.mark.parametrize("command", ["$ ./benchmark_model --graph=b.tflite", "adb shell benchmark_model \\"])
+def test_a_command_line_starts_a_new_run(command):
+    latency = "Inference timings in us: Init: 900, First inference: 9000, Warmup (avg): 8000, Inference (avg): 7000"
+    table = (
+        "[node type] [first] [avg ms] [%] [cdf%] [mem KB] [times called] [Name]\nADD 2.0 2.0 100.0% 100.0% 0.0 1 [a]:0"
+    )
+    runs = tx.load_profiles(f"{latency}\n\n{command}\n\n{table}\n")
+    assert [(run.latency_ms, len(run.ops)) for run in runs] == [(7, 0), (None, 1)]

@@ -61,3 +61,16 @@ def test_the_viewers_selection_follows_its_filter():
     viewer = tx.view(log_of(CLEAN))
     viewer.filter(op="Relu", scope="layer_3")
     assert viewer.selection["name"].tolist() == ["layer_3/Relu"]
+
+
+@pytest.mark.parametrize("names", [("before.log", "after.log"), ("run2.log", "run10.log"), ("old/a.log", "new/a.log")])
+def test_a_folder_is_compared_in_the_order_of_its_names(tmp_path, names):
+    for name, log in zip(names, (tx.examples.detector_log, tx.examples.detector_folded_log), strict=True):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(log.read_bytes())
+    gain = tx.compare(*(tmp_path / name for name in names))
+    viewer = tx.view(tmp_path)
+    for comparison in (gain, viewer.comparison):
+        assert (comparison.before.name, comparison.after.name) == names
+    viewer.swap()
+    assert viewer.comparison.latency_delta_ms == -gain.latency_delta_ms

@@ -9,7 +9,7 @@ import pandas as pd
 from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
-from tfexplore.timing.profile import Profile
+from tfexplore.timing.profile import Profile, told_apart
 from tfexplore.timing.readers import load_profile
 from tfexplore.wording import milliseconds, percent
 
@@ -30,7 +30,7 @@ class Comparison:
     def __init__(self, before: Profile, after: Profile, by: str | None = None) -> None:
         if by is not None and by not in ALIGNMENTS:
             raise unknown_name("alignment", by, ALIGNMENTS)
-        self.before, self.after = before, after
+        self.before, self.after = told_apart([before, after])
         self._tables = {key: self._aligned(key) for key in ALIGNMENTS}
         self.matches = {key: _matched(table) for key, table in self._tables.items()}
         if len(self._tables["scope"]) < 2:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +40,8 @@ class Profile(Measurements):
         notes: Every repair and caveat.
     """
 
+    path: Path | None = None  # of the file that it was read from, which a saved profile does not store
+
     def __repr__(self) -> str:
         latency = "" if self.latency_ms is None else f"latency {milliseconds(self.latency_ms)}, "
         partial = "" if self.complete or self.ops.empty else " (partial)"
@@ -66,7 +70,7 @@ class Profile(Measurements):
         return chart(self, kind)
 
     def findings(self, graph: object = None) -> pd.DataFrame:
-        """What to look at, by the time at stake: rule, time_ms, nodes, message, remedy.
+        """What to look at, by the time at stake, with the warm-up last: rule, time_ms, nodes, message, remedy.
 
         Args:
             graph: The graph that was measured, with which patterns are found under any names.
@@ -91,8 +95,7 @@ class Profile(Measurements):
         if total is None:
             return ""
         if self.device:
-            busy, idle = self.device.busy_ms, self.device.idle_ms
-            return f"The device works for {milliseconds(busy)} of each step, and is idle for {milliseconds(idle)}."
+            return "Op time is the device's work alone. For the rest of a step, the device waits for the host."
         if not latency:
             return "The file gives no wall time. Op time adds up every node, even those that ran side by side."
         wall = profiled or latency
@@ -112,3 +115,19 @@ class Profile(Measurements):
                 f"Ops explain {percent(total / wall)} of the wall time; the rest passes between or around them."
             )
         return " ".join(sentences) or "Op time and latency agree: the nodes ran one after another."
+
+
+def told_apart(profiles: Sequence[Profile]) -> list[Profile]:
+    """Runs from different files of one name get their folders in front of it."""
+    namesakes = defaultdict(set)
+    for profile in profiles:
+        if profile.path:
+            namesakes[profile.name].add(profile.path.parent)
+
+    def renamed(profile: Profile) -> Profile:
+        if profile.path is None or len(folders := namesakes[profile.name]) < 2:
+            return profile
+        folder = profile.path.parent.relative_to(os.path.commonpath(folders))
+        return replace(profile, name=(folder / profile.name).as_posix())
+
+    return list(map(renamed, profiles))

@@ -1,5 +1,6 @@
 """Many runs, as from a sweep over threads or delegates."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,10 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import files_in, glob_matches, is_folder, read_source
-from tfexplore.timing.profile import Profile
+from tfexplore.timing.profile import Profile, told_apart
 from tfexplore.timing.readers import captures_in, load_profile, read_profiles
 
+_BEFORE, _AFTER = {"before", "old", "base", "baseline", "original"}, {"after", "new"}
 _FIGURES = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
 
 
@@ -65,13 +67,19 @@ def load_profiles(source: object) -> Profiles:
     Args:
         source: A file, a folder, a glob, or a list of those.
     """
+    profiles = _load(source)
+    profiles[:] = told_apart(profiles)
+    return profiles
+
+
+def _load(source: object) -> Profiles:
     profiles = Profiles()
     if isinstance(source, list | tuple):
-        for each in map(load_profiles, source):
+        for each in map(_load, source):
             profiles += each
             profiles.notes += each.notes
         return profiles
-    if not (files := _files(source)):
+    if not (files := sorted(_files(source), key=_likely_order)):
         return Profiles([source] if isinstance(source, Profile) else _runs_in(source))
     for file in files:
         try:
@@ -90,6 +98,14 @@ def _files(source: object) -> list[Path]:
         captures = captures_in(folder)
         return [file for file in files_in(folder) if file in captures or not file.name.endswith(".trace.json.gz")]
     return list(filter(Path.is_file, glob_matches(source)))
+
+
+def _likely_order(file: Path) -> tuple[int, list[str | int]]:
+    """Files that call themselves before and after, and then by name, with run2 ahead of run10."""
+    words = set(re.findall(r"[a-z]+", f"{file.parent.name} {file.stem}".lower()))
+    is_before, is_after = (bool(words & kind) for kind in (_BEFORE, _AFTER))
+    parts = re.split(r"(\d+)", str(file))
+    return is_after - is_before, [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _runs_in(source: object) -> list[Profile]:

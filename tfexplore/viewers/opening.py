@@ -11,7 +11,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.loading import LoadedSources
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
-from tfexplore.timing.runs import Profiles
+from tfexplore.timing.runs import Profiles, load_profiles
 from tfexplore.viewers.augment.audit import AuditViewer
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer
@@ -63,7 +63,7 @@ def view(*things: object, samples: object = None) -> Any:
         case [], [], [before, after]:
             return ComparisonViewer(Comparison(before, after))
         case [], [], profiles:
-            return TrendViewer(Profiles(profiles))
+            return TrendViewer(load_profiles(profiles))
     return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))
 
 

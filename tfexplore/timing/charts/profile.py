@@ -166,7 +166,7 @@ def timeline(profile: Measurements) -> go.Figure:
         barmode="overlay",
         bargap=0.15,
         showlegend=True,
-        xaxis={"title": {"text": f"ms from the start of an inference{part}"}},
+        xaxis={"title": {"text": f"ms from the start of an inference{part}"}, "rangemode": "tozero"},
         yaxis={"autorange": "reversed", "showgrid": False, "zeroline": False, **axis},
     )
 

@@ -15,7 +15,10 @@ READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, ru
 
 def read_profiles(source: Source) -> list[Profile]:
     """Every run in the file; [] if it holds no timings."""
-    return next((profiles for read in READERS if (profiles := read(source))), [])
+    profiles = next((profiles for read in READERS if (profiles := read(source))), [])
+    for profile in profiles:
+        profile.path = source.path and source.path.absolute()
+    return profiles
 
 
 def load_profile(source: object) -> Profile:

@@ -66,6 +66,12 @@ class ComparisonViewer(_RunsViewer):
         self._refresh()
 
     @action
+    def swap(self, _: str = "") -> None:
+        comparison = self.comparison
+        self.comparison, self._presence = Comparison(comparison.after, comparison.before, comparison.by), ""
+        self._refresh()
+
+    @action
     def show_rows(self, presence: str) -> None:
         self._presence = presence
         self._refresh()
@@ -83,8 +89,9 @@ class ComparisonViewer(_RunsViewer):
             (what.capitalize(), f"{counts.get(what, 0):,}", f"{ALIGNMENTS[comparison.by]}s")
             for what in ("added", "removed")
         ]
-        about = f"{before.name} → {after.name}"
+        about = f"Before: {before.name} → After: {after.name}"
         menus = [
+            ("Order", "swap", [("", "In this order"), ("swap", "Swap before and after")], ""),
             ("Alignment", "align_by", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
             (
                 "Rows",

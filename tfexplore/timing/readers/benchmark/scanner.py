@@ -13,9 +13,10 @@ _LOGGER = re.compile(r".*?(?:\.cc:\d+\]?|[VDIWE][ /]\w+ *(?:\( *\d+\))? *:|INFO:
 _SETTING = re.compile(r"(?P<key>[A-Za-z#][^:\[\]]{1,70}?)\.? ?: \[(?P<value>.*)\]$")
 _FIGURE = re.compile(rf"([a-z][a-z0-9 ()]*?)(?:=|: +)({_NUMBER})")
 _ROW_LIKE = re.compile(r"\d\.\d+%?[\s,;]+\d+\.\d")
+_COMMAND = re.compile(r"(^|\s)--graph[= ]|benchmark_model\S*\s+(--|\\$|\$)")
 # Any line that matters has one of these. Looking for them first keeps a megabyte of driver noise cheap.
 _CUES = ("count=", ": [", "nodes ", "imings", "===", "rofiling info", "graph", "starting", "running bench", "(avg)",
-         "(std)", "(first)", "flops", "delegate", "dropping", "run order", "top by")  # fmt: skip
+         "(std)", "(first)", "flops", "delegate", "dropping", "run order", "top by", "benchmark_model")  # fmt: skip
 _CUE = re.compile("|".join(map(re.escape, _CUES)))
 
 Figures = dict[str, float]
@@ -185,7 +186,8 @@ class _Scanner:
     def read_setting(self, message: str, text: str) -> None:
         setting = _SETTING.match(message)
         is_repeated = bool(setting and setting["key"] in self.run.settings and self.run.has_results)
-        if is_repeated or (text == "starting!" and (self.run.has_started or self.run.has_results)):
+        is_command = self.run.has_results and _COMMAND.search(text)
+        if is_repeated or is_command or (text == "starting!" and (self.run.has_started or self.run.has_results)):
             self.begin_run()
         if setting:
             self.run.settings[setting["key"]] = setting["value"]
