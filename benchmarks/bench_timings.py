@@ -6,6 +6,7 @@ import pandas as pd
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
+from tfexplore.protos.messages import XSpace
 
 
 def results() -> Iterator[Result]:
@@ -22,6 +23,10 @@ def results() -> Iterator[Result]:
     yield Result("Loading 100 times the SSD log's rows, against 10 times", *times, "ms", at_most=12)
     yield Result("The peak memory of that", _peak_mb(large), _peak_mb(small), "MB", at_most=12)
 
+    small, large = (_capture(copies) for copies in (50, 500))
+    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1, warm=False)
+    yield Result("Loading a capture of a million events, against a tenth of it", *times, "ms", at_most=12)
+
     viewer = tx.view(tx.load_profile(_log(100_000)))
     sent, slowest = 0, 0.0
     for kind in ("op", "nodes", "scope", "timeline", "memory"):
@@ -31,6 +36,18 @@ def results() -> Iterator[Result]:
         viewer.filter()
     yield Result("Data that the viewer sends at 100,000 ops, largest chart", sent / 1e6, None, "MB", at_most=2)
     yield Result("Answering a filter there, slowest chart", slowest, None, "ms", at_most=300)
+
+
+def _capture(copies: int) -> bytes:
+    """The training capture, of some 2,000 events, over and over."""
+    space = XSpace.FromString(corpus("modern/h100_cnn_train_input_bound.xplane.pb").read_bytes())
+    for line in (line for plane in space.planes for line in plane.lines):
+        events = list(line.events)
+        for copy in range(1, copies):
+            for event in events:
+                line.events.append(event)
+                line.events[-1].offset_ps += copy * 200 * 10**9
+    return space.SerializeToString()
 
 
 def _log(rows: int) -> bytes:
