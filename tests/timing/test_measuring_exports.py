@@ -26,6 +26,8 @@ def test_one_signature_runs_and_no_call_is_counted(exported, signature):
 def test_a_wrong_signature_is_told_the_right_ones(exported):
     with pytest.raises(tx.TfExploreError, match="serve"):
         tx.measure(exported[1], signature="serv")
+    with pytest.raises(tx.TfExploreError, match="not both"):
+        tx.measure(exported[1], signature="serve", outputs=["StatefulPartitionedCall"])
 
 
 @pytest.mark.parametrize("optimize", [False, True])

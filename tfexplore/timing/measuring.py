@@ -61,6 +61,8 @@ def measure(
     """
     if runs < 1 or (threads is not None and threads < 1):
         raise TfExploreError("runs and threads must be 1 or more.")
+    if signature and outputs:
+        raise TfExploreError("A signature has its own outputs. Give signature= or outputs=, not both.")
     with Session(graph, checkpoint, optimize=optimize, threads=threads) as session:
         feeds, shapes = checked_feeds(feeds), as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
         signature = None if outputs else chosen_signature(session.graph, signature, [*feeds, *shapes])
