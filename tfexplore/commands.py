@@ -66,13 +66,13 @@ def add_viewers(commands: Commands) -> None:
     audit.add_argument("--runs", type=int, default=100, help="runs for each sample (default: 100)")
     audit.add_argument("--seed", type=int, default=0)
     timings = commands.add("timings", _timings, "chart a benchmark log", log="")
-    timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory"], default="op")
+    timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory", "steps"])
     compare = commands.add(
         "compare", lambda arguments: tx.view(comparison(arguments)), "compare two logs", before="", after=""
     )
     add_comparison_options(compare)
     commands.add("diff", _diff, "show what differs between two graphs", before="", after="")
-    measure = commands.add("measure", _measure, "time a graph here", graph="")
+    measure = commands.add("measure", _measure, "time a model, a data set or a pipeline here", graph="")
     measure.add_argument("--runs", type=int, default=50, help="in each pass (default: 50)")
     measure.add_argument("--threads", type=int)
     measure.add_argument("--optimize", action="store_true", help="let TensorFlow rewrite the graph")
@@ -107,13 +107,17 @@ def _diff(arguments: argparse.Namespace) -> Any:
 
 
 def _measure(arguments: argparse.Namespace) -> Any:
-    graph = tx.load_graph(arguments.graph)
-    signature = graph.signatures.get(arguments.signature)
-    inputs = signature["inputs"].values() if signature else graph.inputs
-    shapes = {name or next(iter(inputs), name): shape for name, shape in arguments.shape}
-    options = {"threads": arguments.threads, "shapes": shapes, "outputs": arguments.output}
+    from tfexplore.timing.measuring import is_model, measurable  # slow, and --help should not be
+
+    source = measurable(arguments.graph)
+    options = {"threads": arguments.threads, "outputs": arguments.output, "shapes": dict(arguments.shape)}
     options |= {"signature": arguments.signature, "samples": arguments.samples}
-    workbench = tx.view(graph, tx.measure(graph, None, arguments.runs, arguments.optimize, **options))
+    if not is_model(source, arguments.output):
+        return tx.view(tx.measure(source, None, arguments.runs, arguments.optimize, **options))
+    signature = source.signatures.get(arguments.signature)
+    inputs = signature["inputs"].values() if signature else source.inputs
+    options["shapes"] = {name or next(iter(inputs), name): shape for name, shape in arguments.shape}
+    workbench = tx.view(source, tx.measure(source, None, arguments.runs, arguments.optimize, **options))
     workbench.show_tab("Timings")
     return workbench
 
@@ -159,5 +163,6 @@ def _audit(arguments: argparse.Namespace) -> Any:
 
 def _timings(arguments: argparse.Namespace) -> Any:
     viewer = tx.view(tx.load_profile(arguments.log))
-    viewer.choose_chart(arguments.chart)
+    if arguments.chart:
+        viewer.choose_chart(arguments.chart)
     return viewer

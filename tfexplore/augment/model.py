@@ -218,6 +218,14 @@ class Plan:
         return {d.name: d.options[picks[d.id]].label for d in self.decisions if d.id in picks}
 
 
+class TimedPath(NamedTuple):
+    """What one run cost."""
+
+    picks: Picks
+    op_ms: dict[str, float]
+    notes: list[str]
+
+
 class Serving(NamedTuple):
     """A signature whose outputs depend on random steps."""
 

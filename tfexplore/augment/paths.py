@@ -1,9 +1,11 @@
 """The paths through a plan's outline."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from tfexplore.augment.model import Decision, Item, Picks, Plan
+from tfexplore.augment.model import Decision, Item, Picks, Plan, PlannedStep
+from tfexplore.program.program import Op, Program
 
 
 def count_paths(items: Sequence[Item]) -> int:
@@ -37,6 +39,21 @@ def path_probability(plan: Plan, picks: Picks) -> float | None:
     return probability
 
 
+def step_probabilities(items: Sequence[Item], seen: Sequence[Picks]) -> dict[str, float]:
+    """That a run takes each step, by its id. Where data decides, the paths that were `seen` stand for all."""
+    probabilities: Counter[str] = Counter()
+    for item in items:
+        if isinstance(item, PlannedStep):
+            probabilities[item.id] = 1
+            continue
+        picked = [picks[item.id] for picks in seen if item.id in picks]
+        for index, option in enumerate(item.options):
+            chance = picked.count(index) / max(1, len(picked)) if option.probability is None else option.probability
+            within = step_probabilities(option.contents, seen)
+            probabilities.update({step: chance * probability for step, probability in within.items()})
+    return dict(probabilities)
+
+
 def decisions_among(items: Sequence[Item]) -> list[Decision]:
     return [item for item in items if isinstance(item, Decision)]
 
@@ -46,3 +63,14 @@ def walk_decisions(items: Sequence[Item]) -> Iterator[Decision]:
     for decision in decisions_among(items):
         yield decision
         yield from dict.fromkeys(inner for option in decision.options for inner in walk_decisions(option.contents))
+
+
+def steps_of_ops(plan: Plan, program: Program) -> dict[Op, PlannedStep]:
+    """Each op between the pipeline's ends, under the first step that needs it. `program` may hold more than those."""
+    claimed = program.wiring.upstream([plan.image.entry.node])
+    owners: dict[Op, PlannedStep] = {}
+    for step in plan.steps:
+        needed = program.wiring.upstream(tensor.node for tensor in (step.tensor, *step.boxes[:1], *step.masks[:1]))
+        owners |= {program.ops[name]: step for name in needed - claimed}
+        claimed |= needed
+    return owners

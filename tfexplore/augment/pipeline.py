@@ -19,13 +19,14 @@ from tfexplore.augment.audit.job import Job
 from tfexplore.augment.checks.evidence import Evidence
 from tfexplore.augment.find.discovery import Discovery
 from tfexplore.augment.find.naming import name_decisions
-from tfexplore.augment.model import Decision, Plan, Serving
+from tfexplore.augment.model import Decision, Picks, Plan, Serving, TimedPath
 from tfexplore.augment.paths import count_paths, list_paths, path_probability
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.program.program import Program
 from tfexplore.program.stages import stage_table
 from tfexplore.program.tf_data import chains
 from tfexplore.samples.readers import load_samples
@@ -33,8 +34,8 @@ from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 
-_run, _examine, _confirm_effects = (
-    Remote(f"tfexplore.augment.execute.tasks:{name}") for name in ("run", "examine", "confirm_effects")
+_run, _examine, _confirm_effects, _time_ops = (
+    Remote(f"tfexplore.augment.execute.tasks:{name}") for name in ("run", "examine", "confirm_effects", "time_ops")
 )
 
 
@@ -84,6 +85,11 @@ class Pipeline:
                 step.effect = confirmed.get(step.id, step.effect)
             name_decisions(plan.decisions)
         return plan
+
+    @property
+    def host_program(self) -> Program:
+        """The graph or chain of maps that the plan was cut from."""
+        return self._discovery.host.program
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -186,6 +192,11 @@ class Pipeline:
         """Run a `sample` that is already loaded, on a `request` that is already checked."""
         trace: Trace = self._call(_run, self.pickled_plan, sample, request)
         return trace
+
+    def time_ops(self, sample: Sample, seed: int, picks: Picks) -> TimedPath:
+        """Time each op in one run of a loaded `sample`, with the given `seed` and forced `picks`."""
+        timed: TimedPath = self._call(_time_ops, self.pickled_plan, sample, seed, picks)
+        return timed
 
     @cached_property
     def pickled_plan(self) -> bytes:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from tfexplore import protos
+from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node, Structure
 
 _DATASET = re.compile(r"(?:Experimental|Legacy)?(?:Parallel)?(\w+)Dataset(?:V\d)?")
@@ -19,6 +21,14 @@ def stage_name(node: Node) -> str | None:
     """Such as "Map" for ParallelMapDatasetV2; None if the node is no data set."""
     match = _DATASET.fullmatch(node.op)
     return match[1] if match else None
+
+
+def stage_label(node: Node) -> str | None:
+    """What the profiler calls the stage: its name=, or one such as MapDataset:3."""
+    if "metadata" not in node.proto.attr:
+        return None
+    metadata = node.proto.attr["metadata"].s  # a message whose only field is that name
+    return metadata[protos.varint(metadata, 1)[1] :].decode(errors="replace") if metadata else None
 
 
 def chains(graph: Structure) -> Iterator[list[Node]]:
@@ -60,3 +70,9 @@ def _beyond_stretch(stage: Node) -> list[Node]:
             break
         stage = inputs_of(stage)[0]
     return inputs_of(stage)[:1]
+
+
+def is_input_pipeline(graph: Structure) -> bool:
+    """Whether the graph only defines a data set, with no model to read it."""
+    has_data = any(any(chains(part)) for part in graph.parts)
+    return has_data and not graph.of_any(op_types.ITERATOR_READS) and not graph.packaging.signatures

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import fmean, pstdev
@@ -57,6 +58,38 @@ class DeviceUse(NamedTuple):
     kernels: dict[str, list[str]]  # of each row
 
 
+class Unit(StrEnum):
+    """What the times are per."""
+
+    INFERENCE = "inference"
+    ELEMENT = "element"  # of a data set; so a batch, if it batches
+    RUN = "run"  # of a Pipeline
+
+
+class Stage(NamedTuple):
+    """One stage of a tf.data data set, as it ran after TensorFlow's rewrites."""
+
+    name: str
+    time_ms: float  # its own work, on all threads, for one element of the whole data set
+    calls: float  # how many elements it gives for that
+    is_map: bool
+    is_parallel: bool
+    works_ahead: bool  # on a thread of its own
+
+
+class DatasetUse(NamedTuple):
+    """How a tf.data data set spends its time."""
+
+    stages: list[Stage]  # from the source on
+    wait_ms: float  # of its consumer, for each element
+    is_prefetched: bool  # as it was written
+    decoded_size: Sequence[int] | None = None  # height and width
+    final_size: Sequence[int] | None = None
+
+
+INPUT_PIPELINE = "input pipeline"  # among the subgraphs of a capture
+
+
 @dataclass(eq=False, repr=False)
 class Measurements:
     """These fields are what a saved profile stores. Profile describes them."""
@@ -79,6 +112,8 @@ class Measurements:
     fused: dict[str, str] = field(default_factory=dict)
     position: RunPosition | None = None  # in a file of several runs
     device: DeviceUse | None = None
+    dataset: DatasetUse | None = None
+    unit: Unit = Unit.INFERENCE
 
     @property
     def unlisted_ms(self) -> float:
@@ -86,6 +121,17 @@ class Measurements:
         if self.complete or self.is_filtered or self.op_time_ms is None:
             return 0.0
         return max(0.0, self.op_time_ms - float(self.ops["time_ms"].sum()))
+
+    @property
+    def fed_by(self) -> Self:
+        """The timings of the input pipeline, where a capture keeps them apart from the model's; else these."""
+        return self.subgraphs.get(INPUT_PIPELINE, self)
+
+    @property
+    def elements_per_s(self) -> float | None:
+        """How fast a data set gives its elements, which are batches if it batches. None for anything else."""
+        fed_by = self.fed_by
+        return 1000 / fed_by.latency_ms if fed_by.unit is Unit.ELEMENT and fed_by.latency_ms else None
 
     def by_op(self) -> pd.DataFrame:
         """A row per op type: op, count, time_ms, share."""

@@ -15,7 +15,7 @@ from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph.graph import load_graph
 from tfexplore.timing import tables
 from tfexplore.timing.findings import findings_of
-from tfexplore.timing.measurements import Measurements
+from tfexplore.timing.measurements import Measurements, Stage, Unit
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.timing.summary import ProfileSummary, summarize
 from tfexplore.wording import counted, milliseconds, percent
@@ -35,6 +35,7 @@ class Profile(Measurements):
         complete: Whether every node has a row.
         fused: For each node that ran inside another's kernel, the node whose row has its time.
         device: For a GPU's capture, each step's busy_ms, idle_ms and waits_ms, and each row's streams and kernels.
+        unit: What the times are per: "inference", a data set's "element", or a Pipeline's "run".
         settings: How the run was made, such as threads and delegate.
         subgraphs: Tables that are kept apart from the main one, each a Profile.
         notes: Every repair and caveat.
@@ -46,6 +47,14 @@ class Profile(Measurements):
         latency = "" if self.latency_ms is None else f"latency {milliseconds(self.latency_ms)}, "
         partial = "" if self.complete or self.ops.empty else " (partial)"
         return f"<Profile {self.name!r}: {latency}{counted(len(self.ops), 'node')}{partial}>"
+
+    @property
+    def stages(self) -> pd.DataFrame:
+        """A row per tf.data stage, in order: stage, time_ms (its own, per element), share, calls, is_parallel."""
+        dataset = self.fed_by.dataset
+        table = pd.DataFrame(dataset.stages if dataset else [], columns=list(Stage._fields))
+        table = table.assign(stage=table["name"], share=table["time_ms"] / table["time_ms"].sum())
+        return table[["stage", "time_ms", "share", "calls", "is_parallel"]]
 
     def filter(self, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> Profile:
         """The rows that match. Their shares stay shares of the whole run.
@@ -63,7 +72,7 @@ class Profile(Measurements):
         """A Plotly figure.
 
         Args:
-            kind: "op", "nodes", "scope", "timeline" or "memory".
+            kind: "op", "nodes", "scope", "timeline" or "memory"; for an input pipeline, also "steps".
         """
         from tfexplore.timing.charts.profile import chart  # Plotly is slow to import, and tables do not need it
 
@@ -96,6 +105,10 @@ class Profile(Measurements):
             return ""
         if self.device:
             return "Op time is the device's work alone. For the rest of a step, the device waits for the host."
+        if self.unit is Unit.ELEMENT:
+            return "Op time adds up each stage's own work for one element. Stages on several threads overlap."
+        if self.unit is Unit.RUN:
+            return "Each op's time is weighted by the probability that a run takes its branch."
         if not latency:
             return "The file gives no wall time. Op time adds up every node, even those that ran side by side."
         wall = profiled or latency

@@ -44,7 +44,7 @@ def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 def _plain(profile: Measurements) -> dict[str, Any]:
     return {field.name: getattr(profile, field.name) for field in fields(profile)} | {
-        "ops": _columns(profile.ops[["name", "op", *MEASURES]]),
+        "ops": _columns(profile.ops[["name", "op", "scope", *MEASURES]]),
         "op_types": None if profile.op_types is None else _columns(profile.op_types),
         "subgraphs": {name: _plain(subgraph) for name, subgraph in profile.subgraphs.items()},
     }

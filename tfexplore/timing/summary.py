@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.timing.measurements import Measurements
-from tfexplore.wording import listed, milliseconds
+from tfexplore.wording import listed, milliseconds, number
 
 
 class ProfileSummary(dict[str, Any]):
@@ -15,6 +15,10 @@ class ProfileSummary(dict[str, Any]):
         times = {"Latency": self["latency_ms"], "Op time": self["op_time_ms"]}
         times |= {"Device busy": self.get("device_busy_ms"), "Device idle": self.get("device_idle_ms")}
         lines = {label: milliseconds(ms) for label, ms in times.items() if ms is not None}
+        if rate := self.get("elements_per_s"):
+            lines["Input"] = f"{number(rate)} elements a second"
+        if stages := self.get("ms_by_stage"):
+            lines["Stages"] = listed([f"{stage} {milliseconds(ms)}" for stage, ms in stages.items()], 12)
         if self["ms_by_op"]:
             lines["Nodes"] = f"{self['nodes']:,}" + ("" if self["complete"] else " listed")
             lines["Ops"] = listed([f"{op} {milliseconds(ms)}" for op, ms in self["ms_by_op"].items()], 6)
@@ -27,12 +31,14 @@ def summarize(profile: Measurements, findings: pd.DataFrame) -> ProfileSummary:
     filtered = (
         ["These are some of the rows; the latency and op time are the whole run's."] if profile.is_filtered else []
     )
-    device = profile.device
+    device, fed_by = profile.device, profile.fed_by
+    stages = {stage.name: stage.time_ms for stage in fed_by.dataset.stages} if fed_by.dataset else {}
     return ProfileSummary(
         name=profile.name,
         latency_ms=profile.latency_ms,
         op_time_ms=profile.op_time_ms,
         **({"device_busy_ms": device.busy_ms, "device_idle_ms": device.idle_ms} if device else {}),
+        **({"elements_per_s": profile.elements_per_s, "ms_by_stage": stages} if stages else {}),
         nodes=len(profile.ops),
         complete=profile.complete,
         ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),

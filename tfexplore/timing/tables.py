@@ -16,10 +16,16 @@ MEASURES = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")
 _FIRST_TENSOR = re.compile(r"\[([^;,\t\]]*)")
 
 
-def ops_table(names: Sequence[str], ops: Sequence[str], total_ms: float | None, **numbers: Any) -> pd.DataFrame:
-    """A Profile's `ops`. Columns that are not given were not measured."""
+def ops_table(
+    names: Sequence[str],
+    ops: Sequence[str],
+    total_ms: float | None,
+    scopes: Sequence[str] | None = None,
+    **numbers: Any,
+) -> pd.DataFrame:
+    """A Profile's `ops`. Columns that are not given were not measured. Scopes come from the names, unless given."""
     columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in MEASURES}
-    text = {"name": names, "op": ops, "scope": [scope_of(name) for name in names]}
+    text = {"name": names, "op": ops, "scope": scopes or [scope_of(name) for name in names]}
     share = columns["time_ms"] / total_ms if total_ms else np.nan
     return pd.DataFrame({**{k: pd.Series(v, dtype=TEXT) for k, v in text.items()}, **columns, "share": share})
 
@@ -31,6 +37,11 @@ def node_name(name: str) -> str:
 
 def scope_of(name: str) -> str:
     return node_name(name).rpartition("/")[0]
+
+
+def as_scope(title: str) -> str:
+    """A title such as "Scale by 1/255" must stay one level."""
+    return title.replace("/", "\N{FRACTION SLASH}")
 
 
 def totals(ops: pd.DataFrame, keys: "pd.Series[str]") -> pd.DataFrame:

@@ -18,7 +18,7 @@ from tfexplore.augment.execute.feeding import Feed
 from tfexplore.augment.execute.marker_trial import MarkerTrial
 from tfexplore.augment.execute.readout import Boxes, RunReadout
 from tfexplore.augment.execute.runner import Runner
-from tfexplore.augment.model import Plan
+from tfexplore.augment.model import Picks, Plan, TimedPath
 from tfexplore.augment.step_kinds import Effect
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.errors import TfExploreError
@@ -66,6 +66,15 @@ def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
         else:
             rows += [measured(RunRow(index, seed), prepared.runner, feed) for seed in seeds]
     return rows
+
+
+def time_ops(pickled_plan: bytes, sample: Sample, seed: int, picks: Picks) -> TimedPath:
+    prepared = _prepared(pickled_plan)
+    readout = prepared.runner.execute(prepared.feed(sample), seed, forcing.resolve(prepared.plan, picks))
+    if blocker := readout.stopped_by():
+        raise TfExploreError(f"The run stops at node {blocker.node!r}: {blocker.reason}. Try other samples.")
+    op_ms = {name: 1000 * seconds for name, seconds in readout.execution.seconds.items()}
+    return TimedPath(readout.picks(prepared.plan.outline), op_ms, readout.feed.notes)
 
 
 def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:

@@ -55,6 +55,10 @@ def is_live(source: object) -> bool:
     return any(base.__module__.startswith(("tensorflow", "keras", "tf_keras")) for base in type(source).__mro__)
 
 
+def is_live_dataset(source: object) -> bool:
+    return is_live(source) and hasattr(source, "element_spec") and hasattr(source, "prefetch")
+
+
 def _read_folder(folder: Path) -> StoredGraph:
     """Names only set the order in which the files are tried."""
     patterns = ("saved_model.pb*", *archive.LIKELY_NAMES)

@@ -1,6 +1,7 @@
 """Walks a Program op by op, keeping every value. Only control flow is ours."""
 
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, TypeAlias
@@ -49,6 +50,7 @@ class Execution:
     values: Values = field(default_factory=dict)
     iterations: list[tuple[Loop, Values]] = field(default_factory=list)  # the first few of each loop
     draws: dict[str, Array] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # that each op took
 
 
 def draw_key(tensor: Tensor, firing: int = 0) -> str:
@@ -217,6 +219,7 @@ class _Walk:
             return [given.get(port) for port in range(max(given) + 1)]
         if self.has_blocked and (cause := self.blocked_by(op, inputs)):
             return _BlockedOutputs(op, cause)
+        start = time.perf_counter()
         try:
             if op.stream:
                 return self.draw(op, inputs)
@@ -227,6 +230,8 @@ class _Walk:
             reason = str(error)
         except kernels.KERNEL_ERRORS as error:
             reason = f"its op {op.type} failed: {kernels.plain_message(error)}"
+        finally:
+            self.execution.seconds[op.name] += time.perf_counter() - start
         self.has_blocked = True
         return _BlockedOutputs(op, Blocked(op.name, reason))
 

@@ -23,7 +23,6 @@ _BARS = 18
 _MARKS = 1500
 _UNLISTED = "(not listed in the log)"
 _SCOPE_SHADES = ("#5f6b76", "#4a6f91", "#5e8a86", "#7a6f99", "#8c7466", "#6b8054")
-_TIME_AXIS = "ms per inference"
 
 
 def chart(profile: Measurements, kind: str) -> go.Figure:
@@ -36,6 +35,10 @@ def chart(profile: Measurements, kind: str) -> go.Figure:
             raise TfExploreError("No node matches the filter. Widen it.")
         raise TfExploreError(" ".join([f"{profile.name} has no per-op rows to chart.", *profile.notes[-1:]]))
     return CHARTS[kind](profile)
+
+
+def _time_axis(profile: Measurements) -> str:
+    return f"ms per {profile.unit}"
 
 
 def _cost(ms: float, profile: Measurements) -> str:
@@ -61,7 +64,22 @@ def by_op_type(profile: Measurements) -> go.Figure:
     ]
     hovers = [f"<b>{as_text(name)}</b><br>{text}" for name, text in zip(names, texts, strict=True)]
     keys = [{"op": op} for op in top["op"]]
-    return ranking(names, times, _TIME_AXIS, marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys)
+    return ranking(
+        names, times, _time_axis(profile), marker={"color": colours}, text=texts, hovertext=hovers, customdata=keys
+    )
+
+
+def by_step(profile: Measurements) -> go.Figure:
+    """An input pipeline's scopes are its stages and steps. They keep the order in which an image meets them."""
+    times = profile.ops.groupby("scope", sort=False)["time_ms"].sum()
+    times = times[times.index.isin(times.nlargest(2 * _BARS).index)]
+    scopes, texts = times.index.tolist(), [_cost(ms, profile) for ms in times]
+    shades = dict(zip(dict.fromkeys(scope.partition("/")[0] for scope in scopes), cycle(_SCOPE_SHADES[1:])))
+    colours = [shades[scope.partition("/")[0]] if profile.dataset else _SCOPE_SHADES[1] for scope in scopes]
+    names = [scope.replace("/", " › ") for scope in scopes]
+    hovers = [f"<b>{as_text(name)}</b><br>{text}" for name, text in zip(names, texts, strict=True)]
+    bars = {"marker": {"color": colours}, "text": texts, "hovertext": hovers}
+    return ranking(names, times.tolist(), _time_axis(profile), customdata=[{"scope": s} for s in scopes], **bars)
 
 
 def slowest_nodes(profile: Measurements) -> go.Figure:
@@ -78,7 +96,7 @@ def slowest_nodes(profile: Measurements) -> go.Figure:
         "text": [milliseconds(ms) for ms in times],
         "hovertext": _hovers(top, profile),
     }
-    chart = ranking(names, times, _TIME_AXIS, cumulative, customdata=_keys(top), **bars)
+    chart = ranking(names, times, _time_axis(profile), cumulative, customdata=_keys(top), **bars)
     share_axis = {
         "domain": [0.74, 1],
         "range": [0, 1.03],
@@ -185,6 +203,7 @@ def memory(profile: Measurements) -> go.Figure:
 
 
 CHARTS: dict[str, Callable[[Measurements], go.Figure]] = {
+    "steps": by_step,
     "op": by_op_type,
     "nodes": slowest_nodes,
     "scope": scope_icicle,

@@ -1,35 +1,22 @@
-"""Times a graph here, as benchmark_model would."""
+"""Times a model, a data set or a pipeline, here."""
 
-import math
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import cycle
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeGuard
 
-from tqdm.auto import tqdm
-
-from tfexplore.errors import TfExploreError, as_dict
+from tfexplore.augment.loading import load_preprocessing
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.bundled import examples
+from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
-from tfexplore.graph import op_types
-from tfexplore.graph.graph import Graph
-from tfexplore.runtime.backend import Feeds, OpEvent, TimedRuns
-from tfexplore.runtime.image_feeds import fitted_to, image_input
-from tfexplore.runtime.made_up import initialize, with_made_up_feeds
-from tfexplore.runtime.probe import all_nan
-from tfexplore.runtime.session import Session, checked_feeds
-from tfexplore.runtime.signatures import chosen_signature
-from tfexplore.samples.images import as_rgb, to_bytes_range
-from tfexplore.samples.readers import load_samples
-from tfexplore.timing.fusion import Fusion, fusion_note, fusions
-from tfexplore.timing.measurements import Spread
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.readers import is_live_dataset
+from tfexplore.program.tf_data import is_input_pipeline
+from tfexplore.timing.measuring.common import timed_samples
+from tfexplore.timing.measuring.dataset import measure_dataset
+from tfexplore.timing.measuring.model import measure_model
+from tfexplore.timing.measuring.pipeline import measure_pipeline
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.events import profile_of, without_callers
 from tfexplore.wording import listed
-
-_WARM_UP_RUNS = 3
-_MOST_SAMPLES = 16
-_BATCH_MS = 300  # between two moves of the progress bar
 
 
 def measure(
@@ -45,119 +32,49 @@ def measure(
     signature: str | None = None,
     samples: object = None,
 ) -> Profile:
-    """Time a graph on this machine's CPU: the latency in a pass without tracing, and the ops in a pass with it.
+    """Time a model, a data set or a pipeline on this machine: the latency without tracing, and then each op.
 
     Args:
-        graph: A Graph, or anything that `load_graph` takes.
+        graph: A Graph, or anything that `load_graph` takes; a live tf.data Dataset, to iterate; or a Pipeline.
         feeds: Values for inputs, by name. Those that are not fed are made up.
-        runs: How many inferences in each pass.
+        runs: How many inferences or elements in each pass.
         optimize: Whether TensorFlow may rewrite the graph. If not, the rows are the graph's own nodes.
         threads: How many threads to run on; by default as many as TensorFlow chooses.
         shapes: The shapes of inputs to make up, where the graph leaves them open.
         outputs: What to compute; by default the graph's outputs.
         checkpoint: The variables' values, as for a Session.
         signature: Which of a SavedModel's to run; by default the one that is fed, or "serving_default".
-        samples: Images for the input that takes one, as `load_samples` takes them. The first 16 take turns.
+        samples: Images for a Pipeline or an image input, as `load_samples` takes them. The first 16 take turns.
     """
     if runs < 1 or (threads is not None and threads < 1):
         raise TfExploreError("runs and threads must be 1 or more.")
-    if signature and outputs:
-        raise TfExploreError("A signature has its own outputs. Give signature= or outputs=, not both.")
-    with Session(graph, checkpoint, optimize=optimize, threads=threads) as session:
-        feeds, shapes = checked_feeds(feeds), as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
-        signature = None if outputs else chosen_signature(session.graph, signature, [*feeds, *shapes])
-        outputs = _outputs(session.graph, outputs, signature)
-        images = _image_feeds(session, outputs, samples)
-        feeds, notes = with_made_up_feeds(session, outputs, feeds | images[0], shapes)
-        checked = [session.checked(outputs, feeds | image) for image in images]
-        notes += initialize(session)
-        timers = [partial(session.backend().time, *each) for each in checked]
-        with tqdm(total=2 * runs, desc="Measuring", unit="run", leave=False, disable=None) as bar:
-            warming = timers[0](_WARM_UP_RUNS, False).wall_ms
-            batch = max(1, min(int(_BATCH_MS / warming[-1]), runs // len(timers)))
-            plain, traced = (_timed_pass(timers, runs, batch, is_traced, bar.update) for is_traced in (False, True))
-        fetches, fed = checked[0]
-        if spoilt := session.backend().apply(all_nan, fetches, fed):
-            notes.append(
-                f"Every value of {listed(spoilt)} is NaN on this input, so the time may not be that of real work."
-            )
-    profile = _profile(session.graph, traced.events, optimize)
-    profile.spread = Spread.of(plain.wall_ms)
-    profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, warming[0]
-    profile.profiled_latency_ms = statistics.fmean(traced.wall_ms)
-    input_shapes = ":".join(",".join(map(str, value.shape)) for value in fed.values())
-    profile.settings = {"graph": session.graph.name, "input_shapes": input_shapes, "optimize": optimize}
-    profile.settings |= plain.settings
-    if signature:
-        profile.settings["signature"] = signature
-        if others := [name for name in session.graph.signatures if name != signature]:
-            notes.insert(0, f"This is the signature {signature!r}. signature= takes {listed(others)} too.")
-    if threads:
-        profile.settings["threads"] = threads
-    if profile.settings.get("onednn"):
-        profile.notes.insert(0, "oneDNN was on, as it is for TensorFlow here. TF_ENABLE_ONEDNN_OPTS=0 turns it off.")
-    profile.notes += session.notes + notes
-    return profile
+    options: dict[str, Any] = {"threads": threads, "shapes": shapes, "outputs": outputs, "checkpoint": checkpoint}
+    options["signature"] = signature
+    for_models = [name for name, value in (options | {"feeds": feeds, "optimize": optimize}).items() if value]
+    source = measurable(graph)
+    if is_model(source, outputs):
+        return measure_model(source, feeds, runs, optimize, samples=samples, **options)
+    if is_live_dataset(source):
+        _refuse(for_models + ([] if samples is None else ["samples"]), "A live Dataset runs as it is, on its own data")
+        return measure_dataset(source, runs)
+    _refuse(for_models, "A pipeline is timed step by step, on samples=")
+    images = timed_samples(examples.boxes if samples is None else samples)
+    return measure_pipeline(load_preprocessing(source), images, runs)
 
 
-def _outputs(graph: Graph, given: Sequence[str] | None, signature: str | None) -> list[str]:
-    outputs = list(graph.signatures[signature]["outputs"].values()) if signature else given or graph.outputs
-    if not outputs:
-        raise TfExploreError(f"{graph.name} has no evident output to compute. Name one with outputs=.")
-    return [outputs] if isinstance(outputs, str) else list(outputs)
+def measurable(source: object) -> object:
+    """A Pipeline, a live Dataset, or else a Graph."""
+    if isinstance(source, Pipeline) or is_live_dataset(source):
+        return source
+    graph = load_graph(source)
+    live: Any = graph.packaging.live
+    return live[0] if live and is_live_dataset(live[0]) else graph
 
 
-def _image_feeds(session: Session, outputs: list[str], samples: object) -> list[Feeds]:
-    if samples is None:
-        return [{}]
-    graph = session.graph
-    needed = graph.wiring.upstream(graph[name].name for name in outputs)
-    if (entry := image_input(graph, [name for name in graph.inputs if name in needed])) is None:
-        raise TfExploreError(f"{graph.name} has no input that takes an image. Give its values as feeds.")
-    images = (sample.loaded().image for sample in load_samples(samples)[:_MOST_SAMPLES])
-    return [{entry.name: fitted_to(as_rgb(to_bytes_range(image)), entry)} for image in images]
+def is_model(source: object, outputs: object) -> TypeGuard[Graph]:
+    return isinstance(source, Graph) and (bool(outputs) or not is_input_pipeline(source))
 
 
-def _timed_pass(
-    timers: Sequence[Callable[[int, bool], TimedRuns]],
-    runs: int,
-    batch: int,
-    traced: bool,
-    advance: Callable[[int], object],
-) -> TimedRuns:
-    whole = TimedRuns([], [], timers[0](1, traced).settings)  # tracing has a first-time cost of its own
-    turns = cycle(timers)
-    while count := min(batch, runs - len(whole.wall_ms)):
-        part = next(turns)(count, traced)
-        whole.wall_ms.extend(part.wall_ms)
-        whole.events.extend(part.events)
-        advance(count)
-    return whole
-
-
-def _profile(graph: Graph, runs: list[list[OpEvent]], optimized: bool) -> Profile:
-    starts = [min(event.start_us for event in run) for run in runs]
-    events = [event for run in runs for event in run]
-    fused = fusions(graph, {event.name: event.op for event in events})
-    if optimized:
-        events = [event._replace(name=fused[event.name].main) if event.name in fused else event for event in events]
-    else:
-        events = [own for event in events for own in _as_the_graphs_nodes(event, graph, fused.get(event.name))]
-    profile = profile_of(f"{graph.name} ({'optimized' if optimized else 'measured'})", without_callers(events), starts)
-    profile.fused = {name: fusion.main for fusion in fused.values() for name in fusion.absorbed}
-    if fused:
-        profile.notes.append(fusion_note(fused.values()))
-    return profile
-
-
-def _as_the_graphs_nodes(event: OpEvent, graph: Graph, fusion: Fusion | None) -> Iterator[OpEvent]:
-    """The runtime adds a few nodes of its own, swaps in kernels such as _MklNativeConv2D, and fuses some."""
-    if fusion:
-        yield event._replace(name=fusion.main, op=fusion.op)
-        yield from (OpEvent(name, op, event.start_us, math.nan) for name, op in fusion.absorbed.items())
-    elif event.name in graph:
-        op = graph[event.name].op
-        if op == event.op or op not in op_types.RUNNING_FUNCTIONS:  # or it is what inlining left of a call
-            yield event._replace(op=op)
-    elif not event.name.startswith("_"):
-        yield event
+def _refuse(arguments: list[str], reason: str) -> None:
+    if arguments:
+        raise TfExploreError(f"{reason}. Leave out {listed([f'{name}=' for name in arguments], 8)}.")

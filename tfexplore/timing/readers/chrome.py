@@ -72,7 +72,7 @@ def _profiler(name: str, events: list[TraceEvent]) -> Profile | None:
             spans.append(
                 Span(process, lane, thread, str(event["name"]), float(event["ts"]), float(event["dur"]), stats)
             )
-    is_capture = any(span.stats.keys() - {"name"} for span in spans)  # a timeline's events have only a name
+    is_capture = any(span.stats.keys() - {"name", "id"} for span in spans)  # a timeline's events have only a name
     return profile_of_capture(name, spans) if is_capture else None
 
 

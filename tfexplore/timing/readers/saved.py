@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
-from tfexplore.timing.measurements import DeviceUse, RunPosition, Spread
+from tfexplore.timing.measurements import DatasetUse, DeviceUse, RunPosition, Spread, Stage, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import SAVED_FORMAT
 from tfexplore.timing.tables import MEASURES, ops_table
@@ -21,14 +21,17 @@ def restore(trace: dict[str, Any], name: str) -> Profile | None:
 
 
 def _restored(stored: dict[str, Any]) -> Profile:
-    ops, types = stored["ops"], stored["op_types"]
+    """Format 1 lacks what is read with `get` here."""
+    ops, types, dataset = stored["ops"], stored["op_types"], stored.get("dataset")
+    numbers = {name: ops[name] for name in MEASURES}
     rebuilt: dict[str, Any] = {
-        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], **{name: ops[name] for name in MEASURES}),
+        "ops": ops_table(ops["name"], ops["op"], stored["op_time_ms"], ops.get("scope"), **numbers),
         "op_types": types and pd.DataFrame(types),
         "spread": stored["spread"] and Spread(*stored["spread"]),
-        "position": stored.get("position")
-        and RunPosition(*stored["position"]),  # format 1 has none, nor `fused` or `device`
+        "position": stored.get("position") and RunPosition(*stored["position"]),
         "device": stored.get("device") and DeviceUse(*stored["device"]),
+        "dataset": dataset and DatasetUse([Stage(*stage) for stage in dataset[0]], *dataset[1:]),
+        "unit": Unit(stored.get("unit", Unit.INFERENCE)),
         "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
     }
     return Profile(**stored | rebuilt)

@@ -16,12 +16,16 @@ from tfexplore.timing.readers.capture.spans import STATS, Span
 def read(source: Source) -> list[Profile]:
     if not re.match(rb"\n[\x80-\xff]{0,4}.(\x08.{1,10}?)?\x12.(/host:|/device:|Host |Task )", source.data, re.DOTALL):
         return []
-    if (space := protos.parse(XSpace, source.data)) is None:
-        raise TfExploreError(f"{source.name} is a truncated or damaged xplane profile. Copy it again.")
-    profile = profile_of_capture(source.name, [span for plane in space.planes for span in _spans(plane)])
+    profile = profile_of_capture(source.name, spans_in(source))
     if profile is None:
         raise TfExploreError(f"{source.name} is an xplane profile with no ops in it. Profile while the model runs.")
     return [profile]
+
+
+def spans_in(source: Source) -> list[Span]:
+    if (space := protos.parse(XSpace, source.data)) is None:
+        raise TfExploreError(f"{source.name} is a truncated or damaged xplane profile. Copy it again.")
+    return [span for plane in space.planes for span in _spans(plane)]
 
 
 def _spans(plane: XPlane) -> Iterator[Span]:

@@ -38,6 +38,11 @@ class StepView(PictureView):
     params: list[tuple[str, str]]
 
 
+class CostView(TypedDict):
+    time: str  # in a run that takes the step
+    share: str  # of the pipeline's expected time
+
+
 class RunView(TypedDict):
     seed: str  # a JavaScript number would round it
     picks: Picks

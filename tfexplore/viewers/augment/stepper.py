@@ -18,15 +18,17 @@ from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples, loaded_partners
+from tfexplore.timing.measuring.pipeline import PipelineTiming, StepCost
 from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.augment.gallery import Card, attempt, gallery
-from tfexplore.viewers.augment.state import CardView, DialView, GalleryView, RunView, SampleMenu, StepView
+from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, SampleMenu, StepView
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.charted import FindingView
 from tfexplore.viewers.previews import render
-from tfexplore.wording import number, percent
+from tfexplore.wording import milliseconds, number, percent
 
 _LISTED_SAMPLES = 500
+_TIMED_RUNS = 15
 
 
 class Stepper(Viewer):
@@ -38,7 +40,7 @@ class Stepper(Viewer):
     """
 
     script = "stepper"
-    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings")
+    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings", "costs")
 
     step = traitlets.Int(0)
 
@@ -58,7 +60,7 @@ class Stepper(Viewer):
         indices = list(dict.fromkeys([*range(min(len(samples), _LISTED_SAMPLES)), first]))
         self._listed: list[Sample | int] = [*indices]
         self._names = [samples.name(index) for index in indices]
-        self._shows_misfits = False
+        self._shows_misfits = self._shows_costs = False
         self._chosen = 0
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
@@ -85,6 +87,7 @@ class Stepper(Viewer):
     def choose_sample(self, index: int) -> None:
         self._choose(index)
         self._run()
+        self.show_costs(self._shows_costs)
 
     @action
     def open_finding(self, index: int) -> None:
@@ -171,6 +174,13 @@ class Stepper(Viewer):
         cards = [_card_view(card) for card in gallery(self.pipeline, self._sample(), self.seed, self._partners)]
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
+    @action
+    def show_costs(self, is_shown: bool = True) -> None:
+        """Time every step on the current image."""
+        self._shows_costs = is_shown
+        costs = PipelineTiming(self.pipeline, [self._sample()], _TIMED_RUNS).step_costs() if is_shown else None
+        self.publish(costs=None if costs is None else _cost_views(costs))
+
     @traitlets.observe("step")
     def _show_step(self, _: Any) -> None:
         self.publish(current=self.step)
@@ -239,6 +249,14 @@ def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
     return [
         FindingView(rule=each.rule, amount=each.rule, message=each.message, remedy=each.remedy) for each in findings
     ]
+
+
+def _cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
+    total = sum(cost.time_ms * cost.probability for cost in costs.values())
+    return {
+        step: CostView(time=milliseconds(cost.time_ms), share=percent(cost.time_ms * cost.probability / total))
+        for step, cost in costs.items()
+    }
 
 
 def _card_view(card: Card) -> CardView:

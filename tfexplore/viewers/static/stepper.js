@@ -32,8 +32,9 @@ function slider({ name, value, low, high, isWhole }, onpin) {
   return h("label", { class: "tfx-dial" }, h("span", {}, name), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
 }
 
-function stage(steps, index, pin) {
+function stage(steps, index, costs, pin) {
   const [step, before] = [steps[index], steps[index - 1]];
+  const cost = costs?.[step.id];
   const dropped = droppedBy(step, before);
   const lost = dropped.map(({ label, id }) => label || `box ${id}`).join(", ");
   return [
@@ -44,13 +45,14 @@ function stage(steps, index, pin) {
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
       lost && h("p", { class: "tfx-warning" }, `Dropped: ${lost}`),
+      cost && [h("h4", {}, "Cost on this image"), facts([["when it runs", cost.time], ["share of all runs' time", cost.share]])],
       h("h4", {}, "Node"),
       h("code", {}, step.node)),
   ];
 }
 
-function filmstrip(steps, index, goTo) {
-  const frame = (step, number) => button([photo(step), h("span", {}, step.title)], () => goTo(number), {
+function filmstrip(steps, index, costs, goTo) {
+  const frame = (step, number) => button([photo(step), h("span", {}, step.title), costs && h("small", {}, costs[step.id]?.time ?? "\u00a0")], () => goTo(number), {
     class: "tfx-frame", title: step.title, "aria-current": `${number === index}`,
   });
   return [
@@ -99,6 +101,7 @@ function render({ model, el }) {
       uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
       h("label", {}, "Seed ", h("input", { type: "number", step: 1, value: run?.seed, onchange })),
       button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary" }),
+      button("Costs", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
       isHeld && button("Release all", () => kernel.send("release")));
   }
 
@@ -121,8 +124,8 @@ function render({ model, el }) {
     if (!run) return;
     const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
     fill(status, h("small", {}, "Click a branch to force it"), h("small", {}, run.chance));
-    fill(pictures, stage(run.steps, index, (dial, value) => kernel.send("pin", dial, value)));
-    fill(film, filmstrip(run.steps, index, goTo));
+    fill(pictures, stage(run.steps, index, kernel.get("costs"), (dial, value) => kernel.send("pin", dial, value)));
+    fill(film, filmstrip(run.steps, index, kernel.get("costs"), goTo));
     fill(remarks, notes(run.notes));
     const [frames, frame] = [".tfx-frames", "[aria-current=true]"].map((selector) => film.querySelector(selector));
     frames.scrollLeft = Math.min(frame.offsetLeft, Math.max(scrolled, frame.offsetLeft + frame.offsetWidth - frames.clientWidth));
@@ -140,7 +143,8 @@ function render({ model, el }) {
   const findings = findingList(kernel, "Show the run that proves it", (number) => (showTab("steps"), kernel.send("open_finding", number)), "Checked on test pictures: no findings.");
   fill(el, findings, bar, kernel.banner, stepping, gallery, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
-  kernel.watch(["samples", "run"], drawBar);
+  kernel.watch(["samples", "run", "costs"], drawBar);
+  kernel.watch(["costs"], drawRun);
   kernel.watch(["gallery"], drawGallery);
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));

@@ -29,7 +29,7 @@ function render({ model, el }) {
       choices.hasStarts && button("Export trace", () => kernel.send("download", "trace"), { title: "Opens in Perfetto" }));
     fill(charts, tabs(Object.entries(titles), chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, amount));
   });
-  return onChartClick(el, ({ op, node }) => (op ? refine({ op }) : node && kernel.send("choose_node", node)));
+  return onChartClick(el, ({ node, ...change }) => (node ? kernel.send("choose_node", node) : refine(change)));
 }
 
 export default { render };

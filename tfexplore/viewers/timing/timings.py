@@ -6,14 +6,15 @@ from typing import TypedDict
 
 import pandas as pd
 
-from tfexplore.timing.findings import ON_THE_MEASUREMENT
+from tfexplore.timing.findings.measurement import ON_THE_MEASUREMENT
 from tfexplore.timing.linking import Link
+from tfexplore.timing.measurements import INPUT_PIPELINE, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
-from tfexplore.wording import counted, milliseconds, percent, scaled
+from tfexplore.wording import counted, milliseconds, number, percent, scaled
 
 CHART_TITLES = {
     "op": "By op type",
@@ -22,6 +23,7 @@ CHART_TITLES = {
     "timeline": "Timeline",
     "memory": "Memory",
 }
+_INPUT_CHART_TITLES = {"steps": "Steps", "op": "By op type", "nodes": "Slowest nodes"}
 _COLUMNS = [
     Column("name", "Node"),
     Column("op", "Op"),
@@ -63,7 +65,7 @@ class TimingsViewer(ChartedViewer):
 
     def __init__(self, profile: Profile, link: Link | None = None) -> None:
         super().__init__(sort_by="time_ms")
-        self.run, self.link, self._chart_name = profile, link, "op"
+        self.run, self.link, self._chart_name = profile, link, ""
         self.show_subgraph("")
 
     def description(self) -> str:
@@ -89,6 +91,9 @@ class TimingsViewer(ChartedViewer):
         """One of the run's `subgraphs`, or with "" its main table."""
         link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
+        self._charts = CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
+        if self._chart_name not in self._charts:
+            self._chart_name = next(iter(self._charts))
         findings = profile.findings(link.graph if link and link.is_same_model else None)
         # What every inference pays comes before remarks on the measurement.
         self._findings = findings.sort_values(
@@ -120,8 +125,11 @@ class TimingsViewer(ChartedViewer):
     @action
     def open_finding(self, index: int) -> None:
         if nodes := self._findings["nodes"][index]:
+            rule = self._findings["rule"][index]
+            if not self.profile.ops["name"].isin(nodes).any():  # so it is on the pipeline that feeds this model
+                self.show_subgraph(INPUT_PIPELINE)
             self._chart_name = "nodes"
-            self.show_nodes(nodes, self._findings["rule"][index])
+            self.show_nodes(nodes, rule)
             self._announce(nodes)
 
     @action
@@ -150,7 +158,7 @@ class TimingsViewer(ChartedViewer):
     def choose_chart(self, kind: str) -> None:
         self._chart_name, ops = kind, self._filtered.ops
         amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
-        self.publish(view=TimingsView(filter=self._filter, charts=CHART_TITLES, chart=kind, amount=amount))
+        self.publish(view=TimingsView(filter=self._filter, charts=self._charts, chart=kind, amount=amount))
         self.show_chart(lambda: self._filtered.chart(kind))
 
     @action
@@ -169,10 +177,12 @@ class TimingsViewer(ChartedViewer):
 def headline(profile: Profile, link: Link | None = None) -> Headline:
     """The figures that lead, each as title, value and remark."""
     cards = []
+    if rate := profile.elements_per_s:
+        cards.append(("Input", f"{number(rate)} a second", "elements; batches, if it batches"))
     if profile.latency_ms is not None:
         spread = profile.spread
         deviation = f"± {milliseconds(spread.std_ms)}, " if spread and spread.std_ms else ""
-        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else "mean wall time"
+        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else f"mean for each {profile.unit}"
         cards.append(("Latency", milliseconds(profile.latency_ms), remark))
     if profile.op_time_ms is not None:
         cards.append(("Op time", milliseconds(profile.op_time_ms), "all nodes added up"))
@@ -183,10 +193,10 @@ def headline(profile: Profile, link: Link | None = None) -> Headline:
         listed = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed; the table is partial"
         cards.append(("Nodes", f"{len(profile.ops):,}", listed))
     if profile.warmup_ms is not None:
-        cards.append(("First inference", milliseconds(profile.warmup_ms), "warm-up"))
+        cards.append((f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"))
     if link and len(path := link.critical_path):
         cards.append(("Critical path", milliseconds(path["time_ms"].sum()), f"{counted(len(path), 'node')} in a chain"))
-    shown = ("graph", "input_shapes", "threads", "delegate")
+    shown = ("graph", "input_shapes", "element", "threads", "delegate")
     settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
     about = " · ".join([profile.name, *settings])
     return {"about": about, "cards": cards, "explanation": profile.explanation(), "notes": profile.notes}

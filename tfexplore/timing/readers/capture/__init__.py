@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from statistics import median
 
+from tfexplore.graph.op_types import Category, op_category
 from tfexplore.runtime.backend import OpEvent
-from tfexplore.timing.measurements import DeviceUse, Spread
+from tfexplore.timing.measurements import INPUT_PIPELINE, DeviceUse, Spread
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture import host, idling
+from tfexplore.timing.readers.capture.dataset import profile_of_dataset
+from tfexplore.timing.readers.capture.iterators import TracedStage, traced_stages
 from tfexplore.timing.readers.capture.kernels import device_spans, kernel_event
 from tfexplore.timing.readers.capture.spans import Span, covered_us
 from tfexplore.timing.readers.capture.steps import Steps, find_steps
@@ -19,7 +22,23 @@ _RUNNING = ("EagerExecute", "SessionRun")
 def profile_of_capture(name: str, spans: list[Span]) -> Profile | None:
     """None if no op ran."""
     kernels = device_spans(spans)
-    return _of_device(name, spans, kernels) if kernels else _of_host(name, spans)
+    stages = traced_stages(spans)
+    if stages and not kernels and _only_iterates(spans, stages):
+        return profile_of_dataset(name, stages)
+    profile = _of_device(name, spans, kernels) if kernels else _of_host(name, spans)
+    if profile and stages:
+        profile.subgraphs[INPUT_PIPELINE] = profile_of_dataset(f"{name}: {INPUT_PIPELINE}", stages)
+    return profile
+
+
+def _only_iterates(spans: list[Span], stages: list[TracedStage]) -> bool:
+    """Whether next to nothing ran but the data set, and the calls that take its elements."""
+    graph, eager = host.graph_and_eager_events(spans)
+    events = without_callers([*graph, *eager, *host.xla_events(spans)])
+    within = {event.name for stage in stages for event in stage.ops}
+    others = [event for event in events if event.name not in within and op_category(event.op) is not Category.INPUT]
+    taken = max(len(stages[-1].calls), 1)
+    return all(count < taken / 2 for count in Counter(event.name for event in others).values())
 
 
 def _of_device(name: str, spans: list[Span], kernels: list[Span]) -> Profile:

@@ -5,43 +5,36 @@ from collections.abc import Iterator
 
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.readers.capture.kernels import work_type
-from tfexplore.timing.readers.capture.spans import NODE_AND_TYPE, Span
+from tfexplore.timing.readers.capture.spans import NODE_AND_TYPE, Span, nested
 
 _END = "end: "
 
 
 def graph_and_eager_events(spans: list[Span]) -> tuple[list[OpEvent], list[OpEvent]]:
     """An op's time leaves out that of the ops which ran within it on its thread, as a map's do in IteratorGetNext."""
-    threads: dict[int, list[tuple[OpEvent, bool]]] = defaultdict(list)
-    for span in spans:
-        if node := NODE_AND_TYPE.fullmatch(span.stats.get("long_name", span.name)):
-            threads[span.thread].append((OpEvent(node[1], node[2], span.start_us, span.duration_us), False))
-        elif (op := span.stats.get("eager_op")) and span.stats.get("is_func") not in ("1", "true"):
-            threads[span.thread].append((OpEvent(op, op, span.start_us, span.duration_us), True))
+    found = list(nested(span for span in spans if _node_and_type(span)))
+    own = [span.duration_us for span, _ in found]
+    wrappers = set()
+    for span, parent in found:
+        if parent is not None:
+            own[parent] -= span.duration_us
+            if found[parent][0].stats.get("eager_op") == _node_and_type(span)[1]:  # one op, recorded at two levels
+                wrappers.add(parent)
     graph: list[OpEvent] = []
     eager: list[OpEvent] = []
-    for found in threads.values():
-        for event, is_eager in _own_times(found):
-            (eager if is_eager else graph).append(event)
+    for index, (span, _) in enumerate(found):
+        if index not in wrappers:
+            name, op = _node_and_type(span)
+            (eager if "eager_op" in span.stats else graph).append(OpEvent(name, op, span.start_us, max(0, own[index])))
     return graph, eager
 
 
-def _own_times(events: list[tuple[OpEvent, bool]]) -> Iterator[tuple[OpEvent, bool]]:
-    events = sorted(events, key=lambda pair: (pair[0].start_us, -pair[0].duration_us))
-    own = [event.duration_us for event, _ in events]
-    around: list[int] = []
-    wrappers = set()
-    for index, (event, _) in enumerate(events):
-        while around and events[around[-1]][0].end_us < event.end_us:
-            around.pop()
-        if around:
-            own[around[-1]] -= event.duration_us
-            if events[around[-1]][1] and events[around[-1]][0].op == event.op:  # one op, recorded at two levels
-                wrappers.add(around[-1])
-        around.append(index)
-    for index, (event, is_eager) in enumerate(events):
-        if index not in wrappers:
-            yield event._replace(duration_us=max(0.0, own[index])), is_eager
+def _node_and_type(span: Span) -> tuple[str, ...]:
+    """Empty for a span that is no op."""
+    if node := NODE_AND_TYPE.fullmatch(span.full_name):
+        return node.groups()
+    op = span.stats.get("eager_op")
+    return (op, op) if op and span.stats.get("is_func") not in ("1", "true") else ()
 
 
 def xla_events(spans: list[Span]) -> Iterator[OpEvent]:

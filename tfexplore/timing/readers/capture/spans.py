@@ -1,11 +1,14 @@
 """What a profiler's capture holds, whether it was stored as an xplane or as a Chrome trace."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
-STATS = frozenset({"tf_op", "long_name", "name", "hlo_op", "hlo_module", "eager_op", "is_func", "step_num"})
+STATS = frozenset(
+    {"tf_op", "long_name", "name", "hlo_op", "hlo_module", "eager_op", "is_func", "step_num"}
+    | {"id", "autotune", "parallelism"}  # of tf.data's iterators and functions
+)
 
 Interval = tuple[float, float]
 
@@ -24,8 +27,26 @@ class Span(NamedTuple):
         return self.start_us + self.duration_us
 
     @property
+    def full_name(self) -> str:
+        return self.stats.get("long_name", self.name)
+
+    def holds(self, later: "Span") -> bool:
+        return self.thread == later.thread and later.start_us + later.duration_us / 2 <= self.end_us  # ends are rounded
+
+    @property
     def is_on_device(self) -> bool:
         return "/device:" in self.process and "/device:CPU" not in self.process
+
+
+def nested(spans: Iterable[Span]) -> Iterator[tuple[Span, int | None]]:
+    """In order of thread and start, each with the position in that order of the span that it lies directly in."""
+    ordered = sorted(spans, key=lambda span: (span.thread, span.start_us, -span.duration_us))
+    around: list[int] = []
+    for index, span in enumerate(ordered):
+        while around and not ordered[around[-1]].holds(span):
+            around.pop()
+        yield span, around[-1] if around else None
+        around.append(index)
 
 
 def merged(spans: Iterable[Span]) -> list[Interval]:

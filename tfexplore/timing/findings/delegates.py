@@ -1,0 +1,46 @@
+"""Findings on what TFLite's delegates take, and what they leave."""
+
+from collections.abc import Iterator
+
+from tfexplore.graph.graph import Graph
+from tfexplore.timing.findings.finding import TimingFinding, finding_on, of_type
+from tfexplore.timing.measurements import Measurements
+from tfexplore.wording import counted, listed
+
+_FLEX = r"TfLiteFlexDelegate|Flex[A-Z]\w*"
+
+
+def flex_fallback(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+    rows = of_type(profile.ops, _FLEX)
+    yield from finding_on(
+        "flex-fallback",
+        rows,
+        f"TFLite falls back to TensorFlow's own kernels, which no accelerator takes, in {counted(len(rows), 'row')}.",
+        "Convert without SELECT_TF_OPS: the converter then names the ops that it lacks. Write those with ops that it "
+        "has, or move them out of the model.",
+        least=0.005,
+    )
+
+
+def delegates(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+    ops = profile.ops.drop(of_type(profile.ops, _FLEX).index)
+    opaque = of_type(ops, r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op")
+    delegated = ops.index.isin(opaque.index) | ops["name"].str.startswith(("Delegate/", "[Delegate]"))
+    if not delegated.any():
+        return
+    yield from finding_on(
+        "opaque-delegate",
+        opaque,
+        f"{listed(opaque['op'].unique().tolist())} hides its ops, in {counted(len(opaque), 'row')}.",
+        "Profile once without the delegate to see each op. Current XNNPACK and GPU delegates list their kernels.",
+    )
+    left = ops[~delegated]
+    types = listed(left.groupby("op")["time_ms"].sum().nlargest(20).index.tolist())
+    yield from finding_on(
+        "delegate-fallback",
+        left,
+        f"The delegate left {counted(len(left), 'op')} to the CPU's own kernels: {types}.",
+        "Replace them with ops that the delegate supports, or move them out of the model. The benchmark's "
+        "--require_full_delegation=true fails until none is left.",
+        least=0.005,
+    )

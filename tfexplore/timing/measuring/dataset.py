@@ -1,0 +1,86 @@
+"""Times a live tf.data Dataset. It is the user's own program, so it runs in their process."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import Source
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.tensors import Shape, element_count
+from tfexplore.program.tf_data import chains, stage_name
+from tfexplore.runtime.inner_outputs import ending_within
+from tfexplore.samples.axis_order import layout_of
+from tfexplore.timing.measurements import Spread, Unit
+from tfexplore.timing.measuring.common import progress
+from tfexplore.timing.measuring.step_titles import StepTitles
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.capture.dataset import profile_of_dataset
+from tfexplore.timing.readers.capture.iterators import traced_stages
+from tfexplore.timing.readers.xplane import spans_in
+from tfexplore.wording import shape_text
+from tfexplore.worker import Remote
+
+_Iteration = Remote("tfexplore.runtime.tensorflow.datasets:Iteration")
+_component_shapes = Remote("tfexplore.runtime.tensorflow.datasets:last_component_shapes")
+_NAME = "tf.data.Dataset (measured)"
+_PARTS = 5  # of a pass, for its spread. Single elements come in bursts
+_CACHE_FILLING_SECONDS = 3.0
+
+
+def measure_dataset(dataset: object, runs: int) -> Profile:
+    try:
+        graph = load_graph(dataset)
+    except TfExploreError:
+        graph = None  # it can be timed all the same, only without titles
+    draining = 3 + runs // _PARTS  # what was prepared during a pause would make the next elements look free
+    parts = [len(part) for part in np.array_split(range(runs), min(_PARTS, runs))]
+    with closing(_Iteration(dataset)) as iteration, progress(2 * runs, "element") as bar:
+        first_ms = iteration.take(1)
+        if graph and any(stage_name(stage) == "Cache" for chain in chains(graph) for stage in chain):
+            iteration.take(100 * runs, _CACHE_FILLING_SECONDS)
+        iteration.take(draining)
+        part_ms = []
+        for count in parts:
+            part_ms.append(iteration.take(count))
+            bar.update(count)
+        capture, shapes = iteration.traced(draining, runs), iteration.shapes
+    profile = _traced_profile(capture, graph)
+    profile.profiled_latency_ms, profile.latency_ms = profile.latency_ms, sum(part_ms) / runs
+    profile.spread = Spread.of([ms / count for ms, count in zip(part_ms, parts, strict=True)])
+    profile.warmup_ms = first_ms
+    profile.settings["element"] = ", ".join(map(shape_text, shapes))
+    if graph and profile.dataset:
+        profile.dataset = profile.dataset._replace(decoded_size=_decoded_size(graph), final_size=_image_size(shapes))
+    return profile
+
+
+def _traced_profile(capture: bytes | None, graph: Graph | None) -> Profile:
+    spans = spans_in(Source(_NAME, capture)) if capture else []
+    start_us = max((span.start_us for span in spans if "step_num" in span.stats), default=0)
+    if stages := traced_stages([span for span in spans if span.start_us >= start_us]):
+        return profile_of_dataset(_NAME, stages, StepTitles(graph)) if graph else profile_of_dataset(_NAME, stages)
+    note = "TensorFlow's profiler recorded no stage. If another profile is being taken, stop it and measure again."
+    return Profile(_NAME, notes=[note], unit=Unit.ELEMENT)
+
+
+def _decoded_size(graph: Graph) -> list[int] | None:
+    """The median over a few images, which a copy of the data set gives by ending at its decoder."""
+    for stage in (stage for chain in chains(graph) for stage in chain if stage_name(stage) == "Map"):
+        if (copy := ending_within(graph, stage, op_types.IMAGE_DECODERS)) is not None:
+            sizes = [_image_size([shape]) for shape in _component_shapes(copy.SerializeToString(), stage.name)]
+            known = sorted(filter(None, sizes), key=math.prod)
+            return known[len(known) // 2] if known else None
+    return None
+
+
+def _image_size(shapes: Sequence[Shape]) -> list[int] | None:
+    """The height and width of the largest that could be an image."""
+    if images := [shape for shape in shapes if len(shape) in (3, 4) and None not in shape]:
+        largest = max(images, key=lambda shape: element_count(shape) or 0)
+        sizes = dict(zip(layout_of(largest), largest, strict=True))
+        return [sizes["H"] or 0, sizes["W"] or 0]
+    return None

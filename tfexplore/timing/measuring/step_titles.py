@@ -1,0 +1,39 @@
+"""Puts the ops that ran in a live data set's maps under the stepper's titles."""
+
+import re
+from contextlib import suppress
+
+from tfexplore.augment.loading import NoPipelineError, pipelines_or_preprocessing
+from tfexplore.augment.paths import steps_of_ops
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.wiring import reach
+from tfexplore.program.tf_data import stage_label
+from tfexplore.runtime.backend import OpEvent
+from tfexplore.timing.readers.capture.iterators import TracedStage
+
+
+class StepTitles:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._titles: dict[tuple[str, str], str] = {}  # by function and node
+        with suppress(NoPipelineError):
+            for pipeline in pipelines_or_preprocessing(graph):
+                for op, step in steps_of_ops(pipeline.plan, pipeline.host_program).items():
+                    if op.node:
+                        self._titles.setdefault((op.node.graph.name, op.node.name), step.title)
+
+    def __call__(self, stage: TracedStage, op: OpEvent) -> str | None:
+        """TensorFlow inlines branches and calls, and puts their names in front of their nodes' own."""
+        functions, parts = self._functions_of(stage.stat("name")), op.name.split("/")
+        for start in range(len(parts)):
+            name = "/".join(parts[start:])
+            if titles := {self._titles.get((function.name, name)) for function in functions if name in function}:
+                return titles.pop() if len(titles) == 1 else None
+        return None
+
+    def _functions_of(self, traced_name: str) -> list[Graph]:
+        """A stage that TensorFlow made of several is named as in fused(MapDataset:3,BatchDatasetV2:4)."""
+        graph, names = self._graph, {traced_name, *re.split(r"[(),]", traced_name)}
+        stages = (node for part in graph.parts for node in part.by_name.values() if stage_label(node) in names)
+        own = [name for stage in stages for name in stage.calls]
+        return [graph.functions[name] for name in reach(own, lambda name: graph.functions[name].called)]

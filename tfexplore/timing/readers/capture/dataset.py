@@ -1,0 +1,104 @@
+"""Makes a Profile of a data set's traced stages."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from statistics import fmean
+
+import pandas as pd
+
+from tfexplore.graph import op_types
+from tfexplore.program.tf_data import MAPS
+from tfexplore.runtime.backend import OpEvent
+from tfexplore.timing.measurements import DatasetUse, Stage, Unit
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.capture.iterators import TracedStage
+from tfexplore.timing.tables import as_scope, ops_table
+from tfexplore.wording import listed
+
+Titles = Callable[[TracedStage, OpEvent], str | None]  # the step that an op belongs to
+
+_HIDDEN = re.compile(r"Root|Model|Options|MaxIntraOpParallelism|PrivateThreadPool|\w+Impl")
+_NOT_THE_USERS_WORDS = re.compile(r"Parallel|Legacy|Forever|Finite|Memory|File(?=Cache)|V\d$")
+_PASSING_ON = re.compile(r"\w*(Repeat|Take|Skip)|Assert\w+")
+
+
+def profile_of_dataset(name: str, traced: list[TracedStage], titles: Titles = lambda stage, op: None) -> Profile:
+    """Times per element of the last stage. A row's scope is its stage and, within that, its step."""
+    taken = next(stage.calls for stage in reversed(traced) if stage.calls)
+    shown = [stage for stage in traced if not _HIDDEN.fullmatch(stage.kind)] or traced
+    named = dict(zip(_names(shown), shown, strict=True))
+    rows = pd.concat([_rows(label, stage, titles) for label, stage in named.items()], ignore_index=True)
+    time_ms, calls = rows["time_us"] / len(taken) / 1000, rows["calls"] / len(taken)
+    total = float(time_ms.sum())
+    names, types, scopes = (rows[column].tolist() for column in ("name", "op", "scope"))
+    ops = ops_table(names, types, total, scopes, time_ms=time_ms, calls=calls, call_ms=time_ms / calls)
+    profile = Profile(name, ops, total, complete=True, node_count=len(ops), iterations=len(taken), unit=Unit.ELEMENT)
+    profile.latency_ms = (max(span.end_us for span in taken) - min(span.start_us for span in taken)) / len(taken) / 1000
+    profile.dataset = DatasetUse(
+        stages=[_stage(label, stage, len(taken)) for label, stage in named.items()],
+        wait_ms=fmean(span.duration_us for span in taken) / 1000,
+        is_prefetched=_is_prefetched(shown),
+    )
+    profile.notes += _notes(named)
+    return profile
+
+
+def _names(stages: list[TracedStage]) -> list[str]:
+    """Such as "map and batch" for MapAndBatch; numbered where there are several."""
+    kinds = [_NOT_THE_USERS_WORDS.sub("", stage.kind) for stage in stages]
+    words = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower() for kind in kinds]
+    return [
+        f"{word} {words[: index + 1].count(word)}" if words.count(word) > 1 else word
+        for index, word in enumerate(words)
+    ]
+
+
+def _rows(label: str, stage: TracedStage, titles: Titles) -> pd.DataFrame:
+    """One for each op, and one for the rest of the stage's work."""
+    events: dict[str, list[OpEvent]] = defaultdict(list)
+    for event in stage.ops:
+        events[event.name].append(event)
+    rest_us = stage.work_us - sum(event.duration_us for event in stage.ops)
+    rows = [(label, f"Iterator::{stage.kind}", label, rest_us, max(1, len(stage.calls)))]
+    for name, own in events.items():
+        title = titles(stage, own[0]) or ("Decode" if own[0].op in op_types.IMAGE_DECODERS else None)
+        scope = f"{label}/{as_scope(title)}" if title else label
+        rows.append((f"{label}/{name}", own[0].op, scope, sum(event.duration_us for event in own), len(own)))
+    return pd.DataFrame(rows, columns=["name", "op", "scope", "time_us", "calls"])
+
+
+def _stage(name: str, stage: TracedStage, elements: int) -> Stage:
+    has_threads = stage.stat("autotune") == "true" or stage.stat("parallelism") != "1"
+    return Stage(
+        name=name,
+        time_ms=stage.work_us / elements / 1000,
+        calls=len(stage.calls) / elements,
+        is_map=_NOT_THE_USERS_WORDS.sub("", stage.kind) in MAPS,
+        is_parallel=stage.works_ahead and stage.kind != "Prefetch" and has_threads,
+        works_ahead=stage.works_ahead,
+    )
+
+
+def _is_prefetched(stages: list[TracedStage]) -> bool:
+    """Whether the last stage that does anything is a prefetch of the user's, not one that TensorFlow put in."""
+    written = [stage for stage in stages if not (_PASSING_ON.fullmatch(stage.kind) or _is_injected(stage))]
+    return bool(written) and written[-1].kind == "Prefetch"
+
+
+def _is_injected(stage: TracedStage) -> bool:
+    return stage.stat("name").startswith("inject")
+
+
+def _notes(named: dict[str, TracedStage]) -> Iterator[str]:
+    rewritten = [name for name, s in named.items() if "Parallel" in s.kind and s.stat("name").startswith("MapDataset")]
+    if rewritten:
+        yield f"TensorFlow ran {listed(rewritten)} in parallel unasked, as it does with a map that has no random ops."
+    for name, stage in named.items():
+        is_read = any(other.path.startswith(stage.path) and other is not stage for other in named.values())
+        if "Cache" in stage.kind and is_read:
+            yield f"The stage {name!r} was still filling, so these are the times of a first epoch."
+        elif "Cache" in stage.kind:
+            yield f"The stage {name!r} was full, so the stages before it did not run."
+        elif "Shuffle" in stage.kind and not is_read:
+            yield f"The stage {name!r} held all that was left of the epoch, so the stages before it did not run."

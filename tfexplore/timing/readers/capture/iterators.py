@@ -1,0 +1,107 @@
+"""The stages of a tf.data data set in a capture, and the ops that ran in each.
+
+An iterator's span is named by its path from the consumer, as in Iterator::Root::Prefetch::Map. A stage that works ahead
+only waits in that span, and ends it with a "Consume". Its work begins in "Produce" spans on another thread, where it
+starts its function, whose ops run on a third thread in executor spans of the same id.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tfexplore.runtime.backend import OpEvent
+from tfexplore.timing.readers.capture.host import graph_and_eager_events
+from tfexplore.timing.readers.capture.spans import NODE_AND_TYPE, Span, nested
+from tfexplore.timing.readers.events import without_callers
+
+_ITERATOR = "Iterator::"
+_FUNCTION = "InstantiatedCapturedFunction::"
+_EXECUTOR = ("ExecutorState::Process", "ExecutorDoneCallback")
+# Other stages number their inputs only to count the epochs or files.
+_NUMBERED_INPUT = re.compile(r"(?<!Zip)(?<!Concatenate)(?<!DirectedInterleave)\[\d+\]")
+
+
+@dataclass
+class TracedStage:
+    path: str
+    own_us: float = 0  # in its iterator, less its inputs'
+    function_us: float = 0  # in the executor
+    works_ahead: bool = False
+    calls: list[Span] = field(default_factory=list)
+    ops: list[OpEvent] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.path.rpartition("::")[2]
+
+    @property
+    def work_us(self) -> float:
+        work = self.function_us if self.works_ahead else self.own_us
+        return max(work, sum(event.duration_us for event in self.ops))
+
+    def stat(self, name: str) -> str:
+        return self.calls[-1].stats.get(name, "") if self.calls else ""
+
+
+def traced_stages(spans: Sequence[Span]) -> list[TracedStage]:
+    """Each after those that it reads; [] if the capture has no iterator."""
+    if not any(span.full_name.startswith(_ITERATOR) for span in spans):
+        return []
+    tree = list(nested(filter(_is_of_interest, spans)))
+    stages: dict[str, TracedStage] = {}
+    owners = {index: stages.setdefault(path, TracedStage(path)) for index, path in _paths(tree).items()}
+    _add_iterators(tree, owners)
+    _add_functions(tree, owners)
+    return sorted(stages.values(), key=lambda stage: f"{stage.path}~")  # which sorts after "::" and "["
+
+
+def _is_of_interest(span: Span) -> bool:
+    name = span.full_name
+    is_data = name.startswith((_ITERATOR, _FUNCTION, *_EXECUTOR)) or name.endswith(("Produce", "Consume"))
+    return is_data or bool(NODE_AND_TYPE.fullmatch(name))
+
+
+def _paths(tree: list[tuple[Span, int | None]]) -> dict[int, str]:
+    """The stage of each iterator's span, and of each "Produce", which is the reader of the iterator within it."""
+    paths = {}
+    for index, (span, parent) in enumerate(tree):
+        if span.full_name.startswith(_ITERATOR):
+            path = paths[index] = _NUMBERED_INPUT.sub("[]", span.full_name)
+            if parent is not None and tree[parent][0].name.endswith("Produce"):
+                paths[parent] = re.sub(r"(\[\d*\])?::\w+$", "", path)
+    return paths
+
+
+def _add_iterators(tree: list[tuple[Span, int | None]], owners: dict[int, TracedStage]) -> None:
+    for index, (span, parent) in enumerate(tree):
+        reader = None if parent is None else owners.get(parent)
+        if span.full_name.startswith(_ITERATOR):
+            owners[index].calls.append(span)
+            owners[index].own_us += span.duration_us
+            if reader:
+                reader.own_us -= span.duration_us
+        elif reader and span.name.endswith("Consume"):
+            reader.works_ahead = True
+        elif index in owners:
+            owners[index].works_ahead = True
+
+
+def _add_functions(tree: list[tuple[Span, int | None]], owners: dict[int, TracedStage]) -> None:
+    callers = {
+        span.stats.get("id"): owners[parent]
+        for span, parent in tree
+        if span.name.startswith(_FUNCTION) and parent is not None and parent in owners
+    }
+    working: dict[int | None, TracedStage] = {}
+    ops: dict[str, list[Span]] = defaultdict(list)
+    for index, (span, parent) in enumerate(tree):
+        if span.name.startswith((_FUNCTION, *_EXECUTOR)) and (stage := callers.get(span.stats.get("id", ""))):
+            working[index] = stage
+            if span.name.startswith(_EXECUTOR) and not (parent in working and tree[parent or 0][0].name in _EXECUTOR):
+                stage.function_us += span.duration_us
+        elif parent in working and index not in owners:
+            working[index] = working[parent]
+            ops[working[parent].path].append(span)
+    for stage in {stage.path: stage for stage in callers.values()}.values():
+        stage.ops = without_callers(graph_and_eager_events(ops[stage.path])[0])
