@@ -1,8 +1,12 @@
 import json
+import shutil
+import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
+from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
@@ -27,6 +31,8 @@ def results() -> Iterator[Result]:
     times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1, warm=False)
     yield Result("Loading a capture of a million events, against a tenth of it", *times, "ms", at_most=12)
 
+    yield from _against_xprof(corpus("modern/h100_mobilenetv2_infer.xplane.pb"))
+
     viewer = tx.view(tx.load_profile(_log(100_000)))
     sent, slowest = 0, 0.0
     for kind in ("op", "nodes", "scope", "timeline", "memory"):
@@ -36,6 +42,23 @@ def results() -> Iterator[Result]:
         viewer.filter()
     yield Result("Data that the viewer sends at 100,000 ops, largest chart", sent / 1e6, None, "MB", at_most=2)
     yield Result("Answering a filter there, slowest chart", slowest, None, "ms", at_most=300)
+
+
+def _against_xprof(path: Path) -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copy(path, folder)  # xprof writes its caches beside the file
+
+        def kernel_stats() -> dict:
+            return json.loads(xspace_to_tool_data([copy], "kernel_stats", {"use_saved_result": False})[0])
+
+        table, profile = kernel_stats(), tx.load_profile(copy)
+        times = median_ms(lambda: tx.load_profile(copy), kernel_stats)
+    column = [each["id"] for each in table["cols"]].index("total_duration_us")
+    theirs = sum(row["c"][column]["v"] for row in table["rows"]) / 1000
+    kernels = profile.ops[~profile.ops["op"].str.match("Copy|Memset")]
+    ours = kernels["time_ms"].sum() * profile.iterations
+    yield Result("Kernel time in an H100 capture, against xprof", ours, theirs, "ms", at_most=1.02, at_least=0.98)
+    yield Result("Reading that capture, against xprof's kernel table", *times, "ms")
 
 
 def _capture(copies: int) -> bytes:

@@ -13,6 +13,8 @@ CLEAR_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAA
 def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=FOLDER)
+    for cell in (cell for cell in notebook.cells if "outputs" in cell):
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # TensorFlow's own logs
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
         # Without a kernel the widget cannot show, and would hide the static picture stored beside it.
         is_widget = output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)

@@ -106,3 +106,26 @@ def test_the_converter_folds_only_the_batch_norm_that_follows_weights():
 
     converted = tf.lite.TFLiteConverter.from_concrete_functions([network.get_concrete_function()], network).convert()
     assert tx.load_graph(converted).nodes["op"].tolist().count("MUL") == 1
+
+
+def rules_on(network, **inputs):
+    with building() as graph:
+        tf.identity(network(*(v1.placeholder(*spec, name) for name, spec in inputs.items())), "result")
+    return set(tx.measure(graph, runs=5).findings()["rule"])
+
+
+def test_resizing_first_removes_the_early_cast():
+    image = (tf.uint8, [1, 1000, 1000, 3])
+    assert "cast-before-resize" in rules_on(lambda x: tf.image.resize(tf.cast(x, "float32"), (32, 32)), image=image)
+    assert "cast-before-resize" not in rules_on(lambda x: tf.image.resize(x, (32, 32)), image=image)
+
+
+def test_the_combined_op_removes_unrolled_suppression():
+    def unrolled(boxes, scores):
+        return tf.concat([tf.image.non_max_suppression(boxes, each, 10) for each in tf.unstack(scores, axis=1)], 0)
+
+    def combined(boxes, scores):
+        return tf.image.combined_non_max_suppression(boxes[None, :, None], scores[None], 10, 60)[0]
+
+    inputs = {"boxes": (tf.float32, [500, 4]), "scores": (tf.float32, [500, 6])}
+    assert "unrolled-nms" in rules_on(unrolled, **inputs) - rules_on(combined, **inputs)

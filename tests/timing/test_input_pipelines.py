@@ -203,3 +203,14 @@ def test_the_stepper_shows_costs(detector_pipeline):
     stepper.show_costs()
     assert {step.id for step in stepper.trace.steps[1:]} <= stepper.panel.costs.keys()
     assert sum(float(cost["share"][:-1]) for cost in stepper.panel.costs.values()) == approx(100, abs=1)
+
+
+@pytest.mark.parametrize("how", ["Print", "PrintV2"])
+def test_a_print_is_passed_over(photo, how):
+    def augment(image):
+        if how == "Print":
+            return tf.image.random_flip_up_down(tf.compat.v1.Print(image, [image, tf.shape(image)]))
+        with tf.control_dependencies([tf.print(image)]):
+            return tf.image.random_flip_up_down(tf.identity(image))
+
+    assert "Flip up-down" in set(tx.measure(tx.load_pipeline(graph_around(augment)), runs=3).ops["scope"])

@@ -19,6 +19,7 @@ from tfexplore.program.program import Op, Program
 from tfexplore.runtime.tensorflow import kernels, sampling
 from tfexplore.runtime.tensorflow.kernels import Kernel, Value
 from tfexplore.runtime.tensorflow.tensor_arrays import tensor_array_kernel
+from tfexplore.worker import Result
 
 _GIVING_THEIR_INPUT = op_types.IDENTITIES | op_types.LOOP_EDGES | OpSet("LoopCond|PlaceholderWithDefault|Merge")
 _KEPT_ITERATIONS = 32
@@ -219,21 +220,24 @@ class _Walk:
             return [given.get(port) for port in range(max(given) + 1)]
         if self.has_blocked and (cause := self.blocked_by(op, inputs)):
             return _BlockedOutputs(op, cause)
-        start = time.perf_counter()
         try:
             if op.stream:
                 return self.draw(op, inputs)
             if op.name in self.interpreter.callbacks:
                 return self.call_python(op, inputs)
-            return self.interpreter.kernels[op.name](inputs)
+            return self.timed(op, self.interpreter.kernels[op.name], inputs)
         except _RefusedError as error:
             reason = str(error)
         except kernels.KERNEL_ERRORS as error:
             reason = f"its op {op.type} failed: {kernels.plain_message(error)}"
-        finally:
-            self.execution.seconds[op.name] += time.perf_counter() - start
         self.has_blocked = True
         return _BlockedOutputs(op, Blocked(op.name, reason))
+
+    def timed(self, op: Op, work: Callable[..., Result], *arguments: object) -> Result:
+        start = time.perf_counter()
+        result = work(*arguments)
+        self.execution.seconds[op.name] += time.perf_counter() - start
+        return result
 
     def blocked_by(self, op: Op, inputs: list[Value]) -> Blocked | None:
         # A blocked value may pass through a Switch, which keeps the untaken branch dead.
@@ -246,13 +250,13 @@ class _Walk:
         # A callback gets the tensors' own memory, and one that edits it in place would change the steps before.
         copies = [kernels.constant(value.numpy()) if value.dtype.is_numeric else value for value in inputs]
         with sampling.seeding_python(self.streams.start(op.name, self.firings[op.name])):
-            return self.interpreter.kernels[op.name](copies)
+            return self.timed(op, self.interpreter.kernels[op.name], copies)
 
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
         firing, stream = self.firings[op.name], op.stream or op.name
         self.firings[op.name] += 1
         random = self.streams.start(stream, firing)
-        drawn = self.interpreter.samplers[op.name](random, [value.numpy() for value in inputs])
+        drawn = self.timed(op, self.interpreter.samplers[op.name], random, [value.numpy() for value in inputs])
         for port, value in enumerate(drawn):
             key = draw_key(Tensor(op.name, port), firing)
             pinned = self.randomness.pinned.get(key, self.randomness.pinned.get(draw_key(Tensor(stream, port), firing)))

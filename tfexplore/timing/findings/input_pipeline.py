@@ -40,7 +40,7 @@ def no_prefetch(profile: Measurements) -> Iterator[TimingFinding]:
         return
     if ahead := next((stage.name for stage in reversed(dataset.stages) if stage.works_ahead), None):
         stages = dataset.stages[[stage.name for stage in dataset.stages].index(ahead) + 1 :]
-        consequence = f"Here TensorFlow lets the stage {ahead!r} work a little ahead, which its options can turn off."
+        consequence = f"As TensorFlow rewrote it here, the stage {ahead!r} works a little ahead all the same."
     else:
         stages, consequence = dataset.stages, "So no element is prepared while the model works on the one before."
     yield TimingFinding(

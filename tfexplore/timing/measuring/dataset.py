@@ -48,7 +48,8 @@ def measure_dataset(dataset: object, runs: int) -> Profile:
             part_ms.append(iteration.take(count))
             bar.update(count)
         capture, shapes = iteration.traced(draining, runs), iteration.shapes
-    profile = _traced_profile(capture, graph)
+        bar.update(runs)
+    profile = _traced_profile(capture, runs, graph)
     profile.profiled_latency_ms, profile.latency_ms = profile.latency_ms, sum(part_ms) / runs
     profile.spread = Spread.of([ms / count for ms, count in zip(part_ms, parts, strict=True)])
     profile.warmup_ms = first_ms
@@ -58,11 +59,11 @@ def measure_dataset(dataset: object, runs: int) -> Profile:
     return profile
 
 
-def _traced_profile(capture: bytes | None, graph: Graph | None) -> Profile:
+def _traced_profile(capture: bytes | None, elements: int, graph: Graph | None) -> Profile:
     spans = spans_in(Source(_NAME, capture)) if capture else []
     start_us = max((span.start_us for span in spans if "step_num" in span.stats), default=0)
     if stages := traced_stages([span for span in spans if span.start_us >= start_us]):
-        return profile_of_dataset(_NAME, stages, StepTitles(graph)) if graph else profile_of_dataset(_NAME, stages)
+        return profile_of_dataset(_NAME, stages, elements, StepTitles(graph) if graph else None)
     note = "TensorFlow's profiler recorded no stage. If another profile is being taken, stop it and measure again."
     return Profile(_NAME, notes=[note], unit=Unit.ELEMENT)
 

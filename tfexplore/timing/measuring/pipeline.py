@@ -107,8 +107,8 @@ def measure_pipeline(pipeline: Pipeline, samples: Sequence[Sample], runs: int) -
     profile = Profile(f"{pipeline.graph.name} (pipeline)", ops, total, True, len(ops), runs, total, unit=Unit.RUN)
     profile.settings = {"graph": pipeline.graph.name, "samples": len(samples)}
     profile.notes = [
-        "Ops ran one at a time, and the latency is their sum. Each includes a few microseconds for its call. Reading "
-        "and decoding the files is not included.",
+        "Ops ran one at a time, and the latency is their sum. Each includes its call from Python, which inflates "
+        "small ones. Reading and decoding the files is not included.",
         *dict.fromkeys(note for path in timing.paths for note in path.notes),
     ]
     if timing.untimed:

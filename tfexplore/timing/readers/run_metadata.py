@@ -11,7 +11,7 @@ from tfexplore.protos.messages import RunMetadata, StepStats
 from tfexplore.protos.text import TextError, parse_text
 from tfexplore.runtime.step_stats import events_by_device
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.events import profile_of_devices
+from tfexplore.timing.readers.events import note_if_thin, profile_of_devices
 
 
 def read(source: Source) -> list[Profile]:
@@ -50,4 +50,10 @@ def _read_events(source: Source) -> list[Profile]:
 def _profiles(name: str, message: RunMetadata | StepStats | None) -> list[Profile]:
     stats = message.step_stats if isinstance(message, RunMetadata) else message
     devices = events_by_device(stats) if stats is not None else {}
-    return [profile_of_devices(name, devices)] if devices else []
+    if not devices:
+        return []
+    profile = profile_of_devices(name, devices)
+    if profile.iterations == 1:  # steps that were merged have pauses between them
+        events = [event for own in devices.values() for event in own]
+        note_if_thin(profile, max(event.end_us for event in events) - min(event.start_us for event in events))
+    return [profile]

@@ -14,11 +14,11 @@ function boxCount({ hasBoxes, boxes }) {
   return hasBoxes ? ` · ${boxes.length} ${boxes.length === 1 ? "box" : "boxes"}` : "";
 }
 
-function stepFigure(role, step, options) {
+function stepFigure(role, step, options, cost) {
   return h("figure", { class: `tfx-${role.toLowerCase()}` },
     h("header", { title: step.title }, h("small", {}, role), step.title),
     photo(step, { labelled: true, ...options }),
-    h("figcaption", {}, step.about + boxCount(step)));
+    h("figcaption", {}, step.about + boxCount(step), cost && ` · ${cost.time}, ${cost.share} of an average run`));
 }
 
 function slider({ name, value, low, high, isWhole }, onpin) {
@@ -39,13 +39,12 @@ function stage(steps, index, costs, pin) {
   const lost = dropped.map(({ label, id }) => label || `box ${id}`).join(", ");
   return [
     before ? stepFigure("Before", before, { crop: step.window, dropped: dropped.map(({ id }) => id) }) : h("figure", { class: "tfx-blank" }, "This is the image as the graph receives it."),
-    stepFigure("After", step),
+    stepFigure("After", step, {}, cost),
     h("aside", {},
       h("h4", {}, step.dials.length || step.params.length ? "Values drawn" : "No random values"),
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
       lost && h("p", { class: "tfx-warning" }, `Dropped: ${lost}`),
-      cost && [h("h4", {}, "Cost on this image"), facts([["when it runs", cost.time], ["share of all runs' time", cost.share]])],
       h("h4", {}, "Node"),
       h("code", {}, step.node)),
   ];

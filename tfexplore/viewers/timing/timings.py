@@ -29,7 +29,7 @@ _COLUMNS = [
     Column("op", "Op"),
     Column("time_ms", "Time (ms)", "{:,.3f}".format),
     Column("share", "Share", "{:.2%}".format),
-    Column("calls", "Calls", "{:g}".format),
+    Column("calls", "Calls", number),
     Column("start_ms", "Start (ms)", "{:,.3f}".format),
     Column("memory_bytes", "Memory", lambda size: scaled(size, "B")),
     Column("gflop_per_s", "GFLOP/s", "{:,.1f}".format),

@@ -9,7 +9,7 @@ from tfexplore.timing.measurements import INPUT_PIPELINE, DeviceUse, Spread
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture import host, idling
 from tfexplore.timing.readers.capture.dataset import profile_of_dataset
-from tfexplore.timing.readers.capture.iterators import TracedStage, traced_stages
+from tfexplore.timing.readers.capture.iterators import TracedStage, elements_taken, traced_stages
 from tfexplore.timing.readers.capture.kernels import device_spans, kernel_event
 from tfexplore.timing.readers.capture.spans import Span, covered_us
 from tfexplore.timing.readers.capture.steps import Steps, find_steps
@@ -23,11 +23,12 @@ def profile_of_capture(name: str, spans: list[Span]) -> Profile | None:
     """None if no op ran."""
     kernels = device_spans(spans)
     stages = traced_stages(spans)
-    if stages and not kernels and _only_iterates(spans, stages):
-        return profile_of_dataset(name, stages)
+    fed_by = profile_of_dataset(name, stages, elements_taken(spans, stages)) if stages else None
+    if fed_by and not kernels and _only_iterates(spans, stages):
+        return fed_by
     profile = _of_device(name, spans, kernels) if kernels else _of_host(name, spans)
-    if profile and stages:
-        profile.subgraphs[INPUT_PIPELINE] = profile_of_dataset(f"{name}: {INPUT_PIPELINE}", stages)
+    if profile and fed_by:
+        profile.subgraphs[INPUT_PIPELINE] = fed_by
     return profile
 
 

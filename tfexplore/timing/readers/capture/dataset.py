@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from statistics import fmean
 
 import pandas as pd
 
@@ -23,21 +22,21 @@ _NOT_THE_USERS_WORDS = re.compile(r"Parallel|Legacy|Forever|Finite|Memory|File(?
 _PASSING_ON = re.compile(r"\w*(Repeat|Take|Skip)|Assert\w+")
 
 
-def profile_of_dataset(name: str, traced: list[TracedStage], titles: Titles = lambda stage, op: None) -> Profile:
+def profile_of_dataset(name: str, traced: list[TracedStage], elements: int, titles: Titles | None = None) -> Profile:
     """Times per element of the last stage. A row's scope is its stage and, within that, its step."""
     taken = next(stage.calls for stage in reversed(traced) if stage.calls)
     shown = [stage for stage in traced if not _HIDDEN.fullmatch(stage.kind)] or traced
     named = dict(zip(_names(shown), shown, strict=True))
     rows = pd.concat([_rows(label, stage, titles) for label, stage in named.items()], ignore_index=True)
-    time_ms, calls = rows["time_us"] / len(taken) / 1000, rows["calls"] / len(taken)
+    time_ms, calls = rows["time_us"] / elements / 1000, rows["calls"] / elements
     total = float(time_ms.sum())
     names, types, scopes = (rows[column].tolist() for column in ("name", "op", "scope"))
     ops = ops_table(names, types, total, scopes, time_ms=time_ms, calls=calls, call_ms=time_ms / calls)
-    profile = Profile(name, ops, total, complete=True, node_count=len(ops), iterations=len(taken), unit=Unit.ELEMENT)
-    profile.latency_ms = (max(span.end_us for span in taken) - min(span.start_us for span in taken)) / len(taken) / 1000
+    profile = Profile(name, ops, total, complete=True, node_count=len(ops), iterations=elements, unit=Unit.ELEMENT)
+    profile.latency_ms = (max(span.end_us for span in taken) - min(span.start_us for span in taken)) / elements / 1000
     profile.dataset = DatasetUse(
-        stages=[_stage(label, stage, len(taken)) for label, stage in named.items()],
-        wait_ms=fmean(span.duration_us for span in taken) / 1000,
+        stages=[_stage(label, stage, elements) for label, stage in named.items()],
+        wait_ms=sum(span.duration_us for span in taken) / elements / 1000,
         is_prefetched=_is_prefetched(shown),
     )
     profile.notes += _notes(named)
@@ -54,7 +53,7 @@ def _names(stages: list[TracedStage]) -> list[str]:
     ]
 
 
-def _rows(label: str, stage: TracedStage, titles: Titles) -> pd.DataFrame:
+def _rows(label: str, stage: TracedStage, titles: Titles | None) -> pd.DataFrame:
     """One for each op, and one for the rest of the stage's work."""
     events: dict[str, list[OpEvent]] = defaultdict(list)
     for event in stage.ops:
@@ -62,7 +61,7 @@ def _rows(label: str, stage: TracedStage, titles: Titles) -> pd.DataFrame:
     rest_us = stage.work_us - sum(event.duration_us for event in stage.ops)
     rows = [(label, f"Iterator::{stage.kind}", label, rest_us, max(1, len(stage.calls)))]
     for name, own in events.items():
-        title = titles(stage, own[0]) or ("Decode" if own[0].op in op_types.IMAGE_DECODERS else None)
+        title = (titles and titles(stage, own[0])) or ("Decode" if own[0].op in op_types.IMAGE_DECODERS else None)
         scope = f"{label}/{as_scope(title)}" if title else label
         rows.append((f"{label}/{name}", own[0].op, scope, sum(event.duration_us for event in own), len(own)))
     return pd.DataFrame(rows, columns=["name", "op", "scope", "time_us", "calls"])

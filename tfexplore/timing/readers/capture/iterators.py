@@ -56,6 +56,13 @@ def traced_stages(spans: Sequence[Span]) -> list[TracedStage]:
     return sorted(stages.values(), key=lambda stage: f"{stage.path}~")  # which sorts after "::" and "["
 
 
+def elements_taken(spans: Sequence[Span], stages: Sequence[TracedStage]) -> int:
+    """The last call of each epoch gives no element, and so has no size, where the capture records sizes."""
+    calls = next(stage.calls for stage in reversed(stages) if stage.calls)
+    sized = ["element_size" in span.stats for span in spans if span.name == "IteratorGetNextOp::DoCompute"]
+    return max(1, len(calls) - (sized.count(False) if any(sized) else 0))
+
+
 def _is_of_interest(span: Span) -> bool:
     name = span.full_name
     is_data = name.startswith((_ITERATOR, _FUNCTION, *_EXECUTOR)) or name.endswith(("Produce", "Consume"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
 STATS = frozenset(
     {"tf_op", "long_name", "name", "hlo_op", "hlo_module", "eager_op", "is_func", "step_num"}
-    | {"id", "autotune", "parallelism"}  # of tf.data's iterators and functions
+    | {"id", "autotune", "parallelism", "element_size"}  # of tf.data's iterators and functions
 )
 
 Interval = tuple[float, float]
