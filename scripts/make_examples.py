@@ -6,7 +6,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # so that the logs name the graph's o
 
 from pathlib import Path
 
-from examples import detector, input_pipelines, photos, regression, timing
+from examples import classifier, detector, input_pipelines, photos, regression, timing
 from google.protobuf import text_format
 
 DATA = Path(__file__).parent.parent / "data"
@@ -17,6 +17,8 @@ def main() -> None:
     (DATA / "detector_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.detector_input()))
     (DATA / "imagenet_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.imagenet_input()))
     (DATA / "regression.pb").write_bytes(regression.build().SerializeToString(deterministic=True))
+    for name, model in classifier.build(DATA / "photos").items():
+        (DATA / f"classifier_{name}.tflite").write_bytes(model)
     for name, folded in (("detector", False), ("detector_folded", True)):
         graph = detector.build(folded)
         (DATA / f"{name}.pb").write_bytes(graph.SerializeToString(deterministic=True))

@@ -28,10 +28,5 @@ def test_all_the_inputs_that_lack_a_shape_are_named_at_once(corpus):
         tx.measure(corpus / "graphs/frozen/mtcnn.pb")
 
 
-def test_a_tflite_model_is_sent_to_its_own_benchmark(corpus):
-    with pytest.raises(tx.TfExploreError, match="Time it with benchmark_model"):
-        tx.measure(corpus / "graphs/tflite/vww_96_int8.tflite")
-
-
 def test_op_types_are_filtered_in_any_letter_case_and_number():
     assert set(PROFILE.filter(op=["conv2d", "Mul"]).ops["op"]) == {"Conv2D", "Mul"}

@@ -36,7 +36,7 @@ SIGNATURES = {
     "Profile.findings": "(self, graph=None)",
     "Profile.save": "(self, path)",
     "measure": "(graph, feeds=None, runs=50, optimize=False, *, threads=None, "
-    "shapes=None, outputs=None, checkpoint=None, signature=None, samples=None)",
+    "shapes=None, outputs=None, checkpoint=None, signature=None, samples=None, delegate=True)",
     "compare": "(before, after, by=None)",
     "link": "(graph, profile)",
     "view": "(*things, samples=None)",

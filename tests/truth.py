@@ -2,7 +2,10 @@
 
 import contextlib
 
+import flatbuffers
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.framework import function_def_to_graph
 
 v1 = tf.compat.v1
@@ -54,3 +57,34 @@ def graph_around(augment, shape=(None, None, 3), dtype=tf.float32, old_control_f
     with building(old_control_flow) as graph:
         tf.identity(augment(v1.placeholder(dtype, shape, "image")), "result")
     return graph.as_graph_def()
+
+
+def converted(function, *specs, **options):
+    """A Python function as a TFLite model. `options` are the converter's attributes."""
+    module = tf.Module()
+    module.call = tf.function(function, input_signature=specs)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([module.call.get_concrete_function()], module)
+    vars(converter).update(options)
+    return converter.convert()
+
+
+def edited(model, edit):
+    """A TFLite model after `edit` has changed its tables."""
+    tables = schema.ModelT.InitFromPackedBuf(bytearray(model), 0)
+    edit(tables)
+    builder = flatbuffers.Builder()
+    builder.Finish(tables.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def interpreted(model, inputs=(), **options):
+    """LiteRT's Interpreter, after a run on these inputs if there are any."""
+    interpreter = Interpreter(model_content=model, **options)
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=False):
+        interpreter.resize_tensor_input(details["index"], value.shape)
+    interpreter.allocate_tensors()
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=False):
+        interpreter.set_tensor(details["index"], value)
+    if len(inputs):
+        interpreter.invoke()
+    return interpreter

@@ -13,6 +13,8 @@ _FILES = {
     "detector_folded": "detector_folded.pb",
     "detector_log": "detector.log",
     "detector_folded_log": "detector_folded.log",
+    "classifier_float": "classifier_float.tflite",
+    "classifier_int8": "classifier_int8.tflite",
     "regression": "regression.pb",
     "astronaut": "photos/astronaut.jpg",
     "cat": "photos/cat.jpg",

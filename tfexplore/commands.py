@@ -78,7 +78,8 @@ def add_viewers(commands: Commands) -> None:
     measure.add_argument("--optimize", action="store_true", help="let TensorFlow rewrite the graph")
     measure.add_argument("--shape", type=named_shape, action="append", default=[], metavar="INPUT=1,224,224,3")
     measure.add_argument("--output", action="append", metavar="NODE", help="what to compute (default: its outputs)")
-    measure.add_argument("--signature", help="which of a SavedModel's to run")
+    measure.add_argument("--signature", help="which of the model's to run")
+    measure.add_argument("--no-delegate", action="store_true", help="run a TFLite model without XNNPACK")
     measure.add_argument("--samples", type=commands.resolve, help="images to feed, instead of made-up values")
     commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
 
@@ -111,7 +112,7 @@ def _measure(arguments: argparse.Namespace) -> Any:
 
     source = measurable(arguments.graph)
     options = {"threads": arguments.threads, "outputs": arguments.output, "shapes": dict(arguments.shape)}
-    options |= {"signature": arguments.signature, "samples": arguments.samples}
+    options |= {"signature": arguments.signature, "samples": arguments.samples, "delegate": not arguments.no_delegate}
     if not is_model(source, arguments.output):
         return tx.view(tx.measure(source, None, arguments.runs, arguments.optimize, **options))
     signature = source.signatures.get(arguments.signature)

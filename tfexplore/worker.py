@@ -1,4 +1,4 @@
-"""The process in which TensorFlow lives, so that its cost, noise and crashes stay out of the notebook."""
+"""The process in which TensorFlow and LiteRT live, so that their cost, noise and crashes stay out of the notebook."""
 
 import atexit
 import os

@@ -45,7 +45,8 @@ def test_a_file_matches_its_manifest_and_draws(corpus, path):
     ops = Counter(graph.nodes["op"])
     if kind == "tflite":
         assert {op: count for op, count in ops.items() if op.isupper()} == facts["ops"]
-        assert [{"name": name, "shape": list(graph[name].shape)} for name in graph.inputs] == facts["inputs"]
+        stored = [{"name": name, "shape": [size or 1 for size in graph[name].shape]} for name in graph.inputs]
+        assert stored == facts["inputs"]  # the manifest has an open size as it is stored
     elif kind in ("keras", "h5"):
         assert (ops["Conv2D"], ops["MatMul"]) == (facts["leaf_layers"]["Conv2D"], facts["leaf_layers"]["Dense"])
     else:

@@ -74,8 +74,10 @@ def pipelines_or_preprocessing(source: object) -> list[Pipeline]:
     graph, model = _graphs(source)
     if pipelines := _augmentations(graph, model, None):
         return pipelines
-    if reason := graph.packaging.not_runnable:
-        raise NoPipelineError(f"{graph.name} cannot run here: {reason}")
+    if graph.packaging.lite:
+        raise NoPipelineError(
+            f"{graph.name} is a TFLite model, which has no steps to show. tx.Probe gives its tensors."
+        )
     if discovery := fixed_preprocessing(graph, model, None):
         return [Pipeline(graph, discovery)]
     raise NoPipelineError(

@@ -106,12 +106,13 @@ def _weights_change(old: Node, new: Node, name: str) -> str | None:
         after: Array = new.attr(name)
     except TfExploreError:
         return "weights differ"
+    what = "weights" if name == "value" else f"{name}s"  # such as a quantised tensor's scales
     if (before.shape, before.dtype) != (after.shape, after.dtype):
-        return f"weights {before.dtype} {shape_text(before.shape)} → {after.dtype} {shape_text(after.shape)}"
+        return f"{what} {before.dtype} {shape_text(before.shape)} → {after.dtype} {shape_text(after.shape)}"
     differing = (before != after) & ((before == before) | (after == after))  # NaN is NaN
     if not np.any(differing):
         return None
     if before.size <= 4 or before.dtype.kind in "Oc":
-        return f"value {_written(old, name)} → {_written(new, name)}"
+        return f"{name} {_written(old, name)} → {_written(new, name)}"
     largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
-    return f"weights differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"
+    return f"{what} differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

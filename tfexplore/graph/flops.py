@@ -46,15 +46,16 @@ def _calls(graph: Structure) -> dict[str, str]:
 def _flops(node: Node) -> int | None:
     """A multiplication and an addition for each output value and each weight that goes into it."""
     output, weights = node.shape, _input_shape(node, 1)
-    if "Backprop" in node.op and len(node.sources) == 3:
+    if ("Backprop" in node.op or node.op == "TRANSPOSE_CONV") and len(node.sources) >= 3:
         output = _input_shape(node, 2)
         if "Filter" in node.op:
             weights = node.shape
-    if not output or not weights or len(weights) < 2 or node.op in ("Einsum", "TRANSPOSE_CONV"):
+    if not output or not weights or len(weights) < 2 or node.op == "Einsum":
         return None
     values = element_count((output[0] or _rows_of_an_example(node), *output[1:]))
     if "matmul" in node.op.lower():
-        inner = weights[-1 if node.attr("transpose_b") or node.attr("adj_y") else -2]
+        is_transposed = node.attr("transpose_b") or node.attr("adj_y") or node.attr("AdjY") == "True"
+        inner = weights[-1 if is_transposed else -2]
     else:
         channels = output[1 if str(node.attr("data_format", "")).startswith("NC") else -1]
         inner = (element_count(weights) or 0) // channels if channels else None

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 from google.protobuf import text_format
 
+from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph import tables
 from tfexplore.graph.diff import GraphDiff
@@ -94,14 +95,16 @@ class Graph(Structure):
 
     @cached_property
     def outputs(self) -> list[str]:
-        """The names of the likely results, leaving out savers, summaries and the like."""
+        """The names of the likely results, leaving out savers and the like. A TFLite model's may be as "node:1"."""
+        if self.packaging.lite:
+            return self.packaging.served_tensors("outputs")
         if self.is_function:
             return list(dict.fromkeys(tensor.node for tensor in self.returns))
         return self._served("outputs") or likely_outputs(self, self.roles, self.fed)
 
     @property
     def signatures(self) -> dict[str, Signature]:
-        """A SavedModel's signatures: for each, its "inputs" and "outputs", from names to tensors."""
+        """A SavedModel's or TFLite model's signatures: for each, its "inputs" and "outputs", from names to tensors."""
         return self.packaging.signatures
 
     @cached_property
@@ -140,11 +143,15 @@ class Graph(Structure):
         return GraphDiff(self, load_graph(other))
 
     def save(self, path: PathLike) -> Path:
-        """Write a standard GraphDef, and give its path.
+        """Write a standard GraphDef, or a TFLite model as it was read, and give its path.
 
         Args:
-            path: Where to write: as text if the name ends in .pbtxt or .txt, else as binary.
+            path: Where to write: as text if the name ends in .pbtxt or .txt, the model if in .tflite, else as binary.
         """
+        if Path(path).suffix.lower() == ".tflite":
+            if self.packaging.lite is None:
+                raise TfExploreError(f"{self.name} is no TFLite model. Convert it first, or save it as .pb.")
+            return write_atomically(path, self.packaging.lite.data)
         if Path(path).suffix.lower() in (".pbtxt", ".txt"):
             return write_atomically(path, text_format.MessageToString(self.proto))
         return write_atomically(path, self.proto.SerializeToString(deterministic=True))

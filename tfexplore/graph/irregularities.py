@@ -30,6 +30,6 @@ def _missing_inputs(graph: Structure) -> list[str]:
 def _unknown_ops(graph: Structure) -> list[str]:
     used = {op for part in graph.parts for op in part.by_op}
     unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
-    if not unknown or graph.packaging.not_runnable:
+    if not unknown or graph.packaging.lite:
         return []
     return [f"Ops unknown to TensorFlow can be explored but not run: {listed(unknown, 12)}."]

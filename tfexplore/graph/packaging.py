@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfexplore.graph.lite import LiteModel
 from tfexplore.protos.messages import GraphDef
 
 LIVE_SIGNATURE = "__call__"  # of a function in memory, which nobody serves
@@ -19,13 +20,15 @@ class Packaging:
     live: object = None  # the user's own object. Its Python callbacks may run, and exist only as long as it does
     is_model: bool = False  # whether the top level is a trained model, traced with training=False
     training: str | None = None  # the function that is the same model with training=True
-    not_runnable: str | None = None  # why, and what to do
+    lite: LiteModel | None = None
 
     def served(self, side: str) -> list[str]:
         """The nodes at one side of the signatures, those of the default one first."""
+        return list(dict.fromkeys(tensor.partition(":")[0] for tensor in self.served_tensors(side)))
+
+    def served_tensors(self, side: str) -> list[str]:
         ordered = sorted(self.signatures, key=lambda name: name != "serving_default")
-        tensors = (tensor for name in ordered for tensor in self.signatures[name][side].values())
-        return list(dict.fromkeys(tensor.partition(":")[0] for tensor in tensors if tensor))
+        return list(dict.fromkeys(filter(None, (t for name in ordered for t in self.signatures[name][side].values()))))
 
 
 @dataclass

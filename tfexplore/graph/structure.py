@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from sys import intern
 from typing import Any, Self
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph import op_types
+from tfexplore.graph.lite import Quantization
 from tfexplore.graph.nodedefs import function_attrs, function_body, named_functions, output_ports
 from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.packaging import Packaging
@@ -38,12 +40,28 @@ class Structure:
         return True  # a graph that is all functions is not empty
 
     def __contains__(self, name: object) -> bool:
-        return name in self.by_name
+        return name in self.by_name or name in self._aliases
 
     def __getitem__(self, name: str) -> Node:
-        if node := self.by_name.get(name) or self.by_name.get(Tensor.named(str(name)).node):
+        if node := self.by_name.get(name):
             return node
-        raise unknown_name(f"node in {self.name}", name, self.by_name)
+        tensor = self.tensor(name)
+        node = self.by_name[tensor.node]
+        if tensor.port and self.packaging.lite:  # where each tensor has a name of its own
+            node = copy(node)
+            node.port = tensor.port
+        return node
+
+    def tensor(self, name: str) -> Tensor:
+        """The tensor that `name` means: a node's first, one such as "split:1", or one that a TFLite file names."""
+        tensor = Tensor(name) if name in self.by_name else self._aliases.get(name) or Tensor.named(str(name))
+        if tensor.node not in self.by_name:
+            raise unknown_name(f"node in {self.name}", name, self.by_name)
+        return tensor
+
+    @property
+    def _aliases(self) -> Mapping[str, Tensor]:
+        return self.packaging.lite.aliases if self.packaging.lite else {}
 
     @cached_property
     def by_name(self) -> dict[str, Node]:
@@ -150,6 +168,8 @@ class Node:
         op: Its op type, such as "Conv2D".
     """
 
+    port = 0  # the output that `dtype` and `shape` describe
+
     def __init__(self, graph: Structure, proto: NodeDef) -> None:
         self.graph = graph
         self.proto = proto
@@ -209,6 +229,18 @@ class Node:
         return value
 
     @property
+    def quantization(self) -> Quantization | None:
+        """The scale, zero_point and axis of a TFLite model's quantised tensor."""
+        lite = self.graph.packaging.lite
+        return lite.quantization.get(Tensor(self.name, self.port)) if lite else None
+
+    @property
+    def real_value(self) -> Array | None:
+        """What `value` stands for: the same, unless it is quantised."""
+        value = self.value
+        return self.quantization.real(value) if self.quantization and value is not None else value
+
+    @property
     def calls(self) -> list[str]:
         """The library functions that this node runs."""
         library = self.graph.functions
@@ -219,6 +251,8 @@ class Node:
     @property
     def dtype(self) -> str | None:
         """The type of the first output, or of what a variable holds."""
+        if self.port:
+            return dict(enumerate(self.dtypes)).get(self.port)
         if "dtype" in self.proto.attr:
             return dtype_name(self.proto.attr["dtype"].type)
         return next((dtype for _, dtype in output_ports(self.proto)), None)
@@ -226,12 +260,12 @@ class Node:
     @property
     def dtypes(self) -> list[str | None]:
         """The type of each output."""
-        return [dtype for _, dtype in output_ports(self.proto)] or [self.dtype]
+        return [dtype for _, dtype in output_ports(self.proto)] or self.attr("_output_dtypes") or [self.attr("dtype")]
 
     @property
     def shape(self) -> Shape | None:
         """The shape of the first output, with None for an open size; None if even the rank is unknown."""
-        return self.shape_at(0)
+        return self.shape_at(self.port)
 
     def shape_at(self, port: int) -> Shape | None:
         """The shape of output `port`, if the file records it or it follows from those that it does."""

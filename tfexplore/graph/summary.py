@@ -9,7 +9,7 @@ from tfexplore.graph.flops import uncounted
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.structure import Node, Structure
-from tfexplore.graph.tensors import numpy_dtype
+from tfexplore.graph.tensors import Tensor, numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text
 
 _AUGMENTS = "Random ops seem to change images here. Step through them with %tfexplore augment or tx.load_pipeline()."
@@ -85,13 +85,13 @@ def summarize(
         edges=sum(len(node.input_names) for node in graph.by_name.values()),
         functions=len(functions),
         function_nodes=sum(map(len, functions)),
-        inputs=[_describe(graph[name]) for name in inputs],
-        outputs=[_describe(graph[name]) for name in outputs if name in graph],
+        inputs=[_describe(name, graph) for name in inputs],
+        outputs=[_describe(name, graph) for name in outputs if Tensor.named(name).node in graph],
         frozen=not graph.weights,
         variables=len(graph.weights),
         trained_params=trained,
         other_params=sum(params.values()) - trained,
-        weight_bytes=sum(count * _item_bytes(graph[name]) for name, count in params.items()),
+        weight_bytes=_weight_bytes(graph, params),
         flops=_total_flops(graph, flops, outputs) or None,
         flops_unknown=uncounted(graph),
         signatures=graph.packaging.signatures,
@@ -129,10 +129,12 @@ def _total_flops(graph: Structure, flops: Mapping[str, int], outputs: list[str])
     return sum(count for name, count in flops.items() if name not in repeats or name == outputs[0])
 
 
-def _describe(node: Node) -> dict[str, Any]:
+def _describe(name: str, graph: Structure) -> dict[str, Any]:
     """An iterator or a reader gives several tensors; `dtype` and `shape` are those of the first."""
+    node = graph[name]
+    described = {"name": name, "dtype": node.dtype, "shape": node.shape}
     tensors = [{"dtype": dtype, "shape": node.shape_at(port)} for port, dtype in enumerate(node.dtypes)]
-    return {"name": node.name, "dtype": node.dtype, "shape": node.shape} | ({"tensors": tensors} if tensors[1:] else {})
+    return described | {"tensors": tensors} if tensors[1:] and not graph.packaging.lite else described
 
 
 def _end_text(end: dict[str, Any]) -> str:
@@ -140,6 +142,12 @@ def _end_text(end: dict[str, Any]) -> str:
         return ", ".join(filter(None, [end["dtype"], shape_text(end["shape"])]))
     widest = max(end["tensors"], key=lambda tensor: (len(tensor["shape"] or ()), (tensor["shape"] or ())[-1:] == (3,)))
     return f"{len(end['tensors'])} tensors, such as {_end_text(widest)}"
+
+
+def _weight_bytes(graph: Structure, params: Mapping[str, int]) -> int:
+    if lite := graph.packaging.lite:
+        return sum(lite.weight_bytes.values())
+    return sum(count * _item_bytes(graph[name]) for name, count in params.items())
 
 
 def _item_bytes(node: Node) -> int:

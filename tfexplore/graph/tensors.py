@@ -110,6 +110,12 @@ def decode_tensor(tensor: TensorProto) -> Array:
         raise TfExploreError(f"{what} stores values that do not fit it. Export the graph again.") from None
 
 
+def encode_tensor(values: Array) -> TensorProto:
+    """For numbers."""
+    shape = TensorShapeProto(dim=[{"size": size} for size in values.shape])
+    return TensorProto(dtype=DTYPE_NUMBERS[values.dtype.name], tensor_shape=shape, tensor_content=values.tobytes())
+
+
 def ragged_values(tensor: TensorProto, most: int) -> list[Array]:
     """The values of the first few ragged tensors in a constant of variants."""
     count = math.prod(dim.size for dim in tensor.tensor_shape.dim)

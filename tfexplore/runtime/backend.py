@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, Protocol, TypeAlias
 
+from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 
 Feeds: TypeAlias = dict[str, Array]  # by tensor name
@@ -16,10 +17,20 @@ class OpEvent(NamedTuple):
     start_us: float
     duration_us: float
     memory_bytes: float = math.nan
+    is_nested: bool = False  # within a TFLite loop or branch, whose own event includes it
 
     @property
     def end_us(self) -> float:
         return self.start_us + self.duration_us
+
+
+def kernel_row(kernel: str, number: int) -> str:
+    """What benchmark_model calls a delegate's kernel, which is numbered within its partition."""
+    return f"Delegate/{kernel}:{number}"
+
+
+class NoProfilerError(TfExploreError):
+    """A backend can time whole runs, but not their ops. The message says why."""
 
 
 class TimedRuns(NamedTuple):

@@ -20,7 +20,7 @@ class Exposed(NamedTuple):
 def with_inner_output(graph: Graph, name: str) -> Exposed | None:
     """None if no call on the way to the outputs has such a node. `name` may begin with the names of those calls."""
     wanted = Tensor.named(name)
-    calls = (graph[call] for output in graph.outputs for call in graph.wiring.upstream([output]))
+    calls = (graph[call] for output in graph.outputs for call in graph.wiring.upstream([graph[output].name]))
     chain = _chain_to(wanted.node, calls, graph, frozenset())
     if chain is None or wanted.port >= len(chain[-1].dtypes) or chain[-1].dtypes[wanted.port] is None:
         return None

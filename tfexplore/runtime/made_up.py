@@ -10,7 +10,7 @@ from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array, Shape, Tensor, element_count, numpy_dtype
+from tfexplore.graph.tensors import Array, Shape, element_count, numpy_dtype
 from tfexplore.runtime.session import Session
 from tfexplore.wording import listed, shape_text
 
@@ -21,8 +21,8 @@ def with_made_up_feeds(
     """The feeds with all that the fetches need, and notes on what was made up."""
     graph = session.graph
     sizes: dict[str, Shape | None] = {graph[name].name: _checked_shape(name, shape) for name, shape in shapes.items()}
-    fed = {Tensor(graph[name].name, Tensor.named(name).port) for name in feeds}
-    needed = session.needed_for([Tensor(graph[name].name) for name in fetches], fed)
+    fed = set(map(graph.tensor, feeds))
+    needed = session.needed_for(list(map(graph.tensor, fetches)), fed)
     missing = [graph[name] for name in graph.of_any(op_types.PLACEHOLDERS) if name in needed]
     sizes = {node.name: _declared_shape(node) for node in missing} | sizes
     if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
@@ -63,6 +63,10 @@ def _made_up(node: Node, shape: Shape) -> Array:
     if dtype is None or dtype.kind == "O" or count * dtype.itemsize > limits.CONSTANT_BYTES:
         raise TfExploreError(
             f"Cannot make up {node.dtype} of {shape_text(shape)} for the input {node.name!r}. Feed a value."
+        )
+    if node.quantization:
+        return np.random.default_rng(0).integers(
+            np.iinfo(dtype).min, np.iinfo(dtype).max, [s or 0 for s in shape], dtype
         )
     if dtype.kind in "iub" and dtype != np.uint8:  # integers are often indices, and flags often mean "training"
         return np.zeros([size or 0 for size in shape], dtype)

@@ -9,11 +9,12 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Backend, Feeds
-from tfexplore.runtime.image_feeds import fitted_to, image_input
+from tfexplore.runtime.image_feeds import as_fed, fitted_to, image_input, pixel_range
 from tfexplore.runtime.inner_outputs import with_inner_output
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, checked_feeds
 from tfexplore.samples.images import load_image, to_bytes_range
+from tfexplore.wording import number
 
 
 class Probe:
@@ -21,8 +22,9 @@ class Probe:
 
     Args:
         graph: A Graph, or anything that `load_graph` takes.
-        image: A path, bytes, a PIL image or an array. It goes in as RGB in 0..255, resized to the input.
-        feeds: Values for other inputs, or for that one instead.
+        image: A path, bytes, a PIL image or an array. It goes in as RGB in 0..255, resized to the input; for a
+            quantised model, spread over the range that the input was calibrated on.
+        feeds: Values for other inputs, or for that one instead. Floats are quantised where the model asks.
     """
 
     def __init__(self, graph: object, image: Any, feeds: Mapping[str, Any] | None = None) -> None:
@@ -30,21 +32,34 @@ class Probe:
         entry = image_input(self.graph)
         if entry is None:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
-        self.feeds = {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | checked_feeds(feeds)
-        self.session = Session(self.graph, optimize=False)
+        given = {name: self._as_fed(name, np.asarray(value)) for name, value in checked_feeds(feeds).items()}
+        is_replaced = Tensor(entry.name) in map(self.graph.tensor, given)
+        self.feeds = given if is_replaced else {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | given
+        self.session = Session(self.graph, optimize=bool(self.graph.packaging.lite))  # XNNPACK keeps every tensor
         self.notes = initialize(self.session)
+        if not is_replaced and (ends := pixel_range(entry)):
+            self.notes.append(f"Pixels go in as {number(ends[0])} to {number(ends[1])}, the input's quantised range.")
+
+    def _as_fed(self, name: str, value: Array) -> Array:
+        node = self.graph[name]
+        return as_fed(value, node) if node.quantization and value.dtype.kind == "f" else value
 
     def tensor(self, name: str) -> Array | None:
-        """The value of a node or tensor.
+        """The value of a node or tensor; if it is quantised, the real values that it stands for.
 
         Args:
             name: Such as "conv1/Relu" or "split:1". It may lie inside a function that the outputs call.
         """
-        if Tensor.named(name).node not in self.graph and (exposed := with_inner_output(self.graph, name)):
+        is_known = name in self.graph or Tensor.named(name).node in self.graph
+        if not is_known and (exposed := with_inner_output(self.graph, name)):
             with Session(exposed.graph, optimize=False) as session:
                 initialize(session)
                 return self._run(session, exposed.tensor)
-        return self._run(self.session, name)
+        node = self.graph[name]
+        if node.op == "Const" and self.graph.packaging.lite:
+            return node.real_value
+        value = self._run(self.session, name)
+        return node.quantization.real(value) if node.quantization and value is not None else value
 
     def _run(self, session: Session, name: str) -> Array | None:
         feeds, _ = with_made_up_feeds(session, [name], self.feeds, {})
@@ -54,6 +69,9 @@ class Probe:
     def first_nan(self) -> str | None:
         """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
         graph, wiring = self.graph, self.graph.wiring
+        if graph.packaging.lite:
+            watched = [name for name in graph.packaging.lite.operators[0] if "float" in (graph[name].dtype or "")]
+            return self._first_with_nans(watched)
         joins = set(graph.of_op("Exit", "Merge"))
         inside = wiring.downstream(graph.of_op("Switch", "Enter"), stop_at=joins)
         settled = {name for name in joins if wiring.consumers[name] and not inside.intersection(wiring.consumers[name])}
@@ -63,10 +81,13 @@ class Probe:
             for name in wiring.ordered
             if name in needed and "float" in (graph[name].dtype or "") and graph[name].op != "VarHandleOp"
         ]
+        return self._first_with_nans(watched)
+
+    def _first_with_nans(self, watched: list[str]) -> str | None:
         feeds, _ = with_made_up_feeds(self.session, watched, self.feeds, {})
         checked = self.session.checked(watched, feeds)
         found = self.session.backend().apply(_with_nans, *checked)
-        return graph[found[0]].name if found else None
+        return self.graph[found[0]].name if found else None
 
     def close(self) -> None:
         """Free the graph in the worker."""

@@ -16,6 +16,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.checkpoints import checkpoint_keys, checkpoint_prefix
 from tfexplore.runtime.hosting import HostedBackend
+from tfexplore.runtime.lite_running import LiteRunnable, as_stored
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.wording import counted, listed, shape_text
 from tfexplore.worker import Remote
@@ -47,8 +48,8 @@ class Session:
     Args:
         graph: A Graph, or anything that `load_graph` takes.
         checkpoint: The variables' values; by default a SavedModel's own, or those beside a .meta file.
-        optimize: Whether TensorFlow may rewrite the graph.
-        threads: How many threads to run on; by default as many as TensorFlow chooses.
+        optimize: Whether TensorFlow may rewrite the graph, or LiteRT hand a TFLite model to XNNPACK.
+        threads: How many threads to run on; by default as many as TensorFlow chooses, or one for TFLite.
 
     Attributes:
         notes: The repairs made to a copy of the graph, so that it runs.
@@ -58,7 +59,10 @@ class Session:
         self, graph: object, checkpoint: PathLike | None = None, *, optimize: bool = True, threads: int | None = None
     ) -> None:
         self.graph = load_graph(graph)
-        self._runnable = Runnable(self.graph)
+        lite = self.graph.packaging.lite
+        if lite and checkpoint:
+            raise TfExploreError(f"{self.graph.name} is a TFLite model, with its own weights. Leave out checkpoint=.")
+        self._runnable = LiteRunnable(self.graph, lite) if lite else Runnable(self.graph)
         self.notes = list(self._runnable.notes)
         checkpoint = checkpoint or self.graph.packaging.checkpoint
         self.checkpoint = checkpoint_prefix(checkpoint) if checkpoint else None
@@ -103,6 +107,8 @@ class Session:
         Args:
             outputs: The node or nodes that the part must compute.
         """
+        if self.graph.packaging.lite:
+            raise TfExploreError(f"{self.graph.name} is a TFLite model, which is frozen already. Use graph.save().")
         names = [self.graph[name].name for name in ([outputs] if isinstance(outputs, str) else outputs)]
         self._refuse_blocked(self.graph.wiring.upstream(names))
         frozen = self.backend().apply(methodcaller("freeze", names))
@@ -110,8 +116,8 @@ class Session:
 
     def checked(self, fetches: Sequence[str], feeds: Mapping[str, Any]) -> tuple[list[str], dict[str, Array]]:
         """Fetches and feeds by tensor name. All that is wrong with them is said before anything runs."""
-        wanted = [self._tensor(name) for name in fetches]
-        given = {self._tensor(name): np.asarray(value) for name, value in feeds.items()}
+        wanted = [self.graph.tensor(name) for name in fetches]
+        given = {self.graph.tensor(name): np.asarray(value) for name, value in feeds.items()}
         for (name, port), value in given.items():
             shape = self.graph[name].shape_at(port) if self.graph[name].op in op_types.PLACEHOLDERS else None
             if shape is not None and (
@@ -120,6 +126,10 @@ class Session:
                 raise TfExploreError(
                     f"{name!r} takes {shape_text(shape)}, but was fed {shape_text(value.shape)}. Reshape it."
                 )
+        if lite := self.graph.packaging.lite:
+            if absent := [tensor for tensor in (*wanted, *given) if tensor.port and tensor not in lite.tensors]:
+                raise TfExploreError(f"Node {absent[0].node!r} has no output {absent[0].port}. Check the name.")
+            given = {tensor: as_stored(value, self.graph[str(tensor)]) for tensor, value in given.items()}
         needed = self.needed_for(wanted, set(given))
         self._refuse_blocked(needed)
         if unfed := sorted(name for name in needed if self.graph[name].op in op_types.PLACEHOLDERS):
@@ -151,6 +161,8 @@ class Session:
         return self._backend
 
     def _start(self) -> HostedBackend:
+        if isinstance(self._runnable, LiteRunnable):
+            return self._runnable.start(*self._options)
         backend = HostedBackend(_tensorflow_backend, self._runnable.proto.SerializeToString(), *self._options)
         if self.checkpoint:
             keys = checkpoint_keys(self.graph)
@@ -183,15 +195,9 @@ class Session:
         candidates = (*graph.of_any(_FILLING_A_TABLE), *graph.of_any(op_types.CALLS))
         return [name for name in candidates if can_run(name) and fills(graph[name])]
 
-    def _tensor(self, name: str) -> Tensor:
-        node = self.graph[name].name
-        return Tensor(node) if node == name else Tensor.named(name)
-
     def _refuse_blocked(self, needed: set[str]) -> None:
         # The last is the nearest to what was asked for, so feeding it may be all that it takes.
         if blocked := [name for name in self._runnable.refusals if name in needed]:
-            if reason := self.graph.packaging.not_runnable:
-                raise TfExploreError(f"{self.graph.name} cannot run here: {reason}")
             others = f" So it is with {counted(len(blocked) - 1, 'other node')}." if blocked[1:] else ""
             raise TfExploreError(
                 f"Node {blocked[-1]!r} cannot run: {self._runnable.refusals[blocked[-1]]}.{others} Feed its outputs, "

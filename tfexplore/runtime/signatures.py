@@ -14,7 +14,7 @@ def chosen_signature(graph: Graph, name: str | None, fed: Iterable[str]) -> str 
         raise TfExploreError(f"{graph.name} has no signatures. Leave out signature=, or name outputs=.")
     if name is not None and name not in signatures:
         raise unknown_name("signature", name, signatures)
-    nodes = {Tensor.named(each).node for each in fed}
+    nodes = {graph[each].name for each in fed}
 
     def merit(signature: str) -> tuple[int, bool]:
         inputs = {Tensor.named(tensor).node for tensor in signatures[signature]["inputs"].values()}

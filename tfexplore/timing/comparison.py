@@ -9,9 +9,10 @@ import pandas as pd
 from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
+from tfexplore.timing.partitions import KERNEL_ROWS
 from tfexplore.timing.profile import Profile, told_apart
 from tfexplore.timing.readers import load_profile
-from tfexplore.wording import milliseconds, percent
+from tfexplore.wording import counted, milliseconds, percent
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
 _ENOUGH_MATCHED = 0.5
@@ -88,6 +89,7 @@ class Comparison:
         """Which runs were compared, how well they align, and what they leave out."""
         runs = (self.before, self.after)
         notes = [f"{run.name}: {run.position.note}" for run in runs if run.position]
+        notes += filter(None, [_blamed_fallback(*runs), _blamed_fallback(*reversed(runs))])
         if len(self.ops):
             matched = percent(self.matched)
             notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {matched} of the op time is in rows that both runs have.")
@@ -112,7 +114,9 @@ class Comparison:
         return changes.waterfall(self.ops, self.before.op_time_ms, self.after.op_time_ms, are_nodes=self.by == "name")
 
     def _aligned(self, by: str) -> pd.DataFrame:
-        before, after = (_side(run, by) for run in (self.before, self.after))
+        are_alike = _numbered_rows(self.before).equals(_numbered_rows(self.after))
+        before = _side(self.before, by, "" if are_alike else " (before)")
+        after = _side(self.after, by, "" if are_alike else " (after)")
         table = before.merge(after, on="name", how="outer", suffixes=("_before", "_after"), indicator=True)
         presence = {
             "both": "both",
@@ -130,12 +134,40 @@ class Comparison:
         return table[["name", "op", "before_ms", "after_ms", "delta_ms", "presence"]]
 
 
-def _side(profile: Profile, by: str) -> pd.DataFrame:
+def _blamed_fallback(run: Profile, other: Profile) -> str | None:
+    """Where the ops outside the delegate cost at least half of what makes this run the slower."""
+    if not (run.delegation and run.latency_ms and other.latency_ms and run.latency_ms > other.latency_ms):
+        return None
+    fallback, others = (p.ops[p.ops["name"].isin(p.delegation.fallback if p.delegation else [])] for p in (run, other))
+    extra_ms = fallback["time_ms"].sum() - others["time_ms"].sum()
+    if extra_ms < (run.latency_ms - other.latency_ms) / 2:
+        return None
+    costliest = fallback.groupby("op")["time_ms"].sum().idxmax()
+    return (
+        f"{costliest} makes {run.name} the slower one: it falls out of the delegate, and splits the model into "
+        f"{counted(len(run.delegation.partitions), 'partition')}. The ops outside take {milliseconds(extra_ms)} more."
+    )
+
+
+def _is_numbered(ops: pd.DataFrame) -> "pd.Series[bool]":
+    """Such a row has only a number for a name, which means the same in two runs only if they ran the same list."""
+    return ops["name"].str.startswith((*KERNEL_ROWS, "[Builtin]"))
+
+
+def _numbered_rows(profile: Profile) -> pd.DataFrame:
+    return profile.ops.loc[_is_numbered(profile.ops), ["name", "op"]].reset_index(drop=True)
+
+
+def _side(profile: Profile, by: str, mark: str) -> pd.DataFrame:
     ops = profile.by_op() if by == "op" else profile.ops
     if by == "scope":
         ops = ops.assign(name=tables.scope_at(ops, 2), op=None)
-    else:  # a TFLite node's index shifts when another is added
-        ops = ops.assign(name=ops[by].str.replace(r"(?<=\])(?<!\[Builtin\])(?<!\[Delegate\]):\d+$", "", regex=True))
+    elif by == "op":
+        ops = ops.assign(name=ops["op"])
+    else:
+        named = ops["name"].str.replace(r"(?<=\]):\d+$", "", regex=True)  # an index shifts when a node is added
+        numbered = ops["name"].mask(ops["name"].str.startswith("["), ops["name"] + " " + ops["op"]) + mark
+        ops = ops.assign(name=named.mask(_is_numbered(ops), numbered))
     return (
         ops.astype({"name": TEXT}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
     )

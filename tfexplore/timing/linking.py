@@ -1,5 +1,6 @@
 """Puts a profile's rows on a graph's nodes."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,6 +10,7 @@ import pandas as pd
 from tfexplore.columns import TEXT
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import op_category
+from tfexplore.timing.lite_linking import lite_rows
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
 from tfexplore.wording import percent
@@ -33,16 +35,22 @@ class Link:
 
     Attributes:
         ops: The profile's rows, each with its `node` in the graph, missing where it has none, and `gflop_per_s`.
-        joined: The share of the op time whose rows have a node.
+        joined: The share of the op time whose rows have a node, or belong to a delegate's partitions of the model.
+        delegation: The partitions of a TFLite model, and the fallback nodes between them, where a delegate ran.
         is_same_model: Whether that share is large enough to believe that the profile is of this graph.
     """
 
     def __init__(self, graph: Graph, profile: Profile) -> None:
         self.graph, self.profile = graph, profile
-        nodes = [self._node_for(name, op) for name, op in profile.ops[["name", "op"]].to_numpy()]
+        if lite := graph.packaging.lite:
+            nodes, in_partition, self.delegation = lite_rows(graph, lite, profile)
+        else:
+            nodes = [self._node_for(name, op) for name, op in profile.ops[["name", "op"]].to_numpy()]
+            in_partition, self.delegation = [False] * len(nodes), None
         ops = profile.ops.assign(node=pd.Series(nodes, profile.ops.index, TEXT))
-        listed_ms = ops["time_ms"].sum()
-        self.joined = float(ops["time_ms"][ops["node"].notna()].sum() / listed_ms) if listed_ms else 0.0
+        shares = ops["time_ms"] / (ops["time_ms"].sum() or math.inf)
+        self._unplaced = float(shares[ops["node"].isna() & pd.Series(in_partition, ops.index, bool)].sum())
+        self.joined = min(1.0, round(float(shares[ops["node"].notna()].sum()) + self._unplaced, 12))
         self.is_same_model = self.joined >= _SAME_MODEL
         applies_weights = ops["op"].map(lambda op: op_category(op).applies_weights).astype(bool)
         is_heavy = applies_weights & self.is_same_model & (ops["call_ms"] > 0)
@@ -59,7 +67,8 @@ class Link:
             return f"{self.profile.name} has no per-op rows to put on the graph."
         joins = f"of the listed op time in {self.profile.name} joins nodes of {self.graph.name}."
         if self.is_same_model:
-            return f"{percent(self.joined)} {joins}"
+            unplaced = f" {percent(self._unplaced)} is in delegate kernels of no one node, and is not painted."
+            return f"{percent(self.joined)} {joins}" + (unplaced if self._unplaced >= 0.02 else "")
         amount = f"Only {percent(self.joined)}" if self.joined else "None"
         return f"{amount} {joins} They look like different models, so the graph is not coloured by time."
 
@@ -107,7 +116,7 @@ def _could_be(graph_op: str, timed_op: str) -> bool:
 
 def _candidates(name: str) -> Iterator[str]:
     yield name
-    if tensors := re.fullmatch(r"\[(.*)\](?::\w+)?", name):  # TFLite: the output tensors, each with the names fused in
+    if tensors := re.fullmatch(r"\[(.*)\](?::\w+)?", name):  # TFLite's log of a converted graph keeps its names
         yield from (tensor.strip().replace(":", "_") for tensor in re.split(r"[;,\t]", tensors[1]))
     yield from (match[1] for pattern in _DECORATIONS if (match := pattern.fullmatch(name)))
 

@@ -58,6 +58,14 @@ class DeviceUse(NamedTuple):
     kernels: dict[str, list[str]]  # of each row
 
 
+class Delegation(NamedTuple):
+    """How a delegate divides a TFLite model."""
+
+    partitions: list[list[str]]  # the nodes of each piece that it takes
+    fallback: list[str]  # the nodes that it leaves to LiteRT's own kernels
+    kernels: dict[str, str]  # the kernel that ran for a row
+
+
 class Unit(StrEnum):
     """What the times are per."""
 
@@ -113,6 +121,7 @@ class Measurements:
     position: RunPosition | None = None  # in a file of several runs
     device: DeviceUse | None = None
     dataset: DatasetUse | None = None
+    delegation: Delegation | None = None
     unit: Unit = Unit.INFERENCE
 
     @property

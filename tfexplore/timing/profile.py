@@ -35,6 +35,7 @@ class Profile(Measurements):
         complete: Whether every node has a row.
         fused: For each node that ran inside another's kernel, the node whose row has its time.
         device: For a GPU's capture, each step's busy_ms, idle_ms and waits_ms, and each row's streams and kernels.
+        delegation: For a measured TFLite model, its partitions, the fallback nodes between them, and rows' kernels.
         unit: What the times are per: "inference", a data set's "element", or a Pipeline's "run".
         settings: How the run was made, such as threads and delegate.
         subgraphs: Tables that are kept apart from the main one, each a Profile.

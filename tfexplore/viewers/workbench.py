@@ -11,8 +11,6 @@ import traitlets
 from tfexplore.augment.loading import find_pipelines
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Trace
-from tfexplore.drawing.colouring import Amounts, Colourings
-from tfexplore.drawing.folding import Folding
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
@@ -21,9 +19,9 @@ from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.graph.overlays import overlays_of
 from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
-from tfexplore.wording import milliseconds, scaled
 
 
 class TabNote(TypedDict):
@@ -58,7 +56,7 @@ class Workbench(Viewer):
         self._selected: list[str] = []
         self._function: str | None = None
         self._is_spreading = False
-        overlays = _overlays(self.links[0]) if self.links and self.links[0].is_same_model else {}
+        overlays = overlays_of(self.links[0]) if self.links and self.links[0].is_same_model else {}
         graph_tabs = self._add_tabs(
             "Graph", graphs, lambda graph: GraphViewer(graph, overlays if graph is self.graph else {}, samples)
         )
@@ -137,15 +135,3 @@ class Workbench(Viewer):
         titles = [title] if len(things) == 1 else [f"{title} {number + 1}" for number in range(len(things))]
         self._makers |= {each: partial(make, thing) for each, thing in zip(titles, things, strict=True)}
         return titles
-
-
-def _overlays(link: Link) -> Colourings:
-    def amounts(values: dict[str, float], describe: Callable[[float], str], folding: Folding) -> Amounts:
-        return Amounts(values if folding.graph is link.graph else {}, describe, folding.contents)
-
-    measures: dict[str, tuple[dict[str, float], Callable[[float], str]]] = {
-        "time": (link.by_node(), milliseconds),
-        "memory": (link.by_node("memory_bytes"), partial(scaled, unit="B")),
-        "critical path": (dict(link.critical_path.to_numpy().tolist()), milliseconds),
-    }
-    return {name: partial(amounts, values, describe) for name, (values, describe) in measures.items() if values}

@@ -99,7 +99,7 @@ def cast_before_resize(profile: Measurements, graph: Graph | None) -> Iterator[T
 
 
 def heavy_nodes(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
-    ops = profile.ops
+    ops = profile.ops[~profile.ops["name"].isin(profile.delegation.fallback if profile.delegation else [])]
     peers = ops.groupby("op")["time_ms"]
     is_outlier = (peers.transform("size") >= 8) & (ops["time_ms"] >= 5 * peers.transform("median"))
     rows = ops[is_outlier & (ops["share"] >= 0.1)].sort_values("time_ms", ascending=False)

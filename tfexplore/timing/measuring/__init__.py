@@ -31,6 +31,7 @@ def measure(
     checkpoint: PathLike | None = None,
     signature: str | None = None,
     samples: object = None,
+    delegate: bool = True,
 ) -> Profile:
     """Time a model, a data set or a pipeline on this machine: the latency without tracing, and then each op.
 
@@ -39,12 +40,13 @@ def measure(
         feeds: Values for inputs, by name. Those that are not fed are made up.
         runs: How many inferences or elements in each pass.
         optimize: Whether TensorFlow may rewrite the graph. If not, the rows are the graph's own nodes.
-        threads: How many threads to run on; by default as many as TensorFlow chooses.
+        threads: How many threads to run on; by default as many as TensorFlow chooses, or one for TFLite.
         shapes: The shapes of inputs to make up, where the graph leaves them open.
         outputs: What to compute; by default the graph's outputs.
         checkpoint: The variables' values, as for a Session.
-        signature: Which of a SavedModel's to run; by default the one that is fed, or "serving_default".
+        signature: Which of the model's to run; by default the one that is fed, or "serving_default".
         samples: Images for a Pipeline or an image input, as `load_samples` takes them. The first 16 take turns.
+        delegate: Whether XNNPACK runs a TFLite model, as when it is deployed. If not, each operator has a row.
     """
     if runs < 1 or (threads is not None and threads < 1):
         raise TfExploreError("runs and threads must be 1 or more.")
@@ -53,7 +55,7 @@ def measure(
     for_models = [name for name, value in (options | {"feeds": feeds, "optimize": optimize}).items() if value]
     source = measurable(graph)
     if is_model(source, outputs):
-        return measure_model(source, feeds, runs, optimize, samples=samples, **options)
+        return measure_model(source, feeds, runs, optimize, samples=samples, delegate=delegate, **options)
     if is_live_dataset(source):
         _refuse(for_models + ([] if samples is None else ["samples"]), "A live Dataset runs as it is, on its own data")
         return measure_dataset(source, runs)

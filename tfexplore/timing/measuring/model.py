@@ -11,7 +11,7 @@ from tfexplore.errors import TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.runtime.backend import Feeds, OpEvent, TimedRuns
+from tfexplore.runtime.backend import Feeds, NoProfilerError, OpEvent, TimedRuns
 from tfexplore.runtime.image_feeds import fitted_to, image_input
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.probe import all_nan
@@ -21,9 +21,11 @@ from tfexplore.samples.images import as_rgb, to_bytes_range
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
 from tfexplore.timing.measurements import Spread
 from tfexplore.timing.measuring.common import progress, timed_samples
+from tfexplore.timing.measuring.lite import lite_profile
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of, without_callers
 from tfexplore.wording import listed
+from tfexplore.worker import WorkerLostError
 
 _WARM_UP_RUNS = 3
 _BATCH_MS = 300  # between two moves of the progress bar
@@ -41,11 +43,13 @@ def measure_model(
     checkpoint: PathLike | None,
     signature: str | None,
     samples: object,
+    delegate: bool,
 ) -> Profile:
     """The latency in a pass without tracing, and the ops in a pass with it."""
     if signature and outputs:
         raise TfExploreError("A signature has its own outputs. Give signature= or outputs=, not both.")
-    with Session(graph, checkpoint, optimize=optimize, threads=threads) as session:
+    lite = graph.packaging.lite
+    with Session(graph, checkpoint, optimize=delegate if lite else optimize, threads=threads) as session:
         feeds, shapes = checked_feeds(feeds), as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
         signature = None if outputs else chosen_signature(session.graph, signature, [*feeds, *shapes])
         outputs = _outputs(session.graph, outputs, signature)
@@ -57,19 +61,32 @@ def measure_model(
         with progress(2 * runs) as bar:
             warming = timers[0](_WARM_UP_RUNS, False).wall_ms
             batch = max(1, min(int(_BATCH_MS / warming[-1]), runs // len(timers)))
-            plain, traced = (_timed_pass(timers, runs, batch, is_traced, bar.update) for is_traced in (False, True))
-        fetches, fed = checked[0]
-        if spoilt := session.backend().apply(all_nan, fetches, fed):
-            notes.append(
-                f"Every value of {listed(spoilt)} is NaN on this input, so the time may not be that of real work."
-            )
-    profile = _profile(session.graph, traced.events, optimize)
+            plain = _timed_pass(timers, runs, batch, False, bar.update)
+            if spoilt := session.backend().apply(all_nan, *checked[0]):
+                notes.append(
+                    f"Every value of {listed(spoilt)} is NaN on this input, so the time may not be that of real work."
+                )
+            try:
+                traced = _timed_pass(timers, runs, batch, True, bar.update)
+            except (NoProfilerError, WorkerLostError) as error:
+                if not lite:
+                    raise
+                reason = error if isinstance(error, NoProfilerError) else "it crashed"
+                notes.insert(0, f"There is only the latency. LiteRT's profiler could not time the ops: {reason}.")
+                traced = TimedRuns([], [], {})
+                bar.update(bar.total - bar.n)
+    if not any(traced.events):
+        profile = Profile(f"{graph.name} (measured)")
+    elif lite:
+        profile = lite_profile(graph, lite, outputs, traced.events, delegate)
+    else:
+        profile = _profile(graph, traced.events, optimize)
     profile.spread = Spread.of(plain.wall_ms)
     profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, warming[0]
-    profile.profiled_latency_ms = statistics.fmean(traced.wall_ms)
-    input_shapes = ":".join(",".join(map(str, value.shape)) for value in fed.values())
-    profile.settings = {"graph": session.graph.name, "input_shapes": input_shapes, "optimize": optimize}
-    profile.settings |= plain.settings
+    profile.profiled_latency_ms = statistics.fmean(traced.wall_ms) if traced.wall_ms else None
+    input_shapes = ":".join(",".join(map(str, value.shape)) for value in checked[0][1].values())
+    profile.settings = {"graph": session.graph.name, "input_shapes": input_shapes}
+    profile.settings |= plain.settings if lite else {"optimize": optimize} | plain.settings
     if signature:
         profile.settings["signature"] = signature
         if others := [name for name in session.graph.signatures if name != signature]:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
-from tfexplore.timing.measurements import DatasetUse, DeviceUse, RunPosition, Spread, Stage, Unit
+from tfexplore.timing.measurements import DatasetUse, Delegation, DeviceUse, RunPosition, Spread, Stage, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import SAVED_FORMAT
 from tfexplore.timing.tables import MEASURES, ops_table
@@ -31,6 +31,7 @@ def _restored(stored: dict[str, Any]) -> Profile:
         "position": stored.get("position") and RunPosition(*stored["position"]),
         "device": stored.get("device") and DeviceUse(*stored["device"]),
         "dataset": dataset and DatasetUse([Stage(*stage) for stage in dataset[0]], *dataset[1:]),
+        "delegation": stored.get("delegation") and Delegation(*stored["delegation"]),
         "unit": Unit(stored.get("unit", Unit.INFERENCE)),
         "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
     }

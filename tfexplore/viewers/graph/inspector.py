@@ -58,6 +58,8 @@ def about_node(node: Node, graph: Graph) -> Details:
     try:
         if (value := node.value) is not None:
             details["value"] = about_values(value)
+            if node.quantization:
+                details["realValue"] = about_values(node.quantization.real(value))
     except TfExploreError as error:
         details["notes"] = [str(error)]
     return details

@@ -10,6 +10,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.image_feeds import image_input
 from tfexplore.runtime.probe import Probe
+from tfexplore.samples.axis_order import layout_of, size_of
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.graph import inspector
@@ -44,7 +45,21 @@ class Probing:
         if values is None:
             return None
         about = f"{shape_text(values.shape)} {values.dtype}"
-        return inspector.about_values(values) | ValueView(about=about, maps=channel_maps(values))
+        if self.graph[node].quantization:
+            about += f", the real values of {self.graph[node].dtype}"
+        return inspector.about_values(values) | ValueView(about=about, maps=channel_maps(self._channels_last(values)))
+
+    def _channels_last(self, values: Array) -> Array:
+        """A model may transpose on the way, so each tensor is judged by which two axes have the image's proportions."""
+        entry = image_input(self.graph)
+        image = self.probe.feeds.get(entry.name) if self.probe and entry else None
+        if values.ndim not in (3, 4) or image is None or image.ndim < 3 or not values.size:
+            return values
+        height, width = size_of(image[0] if image.ndim == 4 else image, layout_of(image.shape))
+        first, middle, last = values.shape[-3:]
+        as_last, as_first = (abs(math.log(h * width / (w * height))) for h, w in ((first, middle), (middle, last)))
+        is_first = layout_of(image.shape).endswith("CHW") if as_first == as_last else as_first < as_last
+        return np.moveaxis(values, -3, -1) if is_first else values
 
 
 def channel_maps(values: Array) -> str | None:

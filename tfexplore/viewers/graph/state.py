@@ -65,5 +65,6 @@ class Details(TypedDict):
     inputs: NotRequired[Neighbours]
     consumers: NotRequired[Neighbours]
     functions: NotRequired[list[str]]
+    realValue: NotRequired[ValueView]
     value: NotRequired[ValueView]
     probed: NotRequired[ValueView]

@@ -189,7 +189,7 @@ class GraphViewer(Viewer):
     @traitlets.validate("selection")
     def _check_selection(self, proposal: Any) -> str | None:
         name = proposal["value"]
-        if name is None or name in self.shown:
+        if name is None or name in self.shown.by_name:
             return name  # type: ignore[no-any-return]
         holder = next((part for part in self.graph.parts if name in part), self.shown)
         node = holder[name]

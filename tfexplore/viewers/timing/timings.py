@@ -27,6 +27,7 @@ _INPUT_CHART_TITLES = {"steps": "Steps", "op": "By op type", "nodes": "Slowest n
 _COLUMNS = [
     Column("name", "Node"),
     Column("op", "Op"),
+    Column("kernel", "Kernel"),
     Column("time_ms", "Time (ms)", "{:,.3f}".format),
     Column("share", "Share", "{:.2%}".format),
     Column("calls", "Calls", number),
@@ -91,6 +92,9 @@ class TimingsViewer(ChartedViewer):
         """One of the run's `subgraphs`, or with "" its main table."""
         link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
+        if delegation := profile.delegation:
+            kernels = dict.fromkeys(delegation.fallback, "outside the delegate") | delegation.kernels
+            profile = self.profile = replace(profile, ops=profile.ops.assign(kernel=profile.ops["name"].map(kernels)))
         self._charts = CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
         if self._chart_name not in self._charts:
             self._chart_name = next(iter(self._charts))
@@ -189,6 +193,10 @@ def headline(profile: Profile, link: Link | None = None) -> Headline:
     if (device := profile.device) and (step_ms := device.busy_ms + device.idle_ms):
         cards.append(("Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"))
         cards.append(("Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"))
+    if delegation := profile.delegation or (link and link.delegation):
+        cards.append(
+            ("Partitions", f"{len(delegation.partitions)}", f"{counted(len(delegation.fallback), 'op')} outside")
+        )
     if len(profile.ops):
         listed = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed; the table is partial"
         cards.append(("Nodes", f"{len(profile.ops):,}", listed))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tfexplore.timing.measurements import Spread
+from tfexplore.timing.partitions import KERNEL_ROWS
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.benchmark.dialects import Rows, meaning_of
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
@@ -105,6 +106,12 @@ def _caveats(profile: Profile, table: Table) -> list[str]:
         notes.append(
             f"The table is partial: it lists {len(profile.ops):,}{of_all} nodes, with "
             f"{percent(profile.ops['share'].sum())} of the op time. Shares are of the real total."
+        )
+    kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROWS)]
+    if merged := int((kernels["calls"] > 1).sum()):
+        notes.append(
+            f"{counted(merged, 'row')} of the delegate ran more than once in an inference. Kernels are numbered from 0 "
+            "in each partition, and LiteRT merges those of one number and type, so such a row may hold several layers."
         )
     if any("\ufffd" in name for name in profile.ops["name"].tolist()):
         notes.append("Some names have bytes that are not UTF-8, shown as \ufffd. Save the log as UTF-8 to mend them.")

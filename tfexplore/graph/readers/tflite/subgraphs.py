@@ -1,0 +1,176 @@
+"""Makes nodes of a TFLite model's operators and tensors."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tflite
+
+from tfexplore.graph.lite import Address, LiteModel, Quantization
+from tfexplore.graph.packaging import Signature
+from tfexplore.graph.readers.tflite import constants
+from tfexplore.graph.readers.tflite.fields import array, enum_name, items, text, type_name
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor, encode_tensor
+from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
+
+_STATE = "STATE"  # the op of a tensor that operators keep their state in
+_ENUMS = {"Padding": tflite.Padding, "FusedActivationFunction": tflite.ActivationFunctionType}
+
+
+class ModelReader:
+    def __init__(self, data: bytes) -> None:
+        self.model = tflite.Model.GetRootAsModel(data, 0)
+        self.proto, self.lite = GraphDef(), LiteModel(data)
+        self.counted_buffers: set[int] = set()
+        tables = items(self.model, "Subgraphs")
+        self.subgraphs = [_Subgraph(self, table, index) for index, table in enumerate(tables)]
+
+    def signatures(self) -> dict[str, Signature]:
+        """A model without any has one that is called "main"."""
+        signatures = {}
+        for definition in items(self.model, "SignatureDefs"):
+            subgraph = self.subgraphs[definition.SubgraphIndex()]
+            named = {
+                side: {text(end.Name()): end.TensorIndex() for end in items(definition, side.title())}
+                for side in ("inputs", "outputs")
+            }
+            signatures[text(definition.SignatureKey())] = {side: subgraph.ends(side, named[side]) for side in named}
+        for name, tensor in (end for sides in signatures.values() for ends in sides.values() for end in ends.items()):
+            self.lite.aliases.setdefault(name, Tensor.named(tensor))
+        return signatures or {"main": {side: self.subgraphs[0].ends(side, {}) for side in ("inputs", "outputs")}}
+
+    def content(self, tensor: Any) -> bytes:
+        buffer = self.model.Buffers(tensor.Buffer())
+        outside = self.lite.data[buffer.Offset() : buffer.Offset() + buffer.Size()]  # in large models
+        return bytes(buffer.DataAsNumpy()) if buffer.DataLength() else outside
+
+
+class _Subgraph:
+    def __init__(self, reader: ModelReader, table: Any, index: int) -> None:
+        self.reader, self.lite, self.table, self.index = reader, reader.lite, table, index
+        self.prefix = f"subgraph_{index}/" if index else ""
+        self.inputs = set(items(table, "Inputs"))
+        self.names: dict[int, str] = {}
+        self.constants: set[int] = set()
+        self.taken: set[str] = set()
+        operators = items(table, "Operators")
+        nodes = [self.add_operator(operator) for operator in operators]
+        for operator, node in zip(operators, nodes, strict=True):
+            node.input.extend(self.source(tensor) for tensor in items(operator, "Inputs") if tensor >= 0)
+            if node.op in ("DENSIFY", "DEQUANTIZE") and self.is_weight(operator.Inputs(0)):
+                self.lite.unpacked.add(Address(index, operator.Outputs(0)))
+        self.lite.operators.append([node.name for node in nodes])
+
+    def is_weight(self, index: int) -> bool:
+        return Address(self.index, index) in self.lite.unpacked or index in self.constants
+
+    def ends(self, side: str, named: dict[str, int]) -> dict[str, str]:
+        """In the subgraph's own order, which is that of LiteRT's Interpreter."""
+        order = items(self.table, side.title())
+        named = named or {self.source(tensor): tensor for tensor in order}
+        return {name: self.source(named[name]) for name in sorted(named, key=lambda name: order.index(named[name]))}
+
+    def add_operator(self, operator: Any) -> NodeDef:
+        code = self.reader.model.OperatorCodes(operator.OpcodeIndex())
+        builtin = enum_name(tflite.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
+        is_custom = builtin == "CUSTOM"
+        node = self.add((is_custom and text(code.CustomCode())) or builtin, items(operator, "Outputs"), is_custom)
+        if is_custom:
+            self.lite.custom.add(node.name)
+        for name, value in _options(operator):
+            node.attr[name].s = str(value).encode()
+            if name.endswith(("SubgraphIndex", "SubgraphIndices")):
+                self.lite.calls.setdefault(node.name, []).extend(np.ravel(value).tolist())
+        return node
+
+    def add(self, op: str, outputs: list[int], is_custom: bool = False) -> NodeDef:
+        tensors = [self.table.Tensors(index) for index in outputs]
+        written = text(tensors[0].Name()) if tensors else ""
+        name = self.prefix + (written.partition(";")[0].replace(":", "_").lstrip("^") or op)  # fused ops list all names
+        if name in self.taken:
+            name += f"_{len(self.taken)}"
+        self.taken.add(name)
+        node = self.reader.proto.node.add(name=name, op=op)
+        for port, (index, tensor) in enumerate(zip(outputs, tensors, strict=True)):
+            self.names[index] = f"{name}:{port}" if port else name
+            self.register(Tensor(name, port), index, tensor)
+            node.attr["_output_shapes"].list.shape.append(_shape(tensor, is_custom))
+        dtypes = [self.dtype(Tensor(name, port), tensor) for port, tensor in enumerate(tensors)]
+        if dtypes:
+            node.attr["dtype"].type = dtypes[0]
+        if dtypes[1:]:
+            node.attr["_output_dtypes"].list.type.extend(dtypes)
+        if quantization := self.lite.quantization.get(Tensor(name)):
+            _add_quantization(node, quantization)
+        return node
+
+    def register(self, ours: Tensor, index: int, tensor: Any) -> None:
+        self.lite.tensors[ours] = Address(self.index, index)
+        for alias in (text(tensor.Name()), self.prefix + text(tensor.Name())):
+            self.lite.aliases.setdefault(alias, ours)
+        if (parameters := tensor.Quantization()) and len(scale := array(parameters, "Scale")):
+            zero_point = np.resize(array(parameters, "ZeroPoint"), len(scale)).astype(np.int64)
+            axis, shape = parameters.QuantizedDimension(), items(tensor, "Shape")
+            if len(scale) > 1 and len(scale) != shape[min(axis, len(shape) - 1)]:
+                raise ValueError(scale)
+            self.lite.quantization[ours] = Quantization(scale, zero_point, axis)
+
+    def dtype(self, ours: Tensor, tensor: Any) -> int:
+        name = type_name(tensor)
+        is_quantised = ours in self.lite.quantization and f"q{name}" in DTYPE_NUMBERS
+        return int(DTYPE_NUMBERS.get(f"q{name}" if is_quantised else name, 0))
+
+    def source(self, index: int) -> str:
+        """The name of a tensor, adding its node if no operator makes it."""
+        if index not in self.names:
+            tensor = self.table.Tensors(index)
+            if index in self.inputs:
+                self.add("Placeholder", [index])
+            elif tensor.IsVariable():
+                self.add(_STATE, [index])
+            else:
+                self.constants.add(index)
+                self.fill_constant(self.add("Const", [index]), tensor)
+        return self.names[index]
+
+    def fill_constant(self, node: NodeDef, tensor: Any) -> None:
+        content = self.reader.content(tensor)
+        node.attr["value"].tensor.dtype = node.attr["dtype"].type
+        constants.fill(node.attr["value"].tensor, tensor, content)
+        is_weight = "float" in type_name(tensor) or Tensor(node.name) in self.lite.quantization
+        if is_weight and tensor.ShapeLength() and content and tensor.Buffer() not in self.reader.counted_buffers:
+            self.reader.counted_buffers.add(tensor.Buffer())
+            self.lite.weight_bytes[node.name] = len(content)
+
+
+def _shape(tensor: Any, is_custom: bool) -> TensorShapeProto:
+    """An open size is stored as 1, and as -1 in the signature. A custom op sizes its outputs only when it runs."""
+    sizes = items(tensor, "ShapeSignature") or items(tensor, "Shape")
+    if is_custom and not sizes and not tensor.HasRank():
+        return TensorShapeProto(unknown_rank=True)
+    return TensorShapeProto(dim=[{"size": size} for size in sizes])
+
+
+def _add_quantization(node: NodeDef, quantization: Quantization) -> None:
+    scale, zero_point, axis = quantization
+    if len(scale) == 1:
+        node.attr["scale"].f, node.attr["zero_point"].i = scale.item(), zero_point.item()
+        return
+    node.attr["scale"].tensor.CopyFrom(encode_tensor(scale))
+    node.attr["zero_point"].tensor.CopyFrom(encode_tensor(zero_point))
+    node.attr["quantized_dimension"].i = axis
+
+
+def _options(operator: Any) -> Iterator[tuple[str, Any]]:
+    for field in ("BuiltinOptions", "BuiltinOptions2"):
+        options_class = getattr(tflite, enum_name(getattr(tflite, field), getattr(operator, f"{field}Type")()), None)
+        if options_class is None or (table := getattr(operator, field)()) is None:
+            continue
+        options = options_class()
+        options.Init(table.Bytes, table.Pos)
+        for name, method in vars(options_class).items():
+            is_getter = inspect.isfunction(method) and method.__code__.co_argcount == 1
+            if is_getter and not name.endswith(("Length", "IsNone")):
+                value = method(options)
+                yield name.removesuffix("AsNumpy"), enum_name(_ENUMS[name], value) if name in _ENUMS else value

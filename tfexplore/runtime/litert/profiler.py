@@ -1,0 +1,137 @@
+"""Per-op times from LiteRT's profiler, which only its C API reaches."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import ExitStack
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import ai_edge_litert
+
+from tfexplore.graph.tensors import Array
+from tfexplore.runtime.backend import NoProfilerError, OpEvent, kernel_row
+from tfexplore.wording import shape_text
+
+_CPU, _LOCK_FOR_WRITING = 1, 1
+_MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # types of events
+_TENSOR_TYPE_BYTES = 512  # ample for the struct, which we only pass on
+_KEEPING = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)  # the destructor of what Python owns
+
+
+class _Event(ctypes.Structure):
+    _fields_ = (
+        ("tag", c_char_p),
+        ("type", c_int),
+        ("start_us", c_uint64),
+        ("elapsed_us", c_uint64),
+        ("memory", c_size_t * 6),
+        ("number", c_uint64),  # of the operator in its subgraph, or of the kernel in its partition
+        ("subgraph", c_uint64),
+        ("source", c_int),
+    )
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    for file in Path(ai_edge_litert.__file__).parent.glob("libLiteRt.*"):
+        return ctypes.CDLL(str(file))
+    raise NoProfilerError("its library is missing")
+
+
+def _call(name: str, *arguments: object) -> None:
+    if (function := getattr(_library(), f"LiteRt{name}", None)) is None:
+        raise NoProfilerError(f"it has no LiteRt{name}")
+    if status := function(*arguments):
+        raise NoProfilerError(f"LiteRt{name} gave the status {status}")
+
+
+def _get(name: str, *arguments: object) -> c_void_p:
+    """The last argument of such a function receives its result: a handle or a count."""
+    result = c_void_p()
+    _call(name, *arguments, byref(result))
+    return result
+
+
+class Profiler:
+    """Runs a model's first signature, whose inputs and outputs have fixed sizes. `names` are its operators'."""
+
+    def __init__(self, data: bytes, names: list[list[str]], delegate: bool, threads: int) -> None:
+        self._data, self._names, self._owned = data, names, ExitStack()
+        self._options = {
+            b"runtime_options_string": b"enable_profiling = true",
+            b"cpu_options": b"num_threads = %d\n%s" % (threads, b"" if delegate else b'kernel_mode = "builtin"'),
+        }
+        self._environment = self._create("Environment", "", 0, None)
+        model = self._create("Model", "FromBuffer", self._environment, data, c_size_t(len(data)))
+        options = self._create("Options", "")
+        _call("SetOptionsHardwareAccelerators", options, _CPU)
+        for name, text in self._options.items():
+            _call("AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, _KEEPING))
+        self._compiled = self._create("CompiledModel", "", self._environment, model, options)
+        self._profiler = _get("CompiledModelGetProfiler", self._compiled)
+        signature = _get("GetModelSignature", model, c_size_t(0))
+        self._inputs, self._outputs = (self._buffers(signature, side) for side in ("Input", "Output"))
+
+    def run(self, inputs: list[Array]) -> tuple[float, list[OpEvent]]:
+        """The wall time in milliseconds, and the events."""
+        for buffer, value in zip(self._inputs, inputs, strict=True):
+            _write(c_void_p(buffer), value)
+        buffers = (c_size_t(len(self._inputs)), self._inputs, c_size_t(len(self._outputs)), self._outputs)
+        _call("StartProfiler", self._profiler)  # which forgets earlier events
+        _call("RunCompiledModel", self._compiled, c_size_t(0), *buffers)
+        count = _get("GetNumProfilerEvents", self._profiler).value or 0
+        events = (_Event * (2 * count))()  # with room, in case the struct has grown
+        _call("GetProfilerEvents", self._profiler, count, events)
+        if any(event.type.bit_count() != 1 for event in events[:count]):
+            raise NoProfilerError("its events have another layout")
+        # The call itself also registers the buffers, which the Interpreter has no need of.
+        wall_us = next((e.elapsed_us for e in events[:count] if (e.tag, e.type) == (b"Invoke", _MARK)), None)
+        if wall_us is None:
+            raise NoProfilerError("it recorded no run")
+        return wall_us / 1000, list(self._op_events(events[:count]))
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def _create(self, kind: str, how: str, *arguments: object) -> c_void_p:
+        handle = _get(f"Create{kind}{how}", *arguments)
+        self._owned.callback(getattr(_library(), f"LiteRtDestroy{kind.removeprefix('Managed')}"), handle)
+        return handle
+
+    def _buffers(self, signature: c_void_p, side: str) -> Any:
+        buffers = []
+        for index in map(c_size_t, range(_get(f"GetNumSignature{side}s", signature).value or 0)):
+            tensor_type = ctypes.create_string_buffer(_TENSOR_TYPE_BYTES)
+            _call("GetRankedTensorType", _get(f"GetSignature{side}TensorByIndex", signature, index), tensor_type)
+            needs = _get(f"GetCompiledModel{side}BufferRequirements", self._compiled, c_size_t(0), index)
+            buffers.append(
+                self._create("ManagedTensorBuffer", "FromRequirements", self._environment, tensor_type, needs)
+            )
+        return (c_void_p * len(buffers))(*buffers)
+
+    def _op_events(self, events: list[_Event]) -> Iterator[OpEvent]:
+        """A subgraph's events lie between a mark and a report. Kernels have no start, and follow what ran before."""
+        depth, now = 0, 0
+        for event in events:
+            tag = (event.tag or b"").decode(errors="replace")
+            if tag == "Invoke" and event.type in (_MARK, _REPORT):
+                depth += 1 if event.type == _MARK else -1
+                now = event.start_us or now
+            elif event.type in (_OPERATOR, _DELEGATE_KERNEL):
+                is_operator = event.type == _OPERATOR
+                names = self._names[event.subgraph] if is_operator else []
+                name = names[event.number] if event.number < len(names) else kernel_row(tag, event.number)
+                start = event.start_us or now
+                now = start + event.elapsed_us
+                yield OpEvent(name, tag, start, event.elapsed_us, is_nested=depth > 1)
+
+
+def _write(buffer: c_void_p, value: Array) -> None:
+    if value.dtype.kind in "OSU" or value.nbytes > (_get("GetTensorBufferSize", buffer).value or 0):
+        raise NoProfilerError(f"it takes no input of {shape_text(value.shape)} {value.dtype}")
+    memory = c_void_p()
+    _call("LockTensorBuffer", buffer, byref(memory), _LOCK_FOR_WRITING)
+    ctypes.memmove(memory, value.tobytes(), value.nbytes)
+    _call("UnlockTensorBuffer", buffer)

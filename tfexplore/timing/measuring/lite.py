@@ -1,0 +1,44 @@
+"""Makes a Profile of a TFLite model's traced runs, with a delegate's kernels under their operators."""
+
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.lite import LiteModel
+from tfexplore.runtime.backend import OpEvent, kernel_row
+from tfexplore.timing.measurements import Delegation
+from tfexplore.timing.partitions import pieces_of, place_kernels
+from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.events import profile_of
+
+_NESTED = "within loops and branches"
+
+
+def lite_profile(
+    graph: Graph, model: LiteModel, outputs: list[str], runs: list[list[OpEvent]], delegate: bool
+) -> Profile:
+    name = f"{graph.name} ({'measured' if delegate else 'without the delegate'})"
+    outer = [[event for event in run if not event.is_nested] for run in runs]
+    starts = [run[0].start_us for run in outer]
+    delegation = None
+    if delegate:
+        needed = graph.wiring.upstream(graph[output].name for output in outputs)
+        operators = [name for subgraph in model.operators for name in subgraph if name in needed]
+        delegation, rows = _rows_of(graph, operators, outer[0])
+        outer = [[event._replace(name=row, op=op) for event, (row, op) in zip(run, rows, strict=True)] for run in outer]
+    profile = profile_of(name, [event for run in outer for event in run], starts)
+    profile.delegation = delegation
+    if nested := [event for run in runs for event in run if event.is_nested]:
+        profile.subgraphs[_NESTED] = profile_of(f"{name}: {_NESTED}", nested, starts)
+        profile.notes.append(f"A loop or a branch includes what runs within it, which is in subgraphs[{_NESTED!r}].")
+    return profile
+
+
+def _rows_of(graph: Graph, operators: list[str], run: list[OpEvent]) -> tuple[Delegation, list[tuple[str, str]]]:
+    """The name and type of the row for each event of a run."""
+    fallback = [event.name for event in run if event.name in graph]
+    pieces = pieces_of(graph, operators, set(fallback))
+    nodes = place_kernels(graph, pieces, [(event.name if event.name in graph else None, event.op) for event in run])
+    rows, kernels = [], {}
+    for position, (event, node) in enumerate(zip(run, nodes, strict=True)):
+        rows.append((node, graph[node].op) if node else (kernel_row(event.op, position), event.op))
+        if event.name not in graph:
+            kernels[rows[-1][0]] = event.op
+    return Delegation([piece.nodes for piece in pieces if piece.is_delegated], fallback, kernels), rows

@@ -1,0 +1,54 @@
+"""Colours a graph by what a profile says of it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from tfexplore.drawing.colouring import NEUTRAL, Amounts, Colouring, Colourings, Legend, Paint
+from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.timing.linking import Link
+from tfexplore.timing.measurements import Delegation
+from tfexplore.wording import milliseconds, scaled
+
+_DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
+
+
+def overlays_of(link: Link) -> Colourings:
+    def amounts(values: dict[str, float], describe: Callable[[float], str], folding: Folding) -> Amounts:
+        return Amounts(values if folding.graph is link.graph else {}, describe, folding.contents)
+
+    measures: dict[str, tuple[dict[str, float], Callable[[float], str]]] = {
+        "time": (link.by_node(), milliseconds),
+        "memory": (link.by_node("memory_bytes"), partial(scaled, unit="B")),
+        "critical path": (dict(link.critical_path.to_numpy().tolist()), milliseconds),
+    }
+    overlays: dict[str, Callable[[Folding], Colouring]] = {
+        name: partial(amounts, values, describe) for name, (values, describe) in measures.items() if values
+    }
+    if delegation := link.delegation:
+        overlays["partition"] = lambda _: _Partitions(delegation, link)
+    return overlays
+
+
+class _Partitions:
+    def __init__(self, delegation: Delegation, link: Link) -> None:
+        self.numbers = {name: number for number, names in enumerate(delegation.partitions, start=1) for name in names}
+        self.fallback, self.times = set(delegation.fallback), link.by_node()
+
+    def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
+        legend = [
+            ("odd partitions", _DELEGATED[1]),
+            ("even partitions", _DELEGATED[0]),
+            ("outside the delegate", _FALLBACK),
+        ]
+        paints = {box: self._paint(box) for box in boxes}
+        return paints, [entry for entry in legend if entry[1] in {paint.colour for paint in paints.values()}]
+
+    def _paint(self, box: Box) -> Paint:
+        if outside := self.fallback.intersection(box.members):
+            count = f"{len(outside)} " if box.members[1:] else ""
+            return Paint(_FALLBACK, f"{count}outside, {milliseconds(sum(self.times.get(n, 0) for n in outside))}", 0.35)
+        if numbers := sorted({self.numbers[name] for name in box.members if name in self.numbers}):
+            remark = f"partitions {numbers[0]}–{numbers[-1]}" if numbers[1:] else f"partition {numbers[0]}"
+            return Paint(_DELEGATED[numbers[0] % 2], remark)
+        return Paint(NEUTRAL, strength=0.06)
