@@ -37,13 +37,17 @@ SIGNATURES = {
     "Profile.save": "(self, path)",
     "measure": "(graph, feeds=None, runs=50, optimize=False, *, threads=None, "
     "shapes=None, outputs=None, checkpoint=None, signature=None, samples=None, delegate=True)",
+    "Pipeline.with_settings": "(self, values)",
+    "Audit.compare": "(self, other)",
+    "skew": "(training, serving, samples=None)",
+    "verify": "(before, after, samples=None, *, feeds=None, tolerance=0.0001)",
+    "speed_up": "(graph, samples=None, *, feeds=None)",
     "compare": "(before, after, by=None)",
     "link": "(graph, profile)",
     "view": "(*things, samples=None)",
     "report": "(*things, path='report.html', samples=None)",
 }
 OTHER_NAMES = {
-    "Audit",
     "Comparison",
     "Node",
     "Step",

@@ -5,6 +5,7 @@ from .augment.loading import find_pipelines as find_pipelines
 from .augment.loading import load_pipeline as load_pipeline
 from .augment.loading import load_preprocessing as load_preprocessing
 from .augment.pipeline import Pipeline as Pipeline
+from .augment.skew.skew import skew as skew
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples
@@ -25,4 +26,6 @@ from .timing.measuring import measure as measure
 from .timing.profile import Profile as Profile
 from .timing.readers import load_profile as load_profile
 from .timing.runs import load_profiles as load_profiles
+from .tuning.ladder import speed_up as speed_up
+from .tuning.verification import verify as verify
 from .viewers.opening import view as view

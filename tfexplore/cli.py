@@ -1,4 +1,4 @@
-"""The tfexplore command. It exits with 0 for success, 1 for a regression or a finding, and 2 for bad input."""
+"""The tfexplore command. It exits with 0 for success, 1 for a gate that fails, and 2 for bad input."""
 
 import argparse
 import json
@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tfexplore as tx
-from tfexplore.commands import Commands, HelpRequested, add_check, add_comparison_options, checked, comparison
+from tfexplore.commands import (
+    Commands,
+    HelpRequested,
+    add_check,
+    add_comparison_options,
+    add_verify,
+    checked,
+    comparison,
+    verified,
+)
 from tfexplore.errors import TfExploreError
 
 _DESCRIPTION = "Explore TensorFlow graphs, their augmentation and their timings."
@@ -55,6 +64,7 @@ def _commands() -> Commands:
     )
     add_comparison_options(compare)
     add_check(commands, _check)
+    add_verify(commands, _verify)
     return commands
 
 
@@ -95,6 +105,12 @@ def _check(arguments: argparse.Namespace) -> int:
     findings = checked(arguments)
     print(repr(findings))
     return int(not findings.empty)
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    result = verified(arguments)
+    print(result.verdict(), result.outputs.to_string(index=False), *result.notes, sep="\n")
+    return int(not result.agrees)
 
 
 def _compare(arguments: argparse.Namespace) -> int:

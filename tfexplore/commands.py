@@ -65,11 +65,23 @@ def add_viewers(commands: Commands) -> None:
     audit = commands.add("audit", _audit, "measure what augmentation does to a data set", graph="", samples="")
     audit.add_argument("--runs", type=int, default=100, help="runs for each sample (default: 100)")
     audit.add_argument("--seed", type=int, default=0)
+    changing: dict[str, Any] = {"type": setting, "action": "append", "default": [], "metavar": "ID=VALUE"}
+    audit.add_argument("--set", **changing, help="compare with the audit after changing this setting")
+    augment.add_argument("--set", **changing, help="change this setting first")
+    commands.add(
+        "settings",
+        lambda arguments: tx.load_preprocessing(arguments.graph).settings,
+        "list a pipeline's numbers",
+        graph="",
+    )
+    skew = commands.add("skew", _skew, "see whether serving gives the model what training did", training="", serving="")
+    skew.add_argument("--samples", **samples)
+    add_verify(commands, lambda arguments: tx.view(verified(arguments)))
+    speed_up = commands.add("speed_up", _speed_up, "build faster forms of a model, and verify each", graph="")
+    speed_up.add_argument("--samples", **samples)
     timings = commands.add("timings", _timings, "chart a benchmark log", log="")
     timings.add_argument("--chart", choices=["op", "nodes", "scope", "timeline", "memory", "steps"])
-    compare = commands.add(
-        "compare", lambda arguments: tx.view(comparison(arguments)), "compare two logs", before="", after=""
-    )
+    compare = commands.add("compare", _compare, "compare two logs, or two audits", before="", after="")
     add_comparison_options(compare)
     commands.add("diff", _diff, "show what differs between two graphs", before="", after="")
     measure = commands.add("measure", _measure, "time a model, a data set or a pipeline here", graph="")
@@ -96,6 +108,35 @@ def checked(arguments: argparse.Namespace) -> Any:
 
     source = arguments.graph if arguments.model is None else (arguments.graph, arguments.model)
     return CheckTable(tx.check(source, arguments.samples))
+
+
+def add_verify(commands: Commands, run: Callable[[argparse.Namespace], Any]) -> None:
+    verify = commands.add("verify", run, "see whether two models agree, and which is faster", before="", after="")
+    verify.add_argument("--samples", type=commands.resolve, help="images to run both on")
+    verify.add_argument("--tolerance", type=float, help="as a share of an output's largest value (default: 0.0001)")
+
+
+def verified(arguments: argparse.Namespace) -> Any:
+    options = {} if arguments.tolerance is None else {"tolerance": arguments.tolerance}
+    return tx.verify(arguments.before, arguments.after, arguments.samples, **options)
+
+
+def _skew(arguments: argparse.Namespace) -> Any:
+    return tx.view(tx.skew(arguments.training, arguments.serving, arguments.samples))
+
+
+def _speed_up(arguments: argparse.Namespace) -> Any:
+    return tx.view(tx.speed_up(arguments.graph, arguments.samples))
+
+
+def _compare(arguments: argparse.Namespace) -> Any:
+    is_audit = isinstance(arguments.before, tx.Audit)
+    return tx.view(arguments.before.compare(arguments.after) if is_audit else comparison(arguments))
+
+
+def setting(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    return name, float(value)
 
 
 def named_shape(text: str) -> tuple[str, list[int]]:
@@ -152,14 +193,19 @@ def _augment(arguments: argparse.Namespace) -> Any:
     pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
     given = arguments.images + ([] if arguments.samples is None else [arguments.samples])
     viewer = tx.view(pipeline, samples=given[0] if len(given) == 1 else given or None)
-    if arguments.seed:
-        with viewer.reporting():
+    with viewer.reporting():
+        if arguments.seed:
             viewer.reseed(arguments.seed)
+        if arguments.set:
+            viewer.edit(dict(arguments.set))
     return viewer
 
 
 def _audit(arguments: argparse.Namespace) -> Any:
-    return tx.view(tx.load_pipeline(arguments.graph).audit(arguments.samples, arguments.runs, arguments.seed))
+    pipeline, options = tx.load_pipeline(arguments.graph), (arguments.samples, arguments.runs, arguments.seed)
+    edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
+    audit = pipeline.audit(*options)
+    return tx.view(audit.compare(edited.audit(*options)) if edited else audit)
 
 
 def _timings(arguments: argparse.Namespace) -> Any:

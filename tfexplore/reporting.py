@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.loading import find_pipelines
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
@@ -24,10 +23,9 @@ from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card, gallery
 from tfexplore.viewers.augment.stepper import finding_views_of
+from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render
-from tfexplore.viewers.timing.comparison import COMPARISON_CHARTS
-from tfexplore.viewers.timing.timings import CHART_TITLES
 from tfexplore.viewers.workbench import Workbench
 
 
@@ -42,7 +40,7 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     """Write one HTML file that works offline, and give its path.
 
     Args:
-        *things: Graphs, pipelines, profiles, audits, comparisons or diffs, or their files.
+        *things: Graphs, pipelines or profiles, or their files; or any result that has a viewer.
         path: Where to write. A file of another kind is never overwritten.
         samples: Images for the gallery of augmentation paths; by default the bundled photographs.
     """
@@ -113,16 +111,15 @@ def _caption(card: Card) -> str:
 
 
 def _profile(profile: Profile) -> Section:
-    return _section(f"Timings: {profile.name}", view(profile).preview(), _charts(profile, CHART_TITLES))
+    return _result(profile, f"Timings: {profile.name}")
 
 
-def _result(result: Any) -> Section:
-    charts = COMPARISON_CHARTS if isinstance(result, Comparison) else {}
-    title = {Audit: "Audit", Profiles: "Runs"}.get(type(result), "Comparison")
-    return _section(title, view(result).preview(), _charts(result, charts))
+def _result(result: object, title: str = "") -> Section:
+    viewer = view(result)
+    return _section(title or viewer.heading, viewer.preview(), _charts(viewer))
 
 
-def _charts(charted: Any, titles: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for chart, title in titles.items():
+def _charts(viewer: Viewer) -> Iterator[tuple[str, str]]:
+    for title, draw in viewer.figures().items():
         with suppress(TfExploreError):  # a log without start times has no timeline, and so on
-            yield title, charted.chart(chart).to_json()
+            yield title, draw().to_json()

@@ -43,7 +43,7 @@ def load_pipeline(
         return source
     graph, model = _graphs(source)
     if hints.names_tensors:
-        return Pipeline(graph, as_told(graph, model, hints))
+        return Pipeline(graph, as_told(graph, model, hints), model=model)
     if pipelines := _augmentations(graph, model, hints.box_format):
         return pipelines[0]
     if any(chains(graph)) or graph.packaging.live is not None:
@@ -79,7 +79,7 @@ def pipelines_or_preprocessing(source: object) -> list[Pipeline]:
             f"{graph.name} is a TFLite model, which has no steps to show. tx.Probe gives its tensors."
         )
     if discovery := fixed_preprocessing(graph, model, None):
-        return [Pipeline(graph, discovery)]
+        return [Pipeline(graph, discovery, model=model)]
     raise NoPipelineError(
         f"No image enters {graph.name}, as far as its shapes and ops show. Name the tensors yourself, with "
         "load_pipeline(..., image=, output=)."
@@ -107,4 +107,4 @@ def _augmentations(graph: Graph, model: Graph | None, box_format: BoxFormat | No
     if model:
         traces = discover(model)
     serving = next(filter(None, (each.serving for each in traces)), None)
-    return [Pipeline(graph, discovery, serving) for discovery in found]
+    return [Pipeline(graph, discovery, serving, model) for discovery in found]

@@ -6,6 +6,7 @@ import secrets
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,11 +18,14 @@ from tfexplore.augment import forcing
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
 from tfexplore.augment.checks.evidence import Evidence
-from tfexplore.augment.find.discovery import Discovery
+from tfexplore.augment.find.discovery import Discovery, found_again
 from tfexplore.augment.find.naming import name_decisions
-from tfexplore.augment.model import Decision, Picks, Plan, Serving, TimedPath
+from tfexplore.augment.model import Decision, Picks, Plan, PlannedStep, Serving, TimedPath
 from tfexplore.augment.paths import count_paths, list_paths, path_probability
-from tfexplore.augment.trace import Request, Step, Trace
+from tfexplore.augment.settings.editing import change_table, checked_values, edited_graph
+from tfexplore.augment.settings.finding import settings_of
+from tfexplore.augment.settings.setting import Setting
+from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
@@ -34,9 +38,11 @@ from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted, listed
 from tfexplore.worker import Remote, worker
 
-_run, _examine, _confirm_effects, _time_ops = (
-    Remote(f"tfexplore.augment.execute.tasks:{name}") for name in ("run", "examine", "confirm_effects", "time_ops")
+_run, _examine, _confirm_effects, _time_ops, _run_plainly = (
+    Remote(f"tfexplore.augment.execute.tasks:{name}")
+    for name in ("run", "examine", "confirm_effects", "time_ops", "run_plainly")
 )
+_TRIAL_SAMPLE = Sample(np.full((320, 480, 3), 128, np.uint8), [[0.2, 0.2, 0.8, 0.8]])
 
 
 class Pipeline:
@@ -44,12 +50,17 @@ class Pipeline:
 
     Attributes:
         graph: The graph that holds it.
+        model: Of a pair, the graph of the model that the data set feeds.
         serving: The signature whose outputs depend on the random steps, if there is one.
         notes: What had to be assumed, and what cannot run.
     """
 
-    def __init__(self, graph: Graph, discovery: Discovery, serving: Serving | None = None) -> None:
-        self.graph = graph
+    def __init__(
+        self, graph: Graph, discovery: Discovery, serving: Serving | None = None, model: Graph | None = None
+    ) -> None:
+        self.graph, self.model = graph, model
+        self._original: Pipeline = self
+        self._edits: dict[str, float] = {}
         self.serving = serving or discovery.serving
         self._discovery = discovery
         self.notes = list(discovery.plan.notes)
@@ -130,6 +141,74 @@ class Pipeline:
         rows = [(self.plan.choices(picks), path_probability(self.plan, picks)) for picks in paths]
         return pd.DataFrame(rows, columns=["choices", "probability"]).astype({"probability": float})
 
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """A row per number behind a step or a decision: id, step, name, value."""
+        rows = [(each.id, each.title, each.name, each.value) for each in self._settings.values()]
+        return pd.DataFrame(rows, columns=["id", "step", "name", "value"]).astype({"value": float})
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """A row per setting that `with_settings` changed: id, step, name, before, after, node, and in_code."""
+        return change_table(self._original._settings if self._edits else {}, self._edits)
+
+    def with_settings(self, values: Mapping[str, float]) -> "Pipeline":
+        """A new Pipeline, on an edited copy of the graph. A seed draws the same numbers in both.
+
+        Args:
+            values: New values, by the ids in `settings`.
+        """
+        wanted = checked_values(self._settings, as_dict(values, "values", '{pipeline.settings["id"][0]: 0.5}'))
+        # Always from the first graph, whose ids and constants are those of the user's code.
+        original, edits = self._original, self._edits | wanted
+        changes = {original._settings[id_]: value for id_, value in edits.items()}
+        graph, model = edited_graph(original.graph, changes), original.model and edited_graph(original.model, changes)
+        edited = Pipeline(graph, found_again(original._discovery, graph, model), self.serving, model)
+        edited._original, edited._edits = original, edits
+        if original._discovery.copies:
+            edited.notes.append("The settings were changed in this copy of the pipeline only.")
+        for id_ in {self._settings[each].owner: each for each in wanted}.values():
+            if (error := edited._error_through(id_)) and not self._error_through(id_):
+                settings = (self._settings[each] for each in wanted)
+                own = [
+                    f"{each.name} {wanted[each.id]:g}" for each in settings if each.owner == self._settings[id_].owner
+                ]
+                raise TfExploreError(f"TensorFlow rejects the {listed(own)}: {error.reason}. Try another value.")
+        return edited
+
+    def picks_through(self, setting: str) -> Picks:
+        """The options that lead to the step which a `setting` bears on."""
+        step = self._step_of(setting)
+        return self.plan.picks_leading_to(step) if step else {}
+
+    def _step_of(self, setting: str) -> PlannedStep | None:
+        first = self._settings[setting].step
+        return next((step for step in self.plan.steps if first and step.id == first.id), None)
+
+    @cached_property
+    def _settings(self) -> dict[str, Setting]:
+        """An edit keeps the list, even where a range of 0 to 1 or a probability of 0 would no longer be found."""
+        if self._original is self:
+            return {setting.id: setting for setting in settings_of(self.plan, self.host_program)}
+        titles = {step.id: step.title for step in self.plan.steps}
+        titles |= {decision.id: decision.name for decision in self.plan.decisions}
+        return {
+            id_: replace(each, value=self._edits.get(id_, each.value), title=titles.get(each.owner, each.title))
+            for id_, each in self._original._settings.items()
+        }
+
+    def _error_through(self, setting: str) -> StoppedError | None:
+        """What stops a run through a setting's step, with each amount as drawn and at both ends of its range."""
+        own = self._step_of(setting)
+        run = partial(self.run, _TRIAL_SAMPLE, seed=0, force=self.picks_through(setting))
+        try:
+            dials = [dial for each in run().steps if own and each.id == own.id for dial in each.dials]
+            for draws in (dial.pinned(end) for dial in dials for end in (dial.low, dial.high)):
+                run(draws=draws)
+        except StoppedError as error:
+            return error
+        return None
+
     def run(
         self,
         image: Any,
@@ -197,6 +276,11 @@ class Pipeline:
         """Time each op in one run of a loaded `sample`, with the given `seed` and forced `picks`."""
         timed: TimedPath = self._call(_time_ops, self.pickled_plan, sample, seed, picks)
         return timed
+
+    def run_plainly(self, images: list[Array], skipped: list[str], are_fitted: bool = False) -> list[Array]:
+        """The results for some `images`, without the `skipped` steps. Those that `are_fitted` go in as they are."""
+        results: list[Array] = self._call(_run_plainly, self.pickled_plan, skipped, images, are_fitted)
+        return results
 
     @cached_property
     def pickled_plan(self) -> bytes:

@@ -8,23 +8,12 @@ from typing import NamedTuple, Protocol
 
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.drawing.palette import CATEGORY_COLOURS
+from tfexplore.drawing.palette import CATEGORY_COLOURS, DISTINCT_COLOURS
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.roles import ROLES
 from tfexplore.wording import scaled
 
 NEUTRAL = "#999999"
-_DISTINCT = (
-    "#009E73",
-    "#CC79A7",
-    "#0072B2",
-    "#D55E00",
-    "#E69F00",
-    "#56B4E9",
-    "#999933",
-    "#882255",
-    "#777777",
-)
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
 # A box takes its colour from its layers if it has any, and from plumbing only if it has nothing else.
 _PLUMBING = (Category.CONSTANT, Category.SHAPE, Category.CONTROL_FLOW, Category.VARIABLE, Category.OTHER)
@@ -89,7 +78,7 @@ Colourings = Mapping[str, Callable[[Folding], Colouring]]
 
 def _by_value(values: Mapping[str, str | None]) -> Categories:
     commonest = [value for value, _ in Counter(filter(None, values.values())).most_common()]
-    return Categories(values.get, dict(zip(commonest, cycle(_DISTINCT))))
+    return Categories(values.get, dict(zip(commonest, cycle(DISTINCT_COLOURS))))
 
 
 def parameters(folding: Folding) -> Amounts:
@@ -101,7 +90,7 @@ def parameters(folding: Folding) -> Amounts:
 
 
 COLOURINGS: Colourings = {
-    "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, _DISTINCT, strict=True))),
+    "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, DISTINCT_COLOURS, strict=True))),
     "op kind": lambda folding: Categories(
         lambda name: op_category(folding.graph[name].op), CATEGORY_COLOURS, _PRECEDENCE
     ),

@@ -42,6 +42,7 @@ class LiteModel:
     operators: list[list[str]] = field(default_factory=list)  # each subgraph's nodes, in the order that they run
     tensors: dict[Tensor, Address] = field(default_factory=dict)
     aliases: dict[str, Tensor] = field(default_factory=dict)  # by the names that the file and its signatures give
+    file_names: dict[str, str] = field(default_factory=dict)  # of each node's first tensor
     quantization: dict[Tensor, Quantization] = field(default_factory=dict)
     weight_bytes: dict[str, int] = field(default_factory=dict)  # a shared buffer is under its first node only
     unpacked: set[Address] = field(default_factory=set)  # the tensors that are weights made dense, or made float

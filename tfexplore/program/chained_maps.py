@@ -106,7 +106,8 @@ class _Flattening:
                 tensor = self.argument(prefix + name, function[name].dtype, inputs_of(stage)[0], index)
             arguments.append(tensor)
         arguments += [_captured(self.lowering, graph.by_name.get(tensor.node)) for tensor in captured]
-        return [_Component(tensor) for tensor in self.lowering.inline(function, prefix, arguments)]
+        with self.lowering.called_by(stage):
+            return [_Component(tensor) for tensor in self.lowering.inline(function, prefix, arguments)]
 
     def argument(self, name: str, dtype: str | None, stage: Node, index: int) -> Tensor:
         """An input that takes one component of a stage's elements."""

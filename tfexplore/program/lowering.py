@@ -1,6 +1,7 @@
 """Flattens a graph into a Program: calls are inlined, and If, Case and While become Switch and Merge."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 from tfexplore import limits
@@ -25,6 +26,7 @@ class Lowering:
         self._ops: dict[str, Op] = {}
         self._aliases: dict[Tensor, Tensor] = {}
         self._calling: list[str] = []
+        self._callers: tuple[Node, ...] = ()
 
     def emit(self, name: str, op_type: str, *inputs: Tensor, guard: Sequence[str] = ()) -> Op:
         """Add an op that is in no graph."""
@@ -59,6 +61,13 @@ class Lowering:
         self._calling.pop()
         return [Tensor(prefix + name, port) for name, port in function.returns]
 
+    @contextmanager
+    def called_by(self, node: Node) -> Iterator[None]:
+        """The functions that are inlined meanwhile are this node's."""
+        outer, self._callers = self._callers, (*self._callers, node)
+        yield
+        self._callers = outer
+
     def connect(self, name: str, tensor: Tensor) -> None:
         """Have a tensor take the place of an input that is yet to be added."""
         self._aliases[Tensor(name)] = tensor
@@ -90,8 +99,11 @@ class Lowering:
         op_type = "Identity" if node.op in op_types.IDENTITIES else node.op.removeprefix("Ref")
         if len(inputs) < _fewest_inputs(op_type):
             op_type = op_types.MISSING
-        op = Op(prefix + node.name, op_type, inputs, controls, node.proto, node)
-        results = self._expand(op, [node.graph.functions[name] for name in node.calls])
+        op = Op(prefix + node.name, op_type, inputs, controls, node.proto, node, self._callers)
+        results = None
+        if node.calls or op_type == "IdentityN":
+            with self.called_by(node):
+                results = self._expand(op, [node.graph.functions[name] for name in node.calls])
         if results is None:
             self._ops[op.name] = op
         else:

@@ -29,12 +29,13 @@ class Op:
     controls: list[str] = field(default_factory=list)
     proto: NodeDef = field(default_factory=NodeDef)
     node: Node | None = None  # where it stands in the user's graph
+    callers: tuple[Node, ...] = ()  # the nodes that lead to that one's function, the outermost first
     stream: str | None = None  # of a random op: ops that share a seed share a stream, and so their values
 
     def __getstate__(self) -> dict[str, Any]:
         attrs = {name: value for name, value in self.proto.attr.items() if not name.startswith("_")}
         proto = NodeDef(op=self.proto.op, attr=attrs)
-        return vars(self) | {"proto": proto.SerializeToString(deterministic=True), "node": None}
+        return vars(self) | {"proto": proto.SerializeToString(deterministic=True), "node": None, "callers": ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, proto=NodeDef.FromString(state["proto"]))

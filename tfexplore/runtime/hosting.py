@@ -24,8 +24,8 @@ class HostedBackend:
         return worker.is_running and worker.call(_is_open, self._key)
 
     def apply(self, function: Callable[..., Result], *arguments: object) -> Result:
-        """Call `function(backend, *arguments)` in the worker."""
-        result: Result = worker.call(_apply, self._key, function, *arguments)
+        """Call `function(backend, *arguments)` in the worker. Other HostedBackends among them arrive as backends."""
+        result: Result = worker.call(_apply, function, self, *arguments)
         return result
 
     def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
@@ -42,15 +42,15 @@ class HostedBackend:
 
 
 def _open(key: str, make: Callable[..., Backend], *arguments: object) -> None:
-    _backends[key] = make(*arguments)
+    _backends[key] = _apply(make, *arguments)
 
 
 def _is_open(key: str) -> bool:
     return key in _backends
 
 
-def _apply(key: str, function: Callable[..., Result], *arguments: object) -> Result:
-    return function(_backends[key], *arguments)
+def _apply(function: Callable[..., Result], *arguments: object) -> Result:
+    return function(*(_backends[each._key] if isinstance(each, HostedBackend) else each for each in arguments))
 
 
 def _close(key: str) -> None:

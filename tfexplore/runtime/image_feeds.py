@@ -41,13 +41,16 @@ def as_fed(real: Array, entry: Node) -> Array:
     return entry.quantization.stored(real, dtype) if entry.quantization and dtype else real.astype(dtype)
 
 
-def fitted_to(pixels: Array, entry: Node, value_range: tuple[float, float] | None = None) -> Array:
-    """Pixels of 0..255 in an input's size, layout and type; and in the `value_range`, or the one that it shows."""
+def fitted_to(pixels: Array, entry: Node) -> Array:
+    """Pixels of 0..255 in an input's size, layout and type; and in its range, if it shows one."""
+    fitted, ends = arranged_for(pixels, entry), pixel_range(entry)
+    return as_fed(np.interp(fitted, (0, 255), ends) if ends else fitted, entry)
+
+
+def arranged_for(pixels: Array, entry: Node) -> Array:
     shape = entry.shape or (1, _USUAL_SIZE, _USUAL_SIZE, 3)
     layout = "NHW" if len(shape) == 3 and (shape[2] or 0) > 4 and shape[0] in (None, 1) else layout_of(shape)
     sizes = dict(zip(layout, shape, strict=True))
     picture = Image.fromarray(pixels).resize((sizes["W"] or pixels.shape[1], sizes["H"] or pixels.shape[0]))
     fitted = np.atleast_3d(np.asarray(picture.convert("L") if sizes.get("C", 1) == 1 else picture))
-    if value_range := value_range or pixel_range(entry):
-        fitted = np.interp(fitted, (0, 255), value_range)
-    return as_fed(arranged(fitted, layout, sizes.get("N") or 1), entry)
+    return arranged(fitted, layout, sizes.get("N") or 1)

@@ -24,10 +24,10 @@ def with_made_up_feeds(
     fed = set(map(graph.tensor, feeds))
     needed = session.needed_for(list(map(graph.tensor, fetches)), fed)
     missing = [graph[name] for name in graph.of_any(op_types.PLACEHOLDERS) if name in needed]
-    sizes = {node.name: _declared_shape(node) for node in missing} | sizes
+    sizes = {node.name: declared_shape(node) for node in missing} | sizes
     if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
         raise _unsized_error(unsized)
-    made = {node.name: _made_up(node, sizes[node.name] or ()) for node in missing}
+    made = {node.name: made_up(node, sizes[node.name] or ()) for node in missing}
     notes = [f"Made up the input {listed([f'{name} ({shape_text(value.shape)})' for name, value in made.items()])}."]
     return dict(feeds) | made, notes if made else []
 
@@ -40,7 +40,7 @@ def _checked_shape(name: str, shape: Any) -> Shape:
     return tuple(shape)
 
 
-def _declared_shape(node: Node) -> Shape | None:
+def declared_shape(node: Node) -> Shape | None:
     """With a batch of one; a flag is a scalar."""
     if node.shape is None:
         return () if node.dtype == "bool" else None
@@ -51,14 +51,14 @@ def _declared_shape(node: Node) -> Shape | None:
 def _unsized_error(nodes: list[Node]) -> TfExploreError:
     inputs = listed([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
     first = nodes[0]
-    example = tuple(size or 224 for size in _declared_shape(first) or (1, 224, 224, 3))
+    example = tuple(size or 224 for size in declared_shape(first) or (1, 224, 224, 3))
     return TfExploreError(
         f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}} or "
         f"--shape {first.name}={','.join(map(str, example))} (nothing after = for a scalar); or feed values."
     )
 
 
-def _made_up(node: Node, shape: Shape) -> Array:
+def made_up(node: Node, shape: Shape) -> Array:
     dtype, count = numpy_dtype(node.dtype or ""), element_count(shape) or 0
     if dtype is None or dtype.kind == "O" or count * dtype.itemsize > limits.CONSTANT_BYTES:
         raise TfExploreError(

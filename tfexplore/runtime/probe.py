@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfexplore.errors import TfExploreError
+from tfexplore.graph.control_flow import unsettled
 from tfexplore.graph.graph import load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Backend, Feeds
@@ -72,10 +73,7 @@ class Probe:
         if graph.packaging.lite:
             watched = [name for name in graph.packaging.lite.operators[0] if "float" in (graph[name].dtype or "")]
             return self._first_with_nans(watched)
-        joins = set(graph.of_op("Exit", "Merge"))
-        inside = wiring.downstream(graph.of_op("Switch", "Enter"), stop_at=joins)
-        settled = {name for name in joins if wiring.consumers[name] and not inside.intersection(wiring.consumers[name])}
-        needed = wiring.upstream(graph.outputs) - (inside - settled)
+        needed = wiring.upstream(graph.outputs) - unsettled(graph)
         watched = [
             name
             for name in wiring.ordered

@@ -1,6 +1,7 @@
 """A copy of a graph that today's TensorFlow will import, and that holds no op that may not run."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 
 from tfexplore import protos
@@ -74,15 +75,9 @@ class Runnable:
         readers = [self.graph[name] for name in node.consumers if name not in self.refusals]
         ports = {source.port: reader for reader in readers for source in reader.sources if source.node == node.name}
         count = min(max(ports, default=-1) + 1, 1024)
-        stand_in = self.proto.node.add(name=node.name, op="IdentityN" if count else "NoOp")
-        for port in range(count):
-            known = node.dtypes[port] if port < len(node.dtypes) else None
-            if not known and port in ports:
-                known = ports[port].attr("T")
-            dtype = DTYPE_NUMBERS.get(known or "", DTYPE_NUMBERS["float32"])
-            stand_in.input.append(f"{node.name}/stand_in_{port}")
-            stand_in.attr["T"].list.type.append(dtype)
-            self.proto.node.add(name=stand_in.input[-1], op="Placeholder").attr["dtype"].type = dtype
+        known = dict(enumerate(node.dtypes))
+        dtypes = [known.get(port) or (ports[port].attr("T") if port in ports else None) for port in range(count)]
+        add_stand_in(self.proto, node.name, dtypes)
 
     def _add(self, node: Node) -> None:
         proto = self.proto.node.add()
@@ -124,3 +119,13 @@ class Runnable:
             del proto.attr[name]
             if not name.startswith("_"):
                 self._repairs[f"Removed the attribute {name} of {proto.op}, which this TensorFlow does not know"] += 1
+
+
+def add_stand_in(proto: GraphDef, name: str, dtypes: Sequence[str | None]) -> None:
+    """A node whose outputs are placeholders of these types."""
+    stand_in = proto.node.add(name=name, op="IdentityN" if dtypes else "NoOp")
+    for port, known in enumerate(dtypes):
+        dtype = DTYPE_NUMBERS.get(known or "", DTYPE_NUMBERS["float32"])
+        stand_in.input.append(f"{name}/stand_in_{port}")
+        stand_in.attr["T"].list.type.append(dtype)
+        proto.node.add(name=stand_in.input[-1], op="Placeholder").attr["dtype"].type = dtype

@@ -57,6 +57,7 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
 class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     script: ClassVar[str]
     pieces: ClassVar[tuple[str, ...]]
+    heading: ClassVar[str] = ""  # in a report
 
     def __init__(self, *others: ipywidgets.Widget) -> None:
         self.panel = Panel(self.script, self.pieces)
@@ -76,6 +77,10 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def preview(self) -> str:
         """HTML without scripts, for where there is no kernel."""
         raise NotImplementedError
+
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        """The charts for a report, by title."""
+        return {}
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle: dict[str, Any] = super()._repr_mimebundle_(**options)

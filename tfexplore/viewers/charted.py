@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import ipywidgets
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
+from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.previews import render
 
 _ROWS_A_PAGE = 12
+_MOST_PRINTED_ROWS = 200
 
 
 class Column(NamedTuple):
@@ -53,7 +56,7 @@ class TablePage(TypedDict):
 
 
 class ChartedViewer(Viewer):
-    def __init__(self, sort_by: str) -> None:
+    def __init__(self, sort_by: str = "") -> None:
         # JupyterLab's own Plotly renderer draws in an Output. A FigureWidget would send 5 MB of script.
         self._chart = ipywidgets.Output()
         self._chart.add_class("tfx-chart")
@@ -82,12 +85,14 @@ class ChartedViewer(Viewer):
         self._order = (column, not self._order[1] if self._order[0] == column else is_text)
         self.turn_to(0)
 
+    def _sorted(self, table: pd.DataFrame) -> pd.DataFrame:
+        column, ascending = self._order
+        return table.sort_values(column, ascending=ascending, kind="stable") if column in table else table
+
     @action
     def turn_to(self, page: int) -> None:
         table, columns = self.rows()
-        sorted_by, ascending = self._order
-        order = table[sorted_by].reset_index(drop=True).sort_values(ascending=ascending, kind="stable").index
-        shown = table.iloc[order[page * _ROWS_A_PAGE : (page + 1) * _ROWS_A_PAGE]]
+        shown = self._sorted(table).iloc[page * _ROWS_A_PAGE : (page + 1) * _ROWS_A_PAGE]
         cells = [column.cells(shown) for column in columns]
         self.publish(
             table=TablePage(
@@ -99,6 +104,31 @@ class ChartedViewer(Viewer):
                 page=page,
                 size=_ROWS_A_PAGE,
             )
+        )
+
+
+class TableMenus(ChartMenu):
+    menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
+    hasNodes: NotRequired[bool]  # whether a click on a row or a mark selects one
+
+
+class TableViewer(ChartedViewer):
+    """A headline, a chart, and a table that can be exported."""
+
+    script = "results"
+    pieces = ("headline", "view", "table")
+
+    def preview(self) -> str:
+        table, columns = self.rows()
+        shown = self._sorted(table).iloc[:_MOST_PRINTED_ROWS]
+        rows = list(zip(*(column.cells(shown) for column in columns), strict=True))
+        return render("table", headline=self.panel.headline, columns=columns, rows=rows, count=len(table))
+
+    @action
+    def download(self) -> None:
+        table, columns = self.rows()
+        self.offer_download(
+            f"{self.heading.lower()}.csv", as_csv(table[[column.name for column in columns]]), "text/csv"
         )
 
 

@@ -4,7 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.audit.changes import AuditChanges
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
+from tfexplore.augment.skew.skew import Skew
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.diff import GraphDiff
 from tfexplore.graph.graph import Graph
@@ -12,7 +14,11 @@ from tfexplore.loading import LoadedSources
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles, load_profiles
+from tfexplore.tuning.ladder import Ladder
+from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.augment.audit import AuditViewer
+from tfexplore.viewers.augment.changes import AuditChangesViewer
+from tfexplore.viewers.augment.skew import SkewViewer
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.graph.diff import DiffViewer
@@ -20,6 +26,8 @@ from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.start import StartPage
 from tfexplore.viewers.timing.comparison import ComparisonViewer, TrendViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
+from tfexplore.viewers.tuning.ladder import LadderViewer
+from tfexplore.viewers.tuning.verification import VerificationViewer
 from tfexplore.viewers.workbench import Workbench
 
 _OWN_VIEWERS: dict[type, Any] = {
@@ -27,6 +35,10 @@ _OWN_VIEWERS: dict[type, Any] = {
     Comparison: ComparisonViewer,
     Profiles: TrendViewer,
     GraphDiff: DiffViewer,
+    AuditChanges: AuditChangesViewer,
+    Skew: SkewViewer,
+    Verification: VerificationViewer,
+    Ladder: LadderViewer,
 }
 
 
@@ -38,7 +50,7 @@ def view(*things: object, samples: object = None) -> Any:
     """The right viewer for some things. Several open together, in tabs; none opens the start page.
 
     Args:
-        *things: Graphs, pipelines, profiles, audits, comparisons, diffs or images, or their paths.
+        *things: Graphs, pipelines, profiles or images, or their paths; or one result, such as an audit or a diff.
         samples: Images to try, as `load_samples` takes them; by default the bundled photographs.
     """
     if not things:

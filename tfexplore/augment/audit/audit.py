@@ -6,12 +6,14 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from tfexplore.augment.audit.changes import AuditChanges, changes_between
 from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.evidence import AuditedRuns, Evidence, PipelineFinding
 from tfexplore.augment.checks.rates import rate_of
 from tfexplore.augment.examination import Fault
 from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
+from tfexplore.errors import TfExploreError
 from tfexplore.samples.sequence import Samples
 from tfexplore.wording import counted
 
@@ -91,6 +93,19 @@ class Audit:
         table = pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
         table = table.astype(dict.fromkeys(table.columns.drop(["path", "runs", "choices"]), float))
         return table.sort_values("runs", ascending=False, kind="stable", ignore_index=True)
+
+    def compare(self, other: "Audit") -> AuditChanges:
+        """A row per measure: measure, before, after, delta, and the 95% interval of that in low and high.
+
+        Args:
+            other: The audit after a change, on the same samples and seed. Runs are paired by those.
+        """
+        if not isinstance(other, Audit):
+            raise TfExploreError(f"A {type(other).__name__} is no Audit. Give what pipeline.audit(samples) returns.")
+        names = [[audit.samples.name(index) for index in range(len(audit.samples))] for audit in (self, other)]
+        if any(ours != theirs for ours, theirs in zip(*names, strict=False)):
+            raise TfExploreError("The audits are of different samples. Make both with the same samples and seed.")
+        return changes_between(self.runs, other.runs)
 
     @cached_property
     def found(self) -> list[PipelineFinding]:

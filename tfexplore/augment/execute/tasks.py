@@ -16,6 +16,7 @@ from tfexplore.augment.execute.effect_trial import confirmed_effects
 from tfexplore.augment.execute.examining import examination_of
 from tfexplore.augment.execute.feeding import Feed
 from tfexplore.augment.execute.marker_trial import MarkerTrial
+from tfexplore.augment.execute.plain_runs import plain_results
 from tfexplore.augment.execute.readout import Boxes, RunReadout
 from tfexplore.augment.execute.runner import Runner
 from tfexplore.augment.model import Picks, Plan, TimedPath
@@ -75,6 +76,10 @@ def time_ops(pickled_plan: bytes, sample: Sample, seed: int, picks: Picks) -> Ti
         raise TfExploreError(f"The run stops at node {blocker.node!r}: {blocker.reason}. Try other samples.")
     op_ms = {name: 1000 * seconds for name, seconds in readout.execution.seconds.items()}
     return TimedPath(readout.picks(prepared.plan.outline), op_ms, readout.feed.notes)
+
+
+def run_plainly(pickled_plan: bytes, skipped: list[str], images: list[Array], are_fitted: bool) -> list[Array]:
+    return plain_results(_prepared(pickled_plan).plan, skipped, images, are_fitted)
 
 
 def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:

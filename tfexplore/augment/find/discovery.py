@@ -41,6 +41,7 @@ class Discovery:
     plan: Plan
     host: Host
     copies: list["Discovery"] = field(default_factory=list)
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def fixed_warps(self) -> list[str]:
@@ -84,7 +85,9 @@ class Discovery:
 def discover(graph: Structure, model: Structure | None = None, box_format: BoxFormat | None = None) -> list[Discovery]:
     """Each distinct pipeline in which something random or opaque touches an image, the likeliest first."""
     hosts = hosts_in(graph, model, needing_chance=True)
-    found = [Discovery(plan, host) for host in hosts for plan in _plans(host, box_format)]
+    found = [
+        Discovery(plan, host, hints=Hints(box_format=box_format)) for host in hosts for plan in _plans(host, box_format)
+    ]
     found.sort(key=lambda each: _likelihood(each.plan), reverse=True)
     distinct: list[Discovery] = []
     for each in found:
@@ -123,11 +126,22 @@ def as_told(graph: Structure, model: Structure | None, hints: Hints) -> Discover
                 Route(flow, entry, set(), end) for entry in ([input_at(start, flow)] if start else image_inputs(flow))
             ]
             if (route := max(routes, key=_image_likeness, default=None)) and route.when:
-                return Discovery(plan_of(route, host, boxes=box_entry, box_format=hints.box_format), host)
+                return Discovery(plan_of(route, host, boxes=box_entry, box_format=hints.box_format), host, hints=hints)
     raise TfExploreError(
         f"In {graph.name}, no image passes from {hints.image or 'an input'} to {hints.output or 'a random op'}. Check "
         "the names in the graph viewer, and give both image= and output=."
     )
+
+
+def found_again(before: Discovery, graph: Structure, model: Structure | None) -> Discovery:
+    """The same pipeline in a copy of its graph that has other numbers."""
+    hints, image = before.hints, before.plan.image
+    if not hints.names_tensors:
+        found = discover(graph, model, hints.box_format) or filter(None, [fixed_preprocessing(graph, model, None)])
+        for each in (each for original in found for each in (original, *original.copies)):
+            if (each.host.graph.name, each.plan.image[:2]) == (before.host.graph.name, image[:2]):
+                return each
+    return as_told(graph, model, hints._replace(image=str(image.entry), output=str(image.output)))
 
 
 def _routes(flow: Flow) -> list[Route]:

@@ -19,12 +19,12 @@ class Part(NamedTuple):
     outputs: tuple[int, ...]
 
 
-class Cut(NamedTuple):
+class CutModel(NamedTuple):
     data: bytes
     operators: list[int]  # the number that each had in the whole subgraph
 
 
-def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[int, Sequence[int]]) -> Cut:
+def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[int, Sequence[int]]) -> CutModel:
     """The part is the copy's only signature, with some tensors' `shapes` fixed. No blocked operator is left in it."""
     model = schema.ModelT.InitFromPackedBuf(data, 0)
     for buffer in model.buffers:
@@ -45,7 +45,7 @@ def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[i
     model.signatureDefs = [schema.SignatureDefT(_ends(part.inputs), _ends(part.outputs), "part", part.subgraph)]
     builder = flatbuffers.Builder(len(data))
     builder.Finish(model.Pack(builder), b"TFL3")
-    return Cut(bytes(builder.Output()), kept)
+    return CutModel(bytes(builder.Output()), kept)
 
 
 def _needed(operators: list[Any], part: Part, blocked: set[int]) -> list[int]:

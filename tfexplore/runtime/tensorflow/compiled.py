@@ -61,7 +61,10 @@ class Compiled:
         config.graph_options.rewrite_options.disable_meta_optimizer = True  # it would round differently
         config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
         self.session = tf.Session(graph=graph, config=config)
-        self.call = kernels.session_callable(self.session, self.feeds, fetches)
+        try:
+            self.call = kernels.session_callable(self.session, self.feeds, fetches)
+        except tf.errors.OpError as error:  # a kernel checks its attributes when it is made
+            raise InvalidOpError(kernels.plain_message(error)) from error
 
     def _add(self, op: Op) -> None:
         inputs = [self.tensors[tensor] for tensor in op.inputs]

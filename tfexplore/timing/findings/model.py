@@ -27,7 +27,7 @@ def unfolded_batch_norm(profile: Measurements, graph: Graph | None) -> Iterator[
             "unfolded-batch-norm",
             rows,
             f"Batch norm is not folded: {tally} nodes each pass over a whole feature map.",
-            "Fold each into the convolution before it, as tf.lite.TFLiteConverter does. TensorFlow's own optimizer "
+            "Fold each into the convolution before it, as tx.speed_up(graph) does. TensorFlow's own optimizer "
             "folds only some, and one that follows an Add or an activation has no weights to fold into.",
         )
 
@@ -108,7 +108,7 @@ def heavy_nodes(profile: Measurements, graph: Graph | None) -> Iterator[TimingFi
         rows,
         f"Far slower than others of their type: {listed(rows['name'].tolist())}.",
         "Shrink these first: fewer output channels (classes × anchors in a predictor), a smaller input to them, or a "
-        "depthwise-separable convolution.",
+        "depthwise-separable convolution. tx.speed_up(graph) tries them in int8.",
     )
 
 

@@ -1,6 +1,7 @@
 """The audit viewer: rates, findings, and the bad runs, each of which opens in the stepper."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -39,7 +40,7 @@ _BARS = 14
 
 
 class AuditViewer(ChartedViewer):
-    script = "audit"
+    script, heading = "audit", "Audit"
     pieces = ("headline", "findings", "view", "table")
 
     def __init__(self, audit: Audit) -> None:
@@ -60,6 +61,9 @@ class AuditViewer(ChartedViewer):
 
     def preview(self) -> str:
         return render("audit", headline=self.panel.headline, findings=self.panel.findings)
+
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        return {title: partial(self._chart_of, name) for name, title in self._charts.items()}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         return self._runs, [column for column in _COLUMNS if self._runs[column.name].notna().any()]

@@ -47,9 +47,9 @@ def box_rows(step: Step) -> list[BoxView]:
     ]
 
 
-def describe_image(step: Step) -> str:
-    values = f"{number(float(step.image.min()))} to {number(float(step.image.max()))}" if step.image.size else "empty"
-    return f"{shape_text(step.image.shape)} {step.image.dtype} · {values}"
+def describe_image(image: Array) -> str:
+    values = f"{number(float(image.min()))} to {number(float(image.max()))}" if image.size else "empty"
+    return f"{shape_text(image.shape)} {image.dtype} · {values}"
 
 
 def view_of(step: Step, most: int) -> PictureView:
@@ -59,7 +59,7 @@ def view_of(step: Step, most: int) -> PictureView:
         "src": encoded(picture),
         "size": picture.size,
         "boxes": box_rows(step),
-        "about": describe_image(step),
+        "about": describe_image(step.image),
     }
 
 

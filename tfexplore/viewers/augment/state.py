@@ -94,3 +94,18 @@ class ForkView(TypedDict):
     name: str
     question: str
     lanes: list[LaneView]
+
+
+class SettingView(TypedDict):
+    id: str
+    step: str
+    name: str
+    value: float
+    was: float
+
+
+class SettingsView(TypedDict):
+    rows: list[SettingView]
+    pictures: list[PictureView]  # the result as it was and, if anything is edited, as it is
+    effects: list[tuple[str, str, str, str]]  # what, before, after, and the interval of the change
+    inCode: list[str]

@@ -22,6 +22,7 @@ from tfexplore.timing.measuring.pipeline import PipelineTiming, StepCost
 from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.augment.gallery import Card, attempt, gallery
 from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, SampleMenu, StepView
+from tfexplore.viewers.augment.what_if import WhatIf
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.charted import FindingView
 from tfexplore.viewers.previews import render
@@ -35,12 +36,13 @@ class Stepper(Viewer):
     """Steps through one run of a pipeline.
 
     Attributes:
+        pipeline: The pipeline, with any settings that were edited here.
         trace: The run on show.
         step: The index of its current step.
     """
 
     script = "stepper"
-    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings", "costs")
+    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings", "costs", "settings")
 
     step = traitlets.Int(0)
 
@@ -55,6 +57,7 @@ class Stepper(Viewer):
         super().__init__()
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
         self.forced = self._picks(force or {})
+        self._what_if = WhatIf(pipeline, samples)
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
         indices = list(dict.fromkeys([*range(min(len(samples), _LISTED_SAMPLES)), first]))
@@ -175,6 +178,22 @@ class Stepper(Viewer):
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
     @action
+    def show_settings(self) -> None:
+        self.publish(settings=self._what_if.view(self._sample(), self._request()))
+
+    @action
+    def edit(self, values: Mapping[str, float] | None = None) -> None:
+        """Change settings, by their ids, and take a path through the first; with None, undo all changes."""
+        self._what_if.change(values)
+        self.pipeline = self._what_if.edited
+        self.forced = self.pipeline.picks_through(next(iter(values))) if values else {}
+        self.pins = {}
+        self.publish(
+            diagram=railroad.diagram(self.pipeline.plan.outline), findings=finding_views_of(self.pipeline), costs=None
+        )
+        self._run()
+
+    @action
     def show_costs(self, is_shown: bool = True) -> None:
         """Time every step on the current image."""
         self._shows_costs = is_shown
@@ -203,17 +222,12 @@ class Stepper(Viewer):
             self._loaded = (self.samples[listed] if isinstance(listed, int) else listed).loaded()
         return self._loaded
 
+    def _request(self) -> Request:
+        return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misfits)
+
     def _run(self, step_id: str | None = None) -> None:
-        self.publish(samples=SampleMenu(names=list(self._names), chosen=self._chosen), gallery=None)
-        request = Request(
-            self.seed,
-            self.forced,
-            self.pins,
-            with_steps=True,
-            partners=self._partners,
-            shows_misfits=self._shows_misfits,
-        )
-        self.trace, problem = attempt(self.pipeline, self._sample(), request)
+        self.publish(samples=SampleMenu(names=list(self._names), chosen=self._chosen), gallery=None, settings=None)
+        self.trace, problem = attempt(self.pipeline, self._sample(), self._request())
         ids = [step.id for step in self.trace.steps]
         run = RunView(
             seed=str(self.seed),

@@ -41,6 +41,8 @@ class _Changes:
 
 
 class DiffViewer(GraphViewer):
+    heading = "Comparison"
+
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
         union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}")

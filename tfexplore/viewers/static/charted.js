@@ -18,7 +18,7 @@ export function pagedTable(kernel, choose) {
     const heading = ([name, title, isNumber]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
       button(title, () => kernel.send("sort_by", name)));
     const cell = (text, index) => h("td", { class: table.columns[index][2] && "number" }, text);
-    const row = (cells, index) => h("tr", { class: choose && "choosable", onclick: () => choose?.(table.ids[index]) }, cells.map(cell));
+    const row = (cells, index) => h("tr", { class: choose && "choosable", onclick: () => choose && choose(table.ids[index]) }, cells.map(cell));
     fill(holder, table.columns.length > 0 && [
       h("table", {}, h("thead", {}, h("tr", {}, table.columns.map(heading))), h("tbody", {}, table.rows.map(row))),
       pager(table, (page) => kernel.send("turn_to", page)),
@@ -44,8 +44,10 @@ export function onChartClick(el, onclick) {
 /** A list that follows the "findings" piece. `choose` gets the index of a clicked finding. */
 export function findingList(kernel, hint, choose, none = "No findings.") {
   const holder = h("div", { class: "tfx-findings" });
-  const view = ({ rule, amount, message, remedy }, index) => button(
-    [h("b", { title: rule }, amount), h("span", {}, message, h("small", {}, remedy))], () => choose(index), { class: "tfx-finding", title: hint });
+  const view = ({ rule, amount, message, remedy }, index) => {
+    const parts = [h("b", { title: rule }, amount), h("span", {}, message, h("small", {}, remedy))];
+    return choose ? button(parts, () => choose(index), { class: "tfx-finding", title: hint }) : h("div", { class: "tfx-finding" }, parts);
+  };
   kernel.watch(["findings"], (findings) => fill(holder, findings && (findings.length ? findings.map(view) : h("small", {}, none))));
   return holder;
 }

@@ -10,8 +10,24 @@ function build(element, properties, children) {
   return fill(element, children);
 }
 
+const CONTROLS = "button, select, input, [tabindex]";
+
+function keyOf(element) {
+  return `${element.tagName} ${element.dataset.key ?? element.ariaLabel ?? element.textContent}`;
+}
+
+/** Replaces an element's children. The control that had the focus keeps it, and a list with a data-key its scroll. */
 export function fill(element, ...children) {
+  const { activeElement } = document;
+  const hadFocus = element !== activeElement && element.contains(activeElement);
+  const scrolls = element.isConnected ? [...element.querySelectorAll("div[data-key]")].map((list) => [keyOf(list), list.scrollTop]) : [];
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  const find = (selector, key) => [...element.querySelectorAll(selector)].find((each) => keyOf(each) === key);
+  scrolls.forEach(([key, top]) => find("div[data-key]", key)?.scrollTo({ top }));
+  if (hadFocus) {
+    const twin = find(CONTROLS, keyOf(activeElement));
+    (twin && !twin.disabled ? twin : element.closest("[tabindex]"))?.focus({ preventScroll: true });
+  }
   return element;
 }
 

@@ -4,6 +4,7 @@ import { findingList } from "./charted.js";
 import { connect, onKeys } from "./kernel.js";
 import { photo } from "./photo.js";
 import { railroad } from "./railroad.js";
+import { settingsView } from "./settings.js";
 
 function droppedBy(step, before) {
   if (!before || !step.tracksBoxes) return [];
@@ -71,7 +72,7 @@ function galleryView({ cards, count }, choose) {
 
 function render({ model, el }) {
   const kernel = connect(model, el);
-  const [bar, diagram, status, pictures, film, gallery, remarks] = ["bar", "diagram", "strip", "pictures", "film", "gallery", "remarks"].map((name) => h("div", { class: `tfx-${name}` }));
+  const [bar, diagram, status, pictures, film, gallery, settings, remarks] = ["bar", "diagram", "strip", "pictures", "film", "gallery", "settings", "remarks"].map((name) => h("div", { class: `tfx-${name}` }));
   const stepping = h("div", { class: "tfx-stepping" }, diagram, status, pictures, film);
   let tab = "steps";
   let index = 0;
@@ -87,7 +88,9 @@ function render({ model, el }) {
   const showTab = (name) => {
     tab = name;
     drawBar();
+    [stepping.hidden, gallery.hidden, settings.hidden] = ["steps", "paths", "settings"].map((each) => each !== tab);
     drawGallery();
+    drawSettings();
   };
 
   function drawBar() {
@@ -95,7 +98,7 @@ function render({ model, el }) {
     const onchange = ({ target }) => kernel.send("reseed", Number(target.value));
     const isHeld = run && (run.isPinned || Object.keys(run.forced).length > 0);
     fill(bar,
-      tabs([["steps", "Steps"], ["paths", "All paths"]], tab, showTab),
+      tabs([["steps", "Steps"], ["paths", "All paths"], ["settings", "Settings"]], tab, showTab),
       dropdown("Image", samples.names.map((name, number) => [number, name]), samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
       uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
       h("label", {}, "Seed ", h("input", { type: "number", step: 1, value: run?.seed, onchange })),
@@ -132,19 +135,26 @@ function render({ model, el }) {
 
   function drawGallery() {
     const paths = kernel.get("gallery");
-    [stepping.hidden, gallery.hidden] = [tab !== "steps", tab === "steps"];
-    if (tab === "steps") return;
+    if (tab !== "paths") return;
     if (!paths) kernel.send("show_gallery");
     fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("force", picks))) : notes(["Running every path…"]));
   }
 
+  function drawSettings() {
+    if (tab !== "settings") return;
+    if (!kernel.get("settings")) kernel.send("show_settings");
+    else fill(settings, settingsView(kernel.get("settings"), (values) => kernel.send("edit", values)));
+  }
+
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
   const findings = findingList(kernel, "Show the run that proves it", (number) => (showTab("steps"), kernel.send("open_finding", number)), "Checked on test pictures: no findings.");
-  fill(el, findings, bar, kernel.banner, stepping, gallery, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
+  fill(el, findings, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run", "costs"], drawBar);
   kernel.watch(["costs"], drawRun);
+  gallery.hidden = settings.hidden = true;
   kernel.watch(["gallery"], drawGallery);
+  kernel.watch(["settings", "problem"], drawSettings);
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
     drawRun();

@@ -1,17 +1,19 @@
 """The viewers of two runs, and of many."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import pandas as pd
 
 from tfexplore.timing.charts.changes import signed
 from tfexplore.timing.comparison import ALIGNMENTS, Comparison
 from tfexplore.timing.runs import Profiles
-from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline
-from tfexplore.viewers.previews import render
+from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
 from tfexplore.wording import counted, milliseconds
 
-COMPARISON_CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
+_CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
 
 _MS = "{:,.3f}".format
 _COLUMNS = [
@@ -24,24 +26,9 @@ _COLUMNS = [
 ]
 
 
-class RunsView(ChartMenu):
-    menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
+class ComparisonViewer(TableViewer):
+    heading = "Comparison"
 
-
-class _RunsViewer(ChartedViewer):
-    script = "runs"
-    pieces = ("headline", "view", "table")
-
-    def preview(self) -> str:
-        return render("runs", headline=self.panel.headline, table=self.panel.table)
-
-    @action
-    def download(self) -> None:
-        table, columns = self.rows()
-        self.offer_download("runs.csv", as_csv(table[[column.name for column in columns]]), "text/csv")
-
-
-class ComparisonViewer(_RunsViewer):
     def __init__(self, comparison: Comparison) -> None:
         super().__init__(sort_by="size")
         self.comparison, self._chart_name, self._presence = comparison, "waterfall", ""
@@ -49,6 +36,9 @@ class ComparisonViewer(_RunsViewer):
 
     def description(self) -> str:
         return f"Comparison viewer: {self.comparison!r}"
+
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        return {title: partial(self.comparison.chart, kind) for kind, title in _CHARTS.items()}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         ops = self.comparison.ops
@@ -102,13 +92,15 @@ class ComparisonViewer(_RunsViewer):
         ]
         self.publish(
             headline=Headline(about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes),
-            view=RunsView(charts=COMPARISON_CHARTS, chart=self._chart_name, menus=menus),
+            view=TableMenus(charts=_CHARTS, chart=self._chart_name, menus=menus),
         )
         self.show_chart(lambda: comparison.chart(self._chart_name))
         self.turn_to(0)
 
 
-class TrendViewer(_RunsViewer):
+class TrendViewer(TableViewer):
+    heading = "Runs"
+
     def __init__(self, profiles: Profiles) -> None:
         super().__init__(sort_by="latency_ms")
         self.profiles, self._table = profiles, profiles.table()
@@ -122,6 +114,9 @@ class TrendViewer(_RunsViewer):
 
     def description(self) -> str:
         return f"Trend viewer: {counted(len(self.profiles), 'run')}"
+
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        return {"Latency": partial(self.profiles.chart, self.profiles.main_setting)}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         figures = [
@@ -141,5 +136,5 @@ class TrendViewer(_RunsViewer):
             name: f"By {name.replace('_', ' ')}"
             for name in [*self.profiles.settings[:4], self.profiles.main_setting, "run"]
         }
-        self.publish(view=RunsView(charts=charts, chart=setting, menus=[]))
+        self.publish(view=TableMenus(charts=charts, chart=setting, menus=[]))
         self.show_chart(lambda: self.profiles.chart(setting))

@@ -1,8 +1,9 @@
 """The timings viewer."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import TypedDict
+from functools import partial
+from typing import Any, TypedDict
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline
 from tfexplore.viewers.previews import render
 from tfexplore.wording import counted, milliseconds, number, percent, scaled
 
-CHART_TITLES = {
+_CHART_TITLES = {
     "op": "By op type",
     "nodes": "Slowest nodes",
     "scope": "Scopes",
@@ -76,6 +77,9 @@ class TimingsViewer(ChartedViewer):
         types = self.profile.by_op().dropna(subset="time_ms").head(8).to_dict("records")
         return render("timings", headline=self.panel.headline, types=types, findings=self.panel.findings)
 
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        return {title: partial(self.profile.chart, kind) for kind, title in self._charts.items()}
+
     @property
     def selection(self) -> pd.DataFrame:
         """The rows that pass the filter."""
@@ -95,7 +99,7 @@ class TimingsViewer(ChartedViewer):
         if delegation := profile.delegation:
             kernels = dict.fromkeys(delegation.fallback, "outside the delegate") | delegation.kernels
             profile = self.profile = replace(profile, ops=profile.ops.assign(kernel=profile.ops["name"].map(kernels)))
-        self._charts = CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
+        self._charts = _CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
         if self._chart_name not in self._charts:
             self._chart_name = next(iter(self._charts))
         findings = profile.findings(link.graph if link and link.is_same_model else None)

@@ -91,6 +91,7 @@ class _Subgraph:
         if name in self.taken:
             name += f"_{len(self.taken)}"
         self.taken.add(name)
+        self.lite.file_names[name] = written
         node = self.reader.proto.node.add(name=name, op=op)
         for port, (index, tensor) in enumerate(zip(outputs, tensors, strict=True)):
             self.names[index] = f"{name}:{port}" if port else name

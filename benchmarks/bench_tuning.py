@@ -1,0 +1,23 @@
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import tfexplore as tx
+from benchmarks.harness import Result, corpus
+
+
+def results() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        frozen = Path(folder, "ssd.pb")
+        tool = corpus("../tools/freeze_seeded.py")
+        subprocess.run([sys.executable, tool, corpus("core/ssd_export.meta"), frozen], check=True, capture_output=True)
+        start = time.perf_counter()
+        table = tx.speed_up(frozen).table
+        seconds = time.perf_counter() - start
+    best = table.loc[table["speedup"].idxmax()]
+    what = f"A default Session on the frozen SSD, against its best variant ({best['variant']})"
+    yield Result(what, best["speedup"] * best["latency_ms"], best["latency_ms"], "ms", at_least=2)
+    yield Result("Building and verifying all its variants", seconds, None, "s", at_most=180)

@@ -1,0 +1,162 @@
+"""Changing a pipeline's settings. The truth is the edited graph, run by TensorFlow with its own randomness."""
+
+from functools import partial
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from pytest import approx  # noqa: PT013
+
+import tfexplore as tx
+from tests.truth import graph_around, graph_def_of, session_for
+
+ONES = np.ones((8, 8, 3), "float32")
+
+
+def ids(pipeline, name, step=""):
+    table = pipeline.settings
+    return table[table["name"].str.contains(name) & table["step"].str.contains(step)].set_index("id")["value"]
+
+
+def with_one(pipeline, name, value, step=""):
+    return pipeline.with_settings({ids(pipeline, name, step).index[0]: value})
+
+
+def results(edited, tmp_path, runs=1500):
+    saved = tx.load_graph(edited.graph.save(tmp_path / "edited.pbtxt"))
+    with session_for(graph_def_of(saved)) as session:
+        return np.array([session.run("result:0", {"image:0": ONES})[0, 0, 0] for _ in range(runs)])
+
+
+def sometimes(test):
+    return lambda image: tf.cond(test(), lambda: image * 2, lambda: image)
+
+
+@pytest.mark.parametrize("old_control_flow", [False, True])
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda: tf.random.uniform([]) < 0.25,
+        lambda: tf.random.uniform([]) > 0.75,
+        lambda: tf.greater(25.0, tf.random.uniform([], 0, 100)),
+        lambda: tf.logical_not(tf.random.uniform([], -1, 1) >= -0.5),
+    ],
+)
+def test_a_probability_however_it_is_written(test, old_control_flow, tmp_path):
+    pipeline = tx.load_pipeline(graph_around(sometimes(test), old_control_flow=old_control_flow))
+    assert ids(pipeline, "probability").tolist() == [0.25]
+    edited = with_one(pipeline, "probability", 0.9)
+    assert edited.decisions["probabilities"][0] == approx([0.9, 0.1], abs=1e-4)
+    assert (results(edited, tmp_path) == 2).mean() == approx(0.9, abs=0.04)
+    assert ids(pipeline, "probability").tolist() == [0.25]
+
+
+def test_a_range(tmp_path):
+    pipeline = tx.load_pipeline(graph_around(lambda image: tf.image.random_brightness(image, 0.5)))
+    assert pipeline.settings[["name", "value"]].to_numpy().tolist() == [["lowest delta", -0.5], ["highest delta", 0.5]]
+    edited = with_one(with_one(pipeline, "lowest", -0.1), "highest", 0.2)
+    values = results(edited, tmp_path)
+    assert (values.min(), values.max()) == approx((0.9, 1.2), abs=0.01)
+    assert edited.changes["in_code"].tolist() == [
+        "Change the minval of the random draw from -0.5 to -0.1.",
+        "Change the maxval of the random draw from 0.5 to 0.2.",
+    ]
+
+
+def test_a_shared_constant_changes_for_one_step_only(tmp_path):
+    def augment(image):
+        half = tf.constant(0.5)
+        for factor in (2, 3):
+            image = tf.cond(
+                tf.random.uniform([]) < half, partial(tf.multiply, image, factor), partial(tf.identity, image)
+            )
+        return image
+
+    values = results(with_one(tx.load_pipeline(graph_around(augment)), "probability", 1), tmp_path)
+    assert set(values) == {2, 6}
+    assert (values == 6).mean() == approx(0.5, abs=0.06)
+
+
+def test_a_function_that_is_called_twice_changes_at_one_call(tmp_path):
+    inner = tf.function(sometimes(lambda: tf.random.uniform([]) < 0.5))
+    outer = tf.function(lambda image: inner(image))
+    edited = with_one(tx.load_pipeline(graph_around(lambda image: outer(outer(image)))), "probability", 0)
+    assert sorted(chances[0] for chances in edited.decisions["probabilities"]) == [0, 0.5]
+    assert set(results(edited, tmp_path, 100)) == {1, 2}
+
+
+def test_a_setting_within_an_old_loop(tmp_path):
+    def augment(image):
+        most = tf.constant(0.5)
+        return tf.map_fn(lambda one: one + tf.random.uniform([], -most, most), image[None])[0]
+
+    edited = with_one(tx.load_pipeline(graph_around(augment, (8, 8, 3), old_control_flow=True)), "highest", 0)
+    values = results(edited, tmp_path, 300)
+    assert (values.min(), values.max()) == approx((0.5, 1), abs=0.03)
+
+
+def test_a_live_data_set_is_left_as_it_was():
+    layers = keras.Sequential([keras.layers.RandomBrightness(0.2), keras.layers.RandomRotation(0.1)])
+    dataset = tf.data.Dataset.from_tensors(100 * ONES).repeat().map(lambda image: layers(image, training=True))
+    pipeline = tx.load_pipeline(dataset)
+    edited = pipeline.with_settings(dict.fromkeys(ids(pipeline, "lowest|highest", "Brightness").index, 0))
+    assert len(ids(pipeline, "angle")) == 2
+    assert edited.run(100 * ONES, seed=1).image == approx(100)
+    rebuilt = tf.raw_ops.DatasetFromGraph(graph_def=edited.graph.proto.SerializeToString())
+    assert next(iter(tf.data.experimental.from_variant(rebuilt, dataset.element_spec))).numpy() == approx(100)
+    assert np.ptp([image[0, 0, 0] for image in dataset.take(20)]) > 10
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("probability", 1.5, "Give 0 to 1"),
+        ("probability", "high", "Give a number"),
+        ("attempts", 2.5, "whole number"),
+        ("attempts", 0, "TensorFlow rejects the attempts 0: .*ttempts"),
+        ("smallest area", 0, "TensorFlow rejects the smallest area 0"),
+        ("lowest aspect", 3, "above the highest aspect ratio"),
+    ],
+)
+def test_a_bad_value(detector_pipeline, name, value, message):
+    with pytest.raises(tx.TfExploreError, match=message):
+        with_one(detector_pipeline, name, value)
+
+
+@pytest.fixture(scope="module")
+def ssd_audit(ssd_pipeline):
+    return ssd_pipeline.audit(tx.examples.boxes, runs=150)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "lost"),
+    [
+        ("coverage", partial(max, 0.5), 0.338),
+        ("smallest area", partial(max, 0.5), 0.236),
+        ("overlap", partial(min, 0.3), 0.218),
+    ],
+)
+def test_gentler_crops_lose_fewer_boxes(ssd_pipeline, ssd_audit, name, change, lost):
+    edited = ssd_pipeline.with_settings(ids(ssd_pipeline, name).map(change).to_dict())
+    row = ssd_audit.compare(edited.audit(tx.examples.boxes, runs=150)).set_index("measure").loc["boxes_lost"]
+    assert (row["before"], row["after"]) == approx((0.355, lost), abs=0.001)
+    assert row["low"] < row["delta"] < row["high"]
+    assert edited.settings["id"].equals(ssd_pipeline.settings["id"])
+
+
+def test_the_interval_covers_what_other_seeds_give(detector_pipeline):
+    edited = detector_pipeline.with_settings(dict.fromkeys(ids(detector_pipeline, "smallest area").index, 0.6))
+    rows = [
+        detector_pipeline.audit(tx.examples.boxes, 25, seed).compare(edited.audit(tx.examples.boxes, 25, seed)).iloc[0]
+        for seed in range(12)
+    ]
+    mean = np.mean([row["delta"] for row in rows])
+    assert sum(row["low"] <= mean <= row["high"] for row in rows) >= 10
+    assert np.mean([row["high"] - row["low"] for row in rows]) < 8 * np.std([row["delta"] for row in rows])
+
+
+def test_audits_with_no_run_in_common(detector_pipeline):
+    first, second = (detector_pipeline.audit(tx.examples.boxes, 2, seed) for seed in (0, 1))
+    with pytest.raises(tx.TfExploreError, match="no run in common"):
+        first.compare(second)

@@ -1,0 +1,30 @@
+from playwright.sync_api import expect
+
+from tests.browser.lab import LOAD
+
+
+def test_a_setting_is_edited_in_the_stepper(lab):
+    lab.open(LOAD + "%tfexplore augment tx.examples.detector_input")
+    output = lab.run(0)
+    output.get_by_role("tab", name="Settings").click()
+    field = output.get_by_label("probability").first
+    for value, result in (("7", "Give 0 to 1"), ("0.2", "Change the number that the draw is compared with")):
+        field.fill(value)
+        field.press("Enter")
+        expect(output).to_contain_text(result)
+    expect(output.get_by_role("row", name="Flip left-right")).to_contain_text("50%20%")
+    expect(output.get_by_role("row", name="Boxes lost")).to_be_visible()
+    expect(output.locator(".tfx-settings img")).to_have_count(2)
+    expect(field).to_be_focused()
+
+
+def test_skew_and_verify(lab):
+    lab.open(
+        LOAD + "def serve(image): return image[::2, ::2, ::-1]\n%tfexplore skew tx.examples.imagenet_input serve",
+        "%tfexplore verify tx.examples.classifier_float tx.examples.classifier_int8",
+    )
+    expect(lab.run(0).locator("tr.tfx-warning", has_text="BGR")).to_be_visible()
+    output = lab.run(1)
+    output.get_by_label("Table").select_option("layers")
+    output.get_by_role("cell", name="classifier/stem/mul").first.click()
+    expect(output.get_by_role("heading", name="classifier/stem/mul")).to_be_visible()

@@ -1,0 +1,135 @@
+"""The ladder of variants. Saved ones are run by TensorFlow or LiteRT on their own."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfexplore as tx
+from tests.truth import building, interpreted, session_for, v1
+from tfexplore.tuning import converted
+
+RANDOM = np.random.default_rng(0)
+IMAGE = RANDOM.uniform(0, 255, (1, 16, 16, 3)).astype("float32")
+VARIANTS = ["original", "tidied", "folded", "float32", "float16", "dynamic range", "int8"]
+
+
+def values(*shape, low=-0.5):
+    return tf.constant(RANDOM.uniform(low, 1, shape).astype("float32"))
+
+
+def fused_norm(x, depth):
+    statistics = (values(depth), values(depth), values(depth), values(depth, low=0.5))
+    return v1.nn.fused_batch_norm(x, *statistics, is_training=False)[0]
+
+
+def unfused_norm(x, depth):
+    return tf.nn.batch_normalization(x, values(depth), values(depth, low=0.5), values(depth), values(depth), 1e-3)
+
+
+def network(image):
+    with tf.control_dependencies([tf.debugging.assert_non_negative(image)]):
+        x = tf.identity(image) / 255
+    x = tf.nn.relu(fused_norm(tf.nn.conv2d(x, tf.identity(values(3, 3, 3, 4)), 1, "SAME") + values(4), 4))
+    x = tf.nn.relu(unfused_norm(tf.nn.depthwise_conv2d(x, values(3, 3, 4, 2), [1] * 4, "SAME"), 8))
+    x = tf.nn.conv2d(x, values(1, 1, 8, 8), 1, "SAME") * values(16, 1, 1)  # along the rows, so it cannot be folded
+    x = unfused_norm(x + tf.nn.relu(x), 8)  # nor can one with no weights before it
+    tf.exp(x, "dead")
+    return unfused_norm(tf.matmul(tf.reduce_mean(x, [1, 2]), values(5, 8), transpose_b=True), 5)
+
+
+def frozen(function, shape=IMAGE.shape, old_control_flow=True):
+    with building(old_control_flow) as graph:
+        tf.identity(function(v1.placeholder(tf.float32, shape, "image")), "result")
+    return v1.graph_util.extract_sub_graph(graph.as_graph_def(), ["result"])
+
+
+def result_of(graph_def):
+    return session_for(graph_def).run("result:0", {"image:0": IMAGE})
+
+
+@pytest.fixture(scope="module")
+def original():
+    return frozen(network)
+
+
+@pytest.fixture(scope="module")
+def ladder(original):
+    return tx.speed_up(original, [IMAGE[0].astype("uint8")[::step] for step in (1, -1)] * 5)
+
+
+def test_the_table(ladder):
+    table = ladder.table
+    assert list(table) == ["variant", "latency_ms", "speedup", "low", "high", "snr_db", "size_bytes", "problem"]
+    assert table["variant"].tolist() == VARIANTS
+    assert (table["low"] <= table["speedup"]).all()
+    assert table["snr_db"][:4].min() > 90
+    assert 20 < table["snr_db"].iloc[-1] < 90
+    assert "calibrated on 5 inputs, and errors are measured on 5 others" in " ".join(ladder.notes)
+
+
+def test_tidied_and_folded_are_standard_graphs(original, ladder, tmp_path):
+    for variant in ("tidied", "folded"):
+        saved = v1.GraphDef.FromString(ladder[variant].save(tmp_path / "variant.pb").read_bytes())
+        np.testing.assert_allclose(result_of(saved), result_of(original), rtol=1e-4)
+        assert [node.name for node in saved.node if node.op in ("Assert", "Identity", "Switch")] == ["result"]
+    ops = ladder["folded"].nodes["op"].value_counts()
+    assert (ops["BiasAdd"], ops["Rsqrt"], "FusedBatchNormV3" in ops) == (3, 1, False)
+
+
+def test_a_saved_tflite_variant_runs_in_litert(original, ladder, tmp_path):
+    interpreter = interpreted(ladder["int8"].save(tmp_path / "int8.tflite").read_bytes(), [IMAGE])
+    ours, truth = interpreter.get_tensor(interpreter.get_output_details()[0]["index"]), result_of(original)
+    assert np.abs(ours - truth).max() < 0.1 * np.abs(truth).max()
+    assert "qint8" in set(ladder["int8"].nodes["dtype"])
+
+
+def test_a_graph_with_loops_is_cut():
+    def detector(image):
+        image = tf.map_fn(lambda one: one / 255, image)
+        features = tf.nn.relu(fused_norm(tf.nn.conv2d(image, values(3, 3, 3, 4), 1, "SAME"), 4), "features")
+        heads = [tf.nn.conv2d(features, values(1, 1, 4, 2), 1, "SAME", name=name) for name in ("left", "right")]
+        return tf.map_fn(tf.reduce_max, heads[0] - heads[1]) + tf.reduce_mean(image)
+
+    ladder = tx.speed_up(frozen(detector))
+    assert sorted(ladder.cut.outputs) == ["left:0", "right:0"]
+    assert ladder.table.set_index("variant")["snr_db"]["float32"] > 90
+    assert ladder["int8"].nodes["op"].tolist().count("CONV_2D") == 3
+    assert "left:0" in ladder.notes[-1]
+
+
+def test_a_keras_model_is_left_as_it_was():
+    layers = [keras.layers.Conv2D(4, 3), keras.layers.BatchNormalization(), keras.layers.GlobalMaxPooling2D()]
+    model = keras.Sequential([keras.Input((16, 16, 3)), *layers])
+    before = model(IMAGE)
+    ladder = tx.speed_up(model)
+    assert ladder.table["snr_db"][:4].min() > 90
+    assert "Mul" not in set(ladder["folded"].nodes["op"])
+    np.testing.assert_array_equal(model(IMAGE), before)
+
+
+def test_a_variant_that_fails_keeps_its_row():
+    ladder = tx.speed_up(frozen(tf.linalg.inv, [2, 2]))
+    assert ladder.table["variant"].tolist() == VARIANTS
+    assert "TFLite has no MatrixInverse" in ladder.table["problem"].iloc[-1]
+    with pytest.raises(tx.TfExploreError, match="no int8 variant"):
+        ladder["int8"]
+
+
+def test_an_interrupt_keeps_the_finished_rows(original, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(converted.Converter, "converted", interrupt)
+    ladder = tx.speed_up(original)
+    assert (ladder.table["variant"].tolist(), ladder.complete) == (VARIANTS[:3], False)
+
+
+def test_an_op_that_may_not_run_never_reaches_the_converter(tmp_path):
+    def writing(image):
+        with tf.control_dependencies([tf.io.write_file(str(tmp_path / "written"), "x")]):
+            return tf.identity(image)
+
+    with pytest.raises(tx.TfExploreError, match="WriteFile"):
+        tx.speed_up(frozen(writing))
+    assert not (tmp_path / "written").exists()

@@ -1,0 +1,49 @@
+"""Runs a plan with some steps left out, for only the resulting image."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tfexplore.augment.execute.runner import Runner
+from tfexplore.augment.execute.tracking import Tracking
+from tfexplore.augment.model import Plan, PlannedStep
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Array
+from tfexplore.program.program import Op, Program
+from tfexplore.samples.sample import Sample
+
+
+def plain_results(plan: Plan, skipped: Collection[str], images: Sequence[Array], are_fitted: bool) -> list[Array]:
+    """`skipped` has the ids of steps. Images that `are_fitted` go in with their values as they are."""
+    ops = dict(plan.program.ops)
+    for step in (step for step in plan.steps if step.id in skipped):
+        ops[step.tensor.node] = _passing_on(step, plan.program)
+    runner = Runner(replace(plan, program=Program(ops.values())))
+    results = []
+    for image in images:
+        feed = runner.feed(Sample(np.zeros(image.shape[-3:], np.uint8) if are_fitted else image).loaded(), Tracking())
+        if are_fitted:
+            entry = feed.tensors[plan.image.entry]
+            feed.tensors[plan.image.entry] = np.resize(image, _batched_like(image, entry)).astype(entry.dtype)
+        run = runner.attempt(feed, 0, {}, only=plan.image.output)
+        if (result := run.image(plan.image.output)) is None:
+            blocker = run.blocker(plan.image.output)
+            reason = f"stops at node {blocker.node!r}: {blocker.reason}" if blocker else "gives no image"
+            raise TfExploreError(f"The pipeline {reason}. End it earlier, with load_pipeline(..., output=).")
+        results.append(np.array(result))
+    return results
+
+
+def _passing_on(step: PlannedStep, program: Program) -> Op:
+    op = Op(step.tensor.node, "Identity", [step.source])
+    before, after = program.dtype(step.source), program.dtype(step.tensor)
+    if before and after and before != after:
+        op.type = "Cast"
+        op.proto.attr["SrcT"].type, op.proto.attr["DstT"].type = DTYPE_NUMBERS[before], DTYPE_NUMBERS[after]
+    op.proto.op = op.type
+    return op
+
+
+def _batched_like(image: Array, entry: Array) -> tuple[int, ...]:
+    return (*entry.shape[:-3], *image.shape[-3:])

@@ -1,0 +1,1 @@
+"""Whether a model is served the pictures that it was trained on."""

@@ -1,0 +1,140 @@
+"""What one side does to a picture, measured with test patterns alone.
+
+Waves across the picture give each result pixel's origin by their phase, whatever is done to the values. Colour waves
+then give the values and the channels, and noise shows how much a resize averages.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tfexplore.augment.skew.sides import Side
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.tensors import Array
+from tfexplore.samples.axis_order import layout_of
+
+_AMPLITUDE = 120
+_SWAP = np.array([[0, 1], [1, 0]])
+
+
+class Orientation(NamedTuple):
+    """What was done to the picture, in this order."""
+
+    transposed: bool
+    upside_down: bool
+    mirrored: bool
+
+    def undone(self, planes: Array) -> Array:
+        planes = planes[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+        return planes.swapaxes(0, 1) if self.transposed else planes
+
+    def done(self, planes: Array) -> Array:
+        planes = planes.swapaxes(0, 1) if self.transposed else planes
+        return planes[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+
+
+@dataclass
+class Response:
+    size: tuple[int, int]
+    channels_first: bool
+    orientation: Orientation
+    kept: Array  # the share of the picture's height and of its width that is in the result
+    padded: float  # the share of the result that is no picture
+    shrinking: Array  # picture pixels to a result pixel, down and across
+    has_whole_factor: bool  # at which several methods of resizing give the same
+    sources: tuple[int, ...]  # for each channel, the picture's channel that it is; -1 for grey
+    black: Array  # in each channel
+    white: Array
+    adapts: bool  # whether the values depend on the picture's own contrast
+    noise: Array  # the noise pattern's result, as true_colours gives it
+    noise_gain: float
+
+    def true_colours(self, result: Array) -> Array:
+        """Upright, as RGB or grey, in 0..255."""
+        levels = 255 * (planes_of(result) - self.black) / (self.white - self.black)
+        order = [self.sources.index(channel) if channel in self.sources else 0 for channel in range(3)]
+        return self.orientation.undone(levels[..., order])
+
+
+def planes_of(result: Array) -> Array:
+    """Height × width × up to three channels."""
+    if result.ndim == 3 and layout_of(result.shape) == "CHW":
+        result = np.moveaxis(result, 0, 2)
+    return np.atleast_3d(result)[..., :3].astype(float)
+
+
+def response_of(side: Side, size: tuple[int, int]) -> Response:
+    down, across = np.meshgrid(*((np.arange(side) + 0.5) / side for side in size), indexing="ij")
+    waves = [np.cos(2 * np.pi * (axis - phase / 4))[..., None] for axis in (down, across) for phase in range(4)]
+    noise = np.random.default_rng(0).uniform(-1, 1, (*size, 1))
+    patterns = [*waves, _colour_waves(down, across), _colour_waves(down, across) / 2, noise]
+    results = side.results(
+        [np.broadcast_to(np.rint(128 + _AMPLITUDE * each), (*size, 3)).astype(np.uint8) for each in patterns]
+    )
+    if len({result.shape for result in results}) > 1 or not all(np.isfinite(result).all() for result in results):
+        raise _unreadable(side)
+    *wavy, coloured, paler, noisy = map(planes_of, results)
+    (rows, strength), (columns, _) = _origins(wavy[:4]), _origins(wavy[4:])
+    is_picture = strength > 0.5 * np.quantile(strength, 0.95)
+    # The phase wraps round at the picture's edges, and padding blurs into them.
+    inside = is_picture & (np.minimum(rows, columns) > 0.04) & (np.maximum(rows, columns) < 0.96)
+    if inside.sum() < 16:
+        raise _unreadable(side)
+    steps, misfit = _fit(np.argwhere(inside), np.c_[rows[inside], columns[inside]])
+    if misfit > 0.03:
+        raise _unreadable(side)
+    slopes = steps[:2]  # of the origin's row and column, for a step down and a step across in the result
+    transposed = abs(slopes[0, 1]) > abs(slopes[0, 0])
+    along = np.diag(slopes @ _SWAP if transposed else slopes)
+    extent = np.array([is_picture.any(axis=1).sum(), is_picture.any(axis=0).sum()])
+    kept, shrinking = (
+        (np.abs(along) * extent)[:: -1 if transposed else 1],
+        np.abs(along)[:: -1 if transposed else 1] * size,
+    )
+    truth = _colour_waves(rows[inside], columns[inside]) * _AMPLITUDE
+    mixing, paler_mixing = _fit(128 + truth, coloured[inside])[0], _fit(128 + truth / 2, paler[inside])[0]
+    gains, black = mixing[:3].sum(axis=0), mixing[3]
+    strongest = np.abs(mixing[:3]).argmax(axis=0)
+    response = Response(
+        size=(noisy.shape[0], noisy.shape[1]),
+        channels_first=results[0].ndim == 3 and layout_of(results[0].shape) == "CHW",
+        orientation=Orientation(bool(transposed), bool(along[0] < 0), bool(along[1] < 0)),
+        kept=kept.clip(max=1),
+        padded=1 - float(is_picture.mean()),
+        shrinking=shrinking,
+        has_whole_factor=any(given % length == 0 for given in size for length in noisy.shape[:2]),
+        sources=tuple(np.where(np.abs(mixing[:3]).max(axis=0) > 0.85 * np.abs(gains), strongest, -1).tolist()),
+        black=black,
+        white=black + 255 * gains,
+        adapts=bool(abs(paler_mixing[:3].sum() / gains.sum()) > 1.5),
+        noise=noisy,
+        noise_gain=float(noisy[inside][:, 0].std() / abs(gains[0]) / (_AMPLITUDE * noise.std())),
+    )
+    response.noise = response.true_colours(results[-1])
+    return response
+
+
+def _colour_waves(down: Array, across: Array) -> Array:
+    return np.asarray(np.sin(2 * np.pi * np.stack([down, across, down + across + 0.25], axis=-1)))
+
+
+def _origins(waves: list[Array]) -> tuple[Array, Array]:
+    """From four waves a quarter apart: where each pixel came from, in 0..1, and how strongly it follows them."""
+    first, second, third, fourth = (wave.mean(axis=2) for wave in waves)
+    phasor = (first - third) + 1j * (second - fourth)
+    return np.angle(phasor) / (2 * np.pi) % 1, np.abs(phasor)
+
+
+def _fit(given: Array, measured: Array) -> tuple[Array, float]:
+    """A row of factors for each given column, then a row of offsets; and the mean error."""
+    terms = np.c_[given, np.ones(len(given))]
+    solution = np.linalg.lstsq(terms, measured, rcond=None)[0]
+    return solution, float(np.abs(terms @ solution - measured).mean())
+
+
+def _unreadable(side: Side) -> TfExploreError:
+    return TfExploreError(
+        f"Test patterns do not come through {side.name} as one steady picture, so it cannot be compared. If it has "
+        "Python code that is random, or that depends on the content, give it without that step."
+    )

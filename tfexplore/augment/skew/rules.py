@@ -1,0 +1,158 @@
+"""Each rule gives the size of one difference between training and serving, in grey levels; None if there is none.
+
+A size is the mean change that this difference alone makes to the samples, so that two faults do not hide each other.
+"""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.skew.description import Smoothing, pads, smoothing
+from tfexplore.augment.skew.response import Response
+from tfexplore.graph.tensors import Array
+
+_LEAST_LEVELS = 2  # above rounding, and above dividing by 128 for 127.5
+_LEAST_REFRAMING = 0.03
+_SIMULATIONS = {Smoothing.NEAREST: Image.Resampling.NEAREST, Smoothing.BICUBIC: Image.Resampling.BICUBIC}
+
+
+class Pair(NamedTuple):
+    training: Response
+    serving: Response
+    frames_at_random: bool
+    pictures: list[Array]
+    trained: list[Array]  # their results, in true colours
+    served: list[Array]
+
+    @property
+    def frames_alike(self) -> bool:
+        first, second = self.training, self.serving
+        return bool(np.abs([*(first.kept - second.kept), first.padded - second.padded]).max() < _LEAST_REFRAMING)
+
+    @property
+    def lines_up(self) -> bool:
+        """Whether the results can be held against each other pixel by pixel."""
+        return self.training.noise.shape == self.serving.noise.shape and self.frames_alike
+
+    def mean_change(self, change: Callable[[Array], Array]) -> float:
+        return fmean(distance(picture, change(picture)) for picture in self.trained)
+
+    def mean_distance(self) -> float:
+        return fmean(map(distance, self.trained, self.served))
+
+
+def distance(first: Array, second: Array) -> float:
+    return float(np.abs(first - resized_like(second, first)).mean())
+
+
+def resized_like(planes: Array, other: Array) -> Array:
+    if planes.shape[:2] == other.shape[:2]:
+        return planes
+    size = other.shape[1], other.shape[0]
+    images = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(planes, 2, 0))
+    return np.dstack([np.asarray(image.resize(size)) for image in images])
+
+
+def value_range(pair: Pair) -> float | None:
+    training, serving = pair.training, pair.serving
+    if training.adapts and serving.adapts and not pair.frames_alike:
+        return None  # each is fitted to what it sees
+
+    def as_served(order: Sequence[int]) -> Callable[[Array], Array]:
+        black, white = (np.resize(ends, 3)[order] for ends in (serving.black, serving.white))
+        own_black, own_white = (np.resize(ends, 3) for ends in (training.black, training.white))
+        return lambda levels: 255 * (black + (white - black) * levels / 255 - own_black) / (own_white - own_black)
+
+    # Where the channels are swapped, their means may or may not have been swapped with them.
+    by_colour = [serving.sources.index(s) if s in serving.sources else 0 for s in np.resize(training.sources, 3)]
+    ramp = np.linspace(0, 255, 52)[:, None]
+    change = min(map(as_served, ([0, 1, 2], by_colour)), key=lambda change: np.abs(change(ramp) - ramp).mean())
+    differs = np.abs(change(ramp) - ramp).mean(axis=0).max() > _LEAST_LEVELS or training.adapts != serving.adapts
+    return pair.mean_change(change) if differs else None
+
+
+def channel_order(pair: Pair) -> float | None:
+    training, serving = pair.training, pair.serving
+    if training.channels_first != serving.channels_first:
+        return pair.mean_change(lambda planes: np.moveaxis(planes, 2, 0).reshape(planes.shape))
+    if training.sources == serving.sources:
+        return None
+    if -1 in (*training.sources, *serving.sources) or len(training.sources) != len(serving.sources):
+        return fmean(distance(picture, picture.mean(axis=2, keepdims=True)) for picture in pair.pictures)
+    return fmean(distance(each[..., list(training.sources)], each[..., list(serving.sources)]) for each in pair.trained)
+
+
+def resize_method(pair: Pair) -> float | None:
+    methods = smoothing(pair.training), smoothing(pair.serving)
+    if pair.lines_up and not pair.frames_at_random and pair.training.orientation == pair.serving.orientation:
+        first, second = (side.noise.mean(axis=2) for side in (pair.training, pair.serving))
+        if pair.training.adapts or pair.serving.adapts:
+            first, second = ((noise - noise.mean()) * 64 / noise.std() for noise in (first, second))
+        is_unpadded = ~np.isclose(first, first[0, 0]) if pads(pair.training) else slice(None)
+        return pair.mean_distance() if np.abs(first - second)[is_unpadded].mean() > _LEAST_LEVELS else None
+    are_known = Smoothing.NONE not in methods and (Smoothing.SMOOTH not in methods or Smoothing.NEAREST in methods)
+    if methods[0] is methods[1] or not are_known:
+        return None
+    return fmean(distance(*(_simulated(each, pair.training.size, how) for how in methods)) for each in pair.pictures)
+
+
+def _simulated(picture: Array, size: tuple[int, int], method: Smoothing) -> Array:
+    image, target = Image.fromarray(picture), (size[1], size[0])
+    if method is Smoothing.ANTIALIASED:
+        return np.asarray(image.resize(target, Image.Resampling.BILINEAR), float)
+    resample = _SIMULATIONS.get(method, Image.Resampling.BILINEAR)  # a transform never antialiases
+    return np.asarray(image.transform(target, Image.Transform.EXTENT, (0, 0, *image.size), resample), float)
+
+
+def aspect(pair: Pair) -> float | None:
+    """A model that was trained on random crops has seen the picture both cropped and stretched, but never padded."""
+    differs = pads(pair.training) != pads(pair.serving) if pair.frames_at_random else not pair.frames_alike
+    return pair.mean_distance() if differs else None
+
+
+def size(pair: Pair) -> float | None:
+    sizes = [side.size[:: -1 if side.orientation.transposed else 1] for side in (pair.training, pair.serving)]
+    takes_any_size = (
+        pair.frames_at_random and smoothing(pair.training) is Smoothing.NONE and pair.training.kept.min() > 0.97
+    )
+    return pair.mean_distance() if sizes[0] != sizes[1] and not takes_any_size else None
+
+
+def orientation(pair: Pair) -> float | None:
+    training, serving = pair.training.orientation, pair.serving.orientation
+    return (
+        None
+        if training == serving
+        else fmean(distance(training.done(each), serving.done(each)) for each in pair.trained)
+    )
+
+
+# Each with what it compares, and its remedy.
+RULES: dict[str, tuple[Callable[[Pair], float | None], str, str]] = {
+    "value-range": (
+        value_range,
+        "The values differ",
+        "Scale pixels in serving as in training, or move the scaling into the model.",
+    ),
+    "channel-order": (
+        channel_order,
+        "The channels differ",
+        "Give them in training's order. OpenCV reads BGR, which cv2.cvtColor(image, cv2.COLOR_BGR2RGB) turns into RGB.",
+    ),
+    "resize-method": (
+        resize_method,
+        "The resize differs",
+        "Use one method on both sides. Pillow always antialiases, tf.image.resize only with antialias=True, "
+        "and OpenCV only with INTER_AREA.",
+    ),
+    "aspect": (aspect, "The picture is fitted differently", "Stretch, crop or pad in serving as in training."),
+    "size": (size, "The size differs", "Resize to training's size. Pillow and OpenCV take the width first."),
+    "orientation": (
+        orientation,
+        "The orientation differs",
+        "Take the flip, turn or transpose out of one side, or put it into both.",
+    ),
+}

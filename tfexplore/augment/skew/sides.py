@@ -1,0 +1,126 @@
+"""Training or serving, as a function from pictures to what the model's first layer gets."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.loading import load_preprocessing
+from tfexplore.augment.model import PlannedStep
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.step_kinds import Change, StepKind
+from tfexplore.errors import TfExploreError
+from tfexplore.graph.readers import is_live
+from tfexplore.graph.tensors import Array
+from tfexplore.wording import listed, shape_text
+
+_REFRAMING = (Change.CROP, Change.PAD)
+_TRIAL = np.full((300, 400, 3), 128, np.uint8)
+
+
+@dataclass
+class Side:
+    name: str
+    results: Callable[[list[Array]], list[Array]]
+    size: tuple[int, int] | None = None  # the only one that it takes
+    frames_at_random: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def side_of(name: str, source: Any) -> Side:
+    if _is_function(source):
+        return Side(name, _Function(name, source))
+    if isinstance(source, tuple | list) and len(source) == 2 and _is_function(source[0]):
+        first, model = _Function(name, source[0]), load_preprocessing(source[1])
+        skipped = _skippable(model)
+        return Side(name, lambda images: model.run_plainly(first(images), skipped, are_fitted=True))
+    return _of_pipeline(name, load_preprocessing(source))
+
+
+def _is_function(source: object) -> bool:
+    return callable(source) and not is_live(source)
+
+
+def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
+    plan, skipped = pipeline.plan, _skippable(pipeline)
+    reframing = [step.id for step in plan.steps if step.id in skipped and step.kind.change in _REFRAMING]
+    if reframing and not _keeps_its_size(pipeline, skipped):
+        skipped = [step for step in skipped if step not in reframing]
+    frames_at_random = any(step.kind.change is Change.CROP for step in _random_steps(pipeline))
+    side = Side(name, partial(pipeline.run_plainly, skipped=skipped), frames_at_random=frames_at_random)
+    sizes = dict(zip(plan.image.layout, plan.image.shape or (), strict=False))
+    if (height := sizes.get("H")) and (width := sizes.get("W")):
+        side.size = height, width
+    if titles := [step.title for step in plan.steps if step.id in skipped]:
+        side.notes.append(f"Random steps of {name} were left out: {listed(list(dict.fromkeys(titles)), 6)}.")
+    if plan.image.dtype.startswith("float"):
+        side.notes.append(f"For {name}, pixels are given as floats of 0..{plan.white:g}.")
+    return side
+
+
+def _skippable(pipeline: Pipeline) -> list[str]:
+    """A resize must stay, whichever method chance picks, and Python code may be all the preprocessing that there is."""
+    encoded = [port.entry for port in pipeline.plan.ports if port.dtype == "string"]  # is cropped as it is decoded
+    staying = (StepKind.RESIZE, StepKind.PYTHON, StepKind.CROP_AND_RESIZE)
+    return [step.id for step in _random_steps(pipeline) if step.kind not in staying and step.source not in encoded]
+
+
+def _random_steps(pipeline: Pipeline) -> list[PlannedStep]:
+    return [step for step in pipeline.plan.steps if step.is_random]
+
+
+def _keeps_its_size(pipeline: Pipeline, skipped: list[str]) -> bool:
+    """Without its random crops. It does if a resize follows them, or if the size was never fixed."""
+    try:
+        [without] = pipeline.run_plainly([_TRIAL], skipped)
+    except TfExploreError:
+        return False
+    usual = {pipeline.run(_TRIAL, seed=seed).image.shape for seed in range(4)}
+    return usual == {without.shape} or len(usual) > 1
+
+
+class _Function:
+    """The user's own code. It gets an RGB array or, if it cannot use that, a PIL image or a file's path."""
+
+    def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
+        self._name, self._function = name, function
+        self._forms = [self._on_array, self._on_pillow, self._on_file]
+
+    def __call__(self, images: list[Array]) -> list[Array]:
+        failures = []
+        for form in self._forms:
+            try:
+                results = [_as_result(form(image)) for image in images]
+            except Exception as error:  # the user's code may raise anything
+                failures.append(f"{type(error).__name__}: {error}")
+            else:
+                self._forms = [form]
+                return results
+        raise TfExploreError(
+            f"The function for {self._name} failed with {failures[0][:300]}. It must take one image, as an RGB array, "
+            "a PIL image or a path, and give what the model gets."
+        )
+
+    def _on_array(self, image: Array) -> Any:
+        return self._function(image.copy())
+
+    def _on_pillow(self, image: Array) -> Any:
+        return self._function(Image.fromarray(image))
+
+    def _on_file(self, image: Array) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            Image.fromarray(image).save(path := Path(folder, "picture.png"), compress_level=1)
+            return np.asarray(self._function(str(path)))
+
+
+def _as_result(value: Any) -> Array:
+    result = np.asarray(value)
+    result = result[0] if result.ndim == 4 and len(result) == 1 else result
+    if result.ndim not in (2, 3) or result.dtype.kind not in "fiu":
+        raise TypeError(f"its result, {result.dtype} of {shape_text(result.shape)}, is no image")
+    return result

@@ -1,0 +1,1 @@
+"""Makes a model faster, and proves that it is still the same."""

@@ -1,0 +1,74 @@
+"""The viewer of training against serving: one picture through both, and their difference."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from tfexplore.augment.skew.response import Response, planes_of
+from tfexplore.augment.skew.rules import resized_like
+from tfexplore.augment.skew.skew import Skew
+from tfexplore.graph.tensors import Array
+from tfexplore.viewers.augment.pictures import describe_image
+from tfexplore.viewers.augment.state import PictureView, SampleMenu
+from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.charted import finding_views
+from tfexplore.viewers.previews import encoded, render
+from tfexplore.wording import number
+
+_MOST_PIXELS = 420
+
+
+class SkewViewer(Viewer):
+    script, heading = "skew", "Training against serving"
+    pieces = ("findings", "samples", "pictures", "properties", "notes")
+
+    def __init__(self, skew: Skew) -> None:
+        super().__init__()
+        self.skew = skew
+        findings = skew.findings()
+        properties = [
+            (rule, training, serving, pd.notna(levels)) for rule, training, serving, levels in skew.table.to_numpy()
+        ]
+        self.publish(findings=finding_views(findings, "grey_levels", lambda levels: f"{number(levels)} levels"))
+        self.publish(properties=properties, notes=skew.notes)
+        self.choose_sample(0)
+
+    def description(self) -> str:
+        return f"Skew viewer: {self.skew!r}"
+
+    def preview(self) -> str:
+        frames = [(picture["src"], picture["about"], title) for title, picture in self.panel.pictures]
+        return render(
+            "pictures", title=repr(self.skew)[1:-1], frames=frames, notes=self.skew.notes, findings=self.panel.findings
+        )
+
+    @action
+    def choose_sample(self, index: int) -> None:
+        """Both are shown in training's terms, so serving's picture looks as wrong as it does to the model."""
+        _, trained, served = self.skew.seen[index]
+        response = self.skew.responses[0]
+        first, second = (_as_the_model_sees(result, response) for result in (trained, served))
+        difference = np.abs(first - resized_like(second, first))
+        gain = next(gain for gain in (16, 8, 4, 2, 1) if gain * np.quantile(difference, 0.99) <= 255 or gain == 1)
+        about = f"{number(difference.mean())} grey levels on average" + (
+            f", shown {gain} times as strong" if gain > 1 else ""
+        )
+        pictures = [
+            ("Training", _view(first, describe_image(trained))),
+            ("Serving, as the model sees it", _view(second, describe_image(served))),
+            ("Difference", _view(gain * difference, about)),
+        ]
+        self.publish(samples=SampleMenu(names=[each.name for each in self.skew.seen], chosen=index), pictures=pictures)
+
+
+def _as_the_model_sees(result: Array, training: Response) -> Array:
+    planes = planes_of(result)
+    count = len(training.sources)
+    planes = planes if planes.shape[2] == count else np.repeat(planes.mean(axis=2, keepdims=True), count, axis=2)
+    return training.true_colours(planes)
+
+
+def _view(levels: Array, about: str) -> PictureView:
+    picture = Image.fromarray(np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8))
+    picture.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
+    return PictureView(src=encoded(picture), size=picture.size, boxes=[], about=about)

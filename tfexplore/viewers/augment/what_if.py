@@ -1,0 +1,69 @@
+"""The stepper's Settings tab: a pipeline before and after the user's edits."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.audit.changes import RATES
+from tfexplore.augment.model import Decision
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.trace import Request
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
+from tfexplore.viewers.augment import pictures
+from tfexplore.viewers.augment.changes import in_words
+from tfexplore.viewers.augment.gallery import attempt
+from tfexplore.viewers.augment.state import SettingsView, SettingView
+from tfexplore.wording import percent
+
+_AUDITED_RUNS, _AUDITED_SAMPLES = 300, 50
+
+
+class WhatIf:
+    def __init__(self, original: Pipeline, samples: Samples) -> None:
+        self.original = self.edited = original
+        self._samples = samples[:_AUDITED_SAMPLES]
+        self._values: dict[str, float] = {}
+        self._rates: list[tuple[str, str, str, str]] = []
+
+    def change(self, values: Mapping[str, float] | None) -> None:
+        """With None, back to the original. A value that is refused changes nothing."""
+        merged = {} if values is None else self._values | dict(values)
+        edited = self.original.with_settings(merged) if merged else self.original
+        rates = []
+        if merged and edited.plan.boxes:
+            rows = in_words(self._first_audit.compare(self._audit(edited))).to_dict("records")
+            rates = [(r["title"], r["was"], r["now"], r["interval"]) for r in rows if r["measure"] in RATES[:2]]
+        self.edited, self._values, self._rates = edited, merged, rates
+
+    def view(self, sample: Sample, request: Request) -> SettingsView:
+        first = self.original.settings.set_index("id")["value"]
+        rows = [
+            SettingView(id=id_, step=step, name=name, value=value, was=first[id_])
+            for id_, step, name, value in self.edited.settings.to_numpy()
+        ]
+        sides = [self.original, self.edited] if self._values else [self.original]
+        ends = [attempt(each, sample, request)[0].steps[-1] for each in sides]
+        return SettingsView(
+            rows=rows,
+            pictures=[pictures.view_of(step, 360) for step in ends],
+            effects=[*self._changed_chances(), *self._rates],
+            inCode=[f"{step}: {text}" for step, text in self.edited.changes[["step", "in_code"]].to_numpy()],
+        )
+
+    @cached_property
+    def _first_audit(self) -> Audit:
+        return self._audit(self.original)
+
+    def _audit(self, pipeline: Pipeline) -> Audit:
+        return pipeline.audit(self._samples, runs=max(1, _AUDITED_RUNS // len(self._samples)))
+
+    def _changed_chances(self) -> Iterator[tuple[str, str, str, str]]:
+        def written(decision: Decision) -> str:
+            options = decision.options[:1] if decision.is_yes_or_no else decision.options
+            return ", ".join("?" if each.probability is None else percent(each.probability) for each in options)
+
+        before = {decision.id: written(decision) for decision in self.original.plan.decisions}
+        for decision in self.edited.plan.decisions:
+            if before.get(decision.id, "?") != written(decision):
+                yield decision.name, before.get(decision.id, "?"), written(decision), ""

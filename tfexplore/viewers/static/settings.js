@@ -1,0 +1,26 @@
+// The stepper's Settings tab: the numbers to edit, beside the result before and after.
+import { button, h, notes } from "./dom.js";
+import { photo } from "./photo.js";
+
+function settingRows(rows, edit) {
+  const write = (number) => `${+number.toPrecision(6)}`;
+  return rows.map(({ id, step, name, value, was }, index) => [
+    step !== rows[index - 1]?.step && h("h4", {}, step),
+    h("label", { class: value !== was && "edited" }, h("span", {}, name, value !== was && h("small", {}, ` was ${write(was)}`)),
+      h("input", { type: "number", step: "any", value: write(value), "data-key": id, onchange: ({ target }) => edit({ [id]: target.valueAsNumber }) })),
+  ]);
+}
+
+export function settingsView({ rows, pictures, effects, inCode }, edit) {
+  if (!rows.length) return notes(["This pipeline has no constant that can be changed here."]);
+  const figure = (picture, index) => h("figure", {},
+    h("header", {}, ["As it was", "With the changes"][index]), photo(picture, { labelled: true }), h("figcaption", {}, picture.about));
+  const cells = (tag, texts) => h("tr", {}, texts.map((text) => h(tag, {}, text)));
+  return [
+    h("div", { class: "tfx-setting-list", "data-key": "settings" }, settingRows(rows, edit)),
+    h("div", {},
+      h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !inCode.length && h("figure", { class: "tfx-blank" }, "Change a number and press Enter.")),
+      effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["", "Before", "After", "95% interval of the change"]), effects.map((effect) => cells("td", effect)))),
+      inCode.length > 0 && h("div", { class: "tfx-table" }, h("h4", {}, "In the training code"), notes(inCode), button("Undo all", () => edit(null)))),
+  ];
+}

@@ -1,0 +1,20 @@
+// Training against serving: the findings, one picture through both with their difference, and what each side does.
+import { dropdown, fill, h, notes } from "./dom.js";
+import { findingList } from "./charted.js";
+import { connect } from "./kernel.js";
+import { photo } from "./photo.js";
+
+function render({ model, el }) {
+  const kernel = connect(model, el);
+  const [bar, pictures] = ["tfx-bar", "tfx-pictures tfx-thirds"].map((name) => h("div", { class: name }));
+  const row = ([rule, training, serving, differs]) => h("tr", { class: differs && "tfx-warning" }, [rule, training, serving].map((text) => h("td", {}, text)));
+  const table = h("table", {}, h("thead", {}, h("tr", {}, ["", "Training", "Serving"].map((text) => h("th", {}, text)))), h("tbody", {}, kernel.get("properties").map(row)));
+  fill(el, findingList(kernel, "", null, "No skew: serving gives the model what training did."), bar, kernel.banner, pictures,
+    h("div", { class: "tfx-table" }, table, notes(kernel.get("notes"))));
+  kernel.watch(["samples"], ({ names, chosen }) => fill(bar,
+    dropdown("Image", names.map((name, number) => [number, name]), chosen, (number) => kernel.send("choose_sample", Number(number)))));
+  kernel.watch(["pictures"], (shown) => fill(pictures,
+    shown.map(([title, picture]) => h("figure", {}, h("header", {}, title), photo(picture), h("figcaption", {}, picture.about)))));
+}
+
+export default { render };

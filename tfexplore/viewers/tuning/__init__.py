@@ -1,0 +1,1 @@
+"""The viewers of a Verification and of a Ladder."""

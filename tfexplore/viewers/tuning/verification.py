@@ -1,0 +1,99 @@
+"""The viewer of two models held against each other, with the error painted on the second's graph."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
+from tfexplore.drawing.hierarchy import Box
+from tfexplore.tuning.verification import Verification
+from tfexplore.viewers.base import action
+from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
+from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.wording import milliseconds, number
+
+_FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Agreement (dB)", "{:.1f}".format)]
+_COLUMNS = {
+    "outputs": [
+        Column("name", "Output"),
+        Column("counterpart", "In the second model"),
+        *_FIGURES,
+        Column("agrees", "Agrees", lambda agrees: "yes" if agrees else "no"),
+    ],
+    "layers": [Column("name", "Layer"), Column("op", "Op"), Column("counterpart", "In the first model"), *_FIGURES],
+}
+_CHART = "Agreement, layer by layer"
+_BANDS = {10: "#bc3754", 20: "#f37819", 40: "#f6d746", 80: "#56B4E9", math.inf: "#009E73"}  # by the dB that they reach
+
+
+class VerificationViewer(TableViewer):
+    heading = "Verification"
+
+    def __init__(self, result: Verification) -> None:
+        super().__init__()
+        self.result = result
+        self.graph_viewer = GraphViewer(result.graph, {"error": lambda _: _Agreement(result.layers)})
+        self.graph_viewer.selection = result.parts_at
+        if len(result.layers):
+            self.children = (self.panel, self._chart, self.graph_viewer)
+        self.publish(headline=_headline(result))
+        self.show_chart(result.chart)
+        self.show_rows("outputs")
+
+    def description(self) -> str:
+        return f"Verification viewer: {self.result!r}"
+
+    def preview(self) -> str:
+        return super().preview() + (self.graph_viewer.preview() if len(self.result.layers) else "")
+
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        return {_CHART: self.result.chart}
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        return getattr(self.result, self._shown), _COLUMNS[self._shown]
+
+    @action
+    def show_rows(self, shown: str) -> None:
+        self._shown = shown
+        menu = ("Table", "show_rows", [(name, name.capitalize()) for name in _COLUMNS], shown)
+        self.publish(view=TableMenus(charts={"layers": _CHART}, chart="layers", menus=[menu], hasNodes=True))
+        self.turn_to(0)
+
+    @action
+    def choose_node(self, name: str) -> None:
+        self.graph_viewer.selection = name
+
+    @action
+    def choose_row(self, row: int) -> None:
+        if self._shown == "layers":
+            self.choose_node(self.result.layers["name"][row])
+
+
+def _headline(result: Verification) -> Headline:
+    worst = result.outputs["snr_db"].min(skipna=False)
+    cards = [
+        ("Outputs", "Agree" if result.agrees else "Differ", "NaN" if math.isnan(worst) else f"{worst:.0f} dB at worst"),
+        ("Speed-up", f"{result.speedup:.2f}×", f"{result.speedup_low:.2f} to {result.speedup_high:.2f}"),
+        ("Latency", milliseconds(result.after_ms), f"from {milliseconds(result.before_ms)}"),
+    ]
+    about = "Before: {} → After: {}".format(*result.names)
+    return Headline(about=about, cards=cards, explanation=result.verdict(), notes=result.notes)
+
+
+class _Agreement:
+    """A box has the colour of its worst layer."""
+
+    def __init__(self, layers: pd.DataFrame) -> None:
+        self.snr_db = dict(zip(layers["name"], layers["snr_db"].fillna(-math.inf), strict=True))
+
+    def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
+        legend = [(f"under {db} dB" if db < math.inf else "closer", colour) for db, colour in _BANDS.items()]
+        return {box: self._paint(box) for box in boxes}, legend
+
+    def _paint(self, box: Box) -> Paint:
+        if not (own := [self.snr_db[name] for name in box.members if name in self.snr_db]):
+            return Paint(NEUTRAL, strength=0.06)
+        colour = next(colour for db, colour in _BANDS.items() if min(own) < db)
+        return Paint(colour, f"{min(own):.0f} dB" if math.isfinite(min(own)) else "NaN", 0.3)
