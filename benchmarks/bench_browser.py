@@ -28,7 +28,7 @@ def results() -> Iterator[Result]:
         times, sizes = zip(*(_first_picture(lab, path) for _ in range(3)), strict=True)
         drawn_ms, graph = statistics.median(times), lab.page.locator(".tfx-graph")
         yield Result("From running the cell to the drawn SSD overview", drawn_ms, None, "ms", at_most=2000)
-        yield Result("The same, against TensorBoard from upload", drawn_ms, _tensorboard_ms(lab, path), "ms", at_most=1)
+        yield Result("TensorBoard from upload, against that", _tensorboard_ms(lab, path), drawn_ms, "ms", at_least=3)
         yield Result("Sent for that first picture", max(sizes) / 1000, None, "kB", at_most=500)
 
         scopes = ("FeatureExtractor", "BoxPredictor", "Loss", "Augmentation", "Preprocessor")

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +23,16 @@ def results() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         for form, suffix in (("text", "pbtxt"), ("binary", "pb")):
             files = [tx.Graph(proto).save(f"{folder}/{len(proto.node)}.{suffix}") for proto in (ssd, large)]
-            turns = [[_cost_of_viewing(file) for file in files] for _ in range(5)]
+            turns = [[_cost(_VIEW, file) for file in files] for _ in range(5)]
             (small_ms, small_mb), (large_ms, large_mb) = np.median(turns, axis=0)
             yield Result(f"Viewing 250,000 nodes, against the SSD graph, as {form}", large_ms, small_ms, "ms", 12)
             yield Result("The memory that takes", large_mb, small_mb, "MB", at_most=12)
+        for nodes in (24_346, 1_000_000):
+            file = tx.Graph(_scaled(ssd, nodes)).save(f"{folder}/towers.pb")
+            ours, floor = np.median([[_cost(script, file)[0] for script in (_VIEW, _PASS)] for _ in range(3)], axis=0)
+            yield Result(f"Viewing {nodes:,} binary nodes, against a parse and one pass", ours, floor, "ms", at_most=4)
         file = tx.Graph(_heavy()).save(f"{folder}/heavy.pb")
-        heavy_mb = _cost_of_viewing(file)[1]
+        heavy_mb = _cost(_VIEW, file)[1]
         yield Result(
             "Memory to view a graph of weights, against its size",
             heavy_mb,
@@ -35,26 +40,32 @@ def results() -> Iterator[Result]:
             "MB",
             at_most=2.5,
         )
+    for what, make in (("One node with 20,000 inputs", _wide), ("Selecting among 20,000 densely wired nodes", _dense)):
+        large_ms, small_ms = median_ms(*(partial(_view_and_select, make(count)) for count in (20_000, 2_000)))
+        yield Result(f"{what}, against a tenth of that", large_ms, small_ms, "ms", at_most=12)
     code = "import time; start = time.perf_counter(); import tfexplore; print(1000 * (time.perf_counter() - start))"
     yield Result(
         "`import tfexplore`", float(subprocess.check_output([sys.executable, "-c", code])), None, "ms", at_most=100
     )
 
 
-_VIEWING = """
+_VIEW = "tx.view(sys.argv[1])"
+_PASS = "[(n.name, n.op, list(n.input)) for n in GraphDef.FromString(open(sys.argv[1], 'rb').read()).node]"
+_TIMING = """
 import sys, time, tfexplore as tx
+from tfexplore.protos.messages import GraphDef
 def megabytes(field):
     return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(field)) * 1.024e-3
 tx.view(tx.examples.regression)
 before, start = megabytes("VmRSS"), time.perf_counter()
-tx.view(sys.argv[1])
+{}
 print(1000 * (time.perf_counter() - start), megabytes("VmHWM") - before)
 """
 
 
-def _cost_of_viewing(file: Path) -> list[float]:
+def _cost(statement: str, file: Path) -> list[float]:
     """Milliseconds and added megabytes, in a fresh process."""
-    return list(map(float, subprocess.check_output([sys.executable, "-c", _VIEWING, file]).split()))
+    return list(map(float, subprocess.check_output([sys.executable, "-c", _TIMING.format(statement), file]).split()))
 
 
 def _scaled(proto: GraphDef, nodes: int) -> GraphDef:
@@ -66,6 +77,22 @@ def _scaled(proto: GraphDef, nodes: int) -> GraphDef:
         node.name = tower + node.name
         node.input[:] = ["^" * name.startswith("^") + tower + name.lstrip("^") for name in node.input]
     return towers
+
+
+def _wide(count: int) -> GraphDef:
+    leaves = [{"name": f"n{index}x", "op": "Placeholder"} for index in range(count)]
+    return GraphDef(node=[*leaves, {"name": "sum", "op": "AddN", "input": [leaf["name"] for leaf in leaves]}])
+
+
+def _dense(count: int) -> GraphDef:
+    """Each node reads ten earlier ones, from anywhere."""
+    random = np.random.default_rng(0)
+    reads = ([f"n{source}x" for source in random.integers(index or 1, size=min(index, 10))] for index in range(count))
+    return GraphDef(node=[{"name": f"n{index}x", "op": "AddN", "input": names} for index, names in enumerate(reads)])
+
+
+def _view_and_select(proto: GraphDef) -> None:
+    tx.view(tx.Graph(proto)).selection = proto.node[-1].name
 
 
 def _heavy() -> GraphDef:

@@ -7,7 +7,6 @@ import nbformat
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-CLEAR_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
 
 
 def refresh(path: Path) -> None:
@@ -16,10 +15,7 @@ def refresh(path: Path) -> None:
     for cell in (cell for cell in notebook.cells if "outputs" in cell):
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # TensorFlow's own logs
     for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
-        # Without a kernel the widget cannot show, and would hide the static picture stored beside it.
-        is_widget = output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
-        if is_widget and "text/html" not in output.data:
-            output.data["image/png"] = CLEAR_PIXEL  # over a progress bar's 0%, which nbval wants kept
+        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # its model is not stored
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
 

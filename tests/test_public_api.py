@@ -19,6 +19,7 @@ SIGNATURES = {
     "Session.run": "(self, fetches, feeds=None)",
     "Session.freeze": "(self, outputs)",
     "Probe": "(graph, image, feeds=None)",
+    "infer_shapes": "(graph, shapes=None)",
     "load_pipeline": "(source, image=None, boxes=None, output=None, box_format=None)",
     "load_preprocessing": "(source)",
     "check": "(source, samples=None)",

@@ -17,6 +17,7 @@ from .magics import load_ipython_extension as load_ipython_extension
 from .reporting import report as report
 from .runtime.probe import Probe as Probe
 from .runtime.session import Session as Session
+from .runtime.shape_inference import infer_shapes as infer_shapes
 from .samples.readers import load_samples as load_samples
 from .samples.sample import Sample as Sample
 from .timing.comparison import Comparison as Comparison

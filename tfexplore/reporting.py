@@ -90,9 +90,14 @@ def _graph(graph: Graph, profiles: list[Profile]) -> Section:
 
 def _pipeline(pipeline: Pipeline, samples: Samples) -> Section:
     partners = loaded_partners(samples.partners_of(0)) if pipeline.plan.mixes_images else []
-    cards = gallery(pipeline, samples[0].loaded(), seed=0, partners=partners)
+    sample = samples[0].loaded()
+    cards = gallery(pipeline, sample, seed=0, partners=partners)
     frames = [(pictures.with_boxes_drawn(card.step, 180), _caption(card), card.chance) for card in cards]
-    part = [f"These are the first {len(cards)} paths."] if len(cards) < pipeline.path_count else []
+    part = (
+        [f"These are the {len(cards)} likeliest of {pipeline.path_count:,} paths."]
+        if len(cards) < pipeline.path_count
+        else []
+    )
     return _section(
         "Augmentation",
         render(

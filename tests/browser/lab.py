@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+LIVE_OUTPUT = ".jp-Cell-outputArea > .jp-OutputArea-child:not(:has(.tfx-still))"
 LOAD = "import tfexplore as tx\n%load_ext tfexplore\n"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -53,7 +54,7 @@ class Lab:
         return page
 
     def run(self, index):
-        """Run a cell to its end, and give its output area."""
+        """Run a cell to its end, and give its last output, other than a viewer's still picture."""
         self.page.evaluate(
             """async (index) => {
                 const panel = jupyterapp.shell.currentWidget;
@@ -62,7 +63,13 @@ class Lab:
             }""",
             index,
         )
-        return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-Cell-outputArea")
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(LIVE_OUTPUT).last
+
+    def command(self, name):
+        self.page.evaluate("name => jupyterapp.commands.execute(name)", name)
+
+    def on_kernel(self, method):
+        self.page.evaluate(f"jupyterapp.shell.currentWidget.sessionContext.{method}()")
 
     def settle(self):
         self.page.wait_for_function("!document.querySelector('[data-busy]')")

@@ -23,7 +23,7 @@ def test_open_search_inspect_trace_probe_and_export(lab):
     expect(graph.locator(".box.dim", has_text="Preprocessor")).to_have_count(1)
     expect(graph.locator(".box.dim", has_text="BoxPredictor_0")).to_have_count(0)
 
-    graph.get_by_label("Probe").select_option("cat.jpg")
+    graph.get_by_label("Probe").select_option(label="Probe: cat.jpg")
     expect(graph.get_by_alt_text("Channel maps")).to_be_visible()
     with lab.page.expect_download() as download:
         graph.get_by_role("button", name="Export SVG").click()
@@ -38,6 +38,8 @@ def test_diff_and_compare(lab):
     )
     diff = lab.run(0)
     expect(diff.locator(".box", has_text="FeatureExtractor")).to_contain_text("+46 −92 ~46")
+    diff.locator(".box", has_text="FeatureExtractor").click()
+    expect(diff.locator(".tfx-details")).to_contain_text("Changes (184)")
     diff.locator(".tfx-hits .tfx-link").first.click()
     expect(diff.locator(".tfx-details")).to_contain_text("weights differ")
     expect(lab.run(1).locator(".ytick").first).to_have_text("Op time before")

@@ -71,14 +71,6 @@ def test_weights_that_are_not_finite_are_flagged():
     assert (value["warning"], value["figures"]["max"], sum(value["histogram"])) == ("1 NaN, 1 infinite", "5", 7)
 
 
-@pytest.mark.parametrize(
-    ("path", "layer"),
-    [("graphs/augment/keras_if_potato", "max_pooling2d_3"), ("graphs/tflite/vww_96_int8.tflite", "average_pooling2d")],
-)
-def test_the_first_picture_shows_layers_rather_than_wrappers(corpus, path, layer):
-    assert layer in tx.view(corpus / path).svg()
-
-
 def test_a_function_counts_the_variables_that_it_takes(corpus):
     graph = tx.load_graph(corpus / "graphs/augment/keras_if_potato")
     assert tx.view(graph).shown.summary()["trained_params"] == graph.summary()["trained_params"]

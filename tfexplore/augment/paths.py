@@ -1,8 +1,10 @@
 """The paths through a plan's outline."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 
 from tfexplore.augment.model import Decision, Item, Picks, Plan, PlannedStep
 from tfexplore.program.program import Op, Program
@@ -25,6 +27,23 @@ def list_paths(items: Sequence[Item], most: int) -> list[Picks]:
             for inner in list_paths(option.contents, most)
         ]
         paths = list(islice((before | way for before in paths for way in ways), most))
+    return paths
+
+
+def likeliest_paths(items: Sequence[Item], most: int) -> list[tuple[float, Picks]]:
+    """With their probabilities, the highest first. Where data decides, the options count as equally likely."""
+    paths: list[tuple[float, Picks]] = [(1, {})]
+    for decision in decisions_among(items):
+        ways = [
+            (
+                chance * (1 / len(decision.options) if option.probability is None else option.probability),
+                {decision.id: index} | inner,
+            )
+            for index, option in enumerate(decision.options)
+            for chance, inner in likeliest_paths(option.contents, most)
+        ]
+        joined = ((first * then, before | way) for first, before in paths for then, way in ways)
+        paths = heapq.nlargest(most, joined, key=itemgetter(0))
     return paths
 
 

@@ -25,6 +25,17 @@ class PixelEncoding:
         """From black to white, in the stored numbers."""
         return float(np.abs(self.white - self.black).max())
 
+    @property
+    def undone(self) -> list[str]:
+        """What is done to show the image, beyond reading 0..255 or 0..1 as black to white."""
+        is_plain = any(np.allclose(np.append(self.black, self.white - top), 0, atol=top / 100) for top in (1, 255))
+        changes = {
+            "normalisation undone": not is_plain,
+            "BGR as RGB": self.reversed_channels,
+            "channels last": self.channels_first,
+        }
+        return [change for change, is_made in changes.items() if is_made]
+
     def planes(self, image: Array) -> Array:
         """Height × width × one or three channels, red first."""
         while image.ndim > 3:

@@ -92,7 +92,7 @@ def parameters(folding: Folding) -> Amounts:
 COLOURINGS: Colourings = {
     "role": lambda folding: Categories(folding.graph.roles.get, dict(zip(ROLES, DISTINCT_COLOURS, strict=True))),
     "op kind": lambda folding: Categories(
-        lambda name: op_category(folding.graph[name].op), CATEGORY_COLOURS, _PRECEDENCE
+        lambda name: op_category(folding.holdings.op_of(name)), CATEGORY_COLOURS, _PRECEDENCE
     ),
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),

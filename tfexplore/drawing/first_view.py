@@ -22,10 +22,11 @@ def main_part(graph: Graph) -> Graph:
         return max(graph.functions.values(), key=lambda function: len(function.called_at_any_depth()))
     part = graph
     for _ in graph.functions:  # bounded, since a function may call itself
-        behind = (
-            part[name] for name in part.wiring.upstream(part[name].name for name in part.outputs[:1] if name in part)
+        columns = part.columns
+        behind = part.wiring.backward.reach(
+            columns.marking(part[name].name for name in part.outputs[:1] if name in part)
         )
-        working = [node for node in behind if node.op not in _WRAPPING_OPS]
+        working = [part[name] for name in columns.named(behind & ~columns.has_op(_WRAPPING_OPS))[:2]]
         if len(working) != 1 or len(working[0].calls) != 1 or op_category(working[0].op) is Category.INPUT:
             break
         part = graph.functions[working[0].calls[0]]

@@ -16,7 +16,7 @@ def label_areas(scene: Scene, placement: Placement) -> dict[Arrow, Rectangle]:
     taken += [placement.boxes[frame]._replace(height=_TITLE_HEIGHT) for frame in scene.frames]
     areas: dict[Arrow, Rectangle] = {}
     for arrow, curve in list(zip(scene.arrows, placement.curves, strict=True))[:_MOST_ARROWS]:
-        label = scene.label(arrow)
+        label = arrow.label
         places = _beside(curve, _LETTER * len(label)) if label.strip("?×") else ()
         if area := next((place for place in places if not any(map(place.overlaps, taken))), None):
             taken.append(areas.setdefault(arrow, area))

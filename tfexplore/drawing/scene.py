@@ -1,12 +1,17 @@
 """What is in view when some boxes are open: the closed boxes, the frames around them, and the arrows between."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+import numpy as np
 
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.graph.tensors import Tensor
-from tfexplore.wording import counted, shape_text
+from tfexplore.graph.columns import CONTROL
+from tfexplore.graph.wiring import Mask, Rows
+from tfexplore.wording import shape_text
+
+_MOST_LABELLED = 16  # edges in an arrow
 
 
 @dataclass(eq=False)
@@ -15,8 +20,8 @@ class Arrow:
 
     source: Box
     target: Box
-    tensors: set[Tensor] = field(default_factory=set)
-    is_control: bool = True
+    label: str  # the shape that it carries, if it carries only one
+    is_control: bool
 
 
 class Scene:
@@ -30,30 +35,30 @@ class Scene:
             inside = folding.children(box) if box in opened else []
             (self.frames if inside else self.leaves).append(box)
             pending += reversed(inside)
-        self.box_of = {name: box for box in self.leaves for name in box.members}
+        self._owners = folding.flow.owners(self.leaves)
         self.arrows = self._arrows()
 
+    def boxes_with(self, nodes: Mask) -> list[Box]:
+        return [self.leaves[place] for place in np.unique(self._owners[nodes]) if place >= 0]
+
     def _arrows(self) -> list[Arrow]:
-        arrows: dict[tuple[Box, Box], Arrow] = {}
-        box_of, feeders, nodes = self.box_of, self.folding.feeders, self.graph.by_name
-        for name, target in box_of.items():
-            for feeder in feeders[name]:
-                source = box_of.get(feeder)
-                if source is None or source is target:
-                    continue
-                arrow = arrows.get((source, target)) or arrows.setdefault((source, target), Arrow(source, target))
-                arrow.tensors.update(tensor for tensor in nodes[name].sources if tensor.node == feeder)
-                arrow.is_control &= feeder in nodes[name].controls and not arrow.tensors
-        return list(arrows.values())
+        flow = self.folding.flow
+        sources, targets = self._owners[flow.sources], self._owners[flow.targets]
+        crossing = np.flatnonzero(sources != targets)
+        pairs = (targets * len(self.leaves) + sources)[crossing]
+        order = np.argsort(pairs, kind="stable")
+        bundles = np.split(crossing[order], np.flatnonzero(np.diff(pairs[order])) + 1) if len(crossing) else []
+        arrows = []
+        for edges in bundles:
+            data = edges[flow.ports[edges] != CONTROL]
+            source, target = self.leaves[sources[edges[0]]], self.leaves[targets[edges[0]]]
+            arrows.append(Arrow(source, target, self._label(data), not len(data)))
+        return arrows
 
-    def label(self, arrow: Arrow) -> str:
-        """The shape that an arrow carries, if it carries only one."""
-        shapes = {self.graph[name].shape_at(port) for name, port in arrow.tensors}
-        if len(shapes) == 1 and (shape := shapes.pop()):
-            return shape_text(shape)
-        return ""
-
-    def caption(self, box: Box) -> str:
-        if box.is_node:
-            return self.graph[box.name].op
-        return counted(len(box.members), "op")
+    def _label(self, edges: Rows) -> str:
+        if len(edges) > _MOST_LABELLED:
+            return ""
+        flow = self.folding.flow
+        tensors = zip(self.graph.columns.named(flow.sources[edges]), flow.ports[edges].tolist(), strict=True)
+        shapes = {self.graph[name].shape_at(port) for name, port in tensors}
+        return shape_text(shape) if len(shapes) == 1 and (shape := shapes.pop()) else ""

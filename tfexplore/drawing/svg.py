@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from tfexplore.drawing.colouring import Paint
+from tfexplore.drawing.colouring import Legend, Paint
 from tfexplore.drawing.hierarchy import Box, Grouping
 from tfexplore.drawing.labels import label_areas
 from tfexplore.drawing.placement import Placement, Point, Rectangle, place
@@ -16,21 +16,20 @@ _MARGIN = 12
 _LONGEST_LABEL = 34
 _LETTER = 7.3  # pixels, a little over the average at 13 px
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
-# The variables are JupyterLab's; elsewhere the fallbacks apply.
+# Plain colours, which every SVG renderer reads. In JupyterLab, graph.css lays the theme's over them.
 _STYLE = """
-.tfx-drawing { --ink: var(--jp-ui-font-color0, #111); --soft: var(--jp-ui-font-color2, #666);
-  --paper: var(--jp-layout-color0, #fff); font: 13px system-ui, sans-serif; }
-.tfx-drawing text { fill: var(--ink); text-anchor: middle; }
+.tfx-drawing { font-family: system-ui, sans-serif; font-size: 13px; }
+.tfx-drawing text { fill: #111; text-anchor: middle; }
 .tfx-drawing .title { font-weight: 600; }
 .tfx-drawing .node .title { font-weight: 400; }
 .tfx-drawing .caption { font-size: 11px; opacity: 0.75; }
-.tfx-drawing .paper { fill: var(--paper); }
+.tfx-drawing .paper { fill: #fff; }
 .tfx-drawing .frame rect { fill: #888; fill-opacity: 0.06; stroke: #888; stroke-opacity: 0.5; }
 .tfx-drawing .frame text { text-anchor: start; font-size: 12px; font-weight: 600; }
 .tfx-drawing .link path { fill: none; stroke: #8a8a8a; stroke-width: 1.1; marker-end: url(#tfx-arrow); }
 .tfx-drawing .link.control path { stroke-dasharray: 3 4; opacity: 0.7; }
-.tfx-drawing .link text { font-size: 10px; fill: var(--soft); stroke: var(--paper); stroke-width: 3px;
-  paint-order: stroke; }
+.tfx-drawing .link text { font-size: 10px; fill: #666; }
+.tfx-drawing .legend text { text-anchor: start; font-size: 11px; }
 """
 
 
@@ -40,12 +39,22 @@ class Drawing:
         self.placement: Placement = place(scene, {box: self._size(box) for box in scene.leaves})
         self.label_areas = label_areas(scene, self.placement)
 
-    def svg(self) -> str:
+    def svg(self, legend: Legend | None = None) -> str:
+        """With a legend, it stands alone: on white paper, with the legend below."""
         right = max([self.placement.size[0], *(area.x + area.width for area in self.label_areas.values())])
-        width, height = (round(size + 2 * _MARGIN) for size in (right, self.placement.size[1]))
+        entries = _legend_areas(legend or [], right, self.placement.size[1] + _MARGIN)
+        right = max([right, *(area.x + area.width for area in entries)])
+        bottom = max([self.placement.size[1], *(area.y + area.height for area in entries)])
+        width, height = (round(size + 2 * _MARGIN) for size in (right, bottom))
         frame = {"viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}", "width": width, "height": height}
         svg = _add(None, "svg", "tfx-drawing", xmlns="http://www.w3.org/2000/svg", **frame)
         SubElement(svg, "style").text = _STYLE
+        if legend is not None:
+            _rectangle(svg, Rectangle(-_MARGIN, -_MARGIN, width, height), "paper")
+        for (name, colour), (x, y, _, _) in zip(legend or [], entries, strict=True):
+            entry = _add(svg, "g", "legend")
+            _rectangle(entry, Rectangle(x, y + 2, 10, 10), fill=colour, rx=2)
+            _add(entry, "text", text=shortened(name, _LONGEST_LABEL), x=x + 14, y=y + 11)
         tip = {"id": "tfx-arrow", "viewBox": "0 0 6 6", "refX": 1, "refY": 3, "orient": "auto"}
         _add(
             _add(svg, "marker", markerWidth=6, markerHeight=6, **tip),
@@ -63,7 +72,7 @@ class Drawing:
         return tostring(svg, "unicode")
 
     def _lines(self, box: Box) -> tuple[str, str]:
-        caption = " · ".join(filter(None, [self.scene.caption(box), self.paints[box].remark]))
+        caption = " · ".join(filter(None, [self.scene.folding.holdings.caption(box), self.paints[box].remark]))
         count = f" ×{len(box.parts or ())}" if box.grouping is Grouping.SERIES else ""
         return shortened(box.label, _LONGEST_LABEL) + count, shortened(caption, _LONGEST_LABEL + 8)
 
@@ -99,10 +108,21 @@ class Drawing:
         group = _add(svg, "g", "link control" if arrow.is_control else "link", **ends)
         start, *rest = (f"{x:.0f},{y:.0f}" for x, y in curve)
         _add(group, "path", d=f"M{start}C{' '.join(rest)}")
-        if label := self.scene.label(arrow):
+        if label := arrow.label:
             _add(group, "title", text=label)
         if area := self.label_areas.get(arrow):
             _add(group, "text", text=label, x=area.x + area.width / 2, y=area.y + area.height - 2)
+
+
+def _legend_areas(legend: Legend, room: float, top: float) -> list[Rectangle]:
+    areas, x = [], 0.0
+    for name, _ in legend:
+        width = 26 + 6.4 * _columns(shortened(name, _LONGEST_LABEL))
+        if x and x + width > room:
+            x, top = 0, top + 16
+        areas.append(Rectangle(x, top, width, 16))
+        x += width
+    return areas
 
 
 def _columns(text: str) -> int:

@@ -1,6 +1,6 @@
 """What differs between two graphs. The order of nodes, attributes and control inputs is no difference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -9,12 +9,15 @@ import pandas as pd
 from tfexplore import protos
 from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError
+from tfexplore.graph.alignment import aligned
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
+from tfexplore.graph.variables import stored_values
 from tfexplore.protos.messages import AttrValue, GraphDef
 from tfexplore.wording import number, shape_text, shortened
 
 CHANGES = ("added", "removed", "changed")
+_NUMBERED_AT_EACH_SAVE = ("_gradient_op_type",)
 
 
 class GraphDiff:
@@ -26,7 +29,9 @@ class GraphDiff:
 
     def __init__(self, before: Structure, after: Structure) -> None:
         self.before, self.after = before, after
-        rows: list[tuple[str | None, ...]] = [(*row, None) for row in _rows(before.by_name, after.by_name)]
+        before = self._aligned = aligned(before, after)
+        top = [*_rows(before.by_name, after.by_name), *_checkpoint_rows(before, after)]
+        rows: list[tuple[str | None, ...]] = [(*row, None) for row in top]
         if not before.is_function:
             for name in dict.fromkeys([*before.functions, *after.functions]):
                 rows += [(*row, name) for row in _rows(_nodes_of(name, before), _nodes_of(name, after))]
@@ -43,7 +48,7 @@ class GraphDiff:
 
     def union(self) -> GraphDef:
         """The later graph with the removed nodes and functions put back, to draw both at once."""
-        before, proto = self.before, GraphDef()
+        before, proto = self._aligned, GraphDef()
         proto.CopyFrom(self.after.proto)
         proto.node.extend(node.proto for name, node in before.by_name.items() if name not in self.after)
         kept = {function.signature.name: function for function in proto.library.function}
@@ -55,17 +60,29 @@ class GraphDiff:
         return proto
 
 
-def _nodes_of(function: str, graph: Structure) -> dict[str, Node]:
+def _nodes_of(function: str, graph: Structure) -> Mapping[str, Node]:
     return graph.functions[function].by_name if function in graph.functions else {}
 
 
-def _rows(before: dict[str, Node], after: dict[str, Node]) -> Iterator[tuple[str, str, str]]:
+def _rows(before: Mapping[str, Node], after: Mapping[str, Node]) -> Iterator[tuple[str, str, str]]:
     for name, node in after.items():
         if name not in before:
             yield name, "added", node.op
         elif node.proto != before[name].proto and (detail := "; ".join(_differences(before[name], node))):
             yield name, "changed", detail
     yield from ((name, "removed", node.op) for name, node in before.items() if name not in after)
+
+
+def _checkpoint_rows(before: Structure, after: Structure) -> Iterator[tuple[str, str, str]]:
+    """Variables whose saved values differ. One whose shape differs has a row already."""
+    checkpoints = {before.packaging.checkpoint, after.packaging.checkpoint}
+    if None in checkpoints or len(checkpoints) == 1:
+        return
+    shared = {name for name in after.variables if name in before and not any(_differences(before[name], after[name]))}
+    old, new = stored_values(before, shared), stored_values(after, shared)
+    for name in filter(old.__contains__, new):
+        if change := _values_change(old[name], new[name], "value"):
+            yield name, "changed", change
 
 
 def _differences(old: Node, new: Node) -> Iterator[str]:
@@ -78,7 +95,7 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
     before, after = _attrs(old), _attrs(new)
     for name in sorted(before.keys() | after.keys()):
         is_mere_hint = name == "_output_shapes" and not (name in before and name in after)
-        if before.get(name) == after.get(name) or is_mere_hint:
+        if before.get(name) == after.get(name) or is_mere_hint or name in _NUMBERED_AT_EACH_SAVE:
             continue
         if not all(name in attrs and attrs[name].HasField("tensor") for attrs in (before, after)):
             yield f"attribute {name} {_written(old, name)} → {_written(new, name)}"
@@ -102,17 +119,19 @@ def _written(node: Node, name: str) -> str:
 def _weights_change(old: Node, new: Node, name: str) -> str | None:
     """The same values can be stored in more than one way."""
     try:
-        before: Array = old.attr(name)
-        after: Array = new.attr(name)
+        return _values_change(old.attr(name), new.attr(name), name)
     except TfExploreError:
         return "weights differ"
+
+
+def _values_change(before: Array, after: Array, name: str) -> str | None:
     what = "weights" if name == "value" else f"{name}s"  # such as a quantised tensor's scales
     if (before.shape, before.dtype) != (after.shape, after.dtype):
         return f"{what} {before.dtype} {shape_text(before.shape)} → {after.dtype} {shape_text(after.shape)}"
     differing = (before != after) & ((before == before) | (after == after))  # NaN is NaN
     if not np.any(differing):
         return None
-    if before.size <= 4 or before.dtype.kind in "Oc":
-        return f"{name} {_written(old, name)} → {_written(new, name)}"
+    if before.size <= 4 or before.dtype.kind in "OSc":
+        return f"{name} {shortened(str(before), 60)} → {shortened(str(after), 60)}"
     largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
     return f"{what} differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

@@ -1,10 +1,14 @@
 """Floating-point operations of convolutions and matrix products, two for each multiply-add."""
 
+import math
+
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.graph.wiring import in_dependency_order, reach
+
+_FILTER_INPUTS = {"FusedPadConv2D": 2, "FusedResizeAndPadConv2D": 3}
 
 
 def flop_counts(graph: Structure) -> dict[str, int]:
@@ -32,9 +36,16 @@ def uncounted(graph: Structure) -> int:
     )
 
 
+def batch_size(graph: Structure) -> int | None:
+    """That of the first convolution, for which FLOPs are counted; None where there is none to tell."""
+    parts = (graph, *(graph.functions[name] for name in sorted(graph.called_at_any_depth())))
+    shapes = (part[name].shape for part in parts for name in part.of_category(Category.CONVOLUTION))
+    return next((shape[0] or 1 for shape in shapes if shape), None)
+
+
 def _heavy_nodes(graph: Structure) -> list[str]:
     layers = graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT)
-    return [name for name in layers if len(graph[name].sources) >= 2]
+    return [name for name in layers if len(graph[name].sources) > _FILTER_INPUTS.get(graph[name].op, 1)]
 
 
 def _calls(graph: Structure) -> dict[str, str]:
@@ -45,12 +56,14 @@ def _calls(graph: Structure) -> dict[str, str]:
 
 def _flops(node: Node) -> int | None:
     """A multiplication and an addition for each output value and each weight that goes into it."""
-    output, weights = node.shape, _input_shape(node, 1)
+    if node.op == "Einsum":
+        return _einsum_flops(node)
+    output, weights = node.shape, _input_shape(node, _FILTER_INPUTS.get(node.op, 1))
     if ("Backprop" in node.op or node.op == "TRANSPOSE_CONV") and len(node.sources) >= 3:
         output = _input_shape(node, 2)
         if "Filter" in node.op:
             weights = node.shape
-    if not output or not weights or len(weights) < 2 or node.op == "Einsum":
+    if not output or not weights or len(weights) < 2:
         return None
     values = element_count((output[0] or _rows_of_an_example(node), *output[1:]))
     if "matmul" in node.op.lower():
@@ -60,6 +73,20 @@ def _flops(node: Node) -> int | None:
         channels = output[1 if str(node.attr("data_format", "")).startswith("NC") else -1]
         inner = (element_count(weights) or 0) // channels if channels else None
     return 2 * values * inner if values and inner else None
+
+
+def _einsum_flops(node: Node) -> int | None:
+    """A multiplication and an addition for each combination of the indices."""
+    sizes: dict[str, int] = {}
+    batch: set[str] = set()
+    for index, letters in enumerate(str(node.attr("equation")).replace(" ", "").partition("->")[0].split(",")[:2]):
+        if (shape := _input_shape(node, index)) is None:
+            return None
+        elided = len(shape) - len(letters.replace("...", ""))
+        axes = letters.replace("...", "".join(map(str, range(elided)))[::-1])  # broadcast, so numbered from the right
+        batch.update(axes[:1])
+        sizes |= {axis: max(size or 0, sizes.get(axis, 0)) for axis, size in zip(axes, shape, strict=False)}
+    return 2 * math.prod(size or int(axis in batch) for axis, size in sizes.items()) or None
 
 
 def _rows_of_an_example(node: Node) -> int | None:

@@ -16,9 +16,10 @@ from tfexplore.graph.interface import likely_inputs, likely_outputs
 from tfexplore.graph.irregularities import irregularities
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.readers import read_graph
-from tfexplore.graph.roles import assign_roles
+from tfexplore.graph.roles import RoleColumn, assign_roles
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.summary import GraphSummary, summarize
+from tfexplore.graph.wiring import Mask
 from tfexplore.patterns import matches
 from tfexplore.protos.messages import GraphDef
 from tfexplore.wording import counted
@@ -38,7 +39,7 @@ class Graph(Structure):
         self, proto: GraphDef, name: str = "graph", notes: Iterable[str] = (), packaging: Packaging | None = None
     ) -> None:
         super().__init__(proto, name, packaging)
-        self._reading_notes = list(notes)
+        self.reading_notes = list(notes)
 
     def __repr__(self) -> str:
         size = counted(len(self), "node")
@@ -59,12 +60,22 @@ class Graph(Structure):
     @cached_property
     def roles(self) -> dict[str, str]:
         """What each node is for: input, augmentation, model, loss, gradient, optimizer, saver, and so on."""
+        return self.role_column.by_name()
+
+    @cached_property
+    def role_column(self) -> RoleColumn:
+        """The same, for the rows of `columns`."""
         return assign_roles(self)
 
     @cached_property
+    def is_fed(self) -> Mask:
+        """For each row of `columns`, whether it is an input node or is computed from one."""
+        return self.wiring.forward.reach(self.role_column.among("input"))
+
+    @property
     def fed(self) -> set[str]:
         """The input nodes, and all that is computed from them."""
-        return self.wiring.downstream(name for name, role in self.roles.items() if role == "input")
+        return set(self.columns.named(self.is_fed))
 
     @cached_property
     def params(self) -> dict[str, int]:
@@ -91,7 +102,7 @@ class Graph(Structure):
         """The names of the nodes that data comes in through."""
         if self.is_function:
             return self.arguments
-        return self._served("inputs") or likely_inputs(self, self.roles)
+        return self._served("inputs") or likely_inputs(self, self.role_column)
 
     @cached_property
     def outputs(self) -> list[str]:
@@ -100,7 +111,7 @@ class Graph(Structure):
             return self.packaging.served_tensors("outputs")
         if self.is_function:
             return list(dict.fromkeys(tensor.node for tensor in self.returns))
-        return self._served("outputs") or likely_outputs(self, self.roles, self.fed)
+        return self._served("outputs") or likely_outputs(self, self.role_column, self.is_fed)
 
     @property
     def signatures(self) -> dict[str, Signature]:
@@ -110,13 +121,13 @@ class Graph(Structure):
     @cached_property
     def notes(self) -> list[str]:
         """Every repair made in reading the file, and every oddity in it."""
-        return self._reading_notes + irregularities(self)
+        return self.reading_notes + irregularities(self)
 
     def summary(self) -> GraphSummary:
         """The graph's size, inputs, outputs, parameters and FLOPs, as a dict that prints as a short report."""
         return summarize(
             self,
-            roles=self.roles,
+            roles=self.role_column,
             params=self.params,
             flops=self.flops,
             inputs=self.inputs,

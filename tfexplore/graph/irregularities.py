@@ -19,8 +19,7 @@ def _repeated_names(graph: Structure) -> list[str]:
 
 
 def _missing_inputs(graph: Structure) -> list[str]:
-    nodes = graph.by_name
-    missing = list(dict.fromkeys(name for node in nodes.values() for name in node.input_names if name not in nodes))
+    missing = graph.columns.missing
     if not missing:
         return []
     names = listed(missing)

@@ -1,12 +1,15 @@
 """What each node is for. Ops and connections decide; a name is only ever a last hint."""
 
 import re
-from collections.abc import Container, Iterable
-from itertools import filterfalse
+from functools import cache
+
+import numpy as np
 
 from tfexplore.graph import op_types
+from tfexplore.graph.columns import CONTROL
 from tfexplore.graph.op_types import Category, OpSet
-from tfexplore.graph.structure import Node, Structure, outermost_scope
+from tfexplore.graph.structure import Structure
+from tfexplore.graph.wiring import Mask, in_dependency_order
 
 MACHINERY = ("gradient", "optimizer", "saver", "summary", "initializer")
 ROLES = ("input", "augmentation", "model", "loss", *MACHINERY)
@@ -21,94 +24,141 @@ _LOSS_OPS = OpSet(r".*CrossEntropy.*|CTCLoss.*|L2Loss")
 _ALWAYS_READ = op_types.VARIABLES | OpSet("Switch")
 
 
-def assign_roles(graph: Structure) -> dict[str, str]:
+_UNCLAIMED = len(ROLES)
+
+
+class RoleColumn:
+    """The role of each row of a graph's columns."""
+
+    def __init__(self, graph: Structure) -> None:
+        self._rows = graph.columns.rows
+        self._codes = np.full(len(graph.columns), _UNCLAIMED, np.int8)
+
+    def __getitem__(self, name: str) -> str | None:
+        return (*ROLES, None)[int(self._codes[self._rows[name]])]
+
+    def among(self, *roles: str) -> Mask:
+        return np.array([role in roles for role in (*ROLES, None)])[self._codes]
+
+    @property
+    def claimed(self) -> Mask:
+        return self.among(*ROLES)
+
+    def claim(self, role: str, nodes: Mask) -> None:
+        """The first claim on a node stands."""
+        self._codes[nodes & (self._codes == _UNCLAIMED)] = ROLES.index(role)
+
+    def claim_one(self, role: str, name: str) -> None:
+        if self[name] is None:
+            self._codes[self._rows[name]] = ROLES.index(role)
+
+    def by_name(self) -> dict[str, str]:
+        return dict(zip(self._rows, np.array(ROLES, object)[self._codes].tolist(), strict=True))
+
+    def counts(self) -> dict[str, int]:
+        return {ROLES[code]: count for code, count in enumerate(np.bincount(self._codes).tolist()) if count}
+
+
+def assign_roles(graph: Structure) -> RoleColumn:
     return _RoleAssigner(graph).roles
 
 
 class _RoleAssigner:
-    """Hands out the roles in order of certainty; the first claim on a node stands."""
+    """Hands out the roles in order of certainty."""
 
     def __init__(self, graph: Structure) -> None:
-        self.graph, self.nodes, self.wiring = graph, graph.by_name, graph.wiring
-        self.roles: dict[str, str] = {}
-        self.ordered = self.wiring.ordered
-        self.weights = graph.weights
-        self.learned = graph.learned
-        self.sources = set(graph.of_category(Category.INPUT)).difference(self.weights)
-        self.idle = {name for name in graph.of_op("Identity", "ReadVariableOp") if self.is_idle(self.nodes[name])}
-        self.claim("saver", self.wiring.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
-        self.claim("summary", self.wiring.downstream(self.find(op_types.SUMMARIES)))
-        self.fed = self.wiring.downstream(self.sources, stop_at=self.roles)
+        self.graph, self.nodes, self.columns, self.wiring = graph, graph.by_name, graph.columns, graph.wiring
+        self.find, self.marking = self.columns.has_op, self.columns.marking
+        self.upstream, self.downstream = self.wiring.backward.reach, self.wiring.forward.reach
+        self.roles = RoleColumn(graph)
+        self.claim = self.roles.claim
+        self.learned = graph.is_learned
+        self.sources = self.marking(graph.of_category(Category.INPUT)) & ~self.marking(graph.weights)
+        self.idle = self.idle_reads()
+        self.claim("saver", self.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
+        self.claim("summary", self.downstream(self.find(op_types.SUMMARIES)))
+        self.fed = self.downstream(self.sources, stop_at=self.roles.claimed)
         self.claim_training()
         self.claim_input()
         self.claim_loss()
         self.claim_rest()
 
-    def find(self, types: Container[str]) -> set[str]:
-        return set(self.graph.of_any(types))
-
-    def is_idle(self, read: Node) -> bool:
+    def idle_reads(self) -> Mask:
         """TensorFlow gives each variable a read and each Switch two pivots, needed or not."""
-        sources = self.wiring.producers[read.name]
-        return not self.wiring.consumers[read.name] and bool(sources) and self.nodes[sources[0]].op in _ALWAYS_READ
+        backward, forward = self.wiring.backward, self.wiring.forward
+        idle: Mask = self.find({"Identity", "ReadVariableOp"}) & (forward.counts == 0) & (backward.counts > 0)
+        idle[idle] = self.find(_ALWAYS_READ)[backward.first(idle)]
+        return idle
 
-    def callers_of(self, types: OpSet) -> set[str]:
-        functions = self.graph.functions
-        calls = (self.nodes[name] for name in self.find(op_types.CALLS))
-        return {call.name for call in calls if any(functions[callee].of_any(types) for callee in call.calls)}
+    def callers_of(self, types: OpSet) -> Mask:
+        functions, calls = self.graph.functions, self.graph.of_any(op_types.CALLS)
+        return self.marking(name for name in calls if any(functions[f].of_any(types) for f in self.nodes[name].calls))
 
-    def claim(self, role: str, names: Iterable[str]) -> None:
-        for name in names:
-            self.roles.setdefault(name, role)
-
-    def absorb(self, roles: tuple[str, ...], protected: Container[str]) -> None:
+    def absorb(self, roles: tuple[str, ...], protected: Mask) -> None:
         """Give each node that serves only these roles the first of those that it serves."""
-        claimed, consumers, idle = self.roles, self.wiring.consumers, self.idle
-        for name in filterfalse(claimed.__contains__, reversed(self.ordered)):
-            served = set(map(claimed.get, filterfalse(idle.__contains__, consumers[name])))
-            if not served or not served.issubset(roles):
-                continue
-            # An op's helpers are named after it, as AssignMovingAvg/sub is.
-            if name not in protected or any(claimed.get(scope[:-1]) in roles for scope in _scopes_around(name)):
-                claimed[name] = next(role for role in roles if role in served)
+        served = self.roles.among(*roles)
+        is_end = ~self.wiring.forward.leading_to(~self.idle)
+        needed = (self.roles.claimed | is_end) & ~served & ~self.idle
+        serving = ~(self.upstream(needed, stop_at=served) | served | self.idle)
+        protected = protected & serving
+        protected[protected] = ~self.are_helpers(protected, served | (serving & ~protected))
+        serving &= ~self.upstream(protected, stop_at=served)
+        for role in roles:
+            holders = self.roles.among(role)
+            self.claim(role, self.upstream(holders, stop_at=~(serving | holders)) & serving)
+
+    def are_helpers(self, nodes: Mask, helped: Mask) -> Mask:
+        """An op's helpers are named after it, as AssignMovingAvg/sub is."""
+        rows = self.columns.rows
+
+        @cache
+        def is_helped(scope: str) -> bool:
+            return any(helped[rows[around[:-1]]] for around in _scopes_around(f"{scope}/") if around[:-1] in rows)
+
+        return np.array([is_helped(name.rpartition("/")[0]) for name in self.columns.named(nodes)], bool)
 
     def claim_training(self) -> None:
-        applied = self.find(op_types.OPTIMIZER_UPDATES)
-        self.claim("optimizer", self.wiring.downstream(applied))
+        updates = self.find(_UPDATE_OPS)
+        self.claim("optimizer", self.downstream(self.find(op_types.OPTIMIZER_UPDATES)))
         gradients = self.gradients()
         self.claim("initializer", self.initializers(gradients))
-        self.claim("optimizer", self.wiring.downstream(self.find(_UPDATE_OPS) & gradients))
+        self.claim("optimizer", self.downstream(updates & gradients))
         self.claim("gradient", gradients)
-        updates = {name for name in self.find(_UPDATE_OPS) & self.learned if self.ends_there(name)}
-        self.claim("optimizer", updates)
-        for name in filter(self.find({"NoOp"}).__contains__, self.ordered):  # those that only group machinery
-            grouped = {self.roles.get(p) for p in self.wiring.producers[name] if self.nodes[p].op != "MakeIterator"}
-            is_passed_check = not grouped and any(self.nodes[c].op != "NoOp" for c in self.wiring.consumers[name])
-            if None not in grouped and not is_passed_check:
-                self.claim(next((role for role in MACHINERY if role in grouped), "initializer"), [name])
-        forward = self.wiring.upstream(name for name, role in self.roles.items() if role == "gradient")
-        forward |= self.fed & self.learned
+        self.claim("optimizer", updates & self.learned & ~self.computed_with())
+        self.claim_groups()
         # A string placeholder is the name of a file, which may well be the saver's.
-        forward |= {name for name in self.graph.of_any(op_types.PLACEHOLDERS) if self.nodes[name].dtype != "string"}
+        inputs = (name for name in self.graph.of_any(op_types.PLACEHOLDERS) if self.nodes[name].dtype != "string")
+        forward = self.upstream(self.roles.among("gradient")) | (self.fed & self.learned) | self.marking(inputs)
         self.absorb(MACHINERY, protected=forward)
 
-    def gradients(self) -> set[str]:
+    def claim_groups(self) -> None:
+        """The NoOps that only group machinery."""
+        producers, consumers, op_of = self.wiring.producers, self.wiring.consumers, self.columns.op_of
+        groups = dict.fromkeys(self.graph.of_op("NoOp"))
+        for name in in_dependency_order(groups, lambda name: filter(groups.__contains__, producers[name])):
+            grouped = {self.roles[source] for source in producers[name] if op_of(source) != "MakeIterator"}
+            is_passed_check = not grouped and any(reader not in groups for reader in consumers[name])
+            if None not in grouped and not is_passed_check:
+                self.roles.claim_one(next((role for role in MACHINERY if role in grouped), "initializer"), name)
+
+    def gradients(self) -> Mask:
         """All that follows from the gradient's seed, a filled-in 1, and the helpers in the seed's scope."""
-        certain = self.find(_GRADIENT_OPS) | self.find(op_types.OPTIMIZER_UPDATES)
-        if not certain:
-            return set()
+        certain = self.find(_GRADIENT_OPS | op_types.OPTIMIZER_UPDATES)
+        if not certain.any():
+            return certain
         seeds = self.seeds(certain)
         scopes = {f"{self.nodes[name].scope}/" for name in seeds} | {"gradient_tape/"}
         outermost = {scope for scope in scopes if scopes.isdisjoint(_scopes_around(scope[:-1]))}
-        own = tuple(outermost - {scope for name in self.weights for scope in _scopes_around(name)})
-        return self.wiring.downstream(seeds | certain) | {name for name in self.nodes if name.startswith(own)}
+        own = tuple(scope for scope in outermost if not any(name.startswith(scope) for name in self.graph.weights))
+        helpers: Mask = np.array([name.startswith(own) for name in self.columns.names])
+        return self.downstream(self.marking(seeds) | certain) | helpers
 
-    def seeds(self, certain: set[str]) -> set[str]:
+    def seeds(self, certain: Mask) -> list[str]:
         """The nodes that start backpropagation: by what reads them, else by what they lead to."""
         fills = self.graph.of_op("Fill")
-        if seeds := {name for name in fills if self.enters_gradient_scopes(name) and self.fills_with_one(name)}:
+        if seeds := [name for name in fills if self.enters_gradient_scopes(name) and self.fills_with_one(name)]:
             return seeds
-        return set(filter(self.is_scalar_seed, self.wiring.upstream(certain).intersection(fills)))
+        return list(filter(self.is_scalar_seed, self.columns.named(self.upstream(certain) & self.find({"Fill"}))))
 
     def enters_gradient_scopes(self, name: str) -> bool:
         readers = self.wiring.consumers[name]
@@ -127,47 +177,47 @@ class _RoleAssigner:
         value = self.nodes[fill.sources[1].node]
         return value.op == "Const" and value.shape == () and bool(value.value == 1)
 
-    def initializers(self, gradients: set[str]) -> set[str]:
+    def initializers(self, gradients: Mask) -> Mask:
         """The first assignment to each variable that needs no data."""
-        first: dict[str, str] = {}
-        assignments = self.find(op_types.ASSIGNMENTS).difference(gradients, self.fed, self.roles)
-        for name in self.graph.of_any(op_types.ASSIGNMENTS):
-            if name in assignments and (written := self.wiring.producers[name]):
-                first.setdefault(written[0], name)
-        checks = self.wiring.downstream(self.find(_SETUP_OPS), stop_at=assignments) - self.fed
-        return {*first.values(), *checks, *self.find(_SETUP_OPS)}
+        assignments = self.find(op_types.ASSIGNMENTS) & ~(gradients | self.fed | self.roles.claimed)
+        writing = assignments & (self.wiring.backward.counts > 0)
+        firsts = np.unique(self.wiring.backward.first(writing), return_index=True)[1]
+        setup = self.find(_SETUP_OPS)
+        found = setup | (self.downstream(setup, stop_at=assignments) & ~self.fed)
+        found[np.flatnonzero(writing)[firsts]] = True
+        return found
 
-    def ends_there(self, update: str) -> bool:
-        """Whether an update's result is only waited for, rather than computed with."""
-        readers = (self.nodes[name] for name in self.wiring.consumers[update])
-        return all(update in reader.controls or reader.name in self.roles for reader in readers)
+    def computed_with(self) -> Mask:
+        """The nodes whose result is read, not only waited for, by one that has no role yet."""
+        columns = self.columns
+        is_read = (columns.ports != CONTROL) & ~self.roles.claimed[columns.targets]
+        return np.bincount(columns.sources[is_read], minlength=len(columns)) > 0
 
     def claim_input(self) -> None:
-        enqueues = self.find(op_types.QUEUE_WRITES | OpSet("MakeIterator|Stage"))
-        layers = set(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
-        modelled = self.learned | self.wiring.downstream(layers - self.learned)
-        stop_at = modelled | enqueues
-        draws = self.find(op_types.DRAWS).difference(self.graph.of_op("RandomShuffle"), self.roles)
-        drawn = self.wiring.downstream(draws, stop_at)
-        changed = (drawn & self.fed) - stop_at
-        if changed.intersection(self.graph.of_category(Category.IMAGE) + self.graph.of_op("Slice")):
-            self.claim("augmentation", self.wiring.upstream(changed) & drawn - stop_at)
+        layers = self.marking(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
+        modelled = self.learned | self.downstream(layers)
+        stop_at = modelled | self.find(op_types.QUEUE_WRITES | OpSet("MakeIterator|Stage"))
+        drawn = self.downstream(
+            self.find(op_types.DRAWS) & ~self.find({"RandomShuffle"}) & ~self.roles.claimed, stop_at
+        )
+        changed = drawn & self.fed & ~stop_at
+        if changed[self.columns.rows_of(self.graph.of_category(Category.IMAGE) + self.graph.of_op("Slice"))].any():
+            self.claim("augmentation", self.upstream(changed) & drawn & ~stop_at)
             self.absorb(("augmentation",), protected=self.sources)
-        self.claim("input", self.wiring.upstream(self.sources) - modelled)
+        self.claim("input", self.upstream(self.sources) & ~modelled)
 
     def claim_loss(self) -> None:
         # A sigmoid cross entropy has no op of its own.
-        sigmoid_losses = {name for name in self.graph.of_op("Log1p") if "logistic_loss" in name}
-        self.claim("loss", self.wiring.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
-        self.claim("loss", (name for name in self.nodes if "loss" in outermost_scope(name).lower()))
+        sigmoid_losses = self.marking(name for name in self.graph.of_op("Log1p") if "logistic_loss" in name)
+        self.claim("loss", self.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
+        codes, scopes = self.columns.outermost_scopes
+        self.claim("loss", np.array(["loss" in scope.lower() for scope in scopes], bool)[codes])
 
     def claim_rest(self) -> None:
         """The model, but for idle reads, which go with what they read."""
-        for name in filterfalse(self.roles.__contains__, self.ordered):
-            if name in self.idle:
-                self.roles[name] = self.roles.get(self.wiring.producers[name][0], "model")
-            else:
-                self.roles[name] = "model"
+        for role in ROLES:
+            self.claim(role, self.idle & self.wiring.backward.leading_to(self.roles.among(role)))
+        self.claim("model", ~self.roles.claimed)
 
 
 def _scopes_around(name: str) -> list[str]:

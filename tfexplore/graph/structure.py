@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from copy import copy
 from functools import cached_property, lru_cache
-from sys import intern
 from typing import Any, Self
+
+import numpy as np
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph import op_types
+from tfexplore.graph.columns import Columns
 from tfexplore.graph.lite import Quantization
 from tfexplore.graph.nodedefs import function_attrs, function_body, named_functions, output_ports
 from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.shapes import can_infer, infer_shapes
-from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name, node_named
-from tfexplore.graph.wiring import Wiring, reach
+from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name
+from tfexplore.graph.wiring import Mask, Wiring, reach
 from tfexplore.protos.messages import AttrValue, GraphDef, NodeDef
 
 _SHAPE_DECLARING_OPS = op_types.VARIABLES | op_types.PLACEHOLDERS | OpSet("PlaceholderWithDefault")
@@ -34,17 +35,17 @@ class Structure:
         self.returns: list[Tensor] = []  # of a function
 
     def __len__(self) -> int:
-        return len(self.by_name) - len(self.arguments)
+        return len(self.columns) - len(self.arguments)
 
     def __bool__(self) -> bool:
         return True  # a graph that is all functions is not empty
 
     def __contains__(self, name: object) -> bool:
-        return name in self.by_name or name in self._aliases
+        return name in self.columns.rows or name in self._aliases
 
     def __getitem__(self, name: str) -> Node:
-        if node := self.by_name.get(name):
-            return node
+        if name in self.columns.rows:
+            return self.by_name[name]
         tensor = self.tensor(name)
         node = self.by_name[tensor.node]
         if tensor.port and self.packaging.lite:  # where each tensor has a name of its own
@@ -64,21 +65,21 @@ class Structure:
         return self.packaging.lite.aliases if self.packaging.lite else {}
 
     @cached_property
-    def by_name(self) -> dict[str, Node]:
+    def columns(self) -> Columns:
+        """The nodes and edges as arrays, for analyses of all of them at once."""
+        return Columns.of_distinct(self.proto.node)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Node]:
         """Each node under its name. Of nodes with the same name, the first counts."""
-        nodes: dict[str, Node] = {}
-        for proto in self.proto.node:
-            node = Node(self, proto)
-            nodes.setdefault(node.name, node)
-        return nodes
+        return _Nodes(self)
 
     @cached_property
     def by_op(self) -> dict[str, list[str]]:
         """The names of the nodes of each op type."""
-        names = defaultdict(list)
-        for node in self.by_name.values():
-            names[node.op].append(node.name)
-        return dict(names)
+        columns = self.columns
+        rows = np.split(np.argsort(columns.op_codes, kind="stable"), np.cumsum(np.bincount(columns.op_codes)))
+        return dict(zip(columns.op_types, map(columns.named, rows), strict=False))
 
     def of_op(self, *types: str) -> list[str]:
         """The names of the nodes of these op types."""
@@ -95,7 +96,8 @@ class Structure:
     @cached_property
     def wiring(self) -> Wiring:
         """Which node feeds which."""
-        return Wiring({name: node.input_names for name, node in self.by_name.items()})
+        columns = self.columns
+        return Wiring(columns.names, columns.rows, columns.sources, columns.targets)
 
     @property
     def variables(self) -> list[str]:
@@ -108,9 +110,14 @@ class Structure:
         return self.variables + [name for name in self.of_any(op_types.ARGUMENTS) if self[name].dtype == "resource"]
 
     @cached_property
+    def is_learned(self) -> Mask:
+        """For each row of `columns`, whether it is a weight or is computed from one."""
+        return self.wiring.forward.reach(self.columns.marking(self.weights))
+
+    @property
     def learned(self) -> set[str]:
         """The weights, and all that is computed from them."""
-        return self.wiring.downstream(self.weights)
+        return set(self.columns.named(self.is_learned))
 
     @cached_property
     def inferred_shapes(self) -> dict[Tensor, Shape]:
@@ -145,11 +152,15 @@ class Structure:
         """The top level and each library function; of a function, only itself."""
         return [self] if self.is_function else [self, *self.functions.values()]
 
+    @property
+    def callers(self) -> list[str]:
+        """The nodes that may run a library function."""
+        return self.of_op(*(op for op in self.by_op if op in self.functions or function_attrs(op)))
+
     @cached_property
     def called(self) -> list[str]:
         """The library functions that this graph's own nodes run."""
-        callers = self.of_op(*(op for op in self.by_op if op in self.functions or function_attrs(op)))
-        return list(dict.fromkeys(callee for name in callers for callee in self[name].calls))
+        return list(dict.fromkeys(callee for name in self.callers for callee in self[name].calls))
 
     def called_at_any_depth(self) -> set[str]:
         """The library functions that this graph runs, directly or through others."""
@@ -158,6 +169,28 @@ class Structure:
     def runs_any(self, types: Container[str]) -> bool:
         """Whether this graph, or a function that it runs, has an op of one of these `types`."""
         return any(part.of_any(types) for part in (self, *map(self.functions.__getitem__, self.called_at_any_depth())))
+
+
+class _Nodes(Mapping[str, "Node"]):
+    """Makes each Node when it is first asked for."""
+
+    def __init__(self, graph: Structure) -> None:
+        self._graph, self._rows = graph, graph.columns.rows
+        self._made: dict[str, Node] = {}
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self._made:
+            self._made[name] = Node(self._graph, self._graph.columns.protos[self._rows[name]])
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
 
 class Node:
@@ -173,9 +206,7 @@ class Node:
     def __init__(self, graph: Structure, proto: NodeDef) -> None:
         self.graph = graph
         self.proto = proto
-        # Interned, so that each name is in memory once, however many nodes read it.
-        self.name, self.op = intern(proto.name), intern(proto.op)
-        self.input_names = tuple([intern(node_named(written)) for written in proto.input])
+        self.name, self.op = proto.name, proto.op
 
     def __repr__(self) -> str:
         return f"<Node {self.name!r}: {self.op}>"
@@ -206,9 +237,14 @@ class Node:
         return [source.node for source in self.sources] + self.controls
 
     @property
+    def input_names(self) -> tuple[str, ...]:
+        """The same, as a tuple."""
+        return tuple(self.inputs)
+
+    @property
     def consumers(self) -> list[str]:
         """The nodes that read this one or wait for it."""
-        return list(self.graph.wiring.consumers.get(self.name, ()))
+        return list(self.graph.wiring.consumers[self.name])
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -292,10 +328,6 @@ class Node:
     def has_legacy_shape(self) -> bool:
         """Before producer 22, a placeholder's empty shape meant "unknown" rather than "scalar"."""
         return self.op == "Placeholder" and self.graph.proto.versions.producer < 22
-
-
-def outermost_scope(name: str) -> str:
-    return name.partition("/")[0]
 
 
 @lru_cache(maxsize=4096)

@@ -1,13 +1,14 @@
 """A graph at a glance."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from tfexplore.graph import op_types
-from tfexplore.graph.flops import uncounted
+from tfexplore.graph.flops import batch_size, uncounted
 from tfexplore.graph.op_types import Category
-from tfexplore.graph.roles import MACHINERY
+from tfexplore.graph.parameters import sort_parameters
+from tfexplore.graph.roles import RoleColumn
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor, numpy_dtype
 from tfexplore.wording import counted, listed, scaled, shape_text
@@ -51,16 +52,24 @@ class GraphSummary(dict[str, Any]):
         return text
 
     def _parameters(self) -> str:
-        text = f"{self['trained_params']:,} trained"
-        if self["other_params"]:
-            text += f", {self['other_params']:,} of optimizer state and statistics"
+        others = {
+            "fixed_params": "not trained",
+            "statistics_params": "in moving statistics",
+            "optimizer_params": "of optimizer state",
+        }
+        counts = [f"{self[key]:,} {words}" for key, words in others.items() if self[key]]
+        text = ", ".join([f"{self['trained_params']:,} trained", *counts])
         state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
         return f"{text}; {scaled(self['weight_bytes'], 'B')}, {state}"
 
     def _flops(self) -> str:
         if not self["flops"]:
-            return ""
+            return "unknown, for lack of shapes" if self["flops_unknown"] else ""
         text = f"{scaled(self['flops'])} in convolutions and matrix products"
+        if self["gradient_flops"]:
+            text += f", of which {scaled(self['gradient_flops'])} are gradients"
+        if self["batch"]:
+            text += f", at batch {self['batch']:,}"
         if self["flops_unknown"]:
             text += f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
         return text
@@ -69,54 +78,48 @@ class GraphSummary(dict[str, Any]):
 def summarize(
     graph: Structure,
     *,
-    roles: Mapping[str, str],
+    roles: RoleColumn,
     params: Mapping[str, int],
     flops: Mapping[str, int],
     inputs: list[str],
     outputs: list[str],
     notes: list[str],
 ) -> GraphSummary:
-    trained = sum(params[name] for name in _trained_weights(graph, roles, params))
+    counts = sort_parameters(graph, roles, params)
     functions = graph.parts[1:]
-    nodes = [node for part in graph.parts for node in part.by_name.values()]
+    ops: Counter[str] = Counter()
+    devices: Counter[str] = Counter()
+    for part in graph.parts:
+        ops.update({op: len(names) for op, names in part.by_op.items() if op != op_types.ARGUMENT})
+        devices.update(part.columns.devices)
     return GraphSummary(
         name=graph.name,
         nodes=len(graph),
-        edges=sum(len(node.input_names) for node in graph.by_name.values()),
+        edges=graph.columns.input_count,
         functions=len(functions),
         function_nodes=sum(map(len, functions)),
         inputs=[_describe(name, graph) for name in inputs],
         outputs=[_describe(name, graph) for name in outputs if Tensor.named(name).node in graph],
         frozen=not graph.weights,
         variables=len(graph.weights),
-        trained_params=trained,
-        other_params=sum(params.values()) - trained,
+        **counts._asdict(),
+        other_params=sum(counts) - counts.trained_params,
         weight_bytes=_weight_bytes(graph, params),
         flops=_total_flops(graph, flops, outputs) or None,
+        gradient_flops=sum(count for name, count in flops.items() if roles[name] == "gradient"),
+        batch=batch_size(graph),
         flops_unknown=uncounted(graph),
         signatures=graph.packaging.signatures,
-        roles=_commonest_first(roles.values()),
-        ops=_commonest_first(node.op for node in nodes if node.op != op_types.ARGUMENT),
-        devices=_commonest_first(filter(None, (node.proto.device for node in nodes))),
+        roles=dict(Counter(roles.counts()).most_common()),
+        ops=dict(ops.most_common()),
+        devices=dict(devices.most_common()),
         notes=[*notes, _AUGMENTS] if _seems_to_augment(graph, roles) else list(notes),
     )
 
 
-def _commonest_first(values: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(values).most_common())
-
-
-def _trained_weights(graph: Structure, roles: Mapping[str, str], params: Mapping[str, int]) -> set[str]:
-    """What an optimizer updates or, where there is none, the weights that the model reads."""
-    updates = [graph[name] for name in graph.of_any(op_types.OPTIMIZER_UPDATES)]
-    updated = {node.sources[0].node for node in updates if node.sources} & params.keys()
-    declared = graph.packaging.trainable & params.keys()
-    return updated or set(declared) or {name for name in params if roles[name] not in MACHINERY}
-
-
-def _seems_to_augment(graph: Structure, roles: Mapping[str, str]) -> bool:
+def _seems_to_augment(graph: Structure, roles: RoleColumn) -> bool:
     """A quick sign; finding the pipeline takes longer than drawing the graph."""
-    if not graph.is_function and "augmentation" in roles.values():
+    if not graph.is_function and roles.among("augmentation").any():
         return True
     return any(
         part.is_function and part.of_any(op_types.DRAWS) and part.of_category(Category.IMAGE) for part in graph.parts

@@ -33,13 +33,6 @@ class Tensor(NamedTuple):
         return f"{self.node}:{self.port}"
 
 
-def node_named(written: str) -> str:
-    """The node in an input as a GraphDef writes it: "node", "node:1" or "^node"."""
-    if written.startswith("^"):
-        return written[1:]
-    return Tensor.named(written).node if ":" in written else written
-
-
 _REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on
 _SPELLINGS = {"float": "float32", "double": "float64", "half": "float16"}
 _DATA_TYPE: Any = TensorProto.DESCRIPTOR.fields_by_name["dtype"].enum_type
@@ -79,6 +72,12 @@ def numpy_dtype(name: str) -> np.dtype[Any] | None:
 
 def decode_shape(shape: TensorShapeProto) -> Shape | None:
     return None if shape.unknown_rank else tuple(dim.size if dim.size >= 0 else None for dim in shape.dim)
+
+
+def fits(shape: Shape, declared: Shape | None) -> bool:
+    if declared is None:
+        return True
+    return len(shape) == len(declared) and all(d in (None, s) for s, d in zip(shape, declared, strict=True))
 
 
 def element_count(shape: Shape | None) -> int | None:

@@ -92,7 +92,7 @@ class Program:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return Wiring({op.name: op.needs for op in self})
+        return Wiring.of({op.name: op.needs for op in self})
 
     @cached_property
     def position(self) -> dict[str, int]:

@@ -17,11 +17,14 @@ class Exposed(NamedTuple):
     tensor: str
 
 
-def with_inner_output(graph: Graph, name: str) -> Exposed | None:
-    """None if no call on the way to the outputs has such a node. `name` may begin with the names of those calls."""
+def with_inner_output(graph: Graph, name: str, function: str | None = None) -> Exposed | None:
+    """None if no call on the way to the outputs has such a node. `name` may begin with the names of those calls.
+
+    With `function`, the node must lie in that one.
+    """
     wanted = Tensor.named(name)
     calls = (graph[call] for output in graph.outputs for call in graph.wiring.upstream([graph[output].name]))
-    chain = _chain_to(wanted.node, calls, graph, frozenset())
+    chain = _chain_to(wanted.node, function, calls, graph, frozenset())
     if chain is None or wanted.port >= len(chain[-1].dtypes) or chain[-1].dtypes[wanted.port] is None:
         return None
     proto = _returning(graph, chain, wanted.port)
@@ -76,13 +79,15 @@ def _returning(graph: Graph, chain: list[Node], port: int) -> GraphDef:
     return proto
 
 
-def _chain_to(name: str, nodes: Iterable[Node], graph: Graph, within: frozenset[str]) -> list[Node] | None:
+def _chain_to(
+    name: str, holder: str | None, nodes: Iterable[Node], graph: Graph, within: frozenset[str]
+) -> list[Node] | None:
     """The calls from the outermost inwards, and last the node."""
     for call in (node for node in nodes if node.op in op_types.CALLS and node.calls and node.calls[0] not in within):
         function, inner = graph.functions[call.calls[0]], name.removeprefix(f"{call.name}/")
-        if inner in function:
+        if inner in function and holder in (None, function.name):
             return [call, function[inner]]
-        if chain := _chain_to(inner, function.by_name.values(), graph, within | {call.calls[0]}):
+        if chain := _chain_to(inner, holder, function.by_name.values(), graph, within | {call.calls[0]}):
             return [call, *chain]
     return None
 

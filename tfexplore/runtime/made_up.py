@@ -15,24 +15,36 @@ from tfexplore.runtime.session import Session
 from tfexplore.wording import listed, shape_text
 
 
+class UnsizedInputError(TfExploreError):
+    def __init__(self, nodes: list[Node]) -> None:
+        self.names = [node.name for node in nodes]
+        inputs = listed([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
+        first = nodes[0]
+        example = tuple(size or 224 for size in declared_shape(first) or (1, 224, 224, 3))
+        super().__init__(
+            f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}} or "
+            f"--shape {first.name}={','.join(map(str, example))} (nothing after = for a scalar); or feed values."
+        )
+
+
 def with_made_up_feeds(
     session: Session, fetches: Sequence[str], feeds: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]
 ) -> tuple[dict[str, Any], list[str]]:
     """The feeds with all that the fetches need, and notes on what was made up."""
     graph = session.graph
-    sizes: dict[str, Shape | None] = {graph[name].name: _checked_shape(name, shape) for name, shape in shapes.items()}
+    sizes: dict[str, Shape | None] = {graph[name].name: checked_shape(name, shape) for name, shape in shapes.items()}
     fed = set(map(graph.tensor, feeds))
     needed = session.needed_for(list(map(graph.tensor, fetches)), fed)
     missing = [graph[name] for name in graph.of_any(op_types.PLACEHOLDERS) if name in needed]
     sizes = {node.name: declared_shape(node) for node in missing} | sizes
     if unsized := [node for node in missing if element_count(sizes[node.name]) is None]:
-        raise _unsized_error(unsized)
+        raise UnsizedInputError(unsized)
     made = {node.name: made_up(node, sizes[node.name] or ()) for node in missing}
     notes = [f"Made up the input {listed([f'{name} ({shape_text(value.shape)})' for name, value in made.items()])}."]
     return dict(feeds) | made, notes if made else []
 
 
-def _checked_shape(name: str, shape: Any) -> Shape:
+def checked_shape(name: str, shape: Any) -> Shape:
     if np.ndim(shape) != 1 or not all(isinstance(size, Integral) and int(size) >= 0 for size in shape):
         raise TfExploreError(
             f"The shape {shape!r} for {name!r} is not whole numbers. Give one such as (1, 224, 224, 3)."
@@ -46,16 +58,6 @@ def declared_shape(node: Node) -> Shape | None:
         return () if node.dtype == "bool" else None
     is_one_image = len(node.shape) == 3 and node.shape[1] is None and node.shape[2] in (1, 3)
     return node.shape if is_one_image or not node.shape else (node.shape[0] or 1, *node.shape[1:])
-
-
-def _unsized_error(nodes: list[Node]) -> TfExploreError:
-    inputs = listed([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
-    first = nodes[0]
-    example = tuple(size or 224 for size in declared_shape(first) or (1, 224, 224, 3))
-    return TfExploreError(
-        f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}} or "
-        f"--shape {first.name}={','.join(map(str, example))} (nothing after = for a scalar); or feed values."
-    )
 
 
 def made_up(node: Node, shape: Shape) -> Array:
@@ -81,4 +83,4 @@ def initialize(session: Session) -> list[str]:
         return []
     assigning = graph.of_any(op_types.ASSIGNMENTS)
     session.run([name for name in assigning if graph.roles[name] == "initializer"])
-    return ["There is no checkpoint, so variables have their initial values."]
+    return ["There is no checkpoint, so variables have their initial values, which for weights are random."]

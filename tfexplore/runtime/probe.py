@@ -26,6 +26,9 @@ class Probe:
         image: A path, bytes, a PIL image or an array. It goes in as RGB in 0..255, resized to the input; for a
             quantised model, spread over the range that the input was calibrated on.
         feeds: Values for other inputs, or for that one instead. Floats are quantised where the model asks.
+
+    Attributes:
+        notes: What keeps the values from being the model's own on that image, such as inputs that were made up.
     """
 
     def __init__(self, graph: object, image: Any, feeds: Mapping[str, Any] | None = None) -> None:
@@ -45,17 +48,23 @@ class Probe:
         node = self.graph[name]
         return as_fed(value, node) if node.quantization and value.dtype.kind == "f" else value
 
-    def tensor(self, name: str) -> Array | None:
+    def tensor(self, name: str, function: str | None = None) -> Array | None:
         """The value of a node or tensor; if it is quantised, the real values that it stands for.
 
         Args:
             name: Such as "conv1/Relu" or "split:1". It may lie inside a function that the outputs call.
+            function: The library function that it lies in, where the name alone does not tell.
         """
-        is_known = name in self.graph or Tensor.named(name).node in self.graph
-        if not is_known and (exposed := with_inner_output(self.graph, name)):
+        is_inner = bool(function) or not (name in self.graph or Tensor.named(name).node in self.graph)
+        if is_inner and (exposed := with_inner_output(self.graph, name, function)):
             with Session(exposed.graph, optimize=False) as session:
                 initialize(session)
                 return self._run(session, exposed.tensor)
+        if function:
+            raise TfExploreError(
+                f"{name!r} in {function} gives no tensor on the way to the outputs, or lies in a branch or a loop. "
+                "Probe the node that runs that function."
+            )
         node = self.graph[name]
         if node.op == "Const" and self.graph.packaging.lite:
             return node.real_value
@@ -63,9 +72,13 @@ class Probe:
         return node.quantization.real(value) if node.quantization and value is not None else value
 
     def _run(self, session: Session, name: str) -> Array | None:
-        feeds, _ = with_made_up_feeds(session, [name], self.feeds, {})
-        value: Array | None = session.run(name, feeds)
+        value: Array | None = session.run(name, self._feeds_for(session, [name]))
         return value
+
+    def _feeds_for(self, session: Session, names: list[str]) -> dict[str, Any]:
+        feeds, notes = with_made_up_feeds(session, names, self.feeds, {})
+        self.notes += [note for note in notes if note not in self.notes]
+        return feeds
 
     def first_nan(self) -> str | None:
         """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
@@ -82,8 +95,7 @@ class Probe:
         return self._first_with_nans(watched)
 
     def _first_with_nans(self, watched: list[str]) -> str | None:
-        feeds, _ = with_made_up_feeds(self.session, watched, self.feeds, {})
-        checked = self.session.checked(watched, feeds)
+        checked = self.session.checked(watched, self._feeds_for(self.session, watched))
         found = self.session.backend().apply(_with_nans, *checked)
         return self.graph[found[0]].name if found else None
 

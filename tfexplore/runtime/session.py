@@ -11,10 +11,10 @@ from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.graph.tensors import Array, Tensor, fits
+from tfexplore.graph.variables import checkpoint_keys, checkpoint_prefix
 from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
-from tfexplore.runtime.checkpoints import checkpoint_keys, checkpoint_prefix
 from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.runtime.lite_running import LiteRunnable, as_stored
 from tfexplore.runtime.repairs import Runnable
@@ -120,9 +120,7 @@ class Session:
         given = {self.graph.tensor(name): np.asarray(value) for name, value in feeds.items()}
         for (name, port), value in given.items():
             shape = self.graph[name].shape_at(port) if self.graph[name].op in op_types.PLACEHOLDERS else None
-            if shape is not None and (
-                len(shape) != value.ndim or any(s not in (None, v) for s, v in zip(shape, value.shape, strict=True))
-            ):
+            if not fits(value.shape, shape):
                 raise TfExploreError(
                     f"{name!r} takes {shape_text(shape)}, but was fed {shape_text(value.shape)}. Reshape it."
                 )

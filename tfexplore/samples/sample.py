@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
@@ -12,6 +13,10 @@ from tfexplore.samples.images import is_file, is_stored_upright, load_channels, 
 from tfexplore.samples.masks import load_masks
 from tfexplore.wording import counted, shape_text
 
+_TURNED = (
+    "This photograph was turned upright, as its EXIF tag says. TensorFlow's decoders ignore that tag, so training on "
+    "the file itself sees it as it is stored."
+)
 _ORDER = "(ymin, xmin, ymax, xmax)"
 
 
@@ -33,6 +38,8 @@ class Sample:
     masks: Any = None
     name: str | None = None
     encoded: bytes | None = field(default=None, init=False)  # of a loaded sample: its file, for the graph's decoder
+    class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, where the data has both
+    notes: tuple[str, ...] = field(default=(), init=False)  # on how it was read
 
     def __post_init__(self) -> None:
         boxes = None if self.boxes is None else _checked_boxes(self.boxes)
@@ -58,7 +65,12 @@ class Sample:
         image = load_channels(opened)
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
         loaded = replace(self, image=image, masks=masks)
-        vars(loaded)["encoded"] = file.data if file and is_stored_upright(opened) else self.encoded
+        is_turned = isinstance(opened, Image.Image) and not is_stored_upright(opened)
+        vars(loaded).update(
+            encoded=file.data if file and not is_turned else self.encoded,
+            class_names=self.class_names,
+            notes=(*self.notes, _TURNED) if is_turned else self.notes,
+        )
         return loaded
 
 

@@ -15,6 +15,7 @@ _PARTNERS = 3  # enough for a mosaic
 class LazySample(NamedTuple):
     name: str | None
     load: Callable[[], Sample]  # small and picklable, so that a worker can read its own share
+    is_named_inside: bool = False  # as a record is, whose `name` only says where it lies
 
 
 class Samples(Sequence[Sample]):
@@ -48,6 +49,13 @@ class Samples(Sequence[Sample]):
 
     def name(self, index: int) -> str:
         return self.entries[index].name or f"sample {index}"
+
+    def title(self, index: int) -> str:
+        """The sample's own name, even if it must be read for that."""
+        with suppress(TfExploreError):
+            if self.entries[index].is_named_inside and (name := self[index].name):
+                return name
+        return self.name(index)
 
     def check_that_some_load(self) -> None:
         """One bad sample should not keep a data set from loading; a fault in all of them should."""

@@ -50,7 +50,7 @@ def pieces_of(graph: Structure, operators: Sequence[str], fallback: Collection[s
     while waiting:
         piece = Piece(next(iter(waiting)) not in fallback, [])
         for name in list(waiting):
-            is_ready = not piece.nodes or not any(source in waiting for source in graph[name].input_names)
+            is_ready = not piece.nodes or not any(source in waiting for source in graph[name].inputs)
             if is_ready and (name not in fallback) == piece.is_delegated:
                 piece.nodes.append(name)
                 del waiting[name]

@@ -43,6 +43,7 @@ class Profile(Measurements):
     """
 
     path: Path | None = None  # of the file that it was read from, which a saved profile does not store
+    siblings: Sequence[Profile] = ()  # every run in that file, if it has several
 
     def __repr__(self) -> str:
         latency = "" if self.latency_ms is None else f"latency {milliseconds(self.latency_ms)}, "

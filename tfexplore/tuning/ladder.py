@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Tensor
+from tfexplore.progress import progress
 from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.runtime.split import Cut
@@ -23,7 +23,7 @@ from tfexplore.tuning.converted import Converter, Split
 from tfexplore.tuning.inputs import Example, Feeding, examples_for
 from tfexplore.tuning.models import Model
 from tfexplore.tuning.tidying import tidied
-from tfexplore.tuning.turns import race
+from tfexplore.tuning.turns import Race, timed_rounds
 from tfexplore.tuning.verification import TOLERANCE
 from tfexplore.wording import counted, listed
 
@@ -157,7 +157,7 @@ class _Climb:
         found = [over_runs((r[name] for r in self.right), (r[name] for r in results)) for name in self.original.outputs]
         snr_db = float(np.min([each.snr_db for each in found]))
         runs = self.original.run_on(self.judged[0]), model.run_on(examples[0])
-        timed = self.original.backend().apply(race, model.backend(), runs)
+        timed = Race.of(self.original.backend().apply(timed_rounds, model.backend(), runs))
         first = self.ladder.rungs[0]
         if math.isnan(first.latency_ms):
             self.ladder.rungs[0] = first._replace(latency_ms=timed.before_ms)
@@ -211,7 +211,7 @@ def speed_up(graph: object, samples: object = None, *, feeds: Feeding = None) ->
         raise TfExploreError(f"{source.name} is converted already. Give the model that it was made from.")
     with closing(Model(source)) as original:
         climb = _Climb(original, samples, feeds)
-        with tqdm(total=len(_VARIANTS), desc="Variants", leave=False, disable=None) as bar:
+        with progress("Variants", len(_VARIANTS), "variant") as bar:
             try:
                 climb.run(bar.update)
             except KeyboardInterrupt:

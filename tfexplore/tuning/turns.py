@@ -24,8 +24,14 @@ class Race(NamedTuple):
     low: float  # nine rounds in ten lie between this and `high`
     high: float
 
+    @classmethod
+    def of(cls, rounds: list[list[float]]) -> "Race":
+        before, after = np.array(rounds).T
+        low, speedup, high = np.quantile(before / after, [0.05, 0.5, 0.95]).tolist()
+        return cls(float(np.median(before)), float(np.median(after)), speedup, low, high)
 
-def race(first: Backend, second: Backend, runs: tuple[Run, Run]) -> Race:
+
+def timed_rounds(first: Backend, second: Backend, runs: tuple[Run, Run]) -> list[list[float]]:
     """Called in the worker. Whole calls are timed, with the copying of their inputs and outputs."""
     calls = [partial(backend.run, *run) for backend, run in zip((first, second), runs, strict=True)]
     rounds: list[list[float]] = []
@@ -33,9 +39,7 @@ def race(first: Backend, second: Backend, runs: tuple[Run, Run]) -> Race:
     while len(rounds) < _FEWEST_ROUNDS or (len(rounds) < _MOST_ROUNDS and time.perf_counter() < deadline):
         order = -1 if len(rounds) % 2 else 1
         rounds.append([_turn_ms(call) for call in calls[::order]][::order])
-    before, after = np.array(rounds).T
-    low, speedup, high = np.quantile(before / after, [0.05, 0.5, 0.95]).tolist()
-    return Race(float(np.median(before)), float(np.median(after)), speedup, low, high)
+    return rounds
 
 
 def _turn_ms(call: Callable[[], object]) -> float:

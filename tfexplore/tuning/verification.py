@@ -11,14 +11,15 @@ from tfexplore.graph.graph import load_graph
 from tfexplore.tuning.agreement import Disagreement, over_runs
 from tfexplore.tuning.inputs import Example, Feeding, examples_for
 from tfexplore.tuning.layers import layer_table, no_layers, parting_layer
-from tfexplore.tuning.models import Model
+from tfexplore.tuning.models import Model, Run
 from tfexplore.tuning.pairing import paired_inputs, paired_outputs
-from tfexplore.tuning.turns import race
+from tfexplore.tuning.turns import Race, timed_rounds
 from tfexplore.wording import counted, listed, number
 
 TOLERANCE = 1e-4
 _MOST_EXAMPLES = 16
 _EXAMPLES_FOR_LAYERS = 2
+_QUICK_MS, _FRESH_STARTS = 2, 5
 
 
 class Verification:
@@ -44,7 +45,7 @@ class Verification:
         self.runs = len(examples)
         self._compare_outputs(before, after, examples)
         runs = before.run_on(examples[0][0]), after.run_on(examples[0][1])
-        timed = before.backend().apply(race, after.backend(), runs)
+        timed = _race(before, after, runs)
         self.before_ms, self.after_ms, self.speedup, self.speedup_low, self.speedup_high = timed
         self._compare_layers(before, after, examples[:_EXAMPLES_FOR_LAYERS])
 
@@ -136,3 +137,12 @@ def verify(
         raise TfExploreError(f"tolerance={tolerance!r} is no share. Give a number such as 0.01.")
     with closing(Model(load_graph(before))) as first, closing(Model(load_graph(after))) as second:
         return Verification(first, second, samples, feeds, tolerance)
+
+
+def _race(before: Model, after: Model, runs: tuple[Run, Run]) -> Race:
+    """Where its buffers happen to lie can change a quick model's speed by a tenth, so those are loaded afresh too."""
+    rounds = before.backend().apply(timed_rounds, after.backend(), runs)
+    for _ in range(_FRESH_STARTS if max(Race.of(rounds)[:2]) < _QUICK_MS else 0):
+        with closing(Model(after.graph)) as second, closing(Model(before.graph)) as first:
+            rounds += first.backend().apply(timed_rounds, second.backend(), runs)
+    return Race.of(rounds)

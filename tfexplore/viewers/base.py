@@ -10,8 +10,10 @@ from typing import Any, ClassVar, TypeVar
 import anywidget
 import ipywidgets
 import traitlets
+from IPython.display import display
 
 from tfexplore.errors import TfExploreError
+from tfexplore.viewers.previews import render
 
 _STATIC = Path(__file__).with_name("static")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
@@ -23,6 +25,12 @@ def action(method: Method) -> Method:
     """Marks a method that the browser may call."""
     method.is_action = True  # type: ignore[attr-defined]
     return method
+
+
+def passive_action(method: Method) -> Method:
+    """An action that only looks, and so leaves any error message where it is."""
+    method.is_passive = True  # type: ignore[attr-defined]
+    return action(method)
 
 
 @cache
@@ -65,7 +73,10 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         self._parts = bytearray()
         self.panel.on_msg(self._receive)
         super().__init__([self.panel, *others])
-        self.add_class("tfx").add_class(f"tfx-{self.script}")
+        self._id = f"tfx-id-{self.model_id}"
+        self._stills: list[Any] = []  # the outputs that keep its last picture
+        self._kept = ""
+        self.add_class("tfx").add_class(f"tfx-{self.script}").add_class(self._id)
 
     def __repr__(self) -> str:
         return self.description()
@@ -85,6 +96,20 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
         return bundle | {"text/plain": self.description(), "text/html": self.preview()}
+
+    def _ipython_display_(self) -> None:
+        """The widget, and below it a still picture that shows only where the widget cannot."""
+        display(super()._repr_mimebundle_() | {"text/plain": self.description()}, raw=True)
+        self._kept = render("still", id=self._id, preview=self.preview())
+        self._stills.append(display({"text/html": self._kept}, raw=True, display_id=True))
+
+    @passive_action
+    def keep_picture(self) -> None:
+        """Bring the still picture up to date. The browser asks for this when the user pauses."""
+        if self._stills and (still := render("still", id=self._id, preview=self.preview())) != self._kept:
+            self._kept = still
+            for output in self._stills:
+                output.update({"text/html": still}, raw=True)
 
     def follow(self, nodes: list[str], function: str | None) -> None:
         """Show what another viewer has selected, as far as this one can."""
@@ -118,15 +143,16 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def _act(self, name: str, *arguments: object) -> None:
         method: Any = getattr(self, name, None)
         if getattr(method, "is_action", False):
+            if not hasattr(method, "is_passive"):
+                self.publish(problem=None)
             method(*arguments)
 
     def _receive(self, _: object, request: dict[str, Any], buffers: list[memoryview]) -> None:
         try:
             with self.panel.hold_sync(), self.reporting():
-                self.publish(problem=None)
                 self._act(request["action"], *request["arguments"], *map(bytes, buffers))
         except Exception as error:
             self.publish(problem=f"tfexplore failed, which is a bug: {error!r}. The log console has the traceback.")
             raise
         finally:
-            self.panel.send({"done": True})
+            self.panel.send({"done": request["action"]})

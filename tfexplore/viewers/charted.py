@@ -12,6 +12,7 @@ from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.previews import render
 
+_CHART_CONFIG = {"displaylogo": False, "responsive": True, "showSendToCloud": False}
 _ROWS_A_PAGE = 12
 _MOST_PRINTED_ROWS = 200
 
@@ -68,7 +69,7 @@ class ChartedViewer(Viewer):
 
     def show_chart(self, draw: Callable[[], Any]) -> None:
         try:
-            spec = json.loads(draw().to_json()) | {"config": {"displaylogo": False, "responsive": True}}
+            spec = json.loads(draw().to_json()) | {"config": _CHART_CONFIG}
             data = {
                 "application/vnd.plotly.v1+json": spec,
                 "text/plain": "Install plotly beside JupyterLab to see this.",

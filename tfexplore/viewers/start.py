@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -19,13 +21,16 @@ _EXAMPLES = {
     "Before and after folding batch norm": ("detector_log", "detector_folded_log"),
     "A small training graph": ("regression",),
 }
-_MOST_LISTED = 500
+_ENTRIES_A_PAGE = 500
 _NEVER_OPENED = re.compile(r"^\.|\.(ipynb|py)$|^__pycache__$")
 
 
 class Listing(TypedDict):
     folder: str
     entries: list[tuple[bool, str]]  # whether it is a file, and its name
+    page: int
+    size: int
+    count: int
 
 
 class StartPage(Viewer):
@@ -48,10 +53,12 @@ class StartPage(Viewer):
         return "Start page: choose, upload or try an example"
 
     def preview(self) -> str:
-        return "<p>Run this cell to choose files, upload your own, or try an example.</p>"
+        if self.viewer:
+            return self.viewer.preview()
+        return "<p>The start page: choose files, upload your own, or try an example.</p>"
 
     @action
-    def browse(self, name: str) -> None:
+    def browse(self, name: str, page: int = 0) -> None:
         folder = (self.folder / name).resolve()
         try:
             entries = sorted(
@@ -60,7 +67,11 @@ class StartPage(Viewer):
         except OSError as error:
             raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
         self.folder = folder
-        self.publish(listing=Listing(folder=folder.name or str(folder), entries=entries[:_MOST_LISTED]))
+        size = _ENTRIES_A_PAGE
+        shown = entries[page * size : (page + 1) * size]
+        self.publish(
+            listing=Listing(folder=folder.name or str(folder), entries=shown, page=page, size=size, count=len(entries))
+        )
 
     @action
     def choose(self, name: str) -> None:
@@ -85,7 +96,9 @@ class StartPage(Viewer):
         self._show(*(examples[name] for name in _EXAMPLES[title]))
 
     def _add(self, name: str, file: Path | Source) -> None:
-        self._chosen[name] = file
+        names = chain([name], (f"{name} ({number})" for number in count(2)))
+        name = next(each for each in names if self._chosen.get(each, file) == file)
+        self._chosen[name] = replace(file, name=name) if isinstance(file, Source) else file
         self.publish(chosen=list(self._chosen))
 
     def _show(self, *files: Any) -> None:

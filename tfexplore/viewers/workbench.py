@@ -99,11 +99,11 @@ class Workbench(Viewer):
         return f"Workbench: {', '.join(self.titles)}"
 
     def preview(self) -> str:
-        return "\n".join(self[title].preview() for title in self._previewed)
+        return "\n".join(self[title].preview() for title in dict.fromkeys([self._chosen, *self._previewed]))
 
     @action
     def show_tab(self, title: str) -> None:
-        self._holder.children = [self[title]]
+        self._holder.children, self._chosen = [self[title]], title
         notes = [TabNote(text=link.note, isWarning=not link.is_same_model) for link in self.links[:1]]
         self.publish(tabs=Tabs(titles=self.titles, chosen=title, notes=notes))
 

@@ -11,10 +11,10 @@ from typing import Any
 import loky
 import numpy as np
 import psutil
-from tqdm.auto import tqdm
 
 from tfexplore.augment.audit.rows import RowCollector, RunRow, Task
 from tfexplore.errors import TfExploreError
+from tfexplore.progress import progress
 from tfexplore.samples.sequence import Samples
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
@@ -43,7 +43,7 @@ class Job:
         pending: dict[Future[Rows], int] = {}
         tasks = enumerate(self._tasks())
         submitting = self._on(executor) if executor else self._locally(workers or _sensible_workers(total))
-        with submitting as submit, tqdm(total=total, desc="Audit", unit="run", leave=False, disable=None) as bar:
+        with submitting as submit, progress("Audit", total) as bar:
             try:
                 while True:
                     pending |= {submit(task): number for number, task in islice(tasks, _MOST_PENDING - len(pending))}

@@ -10,7 +10,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
-from tfexplore.program.program import Program
+from tfexplore.program.program import Op, Program
 
 Reader = Callable[[Tensor], Array | None]
 _MOST_OF_ONE_DRAW = 4
@@ -27,7 +27,7 @@ def read_dials(
 ) -> Iterator[Dial]:
     op = program.ops[parameter.draw]
     if op.type in op_types.CROP_SEARCHES:
-        yield from _window_dials(parameter.draw, read(op.inputs[0]), read, key)
+        yield from _window_dials(op, read, key)
         return
     draw, amount = read(op.output), read(parameter.amount)
     if draw is None or amount is None or not draw.size or draw.size != amount.size:
@@ -78,9 +78,9 @@ def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) ->
     return np.array(low), np.array(high)
 
 
-def _window_dials(name: str, shape: Array | None, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
+def _window_dials(search: Op, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
     """A searched crop draws its corner, its size and the same window as a box. All three must agree."""
-    tensors = [Tensor(name, port) for port in range(3)]
+    shape, tensors = read(search.inputs[0]), [Tensor(search.name, port) for port in range(3)]
     corner, size, box = (read(tensor) for tensor in tensors)
     if shape is None or corner is None or size is None or box is None:
         return
@@ -90,4 +90,20 @@ def _window_dials(name: str, shape: Array | None, read: Reader, key: Callable[[T
             key(tensors[1]): Dependence(size, np.zeros(3)),
             key(tensors[2]): Dependence(box, np.tile(np.eye(2)[axis], 2) / shape[axis]),
         }
-        yield Dial(label, float(corner[axis]), 0.0, float(shape[axis] - size[axis]), True, draws)
+        corners = np.tile(corner[:2], (shape[axis] - size[axis] + 1, 1))
+        corners[:, axis] = np.arange(len(corners))
+        refused = np.flatnonzero(~_accepts(search, read, np.hstack([corners, corners + size[:2]]), shape))
+        low = refused[refused < corner[axis]].max(initial=-1) + 1
+        high = refused[refused > corner[axis]].min(initial=len(corners)) - 1
+        yield Dial(label, float(corner[axis]), float(low), float(high), True, draws)
+
+
+def _accepts(search: Op, read: Reader, windows: Array, shape: Array) -> Array:
+    """Which windows, in pixels, cover enough of some box. As in TensorFlow, the whole image stands in for no boxes."""
+    given = read(search.inputs[1])
+    least = read(search.inputs[2]) if search.inputs[2:] else search.attr("min_object_covered")
+    boxes = np.reshape(given if given is not None and given.size else [0, 0, 1, 1], (-1, 1, 4))
+    boxes = (boxes * np.tile(shape[:2], 2).astype(np.float32)).astype(int)
+    shared = np.minimum(boxes[..., 2:], windows[:, 2:]) - np.maximum(boxes[..., :2], windows[:, :2])
+    areas = (boxes[..., 2:] - boxes[..., :2]).prod(axis=-1)
+    return np.asarray(((areas > 0) & (shared.clip(0).prod(axis=-1) >= areas * (least or 0))).any(axis=0))

@@ -9,6 +9,7 @@ from tfexplore.files import Source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.protos.messages import GraphDef
 
+_TELLING_NODES = 1000
 _FIRST_NODE = re.compile(FIRST_NODE, re.DOTALL)
 _ATTRIBUTE_WORDS = re.compile(r"dtype|_output_shapes|Placeholder|Const")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
@@ -16,12 +17,12 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 
 def read(source: Source) -> StoredGraph | None:
     proto = protos.parse(GraphDef, source.data)
-    return StoredGraph(proto, source.name) if proto is not None and holds_graph(proto) else None
+    return StoredGraph(proto, source.name) if proto is not None and holds_graph(proto, _TELLING_NODES) else None
 
 
-def holds_graph(proto: GraphDef) -> bool:
+def holds_graph(proto: GraphDef, nodes: int | None = None) -> bool:
     """Protobuf will parse many other messages as a GraphDef, so check that the result makes sense."""
-    names = {node.op for node in proto.node} | {function.signature.name for function in proto.library.function}
+    names = {node.op for node in proto.node[:nodes]} | {function.signature.name for function in proto.library.function}
     return bool(names) and all(name and name.isprintable() for name in names)
 
 

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -110,7 +110,7 @@ def _keras(layer: Any) -> StoredGraph:
         call.__name__ = "training" if training else "inference"
         return _first_trace(tf.function(call, autograph=False), layer.name, guesses)
 
-    graph = _concrete(traced(False), layer.name)
+    graph = _concrete(traced(False), layer.name, fixed=[getattr(w, "value", w) for w in layer.non_trainable_weights])
     training = traced(True)
     is_model = hasattr(layer, "predict") and bool(layer.trainable_weights)
     graph.packaging = replace(graph.packaging, live=(graph.packaging.live, training), is_model=is_model)
@@ -149,8 +149,11 @@ def _has_value(tensor: Any) -> bool:
     return tensor.dtype.is_numpy_compatible and hasattr(tensor, "numpy")
 
 
-def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> StoredGraph:
-    """What the function captured is in its graph only as placeholders, which get their values back here."""
+def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collection[Any] = ()) -> StoredGraph:
+    """What the function captured is in its graph only as placeholders, which get their values back here.
+
+    `fixed` are variables that are not trained although they say so, as those of a frozen Keras layer do.
+    """
     graph_def = function.graph.as_graph_def(add_shapes=True)
     nodes = {node.name: node for node in graph_def.node}
     variables = {id(variable.handle): variable for variable in function.graph.variables}
@@ -159,7 +162,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = ()) -> StoredGrap
         node = nodes[inner.op.name]
         if (variable := variables.get(id(outer))) is not None:
             assignments.append(_become_variable(node, variable, graph_def.node.add))
-            if variable.trainable:
+            if variable.trainable and id(variable) not in map(id, fixed):
                 trainable.add(node.name)
         elif _has_value(outer):
             _become_constant(node, outer.numpy())

@@ -1,6 +1,7 @@
 """MetaGraphs and SavedModels, binary or text."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tfexplore import protos
@@ -73,8 +74,11 @@ def graph_of(meta: MetaGraphDef, name: str, notes: list[str], checkpoint: Path |
 
 
 def _trainable(meta: MetaGraphDef) -> frozenset[str]:
-    objects = [node.variable for node in meta.object_graph_def.nodes if node.HasField("variable")]
-    names = {variable.name for variable in objects if variable.trainable}
+    objects = meta.object_graph_def.nodes
+    listings = [child for root in objects[:1] for child in root.children if child.local_name == "trainable_variables"]
+    names = {node.variable.name for node in objects if node.variable.trainable}
+    with suppress(IndexError):  # Keras 3 says only here that a layer is frozen
+        names = {objects[each.node_id].variable.name for each in objects[listings[0].node_id].children}
     if "trainable_variables" in meta.collection_def:
         stored = (
             protos.parse(VariableDef, data) for data in meta.collection_def["trainable_variables"].bytes_list.value

@@ -22,7 +22,7 @@ _CHECK_FEEDS = "Check the feeds' shapes and types against graph.summary()."
 
 
 @contextmanager
-def _explaining(what: str, advice: str) -> Iterator[None]:
+def explaining(what: str, advice: str) -> Iterator[None]:
     try:
         yield
     except (*KERNEL_ERRORS, RuntimeError, AssertionError) as error:
@@ -34,7 +34,7 @@ def _explaining(what: str, advice: str) -> Iterator[None]:
 
 
 class TensorFlowBackend:
-    @_explaining("TensorFlow cannot import the graph", "Export it again, with only the part that you need.")
+    @explaining("TensorFlow cannot import the graph", "Export it again, with only the part that you need.")
     def __init__(self, graph_def: bytes, optimize: bool, threads: int | None) -> None:
         config = tf.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=threads)
         config.use_per_session_threads = bool(threads)
@@ -46,11 +46,11 @@ class TensorFlowBackend:
         self.session = tf.Session(graph=self.graph, config=config)
         self.reads: dict[str, Any] = {}
 
-    @_explaining("The graph failed", _CHECK_FEEDS)
+    @explaining("The graph failed", _CHECK_FEEDS)
     def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
         return list(map(_as_array, self.session.run([self._fetch(name) for name in fetches], feeds)))
 
-    @_explaining("The graph failed", _CHECK_FEEDS)
+    @explaining("The graph failed", _CHECK_FEEDS)
     def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
         options = tf.RunOptions(trace_level=tf.RunOptions.SOFTWARE_TRACE) if traced else None
         targets, wall_ms = [self._fetch(name) for name in fetches], []
@@ -67,9 +67,8 @@ class TensorFlowBackend:
 
     def restore(self, checkpoint: str, keys: dict[str, str]) -> list[str]:
         """Gives the variables that the checkpoint lacks. We read it, so the graph's own file ops never run."""
-        with _explaining(f"Cannot restore {checkpoint}", "Give the prefix of its .index and .data files."):
-            reader = tf.train.load_checkpoint(checkpoint)
-            values = {name: reader.get_tensor(key) for name, key in keys.items() if reader.has_tensor(key)}
+        values = read_checkpoint(checkpoint, keys)
+        with explaining(f"Cannot restore {checkpoint}", "Give the graph's own checkpoint."):
             assignments, feeds = [], {}
             with self.graph.as_default():
                 for name, value in values.items():
@@ -82,7 +81,7 @@ class TensorFlowBackend:
             self.session.run(assignments, feeds)
         return [name for name in keys if name not in values]
 
-    @_explaining("Cannot freeze the graph", "Check the outputs against graph.summary().")
+    @explaining("Cannot freeze the graph", "Check the outputs against graph.summary().")
     def freeze(self, outputs: list[str]) -> bytes:
         graph_def = tf.graph_util.extract_sub_graph(self.graph.as_graph_def(add_shapes=True), outputs)
         if any(node.op in op_types.CALLS for node in graph_def.node):
@@ -115,6 +114,12 @@ class TensorFlowBackend:
                     resource=handle.outputs[0], dtype=handle.get_attr("dtype"), name=f"{variable}/Read/ReadVariableOp"
                 )
         return self.reads[variable]
+
+
+def read_checkpoint(checkpoint: str, keys: dict[str, str]) -> dict[str, Array]:
+    with explaining(f"Cannot restore {checkpoint}", "Give the prefix of its .index and .data files."):
+        reader = tf.train.load_checkpoint(checkpoint)
+        return {name: np.asarray(reader.get_tensor(key)) for name, key in keys.items() if reader.has_tensor(key)}
 
 
 def _as_array(value: Any) -> Array | None:

@@ -32,7 +32,7 @@ def entries(path: Path) -> Iterator[LazySample]:
         if not records.begins_with_record(data):
             raise TfExploreError(f"{path.name} is gzipped, but holds no TFRecords. Unpack it first.")
         loads = [partial(_parse, data[start : start + size], size) for start, size in records.spans(io.BytesIO(data))]
-    yield from (LazySample(f"{path.name}[{index}]", load) for index, load in enumerate(loads))
+    yield from (LazySample(f"{path.name}[{index}]", load, is_named_inside=True) for index, load in enumerate(loads))
 
 
 def _read(path: Path, offset: int, length: int) -> Sample:
@@ -64,7 +64,16 @@ def _parse(payload: bytes, length: int) -> Sample:
     name = b"".join(features.get("image/filename", [])[:1]).decode(errors="replace") or None
     encoded_masks = next((features[key] for key in _MASKS if features.get(key)), [])
     masks = [mask_pixels(mask) for mask in encoded_masks if isinstance(mask, bytes)]
-    return Sample(Source(name or "the record's image", pictures[0]), *_boxes_and_labels(features), masks or None, name)
+    boxes, labels = _boxes_and_labels(features)
+    sample = Sample(Source(name or "the record's image", pictures[0]), boxes, labels, masks or None, name)
+    sample.class_names.update(_class_names(features))
+    return sample
+
+
+def _class_names(features: dict[str, list[Any]]) -> Iterator[tuple[Any, str]]:
+    for prefix in ("image/class", "image/object/class"):
+        pairs = zip(features.get(f"{prefix}/label", ()), features.get(f"{prefix}/text", ()), strict=False)
+        yield from ((label, text.decode(errors="replace")) for label, text in pairs if isinstance(text, bytes))
 
 
 def _boxes_and_labels(features: dict[str, list[Any]]) -> tuple[Any, Any]:

@@ -54,11 +54,21 @@ def largest_changes(ops: pd.DataFrame) -> go.Figure:
         for ms, presence in top[["delta_ms", "presence"]].to_numpy()
     ]
     bars = {
-        "text": texts,
         "hovertext": labels(top["name"], 110),
         "marker": {"color": [_SLOWER] * len(rises) + [_FASTER] * len(falls)},
     }
-    return ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", **bars)
+    # All to the right of their bars, since on the left they would run into the names.
+    notes: dict[str, Any] = {
+        "type": "scatter",
+        "mode": "text",
+        "textposition": "middle right",
+        "hoverinfo": "skip",
+        "cliponaxis": False,
+    }
+    notes |= {"x": top["delta_ms"].clip(lower=0).tolist(), "y": list(range(len(top))), "text": [f" {t}" for t in texts]}
+    chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", notes, **bars)
+    least, most = min([0, *top["delta_ms"]]), max([0, *top["delta_ms"]])
+    return chart.update_xaxes(range=[1.05 * least, most + (0.4 * (most - least) or 1)])
 
 
 def trend(table: pd.DataFrame, settings: list[str], by: str) -> go.Figure:

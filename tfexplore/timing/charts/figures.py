@@ -34,7 +34,7 @@ def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go
         "hoverlabel": {"align": "left", "namelength": 0},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0},
         "showlegend": False,
-        "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": GREY, "activecolor": GREY},
+        "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": GREY, "activecolor": GREY, "remove": ["sendChartToCloud"]},
     }
     return go.Figure(traces, base | layout)
 

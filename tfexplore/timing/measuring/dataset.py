@@ -12,10 +12,10 @@ from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.program.tf_data import chains, stage_name
+from tfexplore.progress import progress
 from tfexplore.runtime.inner_outputs import ending_within
 from tfexplore.samples.axis_order import layout_of
 from tfexplore.timing.measurements import Spread, Unit
-from tfexplore.timing.measuring.common import progress
 from tfexplore.timing.measuring.step_titles import StepTitles
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture.dataset import profile_of_dataset
@@ -38,7 +38,7 @@ def measure_dataset(dataset: object, runs: int) -> Profile:
         graph = None  # it can be timed all the same, only without titles
     draining = 3 + runs // _PARTS  # what was prepared during a pause would make the next elements look free
     parts = [len(part) for part in np.array_split(range(runs), min(_PARTS, runs))]
-    with closing(_Iteration(dataset)) as iteration, progress(2 * runs, "element") as bar:
+    with closing(_Iteration(dataset)) as iteration, progress("Measuring", 2 * runs, "element") as bar:
         first_ms = iteration.take(1)
         if graph and any(stage_name(stage) == "Cache" for chain in chains(graph) for stage in chain):
             iteration.take(100 * runs, _CACHE_FILLING_SECONDS)

@@ -11,6 +11,7 @@ from tfexplore.errors import TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
+from tfexplore.progress import progress
 from tfexplore.runtime.backend import Feeds, NoProfilerError, OpEvent, TimedRuns
 from tfexplore.runtime.image_feeds import fitted_to, image_input
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
@@ -20,7 +21,7 @@ from tfexplore.runtime.signatures import chosen_signature
 from tfexplore.samples.images import as_rgb, to_bytes_range
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
 from tfexplore.timing.measurements import Spread
-from tfexplore.timing.measuring.common import progress, timed_samples
+from tfexplore.timing.measuring.common import timed_samples
 from tfexplore.timing.measuring.lite import lite_profile
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of, without_callers
@@ -58,7 +59,7 @@ def measure_model(
         checked = [session.checked(outputs, feeds | image) for image in images]
         notes += initialize(session)
         timers = [partial(session.backend().time, *each) for each in checked]
-        with progress(2 * runs) as bar:
+        with progress("Measuring", 2 * runs) as bar:
             warming = timers[0](_WARM_UP_RUNS, False).wall_ms
             batch = max(1, min(int(_BATCH_MS / warming[-1]), runs // len(timers)))
             plain = _timed_pass(timers, runs, batch, False, bar.update)

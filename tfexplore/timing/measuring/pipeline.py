@@ -14,9 +14,9 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.program.program import Op
+from tfexplore.progress import progress
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measurements import Unit
-from tfexplore.timing.measuring.common import progress
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import as_scope, ops_table
 from tfexplore.wording import listed
@@ -42,7 +42,7 @@ class PipelineTiming:
         self.paths: list[TimedPath] = []
         self.untimed: list[PlannedStep] = []
         pipeline.time_ops(samples[0], 0, {})  # a kernel is built at its first call
-        with progress(runs) as bar:
+        with progress("Measuring", runs) as bar:
             for _ in range(runs):
                 self._run({})
                 bar.update()

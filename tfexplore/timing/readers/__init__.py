@@ -52,6 +52,7 @@ def captures_in(folder: Path) -> list[Path]:
 def main_run(profiles: list[Profile]) -> Profile:
     chosen = next((profile for profile in reversed(profiles) if len(profile.ops)), profiles[-1])
     if len(profiles) > 1:
+        chosen.siblings = profiles
         chosen.position = RunPosition(profiles.index(chosen) + 1, len(profiles))
         chosen.notes.insert(0, chosen.position.note)
     return chosen

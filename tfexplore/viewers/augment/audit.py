@@ -36,6 +36,7 @@ _COLUMNS = [
     Column("min", "Min", number),
     Column("max", "Max", number),
 ]
+_MOST_READ_FOR_NAMES = 2000
 _BARS = 14
 
 
@@ -102,7 +103,9 @@ class AuditViewer(ChartedViewer):
             (runs["fault"], runs["fault"].notna()),
             (runs["error"], runs["error"].notna()),
         ]
-        names = {index: self.audit.samples.name(index) for index in runs["sample"].unique().tolist()}
+        samples = self.audit.samples
+        name_of = samples.title if len(samples) <= _MOST_READ_FOR_NAMES else samples.name
+        names = {index: name_of(index) for index in runs["sample"].unique().tolist()}
         table = runs.assign(name=runs["sample"].map(names), words=runs["path"].map(self._words), trouble="", severity=0)
         for severity, (trouble, rows) in enumerate(troubles, start=1):
             table["trouble"] = table["trouble"].mask(rows, trouble)

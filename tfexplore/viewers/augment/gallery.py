@@ -1,10 +1,10 @@
-"""A run along each of a pipeline's paths."""
+"""A run along each of a pipeline's likeliest paths."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfexplore.augment.model import Picks
-from tfexplore.augment.paths import list_paths, path_probability
+from tfexplore.augment.paths import likeliest_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.samples.sample import Sample
@@ -25,7 +25,7 @@ class Card(NamedTuple):
 
 def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> list[Card]:
     plan, cards = pipeline.plan, []
-    for picks in list_paths(plan.outline, _GALLERY_PATHS):
+    for _, picks in likeliest_paths(plan.outline, _GALLERY_PATHS):
         trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True, partners=partners))
         probability = path_probability(plan, picks)
         chance = "data decides" if probability is None else percent(probability)

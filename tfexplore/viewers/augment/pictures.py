@@ -1,5 +1,8 @@
 """Steps as pictures, for the browser and for static pages."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
@@ -35,14 +38,19 @@ def _classes(masks: Array) -> Array:
     return np.where(masks.max(axis=0) > 0, masks.argmax(axis=0) % 255 + 1, 0).astype(np.uint8)
 
 
-def box_rows(step: Step) -> list[BoxView]:
+def box_rows(step: Step, class_names: Mapping[Any, str]) -> list[BoxView]:
     if step.boxes is None:
         return []
     rows = range(len(step.boxes)) if step.kept is None else step.kept.tolist()
     has_labels = step.labels is not None and np.shape(step.labels)[:1] == (len(step.boxes),)
     labels = step.labels.tolist() if has_labels and step.labels is not None else [""] * len(step.boxes)
     return [
-        {"id": row, "box": box, "label": str(label), "colour": BOX_COLOURS[row % len(BOX_COLOURS)]}
+        {
+            "id": row,
+            "box": box,
+            "label": class_names.get(label, str(label)),
+            "colour": BOX_COLOURS[row % len(BOX_COLOURS)],
+        }
         for row, box, label in zip(rows, np.nan_to_num(step.boxes).tolist(), labels, strict=True)
     ]
 
@@ -52,14 +60,14 @@ def describe_image(image: Array) -> str:
     return f"{shape_text(image.shape)} {image.dtype} · {values}"
 
 
-def view_of(step: Step, most: int) -> PictureView:
+def view_of(step: Step, most: int, class_names: Mapping[Any, str]) -> PictureView:
     """What the browser needs to draw a step's picture and boxes."""
-    picture = picture_of(step, most)
+    picture, undone = picture_of(step, most), ", ".join(step.encoding.undone)
     return {
         "src": encoded(picture),
         "size": picture.size,
-        "boxes": box_rows(step),
-        "about": describe_image(step.image),
+        "boxes": box_rows(step, class_names),
+        "about": describe_image(step.image) + (f" · shown with {undone}" if undone else ""),
     }
 
 
@@ -69,7 +77,7 @@ def with_boxes_drawn(step: Step, most: int) -> str:
         scale = most // max(picture.size)
         picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(picture)
-    for row in box_rows(step):
+    for row in box_rows(step, {}):
         corners = np.sort(np.reshape(row["box"], (2, 2))[:, ::-1].clip(-1, 2) * np.subtract(picture.size, 1), axis=0)
         pen.rectangle(corners.ravel().tolist(), outline=row["colour"], width=2)
     return encoded(picture)

@@ -9,10 +9,11 @@ from tfexplore.augment.skew.rules import resized_like
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.graph.tensors import Array
 from tfexplore.viewers.augment.pictures import describe_image
-from tfexplore.viewers.augment.state import PictureView, SampleMenu
+from tfexplore.viewers.augment.state import PictureView
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.charted import finding_views
 from tfexplore.viewers.previews import encoded, render
+from tfexplore.viewers.sample_menu import SampleMenu
 from tfexplore.wording import number
 
 _MOST_PIXELS = 420
@@ -58,7 +59,10 @@ class SkewViewer(Viewer):
             ("Serving, as the model sees it", _view(second, describe_image(served))),
             ("Difference", _view(gain * difference, about)),
         ]
-        self.publish(samples=SampleMenu(names=[each.name for each in self.skew.seen], chosen=index), pictures=pictures)
+        self.publish(
+            samples=SampleMenu(choices=list(enumerate(each.name for each in self.skew.seen)), chosen=index),
+            pictures=pictures,
+        )
 
 
 def _as_the_model_sees(result: Array, training: Response) -> Array:

@@ -25,6 +25,7 @@ class DialView(TypedDict):
     low: float
     high: float
     isWhole: bool
+    isPinned: bool
 
 
 class StepView(PictureView):
@@ -52,11 +53,6 @@ class RunView(TypedDict):
     chance: str
     steps: list[StepView]
     notes: list[str]
-
-
-class SampleMenu(TypedDict):
-    names: list[str]
-    chosen: int
 
 
 class PathWord(TypedDict):

@@ -12,7 +12,7 @@ from tfexplore.augment.checks.evidence import PipelineFinding
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
-from tfexplore.augment.trace import Request, Step, Trace
+from tfexplore.augment.trace import Dial, Request, Step, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
@@ -21,14 +21,14 @@ from tfexplore.samples.sequence import Samples, loaded_partners
 from tfexplore.timing.measuring.pipeline import PipelineTiming, StepCost
 from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.augment.gallery import Card, attempt, gallery
-from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, SampleMenu, StepView
+from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, StepView
 from tfexplore.viewers.augment.what_if import WhatIf
-from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.base import Viewer, action, passive_action
 from tfexplore.viewers.charted import FindingView
 from tfexplore.viewers.previews import render
+from tfexplore.viewers.sample_menu import SampleChoices
 from tfexplore.wording import milliseconds, number, percent
 
-_LISTED_SAMPLES = 500
 _TIMED_RUNS = 15
 
 
@@ -60,9 +60,7 @@ class Stepper(Viewer):
         self._what_if = WhatIf(pipeline, samples)
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
-        indices = list(dict.fromkeys([*range(min(len(samples), _LISTED_SAMPLES)), first]))
-        self._listed: list[Sample | int] = [*indices]
-        self._names = [samples.name(index) for index in indices]
+        self._choices = SampleChoices(samples)
         self._shows_misfits = self._shows_costs = False
         self._chosen = 0
         self._partners: list[Sample] = []
@@ -70,7 +68,7 @@ class Stepper(Viewer):
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=_stage_views(pipeline))
         with self.reporting():
             self.publish(findings=finding_views_of(pipeline))
-            self.choose_sample(indices.index(first))
+            self.choose_sample(first)
 
     def description(self) -> str:
         return f"Augmentation stepper: {self.pipeline!r}"
@@ -89,7 +87,7 @@ class Stepper(Viewer):
     @action
     def choose_sample(self, index: int) -> None:
         self._choose(index)
-        self._run()
+        self._run_in_place()
         self.show_costs(self._shows_costs)
 
     @action
@@ -99,7 +97,7 @@ class Stepper(Viewer):
 
     def show_proof(self, finding: PipelineFinding) -> None:
         if proof := finding.proof:
-            self._choose(self._index_of(proof.sample) if proof.sample else self._chosen)
+            self._choose(self._choices.add(proof.sample) if proof.sample else self._chosen)
             self.seed, self.forced, self._shows_misfits = proof.seed, dict(proof.picks), proof.sample is not None
             self._run(next((step.id for step in self.pipeline.plan.steps if step.node == finding.node), None))
 
@@ -108,24 +106,19 @@ class Stepper(Viewer):
         self.add_sample(Sample(Source(name, content), name=name).loaded())
 
     def add_sample(self, sample: Sample) -> None:
-        self.choose_sample(self._index_of(sample))
-
-    def _index_of(self, sample: Sample) -> int:
-        if sample not in self._listed:
-            self._listed.append(sample)
-            self._names.append(sample.name or f"image {len(self._listed)}")
-        return self._listed.index(sample)
+        self.choose_sample(self._choices.add(sample))
 
     def _choose(self, index: int) -> None:
         self._chosen, self._loaded, self.pins, self._shows_misfits = index, None, {}, False
-        listed = self._listed[index]
-        others = self.samples.partners_of(listed) if isinstance(listed, int) else self.samples[:3]
+        others = self.samples.partners_of(index) if index < len(self.samples) else self.samples[:3]
         self._partners = loaded_partners(others) if self.pipeline.plan.mixes_images else []
 
     @action
-    def reseed(self, seed: int | None = None) -> None:
-        self.seed, self.pins = secrets.randbelow(100_000) if seed is None else checked_seed(seed), {}
-        self._run()
+    def reseed(self, seed: int | str | None = None) -> None:
+        """The browser sends digits, since a JavaScript number would round them."""
+        given = int(seed) if isinstance(seed, str) and seed.strip().removeprefix("-").isdecimal() else seed
+        self.seed, self.pins = secrets.randbelow(100_000) if given is None else checked_seed(given), {}
+        self._run_in_place()
 
     @action
     def force(self, choices: Mapping[str, object], step_id: str | None = None) -> None:
@@ -139,11 +132,17 @@ class Stepper(Viewer):
         self._announce()
 
     @action
+    def take_path(self, picks: Mapping[str, object]) -> None:
+        """Just as the gallery shows it, with nothing pinned."""
+        self.forced, self.pins, self._shows_misfits = {}, {}, False
+        self.force(picks)
+
+    @action
     def release(self, decision: str | None = None) -> None:
         """Leave the decision with this id to chance again; or with None all of them, and all pinned amounts."""
         self.forced = {held: option for held, option in self.forced.items() if decision not in (held, None)}
         self.pins = self.pins if decision else {}
-        self._run()
+        self._run_in_place()
 
     @action
     def pin(self, dial: int, value: float) -> None:
@@ -153,7 +152,7 @@ class Stepper(Viewer):
             self.pins |= step.dials[dial].pinned(value)
             self._run(step.id)
 
-    @action
+    @passive_action
     def go_to(self, step: int) -> None:
         self.step = step
         self._announce()
@@ -172,12 +171,13 @@ class Stepper(Viewer):
         if self.trace and 0 <= self.step < len(self.trace.steps):
             self.on_select([self.trace.steps[self.step].node], self.trace.steps[self.step].function)
 
-    @action
+    @passive_action
     def show_gallery(self) -> None:
-        cards = [_card_view(card) for card in gallery(self.pipeline, self._sample(), self.seed, self._partners)]
+        sample = self._sample()
+        cards = [_card_view(card, sample) for card in gallery(self.pipeline, sample, self.seed, self._partners)]
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
-    @action
+    @passive_action
     def show_settings(self) -> None:
         self.publish(settings=self._what_if.view(self._sample(), self._request()))
 
@@ -218,16 +218,27 @@ class Stepper(Viewer):
 
     def _sample(self) -> Sample:
         if self._loaded is None:
-            listed = self._listed[self._chosen]
-            self._loaded = (self.samples[listed] if isinstance(listed, int) else listed).loaded()
+            self._loaded = self._choices[self._chosen].loaded()
         return self._loaded
 
     def _request(self) -> Request:
         return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misfits)
 
-    def _run(self, step_id: str | None = None) -> None:
-        self.publish(samples=SampleMenu(names=list(self._names), chosen=self._chosen), gallery=None, settings=None)
-        self.trace, problem = attempt(self.pipeline, self._sample(), self._request())
+    def _run_in_place(self) -> None:
+        """Stay at the current step or, if the new run leaves it out, at the last before it that is taken."""
+        before = self.trace.steps[: self.step + 1] if self.trace and self.step < len(self.trace.steps) - 1 else []
+        self._run(*(step.id for step in reversed(before)))
+
+    def _run(self, *wanted: str | None) -> None:
+        """Shows the first of the wanted steps that is taken, else the last step."""
+        self.publish(samples=self._choices.menu(self._chosen), gallery=None, settings=None)
+        try:
+            sample = self._sample()
+            self.trace, problem = attempt(self.pipeline, sample, self._request())
+        except TfExploreError:
+            self.trace = None
+            self.publish(run=None)  # or the last photograph would stay, under this one's name
+            raise
         ids = [step.id for step in self.trace.steps]
         run = RunView(
             seed=str(self.seed),
@@ -236,24 +247,31 @@ class Stepper(Viewer):
             isPinned=bool(self.pins),
             isWhole=problem is None,
             chance=_chance(self.pipeline, self.trace.picks),
-            steps=[_step_view(step) for step in self.trace.steps],
-            notes=[*self.pipeline.notes, *self.trace.notes],
+            steps=[_step_view(step, sample, self.pins) for step in self.trace.steps],
+            notes=[*self.pipeline.notes, *sample.notes, *self.trace.notes],
         )
-        self.step = ids.index(step_id) if step_id in ids else len(ids) - 1
+        self.step = next((ids.index(step) for step in wanted if step in ids), len(ids) - 1)
         self.publish(run=run, current=self.step, problem=problem)
 
 
-def _step_view(step: Step) -> StepView:
+def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
+    is_pinned = not pins.keys().isdisjoint(dial.draws)
+    return DialView(
+        name=dial.name, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
+    )
+
+
+def _step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView:
     dialled = {dial.name for dial in step.dials}
     return StepView(
-        **pictures.view_of(step, 520),
+        **pictures.view_of(step, 520, sample.class_names),
         id=step.id,
         title=step.title,
         node=step.node,
         window=step.window,
         hasBoxes=step.boxes is not None,
         tracksBoxes=step.kept is not None,
-        dials=[DialView(name=d.name, value=d.value, low=d.low, high=d.high, isWhole=d.is_whole) for d in step.dials],
+        dials=[_dial_view(dial, pins) for dial in step.dials],
         params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
     )
 
@@ -273,8 +291,8 @@ def _cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
     }
 
 
-def _card_view(card: Card) -> CardView:
-    picture = pictures.view_of(card.step, 260)
+def _card_view(card: Card, sample: Sample) -> CardView:
+    picture = pictures.view_of(card.step, 260, sample.class_names)
     return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
 
 

@@ -46,7 +46,7 @@ class WhatIf:
         ends = [attempt(each, sample, request)[0].steps[-1] for each in sides]
         return SettingsView(
             rows=rows,
-            pictures=[pictures.view_of(step, 360) for step in ends],
+            pictures=[pictures.view_of(step, 360, sample.class_names) for step in ends],
             effects=[*self._changed_chances(), *self._rates],
             inCode=[f"{step}: {text}" for step, text in self.edited.changes[["step", "in_code"]].to_numpy()],
         )

@@ -2,6 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain, starmap
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,31 +13,56 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.wiring import reach
+from tfexplore.samples.sequence import Samples
+from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Details
 from tfexplore.viewers.graph.viewer import GraphViewer
 
 _COLOURS = {"added": "#009E73", "removed": "#D55E00", "changed": "#E69F00"}
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}
+_MOST_DETAILED = 30
+
+
+class _Change(NamedTuple):
+    name: str
+    change: str
+    detail: str
 
 
 class _Changes:
-    def __init__(self, rows: pd.DataFrame, folding: Folding) -> None:
-        self.folding = folding
-        self.changes: dict[str, str] = dict(zip(rows["name"], rows["change"], strict=True))
-        self.read_by = defaultdict(list)  # a constant has no box, so its change shows on its reader
-        for name in self.changes:
-            self.read_by[folding.stand_in(name)].append(name)
+    def __init__(self, diff: GraphDiff, folding: Folding) -> None:
+        self.folding, graph = folding, folding.graph
+        self._rows = {str(function): rows for function, rows in diff.nodes.groupby(diff.nodes["function"].fillna(""))}
+        own = self._rows.get(graph.name if graph.is_function else "", diff.nodes[:0])
+        self._own = {row.name: row for row in starmap(_Change, own[list(_Change._fields)].to_numpy())}
+        self._read_by = defaultdict(list)  # a constant has no box, so its change shows on its reader
+        for name in self._own:
+            self._read_by[folding.stand_in(name)].append(name)
+
+    def within(self, box: Box) -> list[_Change]:
+        """In its nodes, in what they read, and in the functions that they call."""
+        graph, contents = self.folding.graph, self.folding.contents(box)
+        names = dict.fromkeys([*contents, *(name for member in box.members for name in self._read_by.get(member, ()))])
+        callees = {callee for name in set(graph.callers).intersection(contents) for callee in graph[name].calls}
+        called = reach(callees, lambda function: graph.functions[function].called)
+        inner = (
+            self._rows[function][list(_Change._fields)].to_numpy() for function in sorted(called & self._rows.keys())
+        )
+        return [
+            *(self._own[name] for name in names if name in self._own),
+            *starmap(_Change, chain.from_iterable(inner)),
+        ]
+
+    def of(self, name: str) -> list[_Change]:
+        return [self._own[name]] if name in self._own else []
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
         return {box: self._paint(box) for box in boxes}, [*_COLOURS.items(), ("the same", NEUTRAL)]
 
     def _paint(self, box: Box) -> Paint:
-        names = {
-            *self.folding.contents(box),
-            *(name for member in box.members for name in self.read_by.get(member, ())),
-        }
-        counts = Counter(self.changes[name] for name in names if name in self.changes)
-        own = {self.changes.get(member) for member in box.members}
+        counts = Counter(row.change for row in self.within(box))
+        own = {self._own[member].change if member in self._own else None for member in box.members}
         change = own.pop() if len(own) == 1 else None
         remark = " ".join(f"{sign}{counts[name]}" for name, sign in _SIGNS.items() if counts[name])
         return Paint(_COLOURS[change or "changed"], remark, 0.3) if counts else Paint(NEUTRAL, strength=0.06)
@@ -46,7 +74,7 @@ class DiffViewer(GraphViewer):
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
         union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}")
-        super().__init__(union, {"change": lambda folding: _Changes(self._rows_in(folding), folding)})
+        super().__init__(union, {"change": partial(_Changes, diff)})
         self.search("")
 
     def description(self) -> str:
@@ -57,17 +85,19 @@ class DiffViewer(GraphViewer):
         nodes = self.diff.nodes
         return super().matches(pattern) if pattern else nodes.assign(op=nodes["change"] + ": " + nodes["detail"])
 
-    def details(self) -> Details:
-        rows = self._rows_in(self._folding)
-        facts = [
-            (change.capitalize(), detail) for _, change, detail, _ in rows[rows["name"] == self.selection].to_numpy()
-        ]
-        if not self.selection and not self._picked:
-            return {"title": self.graph.name, "facts": [("Nodes", self.diff.tally)]}
-        details: Details = super().details()
-        details["facts"] = [*facts, *details["facts"]]
-        return details
+    def _make_probing(self, samples: Samples) -> Probing:
+        """The picture is a mixture of both graphs, which must not be run."""
+        after = self.diff.after
+        return Probing(
+            Graph(after.proto, after.name, packaging=after.packaging), samples, "This is the second graph's."
+        )
 
-    def _rows_in(self, folding: Folding) -> pd.DataFrame:
-        nodes = self.diff.nodes
-        return nodes[nodes["function"].fillna("") == (folding.graph.name if folding.graph.is_function else "")]
+    def details(self) -> Details:
+        if not self._picked:
+            return {"title": self.graph.name, "facts": [("Nodes", self.diff.tally)]}
+        changes, details = _Changes(self.diff, self._folding), super().details()
+        held = self.selection if self.selection != self._picked.name else None  # a constant, whose reader is picked
+        rows = changes.of(held) if held else changes.within(self._picked)
+        details["changes"] = [(row.name, f"{row.change}: {row.detail}") for row in rows[:_MOST_DETAILED]]
+        details["changeCount"] = len(rows)
+        return details

@@ -10,8 +10,10 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.origins import Origins, Place
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array
+from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.graph.variables import stored_values
 from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
 from tfexplore.wording import counted, listed, number, shape_text, shortened
@@ -30,12 +32,13 @@ def about_box(box: Box, folding: Folding) -> Details:
         "Holds": f"{counted(len(box.members), 'op')}; {len(folding.contents(box)):,} nodes with those not drawn",
         "Parameters": f"{params:,}" if params else "",
         "Roles": _tally([graph.roles[name] for name in box.members]),
-        "Ops": _tally([graph[name].op for name in box.members]),
+        "Ops": _tally(list(map(graph.columns.op_of, box.members))),
     }
     return {"title": box.name or box.label, "facts": [(label, text) for label, text in facts.items() if text]}
 
 
-def about_node(node: Node, graph: Graph) -> Details:
+def about_node(node: Node, graph: Graph, whole: Graph) -> Details:
+    """`graph` is the node's own, which may be a function of `whole`."""
     shape = "" if node.shape is None else shape_text(node.shape)
     facts = {
         "Op": node.op,
@@ -56,13 +59,23 @@ def about_node(node: Node, graph: Graph) -> Details:
         "functions": node.calls,
     }
     try:
-        if (value := node.value) is not None:
+        if (value := _variable_value(node, whole) if _is_variable(node) else node.value) is not None:
             details["value"] = about_values(value)
             if node.quantization:
                 details["realValue"] = about_values(node.quantization.real(value))
     except TfExploreError as error:
         details["notes"] = [str(error)]
     return details
+
+
+def _is_variable(node: Node) -> bool:
+    return node.op == "ReadVariableOp" or node.name in node.graph.weights
+
+
+def _variable_value(node: Node, whole: Graph) -> Array | None:
+    """None also for an argument that stands for several variables in turn."""
+    variables = Origins(whole).at_top([Place(node.graph.name if node.graph.is_function else None, Tensor(node.name))])
+    return stored_values(whole, variables).get(variables[0]) if len(variables) == 1 else None
 
 
 def about_values(values: Array) -> ValueView:

@@ -15,7 +15,7 @@ _DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
 
 def overlays_of(link: Link) -> Colourings:
     def amounts(values: dict[str, float], describe: Callable[[float], str], folding: Folding) -> Amounts:
-        return Amounts(values if folding.graph is link.graph else {}, describe, folding.contents)
+        return Amounts({} if folding.graph.is_function else values, describe, folding.contents)
 
     measures: dict[str, tuple[dict[str, float], Callable[[float], str]]] = {
         "time": (link.by_node(), milliseconds),

@@ -1,53 +1,68 @@
 """The graph viewer's probe: which image is chosen, and what a node's tensor looks like on it."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.image_feeds import image_input
+from tfexplore.runtime.made_up import UnsizedInputError
 from tfexplore.runtime.probe import Probe
 from tfexplore.samples.axis_order import layout_of, size_of
-from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.graph import inspector
-from tfexplore.viewers.graph.state import ProbeMenu, ValueView
+from tfexplore.viewers.graph.state import ValueView
 from tfexplore.viewers.previews import encoded
-from tfexplore.wording import shape_text
+from tfexplore.viewers.sample_menu import SampleChoices, SampleMenu
+from tfexplore.wording import listed, shape_text
 
-_MAPS, _MAP_PIXELS, _LISTED = 16, 72, 200
+_MAPS, _MAP_PIXELS = 16, 72
 
 
 class Probing:
-    def __init__(self, graph: Graph, samples: Samples) -> None:
-        self.graph, self.samples = graph, samples
+    def __init__(self, graph: Graph, samples: Samples, caveat: str = "") -> None:
+        self.graph, self.choices, self.caveat = graph, SampleChoices(samples), caveat
         self.probe: Probe | None = None
-        self.chosen = ""
+        self.chosen: int | None = None
+        self.feeds: dict[str, Any] = {}
 
-    def controls(self) -> ProbeMenu | None:
-        names = [self.samples.name(index) for index in range(min(len(self.samples), _LISTED))]
-        return {"names": names, "chosen": self.chosen} if image_input(self.graph) else None
+    def menu(self) -> SampleMenu | None:
+        return self.choices.menu(self.chosen) if image_input(self.graph) else None
 
-    def choose(self, name: str, sample: Sample | None) -> None:
-        replacement = Probe(self.graph, sample.image) if sample else None
+    def choose(self, index: int | None, feeds: Mapping[str, Any] | None = None) -> None:
+        """If the new probe cannot be made, the old one stays."""
+        feeds = self.feeds if feeds is None else dict(feeds)
+        replacement = None if index is None else Probe(self.graph, self.choices[index].image, feeds)
         if self.probe:
             self.probe.close()
-        self.probe, self.chosen = replacement, name
+        self.probe, self.chosen, self.feeds = replacement, index, feeds
 
-    def tensor_view(self, node: str) -> ValueView | None:
+    def tensor_view(self, node: Node) -> ValueView | None:
+        if self.probe is None:
+            return None
+        function = node.graph.name if node.graph.is_function else None
+        if not function and node.name not in self.graph:
+            return ValueView(about=f"{self.graph.name} has no such node.")
         try:
-            values = self.probe.tensor(node) if self.probe else None
+            values = self.probe.tensor(node.name, function)
+        except UnsizedInputError as error:
+            return ValueView(about=f"This needs values for {listed(error.names, 6)}. Give them under Inputs.")
         except TfExploreError as error:
             return ValueView(about=str(error))
         if values is None:
             return None
         about = f"{shape_text(values.shape)} {values.dtype}"
-        if self.graph[node].quantization:
-            about += f", the real values of {self.graph[node].dtype}"
-        return inspector.about_values(values) | ValueView(about=about, maps=channel_maps(self._channels_last(values)))
+        if node.quantization:
+            about += f", the real values of {node.dtype}"
+        caveats = list(filter(None, [self.caveat, *self.probe.notes]))
+        maps = channel_maps(self._channels_last(values))
+        return inspector.about_values(values) | ValueView(about=about, caveats=caveats, maps=maps)
 
     def _channels_last(self, values: Array) -> Array:
         """A model may transpose on the way, so each tensor is judged by which two axes have the image's proportions."""

@@ -3,6 +3,7 @@
 from typing import NotRequired, TypeAlias, TypedDict
 
 from tfexplore.drawing.colouring import Legend
+from tfexplore.viewers.sample_menu import SampleMenu
 
 Facts: TypeAlias = list[tuple[str, str]]
 
@@ -12,9 +13,11 @@ class GraphPicture(TypedDict):
     focus: str | None  # the key of a box to bring into view
 
 
-class ProbeMenu(TypedDict):
-    names: list[str]
-    chosen: str
+class InputRow(TypedDict):
+    name: str
+    about: str
+    takesSize: bool
+    takesValue: bool
 
 
 class Controls(TypedDict):
@@ -25,7 +28,9 @@ class Controls(TypedDict):
     functions: list[str]
     function: str
     graph: str
-    probe: ProbeMenu | None
+    probe: SampleMenu | None
+    inputs: list[InputRow]
+    canInfer: bool
 
 
 class Marks(TypedDict):
@@ -47,7 +52,8 @@ class ValueView(TypedDict, total=False):
     warning: str
     figures: dict[str, str]
     histogram: list[int]
-    about: str  # of a probed tensor, as is `maps`
+    about: str  # of a probed tensor, as are the next two
+    caveats: list[str]
     maps: str | None
 
 
@@ -60,6 +66,8 @@ class Details(TypedDict):
     title: str
     facts: Facts
     notes: NotRequired[list[str]]
+    changes: NotRequired[Facts]  # in a diff, the first few
+    changeCount: NotRequired[int]
     isNode: NotRequired[bool]
     attrs: NotRequired[Facts]
     inputs: NotRequired[Neighbours]

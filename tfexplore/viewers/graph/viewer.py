@@ -1,5 +1,6 @@
 """The graph viewer."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -15,10 +16,11 @@ from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.roles import MACHINERY
+from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.base import Viewer, action
-from tfexplore.viewers.graph import inspector
+from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
 from tfexplore.viewers.previews import data_uri, render
@@ -35,6 +37,7 @@ class GraphViewer(Viewer):
 
     selection = traitlets.Unicode(None, allow_none=True)
 
+    shown: Graph
     _opened: set[Box]
     _picked: Box | None
 
@@ -44,9 +47,10 @@ class GraphViewer(Viewer):
         self.graph = graph
         self.colourings = {**(overlays or {}), **COLOURINGS}
         first = graph if overlays and len(graph) else main_part(graph)  # overlays are on the top level
-        has_roles = bool({*first.roles.values()} - {"input", "model"})
+        has_roles = bool(first.role_column.counts().keys() - {"input", "model"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
-        self._probing = Probing(graph, samples or Samples([]))
+        self._probing = self._make_probing(samples or Samples([]))
+        self._unsized = graph  # as given, whatever sizes are tried
         self._hidden = hidden_at_first(graph) | hidden_at_first(first)
         self._tracing: str | None = None
         self._highlighted: list[str] = []
@@ -57,11 +61,11 @@ class GraphViewer(Viewer):
 
     def preview(self) -> str:
         picture = data_uri(self.svg().encode(), "image/svg+xml")
-        return render("graph", graph=self.graph, picture=picture, legend=self.panel.controls["legend"])
+        return render("graph", graph=self.graph, picture=picture)
 
     def svg(self) -> str:
-        """The picture as it stands."""
-        return str(self.panel.picture["svg"])
+        """The picture as it stands, with its legend."""
+        return self._drawing.svg(self._legend)
 
     def save_svg(self, path: PathLike) -> None:
         """Write the picture as it stands to `path`."""
@@ -121,8 +125,8 @@ class GraphViewer(Viewer):
     @action
     def show_role(self, role: str, shown: bool = True) -> None:
         self._hidden = self._hidden - {role} if shown else self._hidden | {role}
-        self.selection = None
-        self._show(self.shown)
+        self._refold()
+        self._draw(focus=self._picked)
 
     @action
     def colour_by(self, what: str) -> None:
@@ -159,13 +163,26 @@ class GraphViewer(Viewer):
 
     @action
     def probe_with(self, index: int | None) -> None:
-        samples = self._probing.samples
-        self._probing.choose(*(("", None) if index is None else (samples.name(index), samples[index])))
+        self._probing.choose(index)
         self._draw()
 
     @action
     def upload(self, name: str, content: bytes) -> None:
-        self._probing.choose(name, Sample(Source(name, content)))
+        self.probe_with(self._probing.choices.add(Sample(Source(name, content), name=name)))
+
+    @action
+    def feed(self, values: Mapping[str, str]) -> None:
+        """Values, as typed, for the inputs that do not take the probe's image."""
+        self._probing.choose(self._probing.chosen, inputs.typed_values(values))
+        self._draw()
+
+    @action
+    def infer_shapes(self, sizes: Mapping[str, str]) -> None:
+        """Have TensorFlow work out the shapes, for these sizes of the inputs, as typed."""
+        self.graph = infer_shapes(self._unsized, inputs.typed_sizes(sizes))
+        self.shown = self.graph.functions[self.shown.name] if self.shown.is_function else self.graph
+        self._overview = inspector.about_graph(self.graph)
+        self._refold()
         self._draw()
 
     @action
@@ -179,7 +196,7 @@ class GraphViewer(Viewer):
 
     def follow(self, nodes: list[str], function: str | None) -> None:
         part = self.graph.functions.get(function or "", self.graph)
-        if present := [name for name in nodes if name in part]:
+        if present := [part[name].name for name in nodes if name in part]:
             self.select(present[0], function if part is not self.graph else None)
             self._highlighted = present if present[1:] else []
             self._mark()
@@ -206,6 +223,9 @@ class GraphViewer(Viewer):
             self.pick(None)
         self._announce([change["new"]] if change["new"] else [])
 
+    def _make_probing(self, samples: Samples) -> Probing:
+        return Probing(self.graph, samples)
+
     def _announce(self, nodes: list[str]) -> None:
         self.on_select(nodes, self.shown.name if self.shown.is_function else None)
 
@@ -214,8 +234,17 @@ class GraphViewer(Viewer):
         self._folding = Folding(graph, self._hidden)
         self._overview = inspector.about_graph(about or graph)
         self._opened = self._folding.open_at_first()
-        self._picked = None
+        self._picked, self._highlighted = None, []
         self._draw(focus=self._folding.root)
+
+    def _refold(self) -> None:
+        """For another choice of hidden roles, with the same boxes open and picked where they are still there."""
+        self._folding = folding = Folding(self.shown, self._hidden)
+        kept = filter(None, map(folding.counterpart, self._opened))
+        self._opened = {around for box in kept for around in box.lineage()}
+        self._picked = self._picked and folding.counterpart(self._picked)
+        if self._picked and self._picked.parent:
+            self._open(self._picked.parent)
 
     def _open(self, box: Box) -> None:
         self._opened |= set(box.lineage())
@@ -224,9 +253,9 @@ class GraphViewer(Viewer):
 
     def _reveal(self, name: str) -> None:
         drawn = self._folding.stand_in(self.shown[name].name)
-        if drawn not in self._folding.shown:
+        if not self._folding.is_shown(drawn):
             self._hidden.discard(self._folding.switch_for(drawn))
-            self._folding, self._opened = Folding(self.shown, self._hidden), set()
+            self._refold()
         box = self._folding.box_of(drawn)
         if box is self._picked and box and name == drawn and self.panel.picture["focus"] == box.key:
             return
@@ -238,28 +267,32 @@ class GraphViewer(Viewer):
     def _draw(self, focus: Box | None = None) -> None:
         self._scene = Scene(self._folding, self._opened)
         self._colouring = self.colourings[self._colour](self._folding)
-        paints, legend = self._colouring.paint(self._scene.leaves)
-        present = {*self.shown.roles.values(), WEIGHTS if self._folding.weights else None}
+        paints, self._legend = self._colouring.paint(self._scene.leaves)
+        present = {*self.shown.role_column.counts(), WEIGHTS if self._folding.weights.any() else None}
         controls: Controls = {
             "colours": list(self.colourings),
             "colour": self._colour,
-            "legend": legend,
+            "legend": self._legend,
             "roles": [(role, role not in self._hidden) for role in (WEIGHTS, *MACHINERY) if role in present],
             "functions": list(self.graph.functions),
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
-            "probe": None if self.shown.is_function else self._probing.controls(),
+            "probe": self._probing.menu(),
+            "inputs": inputs.input_rows(self._unsized),
+            "canInfer": not self.graph.packaging.lite,
         }
-        picture = GraphPicture(svg=Drawing(self._scene, paints).svg(), focus=focus.key if focus else None)
+        self._drawing = Drawing(self._scene, paints)
+        picture = GraphPicture(svg=self._drawing.svg(), focus=focus.key if focus else None)
         self.publish(picture=picture, controls=controls)
         self._mark()
 
     def _mark(self) -> None:
         box, wiring = self._picked, self.shown.wiring
-        related = set(self._highlighted)
+        related = self.shown.columns.marking(self._highlighted)
         if box and self._tracing:
-            related = (wiring.upstream if self._tracing == "upstream" else wiring.downstream)(box.members)
-        lit = sorted({self._scene.box_of[name].key for name in related if name in self._scene.box_of}) or None
+            edges = wiring.backward if self._tracing == "upstream" else wiring.forward
+            related = edges.reach(self.shown.columns.marking(box.members))
+        lit = [each.key for each in self._scene.boxes_with(related)] or None
         crumbs = [(around.key, around.label) for around in (box or self._folding.root).lineage() if not around.is_node]
         marks = Marks(picked=box.key if box else None, lit=lit, tracing=self._tracing, crumbs=crumbs)
         self.publish(marks=marks, details=self.details())
@@ -267,8 +300,9 @@ class GraphViewer(Viewer):
     def details(self) -> Details:
         box = self._picked
         if self.selection and self.selection in self.shown:
-            details, names = inspector.about_node(self.shown[self.selection], self.shown), [self.selection]
-            if not self.shown.is_function and (probed := self._probing.tensor_view(self.selection)):
+            node = self.shown[self.selection]
+            details, names = inspector.about_node(node, self.shown, self.graph), [self.selection]
+            if probed := self._probing.tensor_view(node):
                 details["probed"] = probed
         elif box:
             details, names = inspector.about_box(box, self._folding), []

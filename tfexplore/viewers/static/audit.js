@@ -9,10 +9,11 @@ function render({ model, el }) {
   const open = (action) => (index) => {
     kernel.send(action, index);
     const arrival = new MutationObserver(() => {
-      const picture = el.parentElement.querySelector(".tfx-after");
+      const stepper = el.parentElement.querySelector(".tfx-stepper");
+      const picture = stepper?.querySelector(".tfx-problem:not(:empty)") ?? stepper?.querySelector(".tfx-after");
       if (!picture || el.hasAttribute("data-busy")) return;
       arrival.disconnect();
-      picture.scrollIntoView({ behavior: "smooth", block: "nearest" });
+      picture.scrollIntoView({ behavior: "smooth", block: picture.matches(".tfx-problem") ? "start" : "nearest" });
     });
     arrival.observe(el.parentElement, { childList: true, subtree: true, attributeFilter: ["data-busy"] });
   };

@@ -18,7 +18,10 @@ export function pagedTable(kernel, choose) {
     const heading = ([name, title, isNumber]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
       button(title, () => kernel.send("sort_by", name)));
     const cell = (text, index) => h("td", { class: table.columns[index][2] && "number" }, text);
-    const row = (cells, index) => h("tr", { class: choose && "choosable", onclick: () => choose && choose(table.ids[index]) }, cells.map(cell));
+    const row = (cells, index) => {
+      const onclick = () => choose(table.ids[index]);
+      return h("tr", choose ? { class: "choosable", tabindex: 0, onclick, onkeydown: ({ key }) => key === "Enter" && onclick() } : {}, cells.map(cell));
+    };
     fill(holder, table.columns.length > 0 && [
       h("table", {}, h("thead", {}, h("tr", {}, table.columns.map(heading))), h("tbody", {}, table.rows.map(row))),
       pager(table, (page) => kernel.send("turn_to", page)),

@@ -26,7 +26,8 @@ export function fill(element, ...children) {
   scrolls.forEach(([key, top]) => find("div[data-key]", key)?.scrollTo({ top }));
   if (hadFocus) {
     const twin = find(CONTROLS, keyOf(activeElement));
-    (twin && !twin.disabled ? twin : element.closest("[tabindex]"))?.focus({ preventScroll: true });
+    const beside = twin?.parentElement.querySelector("button:enabled"); // as at the last page
+    (twin && !twin.disabled ? twin : beside ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
   }
   return element;
 }

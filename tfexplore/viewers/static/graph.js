@@ -23,13 +23,33 @@ function neighbour(boxes, from, [dx, dy]) {
   return boxes.filter((box) => cost(box) < Infinity).sort((a, b) => cost(a) - cost(b))[0];
 }
 
-function probeControls({ names, chosen }, kernel) {
-  const images = [["", "Probe: no image"], ...[...new Set([...names, chosen])].filter(Boolean).map((name) => [name, `Probe: ${name}`])];
+function probeControls({ choices, chosen }, kernel) {
+  const images = [["", "Probe: no image"], ...choices.map(([index, name]) => [index, `Probe: ${name}`])];
   return [
-    dropdown("Probe", images, chosen, (name) => name && !names.includes(name) || kernel.send("probe_with", name ? names.indexOf(name) : null)),
+    dropdown("Probe", images, chosen ?? "", (index) => kernel.send("probe_with", index ? Number(index) : null)),
     uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
-    chosen && button("Find the first NaN", () => kernel.send("find_first_nan")),
+    chosen !== null && button("Find the first NaN", () => kernel.send("find_first_nan")),
   ];
+}
+
+/** Drawn once, so that what the user has typed stays. */
+function inputForm({ inputs, canInfer }, kernel) {
+  const form = h("div", { class: "tfx-inputs", hidden: true });
+  const send = (action) => () => {
+    const fields = [...form.querySelectorAll(`[data-action=${action}]`)];
+    kernel.send(action, Object.fromEntries(fields.map(({ name, value }) => [name, value])));
+  };
+  const field = (name, action, what, placeholder) => h("input", {
+    name, placeholder, "aria-label": `${what} of ${name}`, "data-action": action, onkeydown: ({ key }) => key === "Enter" && send(action)(),
+  });
+  const row = ({ name, about, takesSize, takesValue }) => [
+    h("span", {}, name, " ", h("small", {}, about)),
+    takesSize ? field(name, "infer_shapes", "Size", "size, such as 1, 224, 224, 3") : h("i"),
+    takesValue ? field(name, "feed", "Value", "value, such as [0.6, 0.7]") : h("i"),
+  ];
+  return fill(form, inputs.map(row), h("i"),
+    canInfer ? button("Work out all shapes", send("infer_shapes"), { title: "TensorFlow does this, in a few seconds" }) : h("i"),
+    inputs.some(({ takesValue }) => takesValue) && button("Give these to the probe", send("feed")));
 }
 
 function render({ model, el }) {
@@ -42,13 +62,18 @@ function render({ model, el }) {
   const picked = () => byKey(kernel.get("marks").picked);
   const select = (name, inFunction = kernel.get("controls").function) => kernel.send("select", name, inFunction || null);
   const stepInto = (name) => kernel.send("step_into", name || null);
+  const form = inputForm(kernel.get("controls"), kernel);
+  const formSwitch = button("Inputs", () => formSwitch.setAttribute("aria-pressed", !form.toggleAttribute("hidden")), {
+    title: "Sizes for working out shapes, and values for the probe", hidden: !form.querySelector("button"),
+  });
   const zooming = h("div", { class: "tfx-zoom" },
     button("+", () => viewport.zoom(1.3), { "aria-label": "Zoom in" }),
     button("−", () => viewport.zoom(1 / 1.3), { "aria-label": "Zoom out" }),
     button("Fit", () => viewport.show(null, true)));
 
   fill(el,
-    h("div", { class: "tfx-bar" }, search, options, button("Export SVG", () => kernel.send("download"), { class: "tfx-end" })),
+    h("div", { class: "tfx-bar" }, search, options, formSwitch, button("Export SVG", () => kernel.send("download"), { class: "tfx-end" })),
+    form,
     kernel.banner,
     h("div", { class: "tfx-graph-body" },
       h("div", { class: "tfx-stage" }, h("div", { class: "tfx-strip" }, crumbs, h("small", { title: HELP }, "Double-click opens a box")), canvas, zooming, legend),
@@ -120,6 +145,7 @@ function render({ model, el }) {
 
   kernel.watch(["details", "marks"], (about, marks) => {
     const trace = marks.picked && ((way) => kernel.send("trace", way));
+    if (details.firstChild?.textContent !== about.title) details.scrollTop = 0;
     fill(details, detailsView(about, { select, stepInto, tracing: marks.tracing, trace }));
   });
 }

@@ -11,8 +11,8 @@ function render({ model, el }) {
   const table = h("table", {}, h("thead", {}, h("tr", {}, ["", "Training", "Serving"].map((text) => h("th", {}, text)))), h("tbody", {}, kernel.get("properties").map(row)));
   fill(el, findingList(kernel, "", null, "No skew: serving gives the model what training did."), bar, kernel.banner, pictures,
     h("div", { class: "tfx-table" }, table, notes(kernel.get("notes"))));
-  kernel.watch(["samples"], ({ names, chosen }) => fill(bar,
-    dropdown("Image", names.map((name, number) => [number, name]), chosen, (number) => kernel.send("choose_sample", Number(number)))));
+  kernel.watch(["samples"], ({ choices, chosen }) => fill(bar,
+    dropdown("Image", choices, chosen, (number) => kernel.send("choose_sample", Number(number)))));
   kernel.watch(["pictures"], (shown) => fill(pictures,
     shown.map(([title, picture]) => h("figure", {}, h("header", {}, title), photo(picture), h("figcaption", {}, picture.about)))));
 }

@@ -1,5 +1,5 @@
 // The start page. What it opens is a sibling widget.
-import { button, fill, h, uploader } from "./dom.js";
+import { button, fill, h, pager, uploader } from "./dom.js";
 import { connect } from "./kernel.js";
 
 function render({ model, el }) {
@@ -14,7 +14,8 @@ function render({ model, el }) {
     h("div", { class: "tfx-bar" }, upload, chosen),
     kernel.banner);
 
-  kernel.watch(["listing"], ({ folder, entries }) => fill(files,
+  kernel.watch(["listing"], ({ folder, entries, ...pages }) => fill(files,
+    pages.count > pages.size && pager(pages, (page) => kernel.send("browse", ".", page)),
     link("↑ ..", "browse", ".."),
     link(`Choose the folder ${folder}, as for a SavedModel`, "choose", "."),
     entries.map(([isFile, name]) => (isFile ? link(name, "choose", name) : link(`${name}/`, "browse", name)))));

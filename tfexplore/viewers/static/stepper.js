@@ -22,7 +22,7 @@ function stepFigure(role, step, options, cost) {
     h("figcaption", {}, step.about + boxCount(step), cost && ` · ${cost.time}, ${cost.share} of an average run`));
 }
 
-function slider({ name, value, low, high, isWhole }, onpin) {
+function slider({ name, value, low, high, isWhole, isPinned }, onpin) {
   const write = (number) => `${isWhole ? Math.round(number) : +Number(number).toPrecision(3)}`;
   const shown = h("b", {}, write(value));
   const input = h("input", {
@@ -30,7 +30,7 @@ function slider({ name, value, low, high, isWhole }, onpin) {
     oninput: () => fill(shown, write(input.value)),
     onchange: () => onpin(Number(input.value)),
   });
-  return h("label", { class: "tfx-dial" }, h("span", {}, name), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
+  return h("label", { class: "tfx-dial" }, h("span", {}, name, isPinned && h("em", { title: "Set by hand, not drawn" }, " pinned")), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
 }
 
 function stage(steps, index, costs, pin) {
@@ -67,7 +67,7 @@ function galleryView({ cards, count }, choose) {
   const card = (path) => button(
     [photo(path), h("b", {}, path.chance), path.words.map(word), path.problem && h("span", { class: "tfx-warning" }, "stops early")],
     () => choose(path.picks), { class: "tfx-card", title: path.problem ?? "Step through this path" });
-  return [`${cards.length}` !== count && notes([`These are the first ${cards.length} of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
+  return [`${cards.length}` !== count && notes([`These are the ${cards.length} likeliest of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
 }
 
 function render({ model, el }) {
@@ -95,13 +95,13 @@ function render({ model, el }) {
 
   function drawBar() {
     const [samples, run] = [kernel.get("samples"), kernel.get("run")];
-    const onchange = ({ target }) => kernel.send("reseed", Number(target.value));
+    const onchange = ({ target }) => kernel.send("reseed", target.value);
     const isHeld = run && (run.isPinned || Object.keys(run.forced).length > 0);
     fill(bar,
       tabs([["steps", "Steps"], ["paths", "All paths"], ["settings", "Settings"]], tab, showTab),
-      dropdown("Image", samples.names.map((name, number) => [number, name]), samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
+      dropdown("Image", samples.choices, samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
       uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
-      h("label", {}, "Seed ", h("input", { type: "number", step: 1, value: run?.seed, onchange })),
+      h("label", {}, "Seed ", h("input", { inputmode: "numeric", size: Math.max(6, (run?.seed.length ?? 0) + 1), value: run?.seed, "data-key": "seed", onchange })),
       button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary" }),
       button("Costs", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
       isHeld && button("Release all", () => kernel.send("release")));
@@ -123,7 +123,7 @@ function render({ model, el }) {
   function drawRun() {
     const run = kernel.get("run");
     drawDiagram();
-    if (!run) return;
+    if (!run) return [status, pictures, film, remarks].forEach((part) => fill(part));
     const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
     fill(status, h("small", {}, "Click a branch to force it"), h("small", {}, run.chance));
     fill(pictures, stage(run.steps, index, kernel.get("costs"), (dial, value) => kernel.send("pin", dial, value)));
@@ -137,7 +137,7 @@ function render({ model, el }) {
     const paths = kernel.get("gallery");
     if (tab !== "paths") return;
     if (!paths) kernel.send("show_gallery");
-    fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("force", picks))) : notes(["Running every path…"]));
+    fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("take_path", picks))) : notes(["Running every path…"]));
   }
 
   function drawSettings() {
@@ -154,7 +154,8 @@ function render({ model, el }) {
   kernel.watch(["costs"], drawRun);
   gallery.hidden = settings.hidden = true;
   kernel.watch(["gallery"], drawGallery);
-  kernel.watch(["settings", "problem"], drawSettings);
+  kernel.watch(["settings"], drawSettings);
+  kernel.watch(["problem"], (problem) => problem && kernel.get("settings") && drawSettings()); // puts a refused value back
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
     drawRun();

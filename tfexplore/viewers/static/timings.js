@@ -22,7 +22,8 @@ function render({ model, el }) {
     };
     const tables = [["", "Main table"], ...choices.subgraphs.map((name) => [name, name])];
     if (document.activeElement !== search) search.value = filter.pattern;
-    fill(menus, menu("op", "All op types"), menu("scope", "All scopes"),
+    fill(menus, choices.runs.length > 0 && dropdown("Run", [...choices.runs.entries()], choices.run, (index) => kernel.send("show_run", Number(index))),
+      menu("op", "All op types"), menu("scope", "All scopes"),
       choices.subgraphs.length > 0 && dropdown("Table", tables, choices.subgraph, (name) => kernel.send("show_subgraph", name)),
       Object.values(filter).some(Boolean) && button(`Clear ${filter.label}`.trim(), () => kernel.send("filter"), { "aria-pressed": "true" }));
     fill(exports, button("Export CSV", () => kernel.send("download", "csv")),

@@ -1,6 +1,6 @@
 """The timings viewer."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict
@@ -56,6 +56,8 @@ class FilterChoices(TypedDict):
     scope: list[str]
     subgraphs: list[str]
     subgraph: str
+    runs: list[str]  # of a log that holds several
+    run: int
     hasStarts: bool
 
 
@@ -68,6 +70,7 @@ class TimingsViewer(ChartedViewer):
     def __init__(self, profile: Profile, link: Link | None = None) -> None:
         super().__init__(sort_by="time_ms")
         self.run, self.link, self._chart_name = profile, link, ""
+        self._runs = profile.siblings
         self.show_subgraph("")
 
     def description(self) -> str:
@@ -92,6 +95,13 @@ class TimingsViewer(ChartedViewer):
         ]
 
     @action
+    def show_run(self, index: int) -> None:
+        """Another of the runs in the same log."""
+        self.run = self._runs[index]
+        self.link = self.link and Link(self.link.graph, self.run)
+        self.show_subgraph("")
+
+    @action
     def show_subgraph(self, name: str) -> None:
         """One of the run's `subgraphs`, or with "" its main table."""
         link = None if name else self.link
@@ -112,6 +122,8 @@ class TimingsViewer(ChartedViewer):
             scope=profile.by_scope()["scope"].head(_MOST_CHOICES).tolist(),
             subgraphs=list(self.run.subgraphs),
             subgraph=name,
+            runs=[_run_title(number, self._runs) for number in range(len(self._runs))],
+            run=next((number for number, run in enumerate(self._runs) if run is self.run), 0),
             hasStarts=bool(profile.ops["start_ms"].notna().any()),
         )
         self.publish(
@@ -212,3 +224,8 @@ def headline(profile: Profile, link: Link | None = None) -> Headline:
     settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
     about = " · ".join([profile.name, *settings])
     return {"about": about, "cards": cards, "explanation": profile.explanation(), "notes": profile.notes}
+
+
+def _run_title(index: int, runs: Sequence[Profile]) -> str:
+    latency = runs[index].latency_ms
+    return f"Run {index + 1} of {len(runs)}" + (f": {milliseconds(latency)}" if latency else "")

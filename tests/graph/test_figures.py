@@ -1,0 +1,127 @@
+"""Parameters, FLOPs, shapes, weights and diffs are true, or say what they are."""
+
+import ast
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfexplore as tx
+
+
+def small_model(is_backbone_fixed=False):
+    keras.utils.set_random_seed(0)
+    layers = [
+        keras.layers.Conv2D(4, 3, name="stem", trainable=not is_backbone_fixed),
+        keras.layers.BatchNormalization(name="norm"),
+        keras.layers.GlobalAveragePooling2D(name="pool"),
+        keras.layers.Dense(2, name="head"),
+    ]
+    return keras.Sequential([keras.Input((None, None, 3), name="image"), *layers], name="net")
+
+
+@pytest.fixture(scope="module")
+def saves(tmp_path_factory):
+    """One model exported twice, then once more with another head."""
+    folder, model = tmp_path_factory.mktemp("saves"), small_model()
+    for name in ("first", "second", "tuned"):
+        if name == "tuned":
+            model.get_layer("head").bias.assign([1, 2])
+        model.export(folder / name, verbose=False)
+    model.save(folder / "tuned.keras")
+    return folder, model
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_fixed_weights_and_moving_statistics_are_told_apart(tmp_path, is_exported):
+    model = small_model(is_backbone_fixed=True)
+    model.export(tmp_path / "model", verbose=False)
+    summary = tx.load_graph(tmp_path / "model" if is_exported else model).summary()
+    assert summary.lines()["Parameters"].startswith("18 trained, 112 not trained, 8 in moving statistics;")
+
+
+def test_flops_say_how_much_is_gradients_and_at_which_batch(ssd_graph):
+    summary = ssd_graph.summary()
+    assert (round(summary["flops"] / 1e9), round(summary["gradient_flops"] / 1e9), summary["batch"]) == (81, 54, 12)
+    assert "are gradients, at batch 12" in repr(summary)
+
+
+@pytest.mark.parametrize("equation", ["abc,cd->abd", "...c,cd->...d", "abc,...cd->abd"])
+def test_an_einsum_counts_as_its_matrix_product(equation):
+    function = tf.function(lambda x: tf.raw_ops.Einsum(inputs=[x, tf.ones([5, 7])], equation=equation))
+    graph = tx.load_graph(function.get_concrete_function(tf.TensorSpec([None, 3, 5])))
+    assert graph.summary()["flops"] == 2 * 3 * 5 * 7
+
+
+def test_a_fused_convolution_is_counted():
+    def fused(image):
+        return tf.raw_ops.FusedPadConv2D(
+            input=image,
+            paddings=[[0, 0]] * 4,
+            filter=tf.ones([3, 3, 2, 4]),
+            mode="REFLECT",
+            strides=[1] * 4,
+            padding="VALID",
+        )
+
+    graph = tx.load_graph(tf.function(fused).get_concrete_function(tf.TensorSpec([1, 7, 7, 2])))
+    assert graph.summary()["flops"] == 2 * 5 * 5 * 4 * 18
+
+
+def test_the_worker_finds_every_shape_that_tensorflow_knows(corpus):
+    graph = tx.load_graph(corpus / "graphs/frozen/mtcnn.pb")
+    with tf.Graph().as_default() as truth:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph.proto.SerializeToString()), name="")
+    known = {op.name: op.outputs[0].shape for op in truth.get_operations() if op.outputs and op.outputs[0].shape.rank}
+    shaped = tx.infer_shapes(graph)
+    assert {name: shaped[name].shape for name in known} == {name: tuple(shape) for name, shape in known.items()}
+    assert graph == tx.load_graph(corpus / "graphs/frozen/mtcnn.pb")
+
+
+def test_sizes_reach_into_a_saved_models_functions(saves):
+    graph = tx.load_graph(saves[0] / "first")
+    assert graph.summary()["flops_unknown"]
+    shaped = tx.infer_shapes(graph, {graph.inputs[0]: (1, 10, 12, 3)})
+    assert shaped.summary()["flops"] == 2 * (8 * 10 * 4 * 27 + 4 * 2)
+    with pytest.raises(tx.TfExploreError, match="Change only the open sizes"):
+        tx.infer_shapes(graph, {graph.inputs[0]: (1, 10, 12, 4)})
+
+
+def test_a_diff_of_saved_models_finds_just_the_changed_weights(saves):
+    first = tx.load_graph(saves[0] / "first")
+    assert first.diff(saves[0] / "second").nodes.to_numpy().tolist() == []
+    changes = first.diff(saves[0] / "tuned").nodes
+    assert all("head/bias" in name for name in changes["name"])
+    assert set(changes["detail"]) == {"value [0. 0.] → [1. 2.]"}
+
+
+@pytest.mark.parametrize("name", ["tuned", "tuned.keras"])
+def test_the_inspector_has_weights_and_the_probe_looks_inside(saves, name):
+    folder, model = saves
+    viewer = tx.view(folder / name)
+    reads = [name for name in viewer.shown.of_op("ReadVariableOp") if viewer.shown[name].shape == (2,)]
+    viewer.selection = reads[0]
+    assert viewer.details()["value"]["text"] == "[1., 2.]"
+    viewer.upload("cat.jpg", tx.examples.cat.read_bytes())
+    viewer.selection = viewer.shown.of_op("Mean")[0]
+    image = np.asarray(tx.Sample(tx.examples.cat).loaded().image, np.float32)[None]
+    pooled = keras.Model(model.inputs, model.get_layer("pool").output)(image).numpy()
+    shown = viewer.details()["probed"]
+    assert np.array(ast.literal_eval(shown["text"])) == pytest.approx(pooled, rel=1e-3)
+    assert shown["caveats"] == []
+
+
+def test_the_probe_warns_of_random_weights(corpus):
+    viewer = tx.view(corpus / "graphs/meta/od_ssd_export.meta")
+    viewer.probe_with(0)
+    viewer.selection = viewer.graph.of_op("Conv2D")[0]
+    assert "random" in viewer.details()["probed"]["caveats"][0]
+
+
+def test_the_probe_in_a_diff_runs_the_second_graph():
+    after = tx.load_graph(tx.examples.detector_folded)
+    viewer = tx.view(tx.load_graph(tx.examples.detector).diff(after))
+    viewer.upload("cat.jpg", tx.examples.cat.read_bytes())
+    viewer.selection = viewer.diff.nodes.query("change == 'removed' and detail == 'Mul'")["name"].iloc[0]
+    assert viewer.details()["probed"] == {"about": f"{after.name} has no such node."}

@@ -1,0 +1,66 @@
+"""The values that a graph's variables were saved with: in a checkpoint, or beside them in a traced model."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from tfexplore.errors import TfExploreError
+from tfexplore.files import PathLike
+from tfexplore.graph import op_types
+from tfexplore.graph.origins import Origins, Place
+from tfexplore.graph.structure import Structure
+from tfexplore.graph.tensors import Array
+from tfexplore.worker import Remote, worker
+
+_read_checkpoint = Remote("tfexplore.runtime.tensorflow.backend:read_checkpoint")
+
+
+def checkpoint_prefix(given: PathLike) -> str:
+    """From a prefix, any of a checkpoint's files, a folder of checkpoints, or a SavedModel's folder."""
+    path = Path(given).expanduser().resolve()
+    if path.is_dir():
+        indexes = [*path.glob("*.index"), *path.glob("variables/*.index")]
+        path = max(indexes, key=lambda index: index.stat().st_mtime, default=path / "*")
+    prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path))
+    if not (Path(f"{prefix}.index").is_file() or Path(prefix).is_file()):
+        raise TfExploreError(f"There is no checkpoint at {given}. Give the prefix of its .index and .data files.")
+    return prefix
+
+
+def checkpoint_keys(graph: Structure) -> dict[str, str]:
+    """The key that the graph's own saver would restore each variable from; else the variable's name."""
+    keys = {name: name for name in graph.variables}
+    restored: dict[str, str] = {}
+    origins = Origins(graph)
+    for variable, (function, value) in _assignments(origins):
+        part = origins.parts[function]
+        if variable in keys and value.node in part and part[value.node].op == "RestoreV2":
+            for where, listing in origins.of(Place(function, source) for source in part[value.node].sources[1:2]):
+                node = origins.parts[where].by_name.get(listing.node)
+                if node and (names := node.value) is not None and value.port < names.size:
+                    restored.setdefault(variable, names.flat[value.port].decode())
+    return keys | restored
+
+
+def stored_values(graph: Structure, variables: Collection[str]) -> dict[str, Array]:
+    """Of those variables that have one. Only a checkpoint needs the worker."""
+    if graph.packaging.initializer:
+        held = {
+            variable: graph[value.node].value
+            for variable, (function, value) in _assignments(Origins(graph))
+            if not function and variable in variables
+        }
+        return {variable: value for variable, value in held.items() if value is not None}
+    if not graph.packaging.checkpoint or not variables:
+        return {}
+    keys = {name: key for name, key in checkpoint_keys(graph).items() if name in variables}
+    values: dict[str, Array] = worker.call(_read_checkpoint, str(graph.packaging.checkpoint), keys)
+    return values
+
+
+def _assignments(origins: Origins) -> Iterator[tuple[str, Place]]:
+    """Each variable, with where a value that it is given comes from."""
+    for function, part in origins.parts.items():
+        for sources in (part[name].sources for name in part.of_any(op_types.ASSIGNMENTS)):
+            for variable in origins.at_top(Place(function, source) for source in sources[:1]):
+                yield from ((variable, value) for value in origins.of(Place(function, each) for each in sources[1:2]))

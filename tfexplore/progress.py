@@ -1,0 +1,26 @@
+"""Progress bars. In a notebook they are text, since a saved widget reopens as an error."""
+
+import io
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+class _NotebookLine(io.StringIO):
+    """One output, which each write replaces."""
+
+    def __init__(self) -> None:
+        self._output = sys.modules["IPython"].display.display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, text: str) -> int:
+        if text:
+            self._output.update({"text/plain": text.strip()}, raw=True)
+        return len(text)
+
+
+def progress(title: str, total: int, unit: str = "run") -> Any:
+    """A tqdm that leaves nothing behind."""
+    if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+        return tqdm(desc=title, total=total, unit=unit, leave=False, file=_NotebookLine(), ascii=False, ncols=100)
+    return tqdm(desc=title, total=total, unit=unit, leave=False, disable=None)

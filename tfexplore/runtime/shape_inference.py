@@ -1,0 +1,79 @@
+"""The shapes that neither the file nor our few rules give, from TensorFlow in the worker."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from tfexplore.errors import TfExploreError, as_dict
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.graph.tensors import Shape, fits
+from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
+from tfexplore.runtime.made_up import checked_shape
+from tfexplore.runtime.repairs import Runnable
+from tfexplore.wording import listed, shape_text
+from tfexplore.worker import Remote, worker
+
+_infer = Remote("tfexplore.runtime.tensorflow.shapes:infer")
+
+
+def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = None) -> Graph:
+    """A copy of a graph that records every shape that TensorFlow can work out, and so counts more of its FLOPs.
+
+    Args:
+        graph: A Graph, or anything that `load_graph` takes.
+        shapes: Sizes for inputs that leave some open, by name.
+    """
+    graph = load_graph(graph)
+    if graph.packaging.lite:
+        raise TfExploreError(f"{graph.name} is a TFLite model, which records its shapes. To try other sizes, run it.")
+    given = as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
+    sizes = {graph[name].name: _fitting(graph, name, checked_shape(name, shape)) for name, shape in given.items()}
+    runnable, proto = Runnable(graph), GraphDef()
+    proto.CopyFrom(graph.proto)
+    for node in (node for each in (runnable.proto, proto) for node in each.node if node.name in sizes):
+        node.attr["shape"].shape.CopyFrom(_as_proto(sizes[node.name]))
+    _keep_variable_shapes(graph, runnable.proto)
+    found = worker.call(_infer, runnable.proto.SerializeToString())
+    _record(graph, proto.node, {name: each for name, each in found[None].items() if name not in runnable.refusals})
+    for function in (function for function in proto.library.function if function.signature.name in found):
+        _record(graph.functions[function.signature.name], function.node_def, found[function.signature.name])
+    inputs = listed([f"{name} of {shape_text(shape)}" for name, shape in sizes.items()])
+    note = f"TensorFlow worked out the shapes, for {inputs}." if sizes else "TensorFlow worked out the shapes."
+    return Graph(proto, graph.name, [*graph.reading_notes, note], graph.packaging)
+
+
+def _fitting(graph: Graph, name: str, shape: Shape) -> Shape:
+    node = graph[name]
+    if node.op not in op_types.PLACEHOLDERS:
+        raise TfExploreError(f"{name!r} is no input. Give sizes for {listed(graph.inputs) or 'none'}.")
+    if not fits(shape, node.shape):
+        raise TfExploreError(
+            f"{name!r} takes {shape_text(node.shape)}, not {shape_text(shape)}. Change only the open sizes."
+        )
+    return shape
+
+
+def _keep_variable_shapes(graph: Graph, runnable: GraphDef) -> None:
+    """Within a function, only its reads tell a variable's shape."""
+    for function in runnable.library.function:
+        for read in (node for node in function.node_def if node.op == "ReadVariableOp"):
+            shape = graph.functions[function.signature.name][read.name].shape
+            read.attr["_output_shapes"].list.shape.append(_as_proto(shape))
+
+
+def _record(graph: Graph, nodes: Iterable[NodeDef], shapes: Mapping[str, list[Shape | None]]) -> None:
+    for node in (node for node in nodes if shapes.get(node.name)):
+        merged = [_merged(shape, graph[node.name].shape_at(port)) for port, shape in enumerate(shapes[node.name])]
+        node.attr["_output_shapes"].list.Clear()
+        node.attr["_output_shapes"].list.shape.extend(map(_as_proto, merged))
+
+
+def _merged(inferred: Shape | None, known: Shape | None) -> Shape | None:
+    """A file may record more than follows from its ops."""
+    if inferred is None or known is None or len(inferred) != len(known):
+        return known if inferred is None else inferred
+    return tuple(old if new is None else new for new, old in zip(inferred, known, strict=True))
+
+
+def _as_proto(shape: Shape | None) -> TensorShapeProto:
+    sizes = [{"size": -1 if size is None else size} for size in shape or ()]
+    return TensorShapeProto(unknown_rank=shape is None, dim=sizes)

@@ -1,0 +1,50 @@
+"""The graph viewer's form of inputs: sizes to work out shapes for, and values for the probe."""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfexplore.errors import TfExploreError
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph
+from tfexplore.runtime.image_feeds import image_input
+from tfexplore.viewers.graph.state import InputRow
+from tfexplore.wording import shape_text
+
+_MOST_INPUTS = 20
+
+
+def input_rows(graph: Graph) -> list[InputRow]:
+    image = image_input(graph)
+    nodes = [graph[name] for name in graph.inputs[:_MOST_INPUTS] if graph[name].op in op_types.PLACEHOLDERS]
+    return [
+        InputRow(
+            name=node.name,
+            about=f"{node.dtype}, {shape_text(node.shape)}",
+            takesSize=not graph.packaging.lite and (node.shape is None or None in node.shape),
+            takesValue=image is not None and node.name != image.name,
+        )
+        for node in nodes
+    ]
+
+
+def typed_sizes(texts: Mapping[str, str]) -> dict[str, list[int]]:
+    """From such as "1, 224, 224, 3" or "1×224×224×3"."""
+    for name, text in texts.items():
+        if not re.fullmatch(r"[\d\s,;xX×*()\[\]]*", text):
+            raise TfExploreError(f"The size {text!r} for {name} is not whole numbers. Type such as 1, 224, 224, 3.")
+    return {name: list(map(int, re.findall(r"\d+", text))) for name, text in texts.items() if text.strip()}
+
+
+def typed_values(texts: Mapping[str, str]) -> dict[str, Any]:
+    return {name: _value(name, text.strip()) for name, text in texts.items() if text.strip()}
+
+
+def _value(name: str, text: str) -> Any:
+    try:
+        return np.array(ast.literal_eval(text.capitalize()))
+    except (ValueError, SyntaxError):
+        raise TfExploreError(f"Cannot read {text!r} for {name}. Type such as 0.7, True or [0.6, 0.7].") from None

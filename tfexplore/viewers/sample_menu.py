@@ -1,0 +1,50 @@
+"""The menu of images, which pages through a long data set and takes uploads."""
+
+from typing import TypedDict
+
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
+
+_IMAGES_A_PAGE = 200
+
+
+class SampleMenu(TypedDict):
+    choices: list[tuple[int, str]]
+    chosen: int | None
+
+
+class SampleChoices:
+    """A data set's samples, and numbered after them, those added since."""
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+        self._added: list[Sample] = []
+        self._titles: dict[int, str] = {}
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.samples[index] if index < len(self.samples) else self._added[index - len(self.samples)]
+
+    def add(self, sample: Sample) -> int:
+        if sample not in self._added:
+            self._added.append(sample)
+        index = len(self.samples) + self._added.index(sample)
+        self._titles[index] = sample.name or f"image {index + 1}"
+        return index
+
+    def menu(self, chosen: int | None) -> SampleMenu:
+        """The page that holds the chosen one, between entries that lead to the pages on either side."""
+        count = len(self.samples)
+        start = chosen - chosen % _IMAGES_A_PAGE if chosen and chosen < count else 0
+        end = min(count, start + _IMAGES_A_PAGE)
+        choices = [(index, self._title(index)) for index in range(start, end)]
+        if start:
+            choices.insert(0, (start - 1, f"‹ {start:,} earlier images"))
+        if end < count:
+            choices.append((end, f"{count - end:,} more images ›"))
+        choices += [(index, self._titles[index]) for index in range(count, count + len(self._added))]
+        return SampleMenu(choices=choices, chosen=chosen)
+
+    def _title(self, index: int) -> str:
+        if index not in self._titles:
+            self._titles[index] = self.samples.title(index)
+        return self._titles[index]
