@@ -24,6 +24,7 @@ def infer(graph_def: bytes) -> dict[str | None, Shapes]:
         calls = (op for op in graph.get_operations() if op.type in op_types.CALLS)
         for call in sorted(calls, key=lambda op: sum(not each.shape.is_fully_defined() for each in op.inputs)):
             if (callee := call.get_attr("f").name) not in found:
+                library[callee].ClearField("arg_attr")  # whose shapes would win over these
                 shapes = [tensor.shape for tensor in call.inputs]
                 record(
                     callee, function_def_to_graph(library[callee], input_shapes=shapes, include_library_functions=True)

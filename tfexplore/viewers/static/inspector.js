@@ -32,7 +32,7 @@ export function detailsView(details, { select, stepInto, tracing, trace }) {
   return [
     h("h3", {}, details.title),
     trace && h("div", { class: "tfx-row" }, traceButton("upstream"), traceButton("downstream")),
-    details.changes && links("Changes", { shown: details.changes, count: details.changeCount }),
+    details.changes && links("Changes", { shown: details.changes.map((change) => [...change, true]), count: details.changeCount }),
     facts(details.facts),
     notes(details.notes),
     probed && section("On the image", [probed.caveats?.map((text) => h("p", { class: "tfx-warning" }, text)), h("small", {}, probed.about), probed.maps && h("img", { class: "tfx-maps", src: probed.maps, alt: "Channel maps" }), probed.text && valueView(probed)]),

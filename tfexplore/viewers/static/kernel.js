@@ -41,7 +41,7 @@ export function connect(model, el) {
       const run = () => {
         due = false;
         draw(...pieces.map(kernel.get));
-        el.dispatchEvent(new Event("tfx-drawn", { bubbles: true }));
+        announceDrawing(el);
       };
       const changed = () => {
         if (!due) queueMicrotask(run);
@@ -74,10 +74,19 @@ function keepKeys(el) {
 /** After this viewer, or one within it, was last drawn. */
 function onPause(el, handle) {
   let timer;
-  requestAnimationFrame(() => el.parentElement?.addEventListener("tfx-drawn", () => {
+  const wait = () => {
     clearTimeout(timer);
     timer = setTimeout(handle, PAUSE);
-  }));
+  };
+  // The first drawing is done before the element is on the page, and has a size.
+  new ResizeObserver(() => {
+    el.parentElement?.addEventListener("tfx-drawn", wait);
+    announceDrawing(el);
+  }).observe(el);
+}
+
+function announceDrawing(el) {
+  el.dispatchEvent(new Event("tfx-drawn", { bubbles: true }));
 }
 
 function onKernelGone(model, handle) {
