@@ -10,6 +10,7 @@ from google.protobuf import text_format
 
 import tfexplore as tx
 from tests.truth import building, graph_def_of, v1
+from tfexplore.protos.messages import GraphDef
 
 
 def tar_of(files):
@@ -70,3 +71,11 @@ def test_flops_equal_those_of_tensorflows_profiler():
     ours = tx.load_graph(graph).flops
     assert len(ours) == 34
     assert ours == {name: theirs[name] for name in ours}
+
+
+def test_a_large_text_graph_is_read_as_protobuf_reads_it(corpus):
+    text = (corpus / "graphs/augment/pixel_link_ssd_preprocessing.pbtxt").read_text()
+    truth = text_format.Parse(text, GraphDef())
+    assert len(truth.node) > 2000
+    assert tx.load_graph(text).proto == truth
+    assert tx.load_graph(text.replace("\n}\nnode {", "} node {", 1)).proto == truth

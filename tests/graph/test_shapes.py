@@ -83,7 +83,7 @@ def test_the_summary_says_how_many_sizes_are_unknown():
     with building() as graph:
         features = tf.nn.conv2d(v1.placeholder(tf.float32, [1, None, None, 3]), tf.ones([3, 3, 3, 8]), 1, "SAME")
         tf.matmul(tf.reduce_mean(features, [1, 2]), tf.ones([8, 2]))
-    assert "32 in convolutions and matrix products, at batch 1; 1 more," in repr(
+    assert "least 32 in convolutions and matrix products, at batch 1; 1 more," in repr(
         without_shapes(graph.as_graph_def()).summary()
     )
 

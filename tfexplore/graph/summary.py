@@ -72,7 +72,7 @@ class GraphSummary(dict[str, Any]):
             text += f", at batch {self['batch']:,}"
         if self["flops_unknown"]:
             text += f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
-        return text
+        return f"at least {text}" if self["flops_unknown"] else text
 
 
 def summarize(

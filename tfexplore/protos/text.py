@@ -30,17 +30,18 @@ class TextError(TfExploreError):
 
 def parse_text(message_class: type[Parsed], text: str) -> tuple[Parsed, list[str]]:
     """The message, and a note if fields had to be skipped."""
-    if len(text) > _SMALL:
-        with ThreadPoolExecutor() as threads:
-            results = list(threads.map(lambda piece: _encode(message_class, piece), _pieces(text)))
-        # Encodings that follow one another merge, just as the pieces of text did.
-        encoded = b"".join(result.stdout for result in results)
-        if (
-            not any(result.returncode for result in results)
-            and (message := protos.parse(message_class, encoded)) is not None
-        ):
-            return message, []
-    return _parse_tolerantly(message_class, text)
+    message = parse_quickly(message_class, text) if len(text) > _SMALL else None
+    return _parse_tolerantly(message_class, text) if message is None else (message, [])
+
+
+def parse_quickly(message_class: type[Parsed], text: str) -> Parsed | None:
+    """None if there is anything wrong with the text."""
+    with ThreadPoolExecutor() as threads:
+        results = list(threads.map(lambda piece: _encode(message_class, piece), _pieces(text)))
+    if any(result.returncode for result in results):
+        return None
+    # Encodings that follow one another merge, just as the pieces of text did.
+    return protos.parse(message_class, b"".join(result.stdout for result in results))
 
 
 def _pieces(text: str) -> list[str]:

@@ -6,7 +6,10 @@ from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import pasted
 from tfexplore.graph.readers.binary import holds_graph
 from tfexplore.protos.messages import GraphDef
-from tfexplore.protos.text import TextError, parse_text
+from tfexplore.protos.text import TextError, parse_quickly, parse_text
+
+_NODE, _ATTR = "\nnode {\n", "\n  attr {\n"
+_MANY_NODES = 2000
 
 
 def read(source: Source) -> StoredGraph | None:
@@ -18,7 +21,8 @@ def read(source: Source) -> StoredGraph | None:
     if found.cut:
         raise TfExploreError(f"{source.name} is a truncated text graph: {found.cut}. Copy the whole graph again.")
     try:
-        proto, notes = parse_text(GraphDef, found.text)
+        proto = _parse_repeats_once(found.text)
+        proto, notes = parse_text(GraphDef, found.text) if proto is None else (proto, [])
     except TextError as error:
         raise TfExploreError(
             f"{source.name} is a text graph with a fault at {error} Mend it there, or export the graph again."
@@ -28,3 +32,26 @@ def read(source: Source) -> StoredGraph | None:
     if nameless := [node.name for node in proto.node if not node.op and node.name and not notes]:
         raise TfExploreError(f"In {source.name}, node {nameless[0]!r} has no op. Add its `op:` line.")
     return None
+
+
+def _parse_repeats_once(text: str) -> GraphDef | None:
+    """Most of a large graph's text is attributes, and most nodes have the same ones as another.
+
+    None where the text is not laid out as TensorFlow writes it.
+    """
+    *nodes, rest = f"\n{text}".split(_NODE)
+    if len(nodes) < _MANY_NODES or nodes.pop(0).strip():
+        return None
+    heads, places, distinct = [], [], dict[str, int]()
+    for node in nodes:
+        head, attr, attrs = node.partition(_ATTR)
+        heads.append(f"{head}\n}}" if attr else head)
+        places.append(distinct.setdefault(attr + attrs or "}", len(distinct)))
+    proto = parse_quickly(GraphDef, _NODE.join(["", *heads, *distinct, rest]))
+    if proto is None or len(proto.node) != len(heads) + len(distinct) + 1:
+        return None
+    shared = proto.node[len(heads) : -1]
+    for head_node, place in zip(proto.node, places, strict=False):
+        head_node.MergeFrom(shared[place])
+    del proto.node[len(heads) : -1]
+    return proto

@@ -19,11 +19,13 @@ from tfexplore.viewers.graph.statistics import statistics
 from tfexplore.wording import counted, listed, number, shape_text, shortened
 
 _MOST_NEIGHBOURS = 100
+_INFER = "Some shapes are unknown. Under Inputs, give any open sizes and have TensorFlow work out the rest."
 
 
 def about_graph(graph: Graph) -> Details:
     summary = graph.summary()
-    return {"title": graph.name, "facts": list(summary.lines().items()), "notes": summary["notes"]}
+    hints = [_INFER] if summary["flops_unknown"] and not graph.packaging.lite else []
+    return {"title": graph.name, "facts": list(summary.lines().items()), "notes": [*summary["notes"], *hints]}
 
 
 def about_box(box: Box, folding: Folding) -> Details:
