@@ -1,6 +1,6 @@
 """Fuzz one of our parsers with atheris (pip install atheris). Anything but a TfExploreError is a fault.
 
-python scripts/fuzz.py graph|profile|samples FOLDER_OF_SMALL_SEEDS -max_total_time=180
+python scripts/fuzz.py graph|profile|samples|yolo|record FOLDER_OF_SMALL_SEEDS -max_total_time=180
 """
 
 import sys
@@ -11,9 +11,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tfexplore"]):
-    from tfexplore import TfExploreError, find_pipelines, load_graph, load_profile, load_samples
+    from tfexplore import TfExploreError, examples, find_pipelines, load_graph, load_profile, load_samples, protos
+    from tfexplore.protos.messages import Example
+    from tfexplore.samples.readers.example import sample_of
 
 SCRATCH = tempfile.TemporaryDirectory()
+IMAGE = examples.cat.read_bytes()
+Path(SCRATCH.name, "cat.jpg").write_bytes(IMAGE)  # for annotations to name
 
 
 def graph(data: bytes) -> None:
@@ -31,12 +35,27 @@ def samples(data: bytes) -> None:
     list(load_samples(file))
 
 
+def yolo(data: bytes) -> None:
+    """The labels, then after a NUL the data.yaml."""
+    (folder := Path(SCRATCH.name) / "yolo").mkdir(exist_ok=True)
+    labels, _, settings = data.partition(b"\0")
+    for name, content in {"a.jpg": IMAGE, "a.txt": labels, "data.yaml": settings}.items():
+        (folder / name).write_bytes(content)
+    list(load_samples(folder))
+
+
+def record(data: bytes) -> None:
+    """One tf.train.Example, since no mutation of a whole file would keep its checksum."""
+    if (example := protos.parse(Example, data)) is not None:
+        sample_of(example, Path(SCRATCH.name)).loaded()
+
+
 def fuzz(data: bytes) -> None:
     with suppress(TfExploreError):
         target(data)
 
 
 if __name__ == "__main__":
-    target = {"graph": graph, "profile": profile, "samples": samples}[sys.argv.pop(1)]
+    target = {"graph": graph, "profile": profile, "samples": samples, "yolo": yolo, "record": record}[sys.argv.pop(1)]
     atheris.Setup(sys.argv, fuzz)
     atheris.Fuzz()

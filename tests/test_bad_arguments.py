@@ -24,7 +24,7 @@ def test_a_slip_is_explained(message):
 
 
 def test_all_the_inputs_that_lack_a_shape_are_named_at_once(corpus):
-    with pytest.raises(tx.TfExploreError, match=r"'input' .*'min_size' .*--shape input=224,224,3 "):
+    with pytest.raises(tx.TfExploreError, match=r"'input' .*'min_size' .*shapes=\{'input': \(224, 224, 3\)"):
         tx.measure(corpus / "graphs/frozen/mtcnn.pb")
 
 

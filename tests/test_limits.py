@@ -8,6 +8,7 @@ import zlib
 
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import tfexplore as tx
 from tests.truth import graph_around
@@ -16,7 +17,7 @@ CAPPED = """
 import resource, sys
 import tfexplore as tx
 from tfexplore.samples.images import load_image
-tx.load_graph, tx.load_profile
+tx.load_graph, tx.load_profile, tx.load_pipeline, tx.Session
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 file = sys.argv[1]
@@ -39,7 +40,24 @@ def png_declaring(side):
 HUGE_CONSTANT = b"""node { name: "c" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 1
     tensor_shape { dim { size: 1000000 } dim { size: 1000000 } } } } } }"""
 DEEP = b'node { name: "n" op: "X" ' + b'attr { key: "k" value { func { ' * 3000 + b"}}}" * 3000 + b"}"
+
+
+def doubling_calls():
+    """25 functions, of which each calls the next twice."""
+    text = 'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }'
+    text += '\nnode { name: "y" op: "f0" input: "x" }\nnode { name: "r" op: "RandomUniform" }\nlibrary {'
+    for number in range(25):
+        op = f"f{number + 1}" if number < 24 else "Relu"
+        text += f"""function {{ signature {{ name: "f{number}" input_arg {{ name: "i" type: DT_FLOAT }}
+            output_arg {{ name: "o" type: DT_FLOAT }} }} node_def {{ name: "a" op: "{op}" input: "i" }}
+            node_def {{ name: "b" op: "{op}" input: "a:o:0" }} ret {{ key: "o" value: "b:o:0" }} }}"""
+    return f"{text}\n}}".encode()
+
+
 CASES = {
+    "calls": (doubling_calls, "tx.load_pipeline(file)", "limit of 1,000,000 ops"),
+    "calls in a Session": (doubling_calls, "tx.Session(file).run('y', {'x': 1.0})", "limit of 1,000,000 ops"),
+    "constant in a Session": (lambda: HUGE_CONSTANT, "tx.Session(file).run('c')", "would expand to 4 TB"),
     "unpacked size": (lambda: gzip.compress(bytes(2**24)) * 200, "tx.load_graph(file)", "unpacks to more than"),
     "constant": (lambda: HUGE_CONSTANT, "tx.load_graph(file)['c'].value", "would expand to 4 TB"),
     "nested messages": (lambda: DEEP, "tx.load_graph(file)", "nest deeper"),
@@ -57,6 +75,19 @@ def test_past_a_limit(tmp_path, case):
         [sys.executable, "-c", CAPPED.format(code), tmp_path / "file"], capture_output=True, text=True, check=False
     )
     assert message in result.stdout, result.stderr
+
+
+def test_the_limit_on_pixels_can_be_raised(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert tx.Sample(tx.examples.cat).loaded().image.shape == (300, 451, 3)  # Pillow's own limit follows ours
+
+
+def test_the_stepper_scales_a_huge_photograph_and_says_so(detector_pipeline, monkeypatch, photo):
+    monkeypatch.setattr(tx.limits, "VIEWED_PIXELS", 2400)
+    stepper = tx.view(detector_pipeline, photo)
+    assert stepper.trace.steps[0].image.shape == (40, 60, 3)
+    assert any("scaled from 80×120 to 40×60" in note for note in stepper.panel.run["notes"])
+    assert detector_pipeline.run(photo).steps[0].image.shape == (80, 120, 3)
 
 
 def test_an_endless_loop(photo):

@@ -5,6 +5,7 @@ from IPython.core.completer import provisionalcompleter
 from IPython.core.interactiveshell import InteractiveShell
 
 import tfexplore as tx
+from tfexplore.flags import in_terms_of
 
 
 @pytest.fixture
@@ -88,3 +89,21 @@ def test_paths_as_people_type_them(shell, tmp_path, line):
 def test_a_mistyped_command_gets_the_list_of_commands(shell, capsys):
     shell.run_line_magic("tfexplore", "augmnet tx.examples.detector_input")
     assert "The commands are: view, graph, augment" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("message", "reworded"),
+    [
+        ("Give image= and box_format=.", "Give --image and --box-format."),
+        ("runs=0 is no number. Give one such as seed=7.", "--runs 0 is no number. Give one such as --seed 7."),
+        ("Give each, as in shapes={'x': (1, 8, 3)}, or", "Give each, as in --shape x=1,8,3, or"),
+        ("There is no file seed=3/a.pb. Give draws=.", "There is no file seed=3/a.pb. Give draws=."),
+    ],
+)
+def test_arguments_become_flags(message, reworded):
+    assert in_terms_of(["--image", "--box-format", "--runs", "--seed", "--shape"], message) == reworded
+
+
+def test_an_error_names_the_magics_flags(shell, capsys):
+    shell.run_line_magic("tfexplore", "measure tx.examples.detector --signature serve")
+    assert "Leave out --signature, or name --output." in capsys.readouterr().out

@@ -14,6 +14,7 @@ from PIL import Image
 
 import tfexplore as tx
 from tests.graph.test_pasted import PASTES
+from tests.samples import test_as_people_keep_them as kept
 from tests.samples.test_readers import COCO, CSV, VOC
 from tests.timing.test_findings import CLEAN, log_of
 from tests.truth import graph_around
@@ -49,9 +50,12 @@ FILES = {
     "pasted graph": (use_graph, PASTES["patch"].encode()),
     "log": (use_profile, tx.examples.detector_folded_log.read_bytes()[:3000]),
     "trace": (use_profile, as_trace(log_of(CLEAN[:3])).encode()),
+    "short table": (use_profile, b"node type;avg ms;%;name\nCONV_2D;7,5;75%;a/b\nADD;2,5;25%;c\n"),
+    "TFLite": (use_graph, tx.examples.classifier_int8.read_bytes()),
     "image": (load_image, png()),
 }
 ANNOTATIONS = {"csv": CSV, "voc": VOC, "coco": json.dumps(COCO)}
+FOLDERS = {case: kept.FOLDERS[case] for case in ("Ultralytics", "YOLO polygon", "TFDS ZLIB", "TFDS None")} | kept.MASKED
 
 
 def damaged(data, changes, kept):
@@ -78,6 +82,18 @@ def test_damaged_annotations_give_sound_boxes_or_our_error(tmp_path_factory, kin
     file.write_bytes(damaged(ANNOTATIONS[kind].encode(), changes, kept))
     with suppress(tx.TfExploreError):
         assert all(((sample.boxes >= 0) & (sample.boxes <= 1)).all() for sample in tx.load_samples(file))
+
+
+@pytest.mark.parametrize("case", FOLDERS)
+@quick
+@given(edits, st.floats(0, 1), st.integers(0, 2))
+def test_a_damaged_data_set_gives_sound_samples_or_our_error(tmp_path_factory, case, changes, share, which):
+    files = {name: data.encode() if isinstance(data, str) else data for name, data in FOLDERS[case].items()}
+    name = list(files)[which % len(files)]
+    folder = kept.lay(tmp_path_factory.mktemp("set"), files | {name: damaged(files[name], changes, share)})
+    with suppress(tx.TfExploreError):
+        for sample in (each.loaded() for each in tx.load_samples(folder)):
+            assert sample.masks is None or sample.masks.shape[1:] == sample.image.shape[:2]
 
 
 @quick

@@ -1,13 +1,18 @@
 """Faults of a real worker process."""
 
 import _thread
+import gc
 import os
+import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import weakref
 
+import ipywidgets
 import psutil
 import pytest
 
@@ -42,6 +47,49 @@ def test_a_fault_is_an_error_and_the_next_call_works(own, fault, message):
     assert has_ended(first)
 
 
+def test_a_worker_that_died_while_idle_is_replaced(own):
+    os.kill(first := own.call(os.getpid), signal.SIGKILL)
+    assert own.call(os.getpid) != first
+
+
+def test_a_temporary_folder_that_is_full_or_shut(own, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    with monkeypatch.context() as patches:
+        patches.setattr(tempfile, "tempdir", str(tmp_path / "file"))
+        with pytest.raises(tx.TfExploreError, match=r"Cannot use the temporary folder .*file: Not a directory"):
+            own.call(os.getpid)
+    own.call(resource.setrlimit, resource.RLIMIT_FSIZE, (10**6, 10**6))
+    with pytest.raises(tx.TfExploreError, match="Make room there"):
+        own.call(bytes, 10**7)
+    assert own.call(bytes, 3) == bytes(3)
+
+
+def test_a_dropped_probe_is_freed():
+    def count():
+        return worker.call(eval, "len(__import__('tfexplore.runtime.hosting').runtime.hosting._backends)")
+
+    gc.collect()
+    before = count()
+    for _ in range(3):
+        tx.Probe(tx.examples.detector, tx.examples.cat).tensor("image_tensor")
+    gc.collect()
+    assert any(count() <= before or time.sleep(0.1) for _ in range(300))
+
+
+@pytest.mark.parametrize("others", [(), (tx.examples.detector_log,), (tx.examples.cat,)])
+def test_a_closed_viewer_lets_its_graph_go(others):
+    widgets = len(ipywidgets.widgets.widget._instances)
+    viewer = tx.view(graph := tx.load_graph(tx.examples.detector), *others)
+    for title in getattr(viewer, "titles", ()):
+        viewer.show_tab(title)
+    viewer.close()
+    held = weakref.ref(graph)
+    del viewer, graph
+    gc.collect()
+    assert held() is None
+    assert len(ipywidgets.widgets.widget._instances) == widgets
+
+
 def test_an_interrupt_stops_the_work(own):
     first = own.call(os.getpid)
     threading.Timer(0.5, _thread.interrupt_main).start()
@@ -64,8 +112,6 @@ def test_a_session_carries_on_in_a_new_worker():
     with tx.Session(tx.examples.regression) as session:
         session.run("init")
         os.kill(worker.call(os.getpid), signal.SIGKILL)
-        with pytest.raises(tx.TfExploreError, match="died"):
-            session.run("w")
         session.run("init")
         assert session.run("w") == 0
         assert "restarted" in session.notes[-1]

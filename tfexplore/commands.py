@@ -1,12 +1,15 @@
 """The grammar that %tfexplore and the command line share. Each command only parses, then delegates."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import tfexplore as tx
 from tfexplore.errors import TfExploreError
+from tfexplore.flags import in_terms_of
 
 Resolve = Callable[[str], object]  # from a word to what it stands for: a path, or in a notebook a variable
 
@@ -18,6 +21,10 @@ class HelpRequested(Exception):  # noqa: N818
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise TfExploreError(f"{self.prog}: {message}. See `{self.prog} --help`.")
+
+    @property
+    def flags(self) -> list[str]:
+        return list(dict.fromkeys(re.findall(r"--[\w-]+", self.format_help())))
 
     def print_help(self, file: Any = None) -> NoReturn:
         raise HelpRequested(self.format_help())
@@ -33,7 +40,7 @@ class Commands:
     def add(self, name: str, run: Callable[[argparse.Namespace], Any], summary: str, **sources: str) -> Parser:
         """`sources` names the positional arguments, each with its nargs, or "" for exactly one."""
         parser = self.parsers[name] = self._choices.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(run=run)
+        parser.set_defaults(run=run, command=parser)
         for source, count in sources.items():
             parser.add_argument(source, type=self.resolve, nargs=count or None, metavar=source.upper())
         return parser
@@ -43,7 +50,14 @@ class Commands:
         if others and not hasattr(arguments, "options"):
             self.parser.error(f"unrecognized arguments: {' '.join(others)}")
         arguments.options = others
-        return arguments.run(arguments)
+        reword = partial(in_terms_of, arguments.command.flags)
+        try:
+            result = arguments.run(arguments)
+        except TfExploreError as error:
+            raise TfExploreError(reword(str(error))) from None
+        if hasattr(result, "reword_problems"):
+            result.reword_problems(reword)
+        return result
 
 
 def add_viewers(commands: Commands) -> None:
@@ -58,13 +72,15 @@ def add_viewers(commands: Commands) -> None:
     augment = commands.add("augment", _augment, "step through a graph's augmentation", graph="", images="*")
     augment.add_argument("--samples", **samples)
     augment.add_argument("--seed", type=int, default=0, help="the seed of the first run (default: 0)")
-    for tensor in ("image", "boxes", "output"):
-        augment.add_argument(f"--{tensor}", metavar="TENSOR", help=f"the {tensor} tensor, instead of finding it")
-    augment.add_argument("--box-format", metavar="FORMAT", help="such as xyxy, instead of finding it by trial")
     add_check(commands, checked)
     audit = commands.add("audit", _audit, "measure what augmentation does to a data set", graph="", samples="")
     audit.add_argument("--runs", type=int, default=100, help="runs for each sample (default: 100)")
     audit.add_argument("--seed", type=int, default=0)
+    for parser in (augment, audit):
+        for tensor in ("image", "boxes", "output"):
+            parser.add_argument(f"--{tensor}", metavar="TENSOR", help=f"the {tensor} tensor, instead of finding it")
+        parser.add_argument("--box-format", metavar="FORMAT", help="such as xyxy, instead of finding it by trial")
+    audit.add_argument("--images", metavar="FOLDER", help="where the annotations' images are, if not beside them")
     changing: dict[str, Any] = {"type": setting, "action": "append", "default": [], "metavar": "ID=VALUE"}
     audit.add_argument("--set", **changing, help="compare with the audit after changing this setting")
     augment.add_argument("--set", **changing, help="change this setting first")
@@ -76,7 +92,7 @@ def add_viewers(commands: Commands) -> None:
     )
     skew = commands.add("skew", _skew, "see whether serving gives the model what training did", training="", serving="")
     skew.add_argument("--samples", **samples)
-    add_verify(commands, lambda arguments: tx.view(verified(arguments)))
+    add_verify(commands, lambda arguments: tx.view(verified(arguments, arguments.feeds)))
     speed_up = commands.add("speed_up", _speed_up, "build faster forms of a model, and verify each", graph="")
     speed_up.add_argument("--samples", **samples)
     timings = commands.add("timings", _timings, "chart a benchmark log", log="")
@@ -90,9 +106,12 @@ def add_viewers(commands: Commands) -> None:
     measure.add_argument("--optimize", action="store_true", help="let TensorFlow rewrite the graph")
     measure.add_argument("--shape", type=named_shape, action="append", default=[], metavar="INPUT=1,224,224,3")
     measure.add_argument("--output", action="append", metavar="NODE", help="what to compute (default: its outputs)")
+    measure.add_argument("--checkpoint", help="the variables' values")
     measure.add_argument("--signature", help="which of the model's to run")
     measure.add_argument("--no-delegate", action="store_true", help="run a TFLite model without XNNPACK")
     measure.add_argument("--samples", type=commands.resolve, help="images to feed, instead of made-up values")
+    for parser in (measure, speed_up, commands.parsers["verify"]):
+        parser.add_argument("--feeds", type=commands.resolve, help="a variable with a dict of the inputs' values")
     commands.add("runs", lambda arguments: tx.view(tx.load_profiles(arguments.logs)), "chart many runs", logs="+")
 
 
@@ -116,9 +135,9 @@ def add_verify(commands: Commands, run: Callable[[argparse.Namespace], Any]) -> 
     verify.add_argument("--tolerance", type=float, help="as a share of an output's largest value (default: 0.0001)")
 
 
-def verified(arguments: argparse.Namespace) -> Any:
+def verified(arguments: argparse.Namespace, feeds: Any = None) -> Any:
     options = {} if arguments.tolerance is None else {"tolerance": arguments.tolerance}
-    return tx.verify(arguments.before, arguments.after, arguments.samples, **options)
+    return tx.verify(arguments.before, arguments.after, arguments.samples, feeds=feeds, **options)
 
 
 def _skew(arguments: argparse.Namespace) -> Any:
@@ -126,7 +145,7 @@ def _skew(arguments: argparse.Namespace) -> Any:
 
 
 def _speed_up(arguments: argparse.Namespace) -> Any:
-    return tx.view(tx.speed_up(arguments.graph, arguments.samples))
+    return tx.view(tx.speed_up(arguments.graph, arguments.samples, feeds=arguments.feeds))
 
 
 def _compare(arguments: argparse.Namespace) -> Any:
@@ -154,12 +173,13 @@ def _measure(arguments: argparse.Namespace) -> Any:
     source = measurable(arguments.graph)
     options = {"threads": arguments.threads, "outputs": arguments.output, "shapes": dict(arguments.shape)}
     options |= {"signature": arguments.signature, "samples": arguments.samples, "delegate": not arguments.no_delegate}
+    options["checkpoint"] = arguments.checkpoint
     if not is_model(source, arguments.output):
-        return tx.view(tx.measure(source, None, arguments.runs, arguments.optimize, **options))
+        return tx.view(tx.measure(source, arguments.feeds, arguments.runs, arguments.optimize, **options))
     signature = source.signatures.get(arguments.signature)
     inputs = signature["inputs"].values() if signature else source.inputs
     options["shapes"] = {name or next(iter(inputs), name): shape for name, shape in arguments.shape}
-    workbench = tx.view(source, tx.measure(source, None, arguments.runs, arguments.optimize, **options))
+    workbench = tx.view(source, tx.measure(source, arguments.feeds, arguments.runs, arguments.optimize, **options))
     workbench.show_tab("Timings")
     return workbench
 
@@ -202,7 +222,10 @@ def _augment(arguments: argparse.Namespace) -> Any:
 
 
 def _audit(arguments: argparse.Namespace) -> Any:
-    pipeline, options = tx.load_pipeline(arguments.graph), (arguments.samples, arguments.runs, arguments.seed)
+    pipeline = tx.load_pipeline(
+        arguments.graph, arguments.image, arguments.boxes, arguments.output, arguments.box_format
+    )
+    options = (tx.load_samples(arguments.samples, arguments.images), arguments.runs, arguments.seed)
     edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
     audit = pipeline.audit(*options)
     return tx.view(audit.compare(edited.audit(*options)) if edited else audit)

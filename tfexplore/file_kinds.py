@@ -40,6 +40,10 @@ _CHECKPOINT = (
 )
 
 
+class UnknownKindError(TfExploreError):
+    """A file that is of no kind that we can name."""
+
+
 def is_image(source: Source) -> bool:
     return bool(re.match(_IMAGE, source.data, re.DOTALL))
 
@@ -60,4 +64,4 @@ def wrong_kind(source: Source, wanted: str, advice: str) -> TfExploreError:
         found.insert(0, "a TFRecord data set. Read it with tx.load_samples().")
     if found and not found[0].startswith(wanted):
         return TfExploreError(f"{source.name} is not {wanted}. It is {found[0]}")
-    return TfExploreError(f"{source.name} is not {wanted} in any format that tfexplore reads. {advice}")
+    return UnknownKindError(f"{source.name} is not {wanted} in any format that tfexplore reads. {advice}")

@@ -20,6 +20,8 @@ from tfexplore.wording import scaled
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _HEAD_BYTES = 8192
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def read_source(source: object, wanted: str = "a file") -> Source:
             raise TfExploreError(
                 f"A {type(source).__name__} is not {wanted}. Check the order of the arguments, or give a path."
             )
-    if found.data.startswith(b"\x1f\x8b"):
+    if found.data.startswith(_GZIP):
         found = Source(found.name, unpack(gzip.open(io.BytesIO(found.data)), found.name), found.path)  # noqa: SIM115
     if not found.data or found.data.isspace():
         raise TfExploreError(f"{found.name} is empty. Save or download it again.")
@@ -69,25 +71,55 @@ def read_source(source: object, wanted: str = "a file") -> Source:
 
 
 def is_folder(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))  # noqa: PTH111, PTH112
+    return isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))
 
 
 def glob_matches(source: object) -> list[Path]:
     """The paths that a pattern stands for; none for an existing path, or for anything that is no pattern."""
-    if not isinstance(source, str | os.PathLike) or "\n" in (pattern := os.path.expanduser(source)):  # noqa: PTH111
+    if not isinstance(source, str | os.PathLike) or "\n" in (pattern := os.path.expanduser(source)):
         return []
-    return [] if os.path.lexists(pattern) else sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    if os.path.lexists(pattern):
+        return []
+    folder = next((parent for parent in Path(pattern).parents if is_folder(parent)), Path())  # its brackets are its own
+    names = glob.glob(str(Path(pattern).relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+    return sorted(folder / name for name in names)
 
 
 def files_in(folder: Path) -> list[Path]:
     """At any depth, but for hidden ones."""
-    visible = (path for path in folder.rglob("*") if "/." not in f"/{path.relative_to(folder).as_posix()}")
-    return sorted(filter(Path.is_file, visible))
+
+    def refuse(error: OSError) -> None:
+        raise TfExploreError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "lost+found"))]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(filter(os.path.isfile, found))
+
+
+def files_beside(folder: Path) -> list[Path]:
+    """Those directly in a folder; none if it is not there."""
+    return sorted(filter(os.path.isfile, folder.glob("[!.]*")))
+
+
+def plain_name(path: PathLike) -> str:
+    """A file's name in lower case, and without any .gz."""
+    return Path(path).name.lower().removesuffix(".gz")
 
 
 def read_start(path: Path) -> bytes:
-    """Enough of a file, however large, to tell its kind."""
-    return _read_file(path, _HEAD_BYTES)
+    """Enough of a file, however large, to tell its kind; unpacked, if it is gzipped."""
+    start = _read_file(path, _HEAD_BYTES)
+    return inflated_start(start) if start.startswith(_GZIP) else start
+
+
+def inflated_start(start: bytes) -> bytes:
+    """Of a gzip or zlib stream. Anything else comes back as it is."""
+    try:
+        return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(start, _HEAD_BYTES) or start
+    except zlib.error:
+        return start
 
 
 def _read_file(path: Path, most: int | None = None) -> bytes:

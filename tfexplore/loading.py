@@ -13,17 +13,21 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Trace
 from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
-from tfexplore.file_kinds import is_image, is_log
-from tfexplore.files import Source, glob_matches, is_folder, read_source, read_start
+from tfexplore.file_kinds import UnknownKindError, is_image, is_log
+from tfexplore.files import Source, files_beside, glob_matches, is_folder, read_source, read_start
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.readers import NoGraphError, is_live
-from tfexplore.protos import records
-from tfexplore.samples.readers import is_data_set, load_samples
+from tfexplore.samples.readers import is_data_set, load_samples, tfrecord
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import captures_in, load_profile, main_run, read_profiles
 from tfexplore.timing.runs import load_profiles
+
+_FORMS = (
+    "A text graph has `node {` blocks. A table of timings needs its header line, with an `avg ms` column and a "
+    "`node type` or `name` column."
+)
 
 
 class LoadedSources:
@@ -64,7 +68,7 @@ class LoadedSources:
 
 
 def _load_folder(folder: Path) -> object:
-    files = [path for path in folder.iterdir() if path.is_file()]
+    files = files_beside(folder)
     if 2 * sum(is_log(Source(path.name, read_start(path))) for path in files[:200]) > len(files[:200]):
         return load_profiles(folder)  # although the model that they measured may lie among them
     captures = [load_profile(folder)] if captures_in(folder) else []
@@ -80,17 +84,23 @@ def _load_folder(folder: Path) -> object:
 
 
 def _load_file(source: object) -> object:
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None  # noqa: PTH113
-    if path and records.begins_with_record(read_start(path)) and is_data_set(path):
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) and os.path.isfile(source) else None
+    if path and tfrecord.recognises(read_start(path)):
         return load_samples(path)  # which need not fit in memory
     file = read_source(source, "a graph, a pipeline, a profile or an image")
     if is_image(file):
         return Sample(file, name=file.name)
     try:
         return load_graph(file)
-    except TfExploreError:
+    except TfExploreError as error:
         if profiles := read_profiles(file):
             return main_run(profiles)
         if file.path and is_data_set(file.path):
             return load_samples(file.path)
+        if is_log(file):
+            return load_profile(file)  # which says what is wrong with it
+        if isinstance(error, UnknownKindError):
+            raise TfExploreError(
+                f"{file.name} is no graph, log, trace, image or data set that tfexplore reads. {_FORMS}"
+            ) from None
         raise

@@ -57,7 +57,7 @@ class TfExploreMagics(Magics):
         return None
 
     def _refuse_mistyped_command(self, word: str) -> None:
-        if not word.isalpha() or word in self.namespace or os.path.exists(word):  # noqa: PTH110
+        if not word.isalpha() or word in self.namespace or os.path.exists(word):
             return
         if word in ("summary", "report", "lab"):
             raise TfExploreError(f"{word} is a command of the command line. Run it as: !tfexplore {word} ...")
@@ -71,7 +71,7 @@ class TfExploreMagics(Magics):
         if word == _CELL:
             return Source("the pasted text", self.cell.encode())
         expression = _EXPRESSION.fullmatch(word)
-        if os.path.exists(word):  # noqa: PTH110
+        if os.path.exists(word):
             return word
         if not expression or expression["root"] not in self.namespace:
             return _PART_OF_PATH.sub(self._path_part, word)
@@ -94,8 +94,7 @@ class TfExploreMagics(Magics):
         typed = event.text_until_cursor.split(" ")
         word, command = typed[-1], self.commands.parsers.get(typed[1] if len(typed) > 2 else "view")
         if word.startswith("-"):
-            flags = re.findall(r"--[\w-]+", (command or self.commands.parsers["view"]).format_help())
-            return [flag for flag in dict.fromkeys(flags) if flag.startswith(word)]
+            return [flag for flag in (command or self.commands.parsers["view"]).flags if flag.startswith(word)]
         folder, slash, _start = word.rpartition("/")
         entries = Path(folder + slash).expanduser().glob("[!.]*")
         paths = [f"{folder}{slash}{_as_typed(entry)}" for entry in entries]
@@ -124,7 +123,7 @@ def _with_paths_joined(words: list[str]) -> list[str]:
     """A path with spaces in it, typed without quotes."""
     for start, end in combinations(range(len(words) + 1), 2):
         path = " ".join(words[start:end])
-        if end - start > 1 and os.path.exists(path) and not all(map(os.path.exists, words[start:end])):  # noqa: PTH110
+        if end - start > 1 and os.path.exists(path) and not all(map(os.path.exists, words[start:end])):
             return [*words[:start], path, *_with_paths_joined(words[end:])]
     return words
 

@@ -22,6 +22,7 @@ from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card, gallery
+from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.stepper import finding_views_of
 from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.opening import has_own_viewer, view
@@ -89,13 +90,13 @@ def _graph(graph: Graph, profiles: list[Profile]) -> Section:
 
 
 def _pipeline(pipeline: Pipeline, samples: Samples) -> Section:
-    partners = loaded_partners(samples.partners_of(0)) if pipeline.plan.mixes_images else []
-    sample = samples[0].loaded()
+    partners = loaded_partners(samples.partners_of(0), viewable) if pipeline.plan.mixes_images else []
+    sample = viewable(samples[0])
     cards = gallery(pipeline, sample, seed=0, partners=partners)
     frames = [(pictures.with_boxes_drawn(card.step, 180), _caption(card), card.chance) for card in cards]
     part = (
-        [f"These are the {len(cards)} likeliest of {pipeline.path_count:,} paths."]
-        if len(cards) < pipeline.path_count
+        [f"These are the {len(frames)} likeliest of {pipeline.path_count:,} paths."]
+        if len(frames) < pipeline.path_count
         else []
     )
     return _section(
@@ -104,7 +105,7 @@ def _pipeline(pipeline: Pipeline, samples: Samples) -> Section:
             "pictures",
             title=pipeline.description,
             frames=frames,
-            notes=part + pipeline.notes,
+            notes=[*part, *pipeline.notes, *samples.remarks, *sample.notes],
             findings=finding_views_of(pipeline),
         ),
     )

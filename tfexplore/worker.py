@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,10 +24,13 @@ from tfexplore.errors import TfExploreError
 
 Result = TypeVar("Result")
 
+_SENT, _TAKEN = b"0", b"1"  # the mailbox's first byte
+_KEPT_BYTES = 2**26  # of the mailbox between calls, since a file that is there already is quicker to write
 _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "-1",
     "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",  # so that each Session has the threads that it asks for
+    "TFEXPLORE_WORKER": "1",
     "KERAS_BACKEND": "tensorflow",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or loky takes TensorFlow for a leak, and replaces the process
     # glibc would hand each image's memory back to the system, and fault it in again for the next.
@@ -47,6 +51,15 @@ class Remote:
 
 class WorkerLostError(TfExploreError):
     """The process died or hung. The call may succeed in the next one."""
+
+
+class _DiedIdleError(WorkerLostError):
+    """It died before it took the call, so nothing was lost."""
+
+
+def is_worker() -> bool:
+    """False in the user's own process, where a live object's callbacks and a thread executor's tasks run."""
+    return "TFEXPLORE_WORKER" in os.environ
 
 
 def _start_process(scratch: Path) -> Any:
@@ -77,6 +90,8 @@ def _end_with(parent: int, scratch: Path) -> None:
 
 def _answer(mailbox: Path) -> None:
     with mailbox.open("r+b") as letter:
+        letter.write(_TAKEN)
+        letter.flush()
         function, arguments, chosen_limits = pickle.load(letter)
         vars(limits).update(chosen_limits)
         try:
@@ -84,7 +99,7 @@ def _answer(mailbox: Path) -> None:
         except TfExploreError as error:
             error.__context__ = error.__cause__ = None  # TensorFlow's own errors hold graphs, and do not pickle
             raise
-        letter.seek(0)
+        letter.seek(len(_TAKEN))
         pickle.dump(result, letter, protocol=5)
 
 
@@ -105,14 +120,38 @@ class Worker:
         """Run an importable function in the worker, for at most `seconds`, and return its result."""
         seconds = seconds or limits.WORKER_SECONDS
         with self._lock:
-            self._start()
-            # Images cross in a file, which is several times faster than the pool's pipe.
-            with self._mailbox.open("r+b") as letter:
-                pickle.dump((function, arguments, _limits()), letter, protocol=5)
-            self._wait(seconds)
-            with self._mailbox.open("rb") as letter:
-                result: Result = pickle.load(letter)
-            return result
+            try:
+                was_running = self.is_running
+                try:
+                    return self._exchange(function, arguments, seconds)
+                except _DiedIdleError:
+                    if not was_running:
+                        raise
+                    return self._exchange(function, arguments, seconds)
+            except OSError as error:
+                raise TfExploreError(
+                    f"Cannot use the temporary folder {tempfile.tempdir or ''}: {error.strerror}. Make room there, or "
+                    "set TMPDIR to another folder and restart the kernel."
+                ) from None
+
+    def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
+        """For tidying up, which is not worth a new process or an error."""
+        with self._lock, suppress(TfExploreError, OSError):
+            if self.is_running:
+                self._exchange(function, arguments, limits.WORKER_SECONDS)
+
+    def _exchange(self, function: Callable[..., Result], arguments: tuple[object, ...], seconds: float) -> Result:
+        """Images cross in a file, which is several times faster than the pool's pipe."""
+        self._start()
+        with self._mailbox.open("r+b") as letter:
+            letter.write(_SENT)
+            pickle.dump((function, arguments, _limits()), letter, protocol=5)
+        self._wait(seconds)
+        with self._mailbox.open("r+b") as letter:
+            letter.seek(len(_TAKEN))
+            result: Result = pickle.load(letter)
+            letter.truncate(min(letter.seek(0, os.SEEK_END), _KEPT_BYTES))
+        return result
 
     @property
     def is_running(self) -> bool:
@@ -148,8 +187,10 @@ class Worker:
                 "more time with tfexplore.limits.WORKER_SECONDS."
             ) from None
         except BrokenExecutor:
+            with self._mailbox.open("rb") as letter:
+                lost = WorkerLostError if letter.read(len(_TAKEN)) == _TAKEN else _DiedIdleError
             self.stop()
-            raise WorkerLostError(
+            raise lost(
                 "The TensorFlow process died: an op aborted, memory ran out, or it was killed. The notebook "
                 "is unharmed, and the next call starts a new process. Try again, with a smaller input if need be."
             ) from None

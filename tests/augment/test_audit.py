@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -111,7 +112,7 @@ def test_an_interrupt_keeps_the_finished_rows(detector_pipeline, photo, monkeypa
         raise KeyboardInterrupt
 
     whole = detector_pipeline.audit(photo, runs=50)
-    monkeypatch.setattr("tfexplore.augment.audit.job.tqdm.update", interrupt)
+    monkeypatch.setattr("tqdm.tqdm.update", interrupt)
     audit = detector_pipeline.audit(photo, runs=100_000, workers=1)
     assert not audit.complete
     pd.testing.assert_frame_equal(audit.runs, whole.runs)
@@ -126,7 +127,7 @@ def test_an_interrupted_audit_has_spread_over_the_samples_and_says_how_far(detec
         if len(counts) == tasks:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("tfexplore.augment.audit.job.tqdm.update", interrupt)
+    monkeypatch.setattr("tqdm.tqdm.update", interrupt)
     audit = detector_pipeline.audit(tx.examples.boxes, runs=5000, workers=1)
     reached = audit.runs["sample"].nunique()
     assert reached == 1 if tasks == 1 else reached > 1
@@ -161,9 +162,7 @@ def test_a_dask_cluster_that_loses_a_worker_midway(detector_pipeline, reference,
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         victims = list(client.run(os.getpid).values())[:1]
-        monkeypatch.setattr(
-            "tfexplore.augment.audit.job.tqdm.update", lambda *_: victims and os.kill(victims.pop(), signal.SIGKILL)
-        )
+        monkeypatch.setattr("tqdm.tqdm.update", lambda *_: victims and os.kill(victims.pop(), signal.SIGKILL))
         audit = detector_pipeline.audit(tx.examples.boxes, runs=150, executor=client)
     assert not victims
     pd.testing.assert_frame_equal(audit.runs, reference)
@@ -175,3 +174,10 @@ def test_rows_keep_their_order_however_the_tasks_finish():
         collector.add(task, [RunRow(task, seed) for seed in range(3000)])
     expected = [[sample, seed] for sample in range(3) for seed in range(3000)]
     assert collector.table()[["sample", "seed"]].to_numpy().tolist() == expected
+
+
+def test_a_thread_executor_leaves_this_process_as_it_was(detector_pipeline, photo):
+    frozen = gc.get_freeze_count()
+    with ThreadPoolExecutor(1) as threads:
+        assert detector_pipeline.with_settings({}).audit(photo, runs=2, executor=threads).complete
+    assert gc.get_freeze_count() <= frozen

@@ -106,7 +106,7 @@ def test_the_inspector_has_weights_and_the_probe_looks_inside(saves, name):
     viewer.upload("cat.jpg", tx.examples.cat.read_bytes())
     viewer.selection = viewer.shown.of_op("Mean")[0]
     image = np.asarray(tx.Sample(tx.examples.cat).loaded().image, np.float32)[None]
-    pooled = keras.Model(model.inputs, model.get_layer("pool").output)(image).numpy()
+    pooled = keras.Model(model.inputs[0], model.get_layer("pool").output)(image).numpy()
     shown = viewer.details()["probed"]
     assert np.array(ast.literal_eval(shown["text"])) == pytest.approx(pooled, rel=1e-3)
     assert shown["caveats"] == []

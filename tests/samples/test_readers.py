@@ -56,6 +56,7 @@ def test_every_form_gives_the_same_sample(folder, form, encoding):
         (CSV.replace("45.1,30,225.5", "225.5,30,45.1"), "inverted"),
         (CSV.replace("45.1,30,225.5,150", "0.1,0.1,0.5,0.5"), r"boxes in 0\.\.1"),
         (CSV.replace("451,300", "100,451"), "outside its image"),
+        (CSV.replace("451,300", "451,451"), "451 wide and 451 high, but .* is 451 by 300"),
         (CSV.replace("225.5", '"1,225"'), "line 2.*thousands"),
         (CSV.replace("ymax", "bottom"), "0 ymax columns"),
         (VOC[:-20], "not well-formed"),

@@ -233,8 +233,8 @@ class Pipeline:
             partners: The other images for mixup, CutMix or a mosaic, as `load_samples` takes them.
         """
         given = image if isinstance(image, Sample) else Sample(image)
-        parts = zip((boxes, labels, masks), (given.boxes, given.labels, given.masks), strict=True)
-        sample = Sample(given.image, *(own if part is None else part for part, own in parts)).loaded()
+        parts = {"boxes": boxes, "labels": labels, "masks": masks}
+        sample = given.altered(**{name: part for name, part in parts.items() if part is not None}).loaded()
         forcing.resolve(self.plan, force or {})  # a wrong name need not wait for TensorFlow to start
         request = Request(
             checked_seed(seed),
@@ -270,6 +270,7 @@ class Pipeline:
     def submit(self, sample: Sample, request: Request) -> Trace:
         """Run a `sample` that is already loaded, on a `request` that is already checked."""
         trace: Trace = self._call(_run, self.pickled_plan, sample, request)
+        trace.notes += sample.notes
         return trace
 
     def time_ops(self, sample: Sample, seed: int, picks: Picks) -> TimedPath:

@@ -18,7 +18,7 @@ from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.shapes import can_infer, infer_shapes
 from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name
-from tfexplore.graph.wiring import Mask, Wiring, reach
+from tfexplore.graph.wiring import Mask, Wiring, in_dependency_order, reach
 from tfexplore.protos.messages import AttrValue, GraphDef, NodeDef
 
 _SHAPE_DECLARING_OPS = op_types.VARIABLES | op_types.PLACEHOLDERS | OpSet("PlaceholderWithDefault")
@@ -165,6 +165,21 @@ class Structure:
     def called_at_any_depth(self) -> set[str]:
         """The library functions that this graph runs, directly or through others."""
         return reach(self.called, lambda name: self.functions[name].called)
+
+    @cached_property
+    def inlined_sizes(self) -> dict[str, int]:
+        """For each function of the library, how many ops it has once its calls, branches and loops are inlined."""
+        if self.owner is not None:
+            return self.owner.inlined_sizes
+        sizes: dict[str, int] = {}
+        for name in in_dependency_order(self.functions, lambda name: self.functions[name].called):
+            sizes[name] = self.functions[name].inlined_size(sizes)
+        return sizes
+
+    def inlined_size(self, sizes: Mapping[str, int]) -> int:
+        """The same for this graph, given the `sizes` of its functions."""
+        calls = self.of_any(op_types.RUNNING_FUNCTIONS) + self.of_any(self.functions)
+        return len(self) + sum(sizes.get(callee, 0) for name in calls for callee in self[name].calls)
 
     def runs_any(self, types: Container[str]) -> bool:
         """Whether this graph, or a function that it runs, has an op of one of these `types`."""

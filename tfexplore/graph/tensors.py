@@ -84,6 +84,18 @@ def element_count(shape: Shape | None) -> int | None:
     return None if shape is None or None in shape else math.prod(size or 0 for size in shape)
 
 
+def expands_too_far(tensor: TensorProto) -> str | None:
+    """Why not to expand a constant that declares far more values than it stores."""
+    dtype = numpy_dtype(dtype_name(tensor.dtype))
+    size = math.prod(dim.size for dim in tensor.tensor_shape.dim) * (dtype.itemsize if dtype else 8)
+    if size <= limits.CONSTANT_BYTES or 2 * tensor.ByteSize() >= size:
+        return None
+    return (
+        f"would expand to {scaled(size, 'B')}, above the limit of {scaled(limits.CONSTANT_BYTES, 'B')}. Raise "
+        "tfexplore.limits.CONSTANT_BYTES if it is genuine"
+    )
+
+
 def decode_tensor(tensor: TensorProto) -> Array:
     name, shape = dtype_name(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)
     what = f"A {name} constant of shape {shape_text(shape)}"
@@ -94,11 +106,8 @@ def decode_tensor(tensor: TensorProto) -> Array:
             if name == "string":
                 return np.array(_packed_strings(content, math.prod(shape)), object).reshape(shape)
             return np.frombuffer(content, dtype).reshape(shape)
-        if (size := math.prod(shape) * dtype.itemsize) > limits.CONSTANT_BYTES:
-            raise TfExploreError(
-                f"{what} would expand to {scaled(size, 'B')}, above the limit of "
-                f"{scaled(limits.CONSTANT_BYTES, 'B')}. Raise tfexplore.limits.CONSTANT_BYTES if it is genuine."
-            )
+        if excess := expands_too_far(tensor):
+            raise TfExploreError(f"{what} {excess}.")
         listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
         # The format leaves out repeats of the last value, and all values if they are zero.
         zero = b"" if name == "string" else 0

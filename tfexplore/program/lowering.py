@@ -40,14 +40,14 @@ class Lowering:
 
     def add(self, graph: Structure, prefix: str = "", guard: Sequence[str] = ()) -> None:
         """Add a graph's nodes. Each waits on `guard`, so that it is live only in its branch."""
-        for node in graph.by_name.values():
-            if Tensor(prefix + node.name) not in self._aliases:
-                self._add_node(node, prefix, guard)
-        if len(self._ops) > limits.INLINED_OPS:
+        if len(self._ops) + graph.inlined_size(graph.inlined_sizes) > limits.INLINED_OPS:
             raise TfExploreError(
                 f"{graph.name} expands to more than the limit of {limits.INLINED_OPS:,} ops once its calls are "
                 "inlined. Pass the one function that you mean, from graph.functions."
             )
+        for node in graph.by_name.values():
+            if Tensor(prefix + node.name) not in self._aliases:
+                self._add_node(node, prefix, guard)
 
     def inline(
         self, function: Structure, prefix: str, arguments: Sequence[Tensor | None], guard: Sequence[str] = ()

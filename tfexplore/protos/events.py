@@ -10,8 +10,9 @@ from tfexplore.protos.messages import Event
 
 def events(data: bytes) -> Iterator[Event]:
     """Nothing for another kind of file. A writer that was stopped leaves half an event, which is passed over."""
-    for offset, length in records.spans(io.BytesIO(data)) if records.begins_with_record(data) else ():
-        if length >= 0 and (event := protos.parse(Event, data[offset : offset + length])) is not None:
+    file = io.BytesIO(data)
+    for offset in records.offsets(file):
+        if (payload := records.payload(file, offset)) and (event := protos.parse(Event, payload)) is not None:
             yield event
 
 

@@ -4,32 +4,37 @@ import struct
 from collections.abc import Iterator
 from typing import IO
 
-_HEADER, _FOOTER = struct.Struct("<QI"), 4
-_CASTAGNOLI = 0x82F63B78
+import google_crc32c
+
+_HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
 
 
 def begins_with_record(data: bytes) -> bool:
     """Whether the first length has the right checksum, which no other kind of file has by chance."""
-    return len(data) >= _HEADER.size and _HEADER.unpack_from(data)[1] == _masked_crc32c(data[:8])
+    return len(data) >= _HEADER.size and _HEADER.unpack_from(data)[1] == _checksum(data[:8])
 
 
-def _masked_crc32c(data: bytes) -> int:
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ _CASTAGNOLI if crc & 1 else crc >> 1
-    crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def spans(file: IO[bytes]) -> Iterator[tuple[int, int]]:
-    """Each payload's offset and length, without reading it. A last one that is cut short has the length -1."""
+def offsets(file: IO[bytes]) -> Iterator[int]:
+    """Where each record begins, without reading any. One whose length is damaged is the last."""
     size, offset = file.seek(0, 2), 0
     while offset < size:
+        yield offset
         file.seek(offset)
         header = file.read(_HEADER.size)
-        offset += _HEADER.size
-        length = _HEADER.unpack(header)[0] if len(header) == _HEADER.size else size
-        yield offset, length if offset + length <= size else -1
-        offset += length + _FOOTER
+        offset += _HEADER.size + _HEADER.unpack(header)[0] + _FOOTER.size if begins_with_record(header) else size
+
+
+def payload(file: IO[bytes], offset: int) -> bytes | None:
+    """None for a record that is cut short or altered."""
+    size = file.seek(0, 2)
+    file.seek(offset)
+    header = file.read(_HEADER.size)
+    if not begins_with_record(header) or (length := _HEADER.unpack(header)[0]) > size:
+        return None
+    data = file.read(length)
+    return data if file.read(_FOOTER.size) == _FOOTER.pack(_checksum(data)) else None
+
+
+def _checksum(data: bytes) -> int:
+    crc: int = google_crc32c.value(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -1,8 +1,13 @@
 """Keeps Backends in the worker, and stands in for them in the kernel."""
 
+import gc
+import threading
 import uuid
+import weakref
 from collections.abc import Callable
+from functools import cache
 from operator import methodcaller
+from queue import SimpleQueue
 
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.backend import Backend, Feeds, TimedRuns
@@ -17,6 +22,7 @@ class HostedBackend:
     def __init__(self, make: Callable[..., Backend], *arguments: object) -> None:
         self._key = uuid.uuid4().hex
         worker.call(_open, self._key, make, *arguments)
+        weakref.finalize(self, _dropped_keys().put, self._key).atexit = False
 
     @property
     def is_open(self) -> bool:
@@ -37,8 +43,20 @@ class HostedBackend:
         return timed
 
     def close(self) -> None:
-        if worker.is_running:
-            worker.call(_close, self._key)
+        worker.call_if_running(_close, self._key)
+
+
+@cache
+def _dropped_keys() -> SimpleQueue[str]:
+    """A thread closes what is put here. A finaliser cannot, since it may run in the middle of another call."""
+    keys = SimpleQueue[str]()
+
+    def close_each() -> None:
+        while True:
+            worker.call_if_running(_close, keys.get())
+
+    threading.Thread(target=close_each, daemon=True).start()
+    return keys
 
 
 def _open(key: str, make: Callable[..., Backend], *arguments: object) -> None:
@@ -54,5 +72,6 @@ def _apply(function: Callable[..., Result], *arguments: object) -> Result:
 
 
 def _close(key: str) -> None:
-    if backend := _backends.pop(key, None):
-        backend.close()
+    if key in _backends:
+        _backends.pop(key).close()
+        gc.collect()  # a TensorFlow graph is full of cycles, and so few objects that it would wait long

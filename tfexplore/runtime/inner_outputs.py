@@ -24,7 +24,7 @@ def with_inner_output(graph: Graph, name: str, function: str | None = None) -> E
     """
     wanted = Tensor.named(name)
     calls = (graph[call] for output in graph.outputs for call in graph.wiring.upstream([graph[output].name]))
-    chain = _chain_to(wanted.node, function, calls, graph, frozenset())
+    chain = _chain_to(wanted.node, function, calls, graph, set())
     if chain is None or wanted.port >= len(chain[-1].dtypes) or chain[-1].dtypes[wanted.port] is None:
         return None
     proto = _returning(graph, chain, wanted.port)
@@ -80,14 +80,17 @@ def _returning(graph: Graph, chain: list[Node], port: int) -> GraphDef:
 
 
 def _chain_to(
-    name: str, holder: str | None, nodes: Iterable[Node], graph: Graph, within: frozenset[str]
+    name: str, holder: str | None, nodes: Iterable[Node], graph: Graph, searched: set[tuple[str, str]]
 ) -> list[Node] | None:
     """The calls from the outermost inwards, and last the node."""
-    for call in (node for node in nodes if node.op in op_types.CALLS and node.calls and node.calls[0] not in within):
+    for call in (node for node in nodes if node.op in op_types.CALLS and node.calls):
         function, inner = graph.functions[call.calls[0]], name.removeprefix(f"{call.name}/")
+        if (function.name, inner) in searched:
+            continue
+        searched.add((function.name, inner))
         if inner in function and holder in (None, function.name):
             return [call, function[inner]]
-        if chain := _chain_to(inner, holder, function.by_name.values(), graph, within | {call.calls[0]}):
+        if chain := _chain_to(inner, holder, function.by_name.values(), graph, searched):
             return [call, *chain]
     return None
 

@@ -22,8 +22,8 @@ class UnsizedInputError(TfExploreError):
         first = nodes[0]
         example = tuple(size or 224 for size in declared_shape(first) or (1, 224, 224, 3))
         super().__init__(
-            f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}} or "
-            f"--shape {first.name}={','.join(map(str, example))} (nothing after = for a scalar); or feed values."
+            f"The graph does not give the shape of {inputs}. Give each, as in shapes={{{first.name!r}: {example}}}, "
+            "or give values with feeds=."
         )
 
 

@@ -13,7 +13,7 @@ from tfexplore.runtime.backend import Backend, Feeds
 from tfexplore.runtime.image_feeds import as_fed, fitted_to, image_input, pixel_range
 from tfexplore.runtime.inner_outputs import with_inner_output
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
-from tfexplore.runtime.session import Session, checked_feeds
+from tfexplore.runtime.session import Session, check_input_names, checked_feeds
 from tfexplore.samples.images import load_image, to_bytes_range
 from tfexplore.wording import number
 
@@ -36,6 +36,7 @@ class Probe:
         entry = image_input(self.graph)
         if entry is None:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
+        check_input_names(self.graph, checked_feeds(feeds))
         given = {name: self._as_fed(name, np.asarray(value)) for name, value in checked_feeds(feeds).items()}
         is_replaced = Tensor(entry.name) in map(self.graph.tensor, given)
         self.feeds = given if is_replaced else {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | given

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from tfexplore import protos
+from tfexplore import limits, protos
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import DTYPE_NUMBERS
+from tfexplore.graph.tensors import DTYPE_NUMBERS, expands_too_far
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.protos.messages import GraphDef, NodeDef
@@ -54,6 +54,12 @@ class Runnable:
             return None
         if reason := refusal(node.op):
             return f"its op {node.op} {reason}"
+        if (
+            node.op == "Const"
+            and "value" in node.proto.attr
+            and (excess := expands_too_far(node.proto.attr["value"].tensor))
+        ):
+            return f"its value {excess}"
         retirement = protos.op_definitions()[node.op].deprecation
         if 0 < retirement.version <= self.graph.proto.versions.producer:
             return f"its op {node.op} has been retired ({retirement.explanation.rstrip('.')})"
@@ -64,6 +70,8 @@ class Runnable:
         called = functions[function].called_at_any_depth()
         if function in called:
             return f"it calls {function}, which calls itself"
+        if self.graph.inlined_sizes[function] > limits.INLINED_OPS:
+            return f"it calls {function}, which expands to more than the limit of {limits.INLINED_OPS:,} ops"
         nodes = (node for name in (function, *sorted(called)) for node in functions[name].by_name.values())
         for node in nodes:
             if why := self._own_refusal(node):

@@ -1,12 +1,12 @@
 """Runs a whole graph, in the worker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
 
-from tfexplore.errors import TfExploreError, as_dict, unknown_name
+from tfexplore.errors import TfExploreError, UnknownNameError, as_dict, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
@@ -27,6 +27,14 @@ _tensorflow_backend = Remote("tfexplore.runtime.tensorflow.backend:TensorFlowBac
 
 def checked_feeds(feeds: object) -> dict[str, Any]:
     return as_dict(feeds, "feeds", '{"x": [1, 2]}')
+
+
+def check_input_names(graph: Graph, names: Iterable[str]) -> None:
+    """Any tensor may be fed, but whoever names none meant an input."""
+    for name in (name for name in names if name not in graph and Tensor.named(str(name)).node not in graph):
+        inputs = [f"{each!r} ({graph[each].dtype}, {shape_text(graph[each].shape)})" for each in graph.inputs]
+        known = f"Its inputs are {listed(inputs, 12)}." if inputs else "It has no inputs; check the node's name."
+        raise UnknownNameError(f"{graph.name} has no input or node named {name!r}. {known}")
 
 
 class Results(list[Any]):
@@ -116,6 +124,7 @@ class Session:
 
     def checked(self, fetches: Sequence[str], feeds: Mapping[str, Any]) -> tuple[list[str], dict[str, Array]]:
         """Fetches and feeds by tensor name. All that is wrong with them is said before anything runs."""
+        check_input_names(self.graph, feeds)
         wanted = [self.graph.tensor(name) for name in fetches]
         given = {self.graph.tensor(name): np.asarray(value) for name, value in feeds.items()}
         for (name, port), value in given.items():
@@ -182,8 +191,7 @@ class Session:
         graph = self.graph
 
         def fills(node: Node) -> bool:
-            called = (graph.functions[name] for name in node.calls)
-            return node.op in _FILLING_A_TABLE or any(fills(inner) for f in called for inner in f.by_name.values())
+            return node.op in _FILLING_A_TABLE or any(graph.functions[f].runs_any(_FILLING_A_TABLE) for f in node.calls)
 
         def can_run(name: str) -> bool:
             needed = graph.wiring.upstream([name])

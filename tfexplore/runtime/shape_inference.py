@@ -9,6 +9,7 @@ from tfexplore.graph.tensors import Shape, fits
 from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
 from tfexplore.runtime.made_up import checked_shape
 from tfexplore.runtime.repairs import Runnable
+from tfexplore.runtime.session import check_input_names
 from tfexplore.wording import listed, shape_text
 from tfexplore.worker import Remote, worker
 
@@ -26,6 +27,7 @@ def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = Non
     if graph.packaging.lite:
         raise TfExploreError(f"{graph.name} is a TFLite model, which records its shapes. To try other sizes, run it.")
     given = as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
+    check_input_names(graph, given)
     sizes = {graph[name].name: _fitting(graph, name, checked_shape(name, shape)) for name, shape in given.items()}
     runnable, proto = Runnable(graph), GraphDef()
     proto.CopyFrom(graph.proto)

@@ -1,9 +1,11 @@
-"""Whatever a user calls an image, as an upright height × width × channels array."""
+"""Whatever a user calls an image, as a height × width × channels array."""
 
 import io
 import os
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -22,11 +24,11 @@ def load_image(image: Any) -> Array:
     return as_rgb(load_channels(image))
 
 
-def load_channels(image: Any) -> Array:
-    """The same, but with alpha and any further channels."""
+def load_channels(image: Any, is_as_stored: bool = False) -> Array:
+    """The same, but with alpha and any further channels. It is turned as its EXIF tag says, unless `is_as_stored`."""
     if is_file(image):
         image = open_image(read_source(image))
-    pixels = _from_pillow(image) if isinstance(image, Image.Image) else np.asarray(image)
+    pixels = _from_pillow(image, is_as_stored) if isinstance(image, Image.Image) else np.asarray(image)
     pixels = _channels_last(pixels)
     _check_size(pixels.shape[0], pixels.shape[1], "The image")
     return np.array(_to_usual_type(pixels), order="C")  # a copy, which the caller's later edits cannot reach
@@ -41,23 +43,51 @@ def is_file(image: object) -> bool:
     return isinstance(image, str | os.PathLike | bytes | bytearray | memoryview | Source)
 
 
-def is_stored_upright(image: Image.Image) -> bool:
-    return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
+class Header(NamedTuple):
+    size: tuple[int, int]  # height and width, as stored
+    orientation: int  # EXIF's: 1 is upright, and from 5 on height and width change places
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.size[::-1] if self.orientation >= 5 else self.size
+
+
+def header_of(image: Any) -> Header | None:
+    """Read without decoding. None for an array, and for a file that cannot be read, which shows when it is loaded."""
+    if isinstance(image, Image.Image):
+        return Header((image.height, image.width), _orientation(image))
+    with suppress(TfExploreError):
+        if is_file(image):
+            with _opened(read_source(image)) as opened:
+                return header_of(opened)
+    return None
+
+
+def _orientation(image: Image.Image) -> int:
+    has_tags = image.format != "PNG" or "exif" in image.info  # Pillow would decode a whole PNG to look further
+    tag = image.getexif().get(ExifTags.Base.Orientation) if has_tags else 1
+    return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
 def open_image(source: Source) -> Image.Image:
-    try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(source.data), formats=["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM"])
+    with _opened(source) as image:
         _check_size(image.height, image.width, source.name)
         image.load()
+    return image
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, limits.IMAGE_PIXELS)  # if raised
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield Image.open(io.BytesIO(source.data), formats=["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM"])
     except Image.DecompressionBombError:
         raise _too_large(source.name) from None
     except UnidentifiedImageError:
         raise TfExploreError(f"{source.name} is not an image. Give a JPEG, PNG, GIF, BMP, TIFF or WebP file.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise TfExploreError(f"{source.name} is a damaged or truncated image ({error}). Copy it again.") from None
-    return image
 
 
 def _check_size(height: int, width: int, name: str) -> None:
@@ -66,16 +96,21 @@ def _check_size(height: int, width: int, name: str) -> None:
 
 
 def _too_large(name: str) -> TfExploreError:
-    return TfExploreError(f"{name} has more than the limit of {limits.IMAGE_PIXELS:,} pixels. Scale it down first.")
+    return TfExploreError(
+        f"{name} has more than the limit of {limits.IMAGE_PIXELS:,} pixels. Scale it down, or raise "
+        "tfexplore.limits.IMAGE_PIXELS."
+    )
 
 
-def _from_pillow(image: Image.Image) -> Array:
-    image = ImageOps.exif_transpose(image)
+def _from_pillow(image: Image.Image, is_as_stored: bool) -> Array:
+    if not is_as_stored and _orientation(image) != 1:
+        image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16-bit grey to white
         return np.asarray(image).clip(0, 65535).astype(np.uint16)
     if image.mode == "F":
         return np.asarray(image)
-    return np.asarray(image.convert("RGBA" if image.mode == "P" or image.has_transparency_data else "RGB"))
+    mode = "RGBA" if image.mode == "P" or image.has_transparency_data else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def _channels_last(pixels: Array) -> Array:
@@ -115,6 +150,13 @@ def to_bytes_range(pixels: Array) -> Array:
     if not 0 <= pixels.min() <= pixels.max() <= 255:
         raise out_of_range(pixels)
     return np.asarray(np.rint(pixels * (255 if pixels.max() <= 1 else 1)), np.uint8)
+
+
+def resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
+    _check_size(*size, f"The size {shape_text(size)} that the image must be fitted to")
+    planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)
+    resized = [np.asarray(Image.fromarray(plane).resize(size[::-1], method)) for plane in planes]
+    return np.dstack(resized) if resized else np.zeros((*size, 0), pixels.dtype)
 
 
 def out_of_range(pixels: Array) -> TfExploreError:

@@ -1,21 +1,25 @@
 """One example: an image, with its boxes, labels and masks."""
 
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
-from tfexplore.samples.images import is_file, is_stored_upright, load_channels, open_image
+from tfexplore.samples.images import header_of, is_file, load_channels, open_image
 from tfexplore.samples.masks import load_masks
 from tfexplore.wording import counted, shape_text
 
 _TURNED = (
-    "This photograph was turned upright, as its EXIF tag says. TensorFlow's decoders ignore that tag, so training on "
-    "the file itself sees it as it is stored."
+    "A photograph was turned upright, as its EXIF tag says. TensorFlow's decoders ignore that tag, so training on the "
+    "file itself sees it as it is stored, and any boxes then miss their objects."
+)
+_NOT_TURNED = (
+    "A photograph carries an EXIF rotation, which TensorFlow's decoders ignore. It is shown as it is stored, as "
+    "training sees it."
 )
 _ORDER = "(ymin, xmin, ymax, xmax)"
 
@@ -39,7 +43,8 @@ class Sample:
     name: str | None = None
     encoded: bytes | None = field(default=None, init=False)  # of a loaded sample: its file, for the graph's decoder
     class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, where the data has both
-    notes: tuple[str, ...] = field(default=(), init=False)  # on how it was read
+    is_as_stored: bool = field(default=False, init=False)  # whether to ignore EXIF's rotation, as TensorFlow does
+    remarks: tuple[str, ...] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
         boxes = None if self.boxes is None else _checked_boxes(self.boxes)
@@ -58,20 +63,30 @@ class Sample:
         boxes = "" if self.boxes is None else f": {counted(len(self.boxes), 'box', 'boxes')}"
         return f"<Sample {self.name or 'without a name'}{boxes}>"
 
+    @property
+    def notes(self) -> list[str]:
+        """Caveats on how it is read."""
+        return [*self.remarks, *self._on_rotation(self.image)]
+
+    def altered(self, **fields: Any) -> "Sample":
+        """A copy with other values for some `fields`, which may be those that the constructor does not take."""
+        vars(other := copy(self)).update(fields)
+        other.__post_init__()
+        return other
+
     def loaded(self) -> "Sample":
         """The sample with its image and masks as arrays."""
         file = read_source(self.image) if is_file(self.image) else None
         opened = open_image(file) if file else self.image
-        image = load_channels(opened)
+        image, remarks = load_channels(opened, self.is_as_stored), (*self.remarks, *self._on_rotation(opened))
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
-        loaded = replace(self, image=image, masks=masks)
-        is_turned = isinstance(opened, Image.Image) and not is_stored_upright(opened)
-        vars(loaded).update(
-            encoded=file.data if file and not is_turned else self.encoded,
-            class_names=self.class_names,
-            notes=(*self.notes, _TURNED) if is_turned else self.notes,
-        )
-        return loaded
+        encoded = file.data if file and _TURNED not in self._on_rotation(opened) else self.encoded
+        return self.altered(image=image, masks=masks, encoded=encoded, remarks=remarks)
+
+    def _on_rotation(self, image: Any) -> list[str]:
+        if (header := header_of(image)) is None or header.orientation == 1:
+            return []
+        return [_NOT_TURNED if self.is_as_stored else _TURNED]
 
 
 def _checked_boxes(given: Any) -> Array:

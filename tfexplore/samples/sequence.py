@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple, overload
 
 from tfexplore.errors import TfExploreError
@@ -21,8 +22,17 @@ class LazySample(NamedTuple):
 class Samples(Sequence[Sample]):
     """A sample whose annotation is faulty raises a TfExploreError when it is indexed."""
 
-    def __init__(self, entries: list[LazySample]) -> None:
-        self.entries = entries
+    def __init__(self, entries: list[LazySample], remarks: Sequence[str] = ()) -> None:
+        self.entries, self.remarks = entries, list(dict.fromkeys(remarks))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What was skipped or ignored, and the caveats on the first few samples."""
+        notes = list(self.remarks)
+        for index in range(min(len(self), _FIRST_FEW)):
+            with suppress(TfExploreError):
+                notes += self[index].notes
+        return list(dict.fromkeys(notes))
 
     def __repr__(self) -> str:
         return f"<Samples: {counted(len(self), 'sample')}>"
@@ -36,7 +46,7 @@ class Samples(Sequence[Sample]):
     def __getitem__(self, index: slice) -> "Samples": ...
     def __getitem__(self, index: int | slice) -> "Sample | Samples":
         if isinstance(index, slice):
-            return Samples(self.entries[index])
+            return Samples(self.entries[index], self.remarks)
         try:
             return self.entries[index].load()
         except TfExploreError as error:
@@ -69,10 +79,10 @@ class Samples(Sequence[Sample]):
         raise errors[0]
 
 
-def loaded_partners(partners: Samples) -> list[Sample]:
+def loaded_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:
     """One that cannot be read is left out: it fails in its own turn."""
     loaded = []
     for index in range(len(partners)):
         with suppress(TfExploreError):
-            loaded.append(partners[index].loaded())
+            loaded.append(load(partners[index]))
     return loaded

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.errors import TfExploreError, unknown_name
-from tfexplore.files import files_in, glob_matches, is_folder, read_source
+from tfexplore.files import files_in, glob_matches, is_folder, plain_name, read_source
 from tfexplore.timing.profile import Profile, told_apart
 from tfexplore.timing.readers import captures_in, load_profile, read_profiles
 
@@ -96,7 +96,7 @@ def _files(source: object) -> list[Path]:
     if is_folder(source):
         folder = Path(str(source)).expanduser()
         captures = captures_in(folder)
-        return [file for file in files_in(folder) if file in captures or not file.name.endswith(".trace.json.gz")]
+        return [file for file in files_in(folder) if file in captures or not plain_name(file).endswith(".trace.json")]
     return list(filter(Path.is_file, glob_matches(source)))
 
 

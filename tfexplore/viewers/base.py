@@ -70,7 +70,8 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, *others: ipywidgets.Widget) -> None:
         self.panel = Panel(self.script, self.pieces)
         self.on_select: Callable[[list[str], str | None], None] = lambda nodes, function: None
-        self._parts = bytearray()
+        self._upload = bytearray()
+        self._reword: Callable[[str], str] = str
         self.panel.on_msg(self._receive)
         super().__init__([self.panel, *others])
         self._id = f"tfx-id-{self.model_id}"
@@ -80,6 +81,18 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return self.description()
+
+    def close(self) -> None:
+        """Its parts too. ipywidgets holds on to every widget that is open, and so to all that it refers to."""
+        for part in (*self.parts(), self.layout):
+            part.close()
+            if hasattr(part, "layout"):
+                part.layout.close()
+        super().close()
+
+    def parts(self) -> list[ipywidgets.Widget]:
+        """The widgets that this one has made."""
+        return list(self.children)
 
     def description(self) -> str:
         """Stable text, for consoles and for nbval."""
@@ -114,7 +127,14 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def follow(self, nodes: list[str], function: str | None) -> None:
         """Show what another viewer has selected, as far as this one can."""
 
+    def reword_problems(self, reword: Callable[[str], str]) -> None:
+        """For a viewer that a magic opened, whose user has flags rather than arguments."""
+        self._reword = reword
+        self.publish(problem=self.panel.problem)
+
     def publish(self, **state: object) -> None:
+        if problem := state.get("problem"):
+            state["problem"] = self._reword(str(problem))
         with self.panel.hold_sync():
             for piece, value in state.items():
                 setattr(self.panel, piece, value)
@@ -133,11 +153,11 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     @action
     def receive_part(self, start: int, content: bytes) -> None:
         """One part of an upload that is too large for a single message."""
-        self._parts[start:] = content
+        self._upload[start:] = content
 
     @action
     def finish_parts(self, wanted: str, name: str) -> None:
-        content, self._parts = bytes(self._parts), bytearray()
+        content, self._upload = bytes(self._upload), bytearray()
         self._act(wanted, name, content)
 
     def _act(self, name: str, *arguments: object) -> None:

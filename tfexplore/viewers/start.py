@@ -49,6 +49,9 @@ class StartPage(Viewer):
         self.publish(examples=list(_EXAMPLES), chosen=[])
         self.browse(".")
 
+    def parts(self) -> list[ipywidgets.Widget]:
+        return [*super().parts(), *self._holder.children]
+
     def description(self) -> str:
         return "Start page: choose, upload or try an example"
 
@@ -102,5 +105,7 @@ class StartPage(Viewer):
         self.publish(chosen=list(self._chosen))
 
     def _show(self, *files: Any) -> None:
-        self.viewer = self._open_together(*files)
+        before, self.viewer = self.viewer, self._open_together(*files)
         self._holder.children = [self.viewer]
+        if before:
+            before.close()

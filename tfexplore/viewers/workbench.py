@@ -95,6 +95,9 @@ class Workbench(Viewer):
             viewer.on_select = partial(self._spread, viewer)
         return self._viewers[title]
 
+    def parts(self) -> list[ipywidgets.Widget]:
+        return [*super().parts(), *self._viewers.values()]
+
     def description(self) -> str:
         return f"Workbench: {', '.join(self.titles)}"
 

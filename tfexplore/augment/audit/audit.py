@@ -68,7 +68,7 @@ class Audit:
     @property
     def notes(self) -> list[str]:
         """Caveats on the figures."""
-        notes = []
+        notes = list(self.samples.notes)
         if not self.complete:
             notes.append(f"Interrupted after {len(self.runs):,} of {self.planned:,} runs, on {self.coverage}.")
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:

@@ -9,7 +9,7 @@ from itertools import cycle
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.execute.fitting import as_jpeg, declared, declared_size, fit_image, resized
+from tfexplore.augment.execute.fitting import as_jpeg, declared, declared_size, fit_image
 from tfexplore.augment.execute.tracking import Tracking
 from tfexplore.augment.model import BoxPlan, Plan, Port
 from tfexplore.augment.pixel_encoding import PixelEncoding
@@ -17,6 +17,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 from tfexplore.samples.axis_order import arranged
+from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
 from tfexplore.wording import counted
 

@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.model import Plan, Port
-from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
 from tfexplore.runtime.tensorflow import kernels
-from tfexplore.samples.images import as_rgb, to_bytes_range
+from tfexplore.samples.images import as_rgb, resized, to_bytes_range
 from tfexplore.samples.sample import Sample
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -97,11 +96,3 @@ def _with_channels(pixels: Array, count: int) -> Array:
         grey = np.rint(grey)
     greys = np.repeat(grey[..., None].astype(pixels.dtype), count, axis=2)
     return greys if count < 3 else np.dstack([pixels, greys[..., 3:]])
-
-
-def resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
-    if size[0] * size[1] > 2**26:
-        raise TfExploreError(f"The graph declares {size[0]}×{size[1]} images, which is too large. Give image=.")
-    planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)
-    resized = [np.asarray(Image.fromarray(plane).resize(size[::-1], method)) for plane in planes]
-    return np.dstack(resized) if resized else np.zeros((*size, 0), pixels.dtype)

@@ -12,7 +12,6 @@ from PIL import Image
 
 from tfexplore.augment import forcing
 from tfexplore.augment.execute.feeding import MIXING_BATCH, Feed, feed_for
-from tfexplore.augment.execute.fitting import resized
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.tracking import RESULT, Tracking
 from tfexplore.augment.forcing import Forced
@@ -21,6 +20,7 @@ from tfexplore.augment.step_kinds import StepKind
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow.compiled import Compiled, InvalidOpError, can_compile
 from tfexplore.runtime.tensorflow.interpreter import Interpreter, Randomness
+from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
 
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})

@@ -27,6 +27,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.runtime.tensorflow import kernels
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import loaded_partners
+from tfexplore.worker import is_worker
 
 
 class _Prepared:
@@ -43,7 +44,7 @@ class _Prepared:
 @lru_cache(maxsize=8)
 def _prepared(pickled_plan: bytes) -> _Prepared:
     prepared = _Prepared(pickle.loads(zlib.decompress(pickled_plan)))
-    if not prepared.plan.runs_python:
+    if is_worker():
         kernels.tune_process()
     return prepared
 

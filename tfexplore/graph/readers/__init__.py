@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import wrong_kind
-from tfexplore.files import Source, is_folder, read_source
+from tfexplore.files import Source, files_in, is_folder, plain_name, read_source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
+from tfexplore.graph.readers.likely_names import likeliest_first
 from tfexplore.wording import listed
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
@@ -60,16 +61,15 @@ def is_live_dataset(source: object) -> bool:
 
 
 def _read_folder(folder: Path) -> StoredGraph:
-    """Names only set the order in which the files are tried."""
-    patterns = ("saved_model.pb*", *archive.LIKELY_NAMES)
-    found = (path for p in patterns for path in sorted([*folder.glob(p), *folder.glob(f"*/{p}")]) if path.is_file())
-    paths = {path: path.relative_to(folder).as_posix() for path in found}
-    for path, name in paths.items():
-        if name.startswith("saved_model."):
-            return read_graph(path)
+    """Its own SavedModel; else the likeliest file in it or one folder down; else the likeliest further down."""
+    names = likeliest_first(path.relative_to(folder).as_posix() for path in files_in(folder))
+    names.sort(key=lambda name: (name.count("/") > 1, not plain_name(name).startswith("saved_model.")))
+    if own := [name for name in names if name.lower().startswith("saved_model.")]:
+        return read_graph(folder / own[0])
+    for name in names:
         with suppress(TfExploreError):
-            graph = read_graph(path)
-            others = [other for other in paths.values() if other != name]
+            graph = read_graph(folder / name)
+            others = [other for other in names if other != name and plain_name(other) != "fingerprint.pb"]
             choice = f" To open another, give its path: {listed(others, 5)}." if others else ""
             graph.notes.insert(0, f"Read {name} from the folder {folder.name}.{choice}")
             return graph

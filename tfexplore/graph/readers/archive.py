@@ -6,38 +6,24 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatch
 from functools import partial
 from typing import Any
 
 from tfexplore.errors import TfExploreError
-from tfexplore.files import Source, unpack
+from tfexplore.files import Source, read_source, unpack
 from tfexplore.graph.packaging import StoredGraph
-
-# Names only set the order in which files are tried; their content still decides.
-LIKELY_NAMES = (
-    "*frozen*.pb",
-    "saved_model.pb*",
-    "*.pb",
-    "*.pbtxt",
-    "*.meta",
-    "*.tflite",
-    "*.keras",
-    "*.h5",
-    "*tfevents*",
-)
+from tfexplore.graph.readers.likely_names import likeliest_first
 
 
 def read(source: Source, read_member: Callable[[Source], StoredGraph]) -> StoredGraph | None:
     try:
         members = dict(_members(source))
-        for pattern in LIKELY_NAMES:
-            for name in sorted(name for name in members if fnmatch(name.rpartition("/")[2], pattern)):
-                content = unpack(members[name](), source.name)
-                with suppress(TfExploreError):
-                    graph = read_member(Source(source.name, content))
-                    graph.notes.insert(0, f"Read {name} from the archive. To run with its variables, unpack it.")
-                    return graph
+        for name in likeliest_first(members):
+            content = unpack(members[name](), source.name)
+            with suppress(TfExploreError):
+                graph = read_member(read_source(Source(source.name, content)))
+                graph.notes.insert(0, f"Read {name} from the archive. To run with its variables, unpack it.")
+                return graph
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise TfExploreError(f"{source.name} is a damaged or truncated archive ({error}). Download it again.") from None
     if members:

@@ -1,5 +1,7 @@
 """The graph in a TensorBoard event file."""
 
+from collections.abc import Iterator
+
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
@@ -7,7 +9,7 @@ from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import metagraph
 from tfexplore.graph.readers.binary import holds_graph
 from tfexplore.protos.events import events, is_event_file
-from tfexplore.protos.messages import GraphDef, MetaGraphDef
+from tfexplore.protos.messages import GraphDef, MetaGraphDef, RunMetadata
 
 
 def read(source: Source) -> StoredGraph | None:
@@ -21,7 +23,25 @@ def read(source: Source) -> StoredGraph | None:
     for event in holding:
         if (meta := protos.parse(MetaGraphDef, event.meta_graph_def)) is not None and holds_graph(meta.graph_def):
             return metagraph.graph_of(meta, source.name, [])
+    if traced := dict(_traced_graphs(source.data)):
+        tag, proto = max(traced.items(), key=lambda each: each[1].ByteSize())
+        notes = (
+            [f"The file has {len(traced)} traced functions; this is the largest, of {tag!r}."]
+            if len(traced) > 1
+            else []
+        )
+        return StoredGraph(proto, source.name, notes)
     raise TfExploreError(
         f"{source.name} is an event file with no graph in it, or one that is truncated before its graph ends. Try "
         "the run's other event files, or write the graph with tf.summary.graph()."
     )
+
+
+def _traced_graphs(data: bytes) -> Iterator[tuple[str, GraphDef]]:
+    """Those of tf.summary.trace_export, which wraps a RunMetadata in a summary."""
+    for value in (value for event in events(data) for value in event.summary.value):
+        if value.metadata.plugin_data.plugin_name.startswith("graph_run_metadata") and value.tensor.string_val:
+            metadata = protos.parse(RunMetadata, value.tensor.string_val[0])
+            for number, function in enumerate(metadata.function_graphs if metadata is not None else ()):
+                if holds_graph(function.pre_optimization_graph):
+                    yield f"{value.tag} {number + 1}", function.pre_optimization_graph

@@ -1,5 +1,8 @@
 """Keras's .keras and .h5 files. The worker vets them, and has Keras read them."""
 
+import io
+import zipfile
+
 from tfexplore.files import Source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.protos.messages import GraphDef
@@ -11,9 +14,18 @@ _trace = Remote("tfexplore.runtime.tensorflow.keras_models:trace")
 def read(source: Source) -> StoredGraph | None:
     if source.data.startswith(b"\x89HDF"):
         suffix = ".h5"
-    elif source.data.startswith(b"PK") and b"model.weights." in source.data[-4096:]:
+    elif _is_keras_archive(source.data):
         suffix = ".keras"
     else:
         return None
     serialized, packaging, notes = worker.call(_trace, source.name, source.data, suffix)
     return StoredGraph(GraphDef.FromString(serialized), source.name, notes, packaging)
+
+
+def _is_keras_archive(data: bytes) -> bool:
+    try:
+        return data.startswith(b"PK") and {"config.json", "metadata.json"} <= {
+            *zipfile.ZipFile(io.BytesIO(data)).namelist()
+        }
+    except (zipfile.BadZipFile, ValueError, RuntimeError):
+        return False  # the reader of archives will say what is wrong

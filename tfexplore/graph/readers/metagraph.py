@@ -29,7 +29,7 @@ def read(source: Source) -> StoredGraph | None:
         ):
             return graph
     for fields, message_class in _FIRST_FIELDS.items():
-        if re.match(rf"(\s|#.*)*({fields})\s*[:{{]", source.head):
+        if re.match(rf"(\s|#.*)*+({fields})\s*[:{{]", source.head):
             try:
                 message, notes = parse_text(message_class, source.text)
             except TextError as error:

@@ -1,8 +1,11 @@
 """The Backend that runs a GraphDef in a TensorFlow session."""
 
+import glob
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -117,9 +120,24 @@ class TensorFlowBackend:
 
 
 def read_checkpoint(checkpoint: str, keys: dict[str, str]) -> dict[str, Array]:
-    with explaining(f"Cannot restore {checkpoint}", "Give the prefix of its .index and .data files."):
-        reader = tf.train.load_checkpoint(checkpoint)
+    with (
+        explaining(f"Cannot restore {checkpoint}", "Give the prefix of its .index and .data files."),
+        _plainly_named(checkpoint) as prefix,
+    ):
+        reader = tf.train.load_checkpoint(prefix)
         return {name: np.asarray(reader.get_tensor(key)) for name, key in keys.items() if reader.has_tensor(key)}
+
+
+@contextmanager
+def _plainly_named(checkpoint: str) -> Iterator[str]:
+    """TensorFlow takes the path for a pattern and then for a name, so no escaping gets it past brackets."""
+    if glob.escape(checkpoint) == checkpoint:
+        yield checkpoint
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for file in glob.glob(f"{glob.escape(checkpoint)}*"):  # noqa: PTH207
+            Path(folder, f"linked{file.removeprefix(checkpoint)}").symlink_to(file)
+        yield f"{folder}/linked"
 
 
 def _as_array(value: Any) -> Array | None:

@@ -1,6 +1,7 @@
-"""Reads data sets lazily. The content chooses the reader; only in a folder do names say what is an image."""
+"""Reads data sets lazily. The content chooses the reader; names are only hints."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,64 +9,58 @@ from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
-from tfexplore.files import Source, decode, files_in, glob_matches, read_source, read_start
-from tfexplore.protos import records
-from tfexplore.protos.events import is_event_file
-from tfexplore.samples.readers import coco, table, tfrecord, voc
+from tfexplore.files import Source, decode, files_in, glob_matches, is_folder, plain_name, read_source, read_start
+from tfexplore.samples.readers import coco, folder, table, tfrecord, voc, yolo
+from tfexplore.samples.readers.folder import IMAGE_SUFFIXES, RECOGNISERS
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import LazySample, Samples
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
-
-
-def _are_examples(start: bytes) -> bool:
-    return records.begins_with_record(start) and not is_event_file(start)
-
-
-_RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, _are_examples)
-
 
 def is_data_set(path: Path) -> bool:
-    """Whether a file is TFRecords or annotations; for a folder, whether most of it is those or images."""
-    if path.is_dir():
-        files = files_in(path)
-        some = files[:: len(files) // 50 + 1]
-        return 2 * sum(file.suffix.lower() in _IMAGE_SUFFIXES or is_data_set(file) for file in some) > len(some)
-    start = read_start(path)
-    return any(recognises(start) for recognises in _RECOGNISERS)
+    """Whether a file is TFRecords or annotations; for a folder, whether it holds those, or mostly images."""
+    if not is_folder(path):
+        start = read_start(path)
+        return any(recognises(start) for recognises in RECOGNISERS)
+    files = files_in(path)
+    some = files[:: len(files) // 50 + 1]
+    images = [file for file in some if is_image(Source(file.name, read_start(file)))]
+    return 2 * len(images) > len(some) or any(map(is_data_set, some)) or bool(yolo.label_files(images))
 
 
 def load_samples(source: Any, images: Any = None) -> Samples:
     """A lazy sequence of the Samples in a data set.
 
     Args:
-        source: An image folder, TFRecord files or a glob, Pascal VOC XML, COCO JSON, a CSV, or a list of any.
+        source: A folder, TFRecord files or a glob, Pascal VOC XML, COCO JSON, a CSV, or a list of any.
         images: The folder that an annotation file's image names refer to, where it is not found beside the file.
     """
     if isinstance(source, Samples):
         return source
-    samples = Samples(list(_entries(source, images and Path(images).expanduser())))
+    parts = list(_parts(source, images and Path(images).expanduser()))
+    samples = Samples([entry for part in parts for entry in part.entries], [r for part in parts for r in part.remarks])
     if not samples:
-        raise TfExploreError(f"There are no samples in {source}. Give images, TFRecords, VOC XML, COCO JSON or a CSV.")
+        advice = "Give images, the folder above YOLO's images and labels, TFRecords, VOC XML, COCO JSON or a CSV."
+        raise TfExploreError(" ".join([f"There are no samples in {source}.", *samples.remarks, advice]))
     samples.check_that_some_load()
     return samples
 
 
-def _entries(source: Any, images: Path | None) -> Iterator[LazySample]:
+def _parts(source: Any, images: Path | None) -> Iterator[Samples]:
     if isinstance(source, Samples):
-        yield from source.entries
+        yield source
     elif isinstance(source, Sample):
-        yield LazySample(source.name, partial(_itself, source))
+        yield Samples([LazySample(source.name, partial(_itself, source))])
     elif isinstance(source, str | os.PathLike):
+        read_file = partial(_read_file, images=images)
         for path in glob_matches(source) or [Path(source).expanduser()]:
-            yield from _in_folder(path, images) if path.is_dir() else _in_file(path, images)
+            yield folder.read(path, read_file) if is_folder(path) else read_file(path)
     elif _is_one_image(source):
-        yield from _entries(Sample(source), images)
+        yield from _parts(Sample(source), images)
     else:
         for each in source:
             # One missing image in a list should be one bad sample, not the end of the list.
-            names_image = isinstance(each, str | os.PathLike) and Path(each).suffix.lower() in _IMAGE_SUFFIXES
-            yield from _entries(Sample(each) if names_image and "*" not in str(each) else each, images)
+            names_image = isinstance(each, str | os.PathLike) and plain_name(each).endswith(IMAGE_SUFFIXES)
+            yield from _parts(Sample(each) if names_image and "*" not in str(each) else each, images)
 
 
 def _is_one_image(source: Any) -> bool:
@@ -78,30 +73,17 @@ def _itself(sample: Sample) -> Sample:
     return sample
 
 
-def _image(path: Path, name: str) -> LazySample:
-    return LazySample(name, partial(Sample, path.resolve(), name=name))
-
-
-def _in_file(path: Path, images: Path | None) -> Iterator[LazySample]:
+def _read_file(path: Path, images: Path | None) -> Samples:
     start = read_start(path)
     head = decode(start).lstrip()
-    if is_image(Source(path.name, start)) or (path.suffix.lower() in _IMAGE_SUFFIXES and path.is_file()):
-        yield _image(path, path.name)  # if it is broken, that shows when it is read
-    elif records.begins_with_record(start) or start.startswith(b"\x1f\x8b"):
-        yield from tfrecord.entries(path)
-    elif head.startswith("<"):
-        yield voc.entry(path, images)
-    else:
-        yield from (coco if head.startswith("{") else table).entries(read_source(path), images)
-
-
-def _in_folder(folder: Path, images: Path | None) -> Iterator[LazySample]:
-    """Its annotation files, if it has any; else its images."""
-    files = files_in(folder)
-    pictures = [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]
-    others = [path for path in files if path.suffix.lower() not in _IMAGE_SUFFIXES]
-    for recognises in _RECOGNISERS:
-        if found := [path for path in others if recognises(read_start(path))]:
-            yield from (entry for path in found for entry in _in_file(path, images))
-            return
-    yield from (_image(path, path.relative_to(folder).as_posix()) for path in pictures)
+    if is_image(Source(path.name, start)) or plain_name(path).endswith(IMAGE_SUFFIXES):
+        return Samples([LazySample(path.name, partial(Sample, path.resolve(), name=path.name))])
+    if tfrecord.recognises(start):
+        return tfrecord.read(path)
+    if head.startswith("<"):
+        return Samples([voc.entry(path, images)])
+    if head.startswith("{"):
+        return coco.read(read_source(path), images)
+    if re.search(r"^names *:", head, re.MULTILINE):  # YOLO's description of the folder that it lies in
+        return folder.read(path.parent, partial(_read_file, images=images))
+    return Samples(list(table.entries(read_source(path), images)))

@@ -1,5 +1,7 @@
 """Pascal VOC: one XML file for each image."""
 
+import os
+import re
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -32,15 +34,16 @@ def _sample(path: Path, images: Path | None) -> Sample:
     def number(parent: ElementTree.Element, tag: str, empty: str = "") -> float:
         return coordinate((parent.findtext(tag) or "").strip() or empty, f"{path.name}, <{tag}>")
 
+    stem = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
     objects = root.findall("object")  # not their parts, which have boxes too
     annotation = Annotation(
         file=path,
-        image=(root.findtext("filename") or "").strip() or path.stem,
+        image=(root.findtext("filename") or "").strip() or stem,
         images=images,
         size=(number(root, "size/height", "0"), number(root, "size/width", "0")),
         boxes=[[number(each, f"bndbox/{corner}") for corner in ("ymin", "xmin", "ymax", "xmax")] for each in objects],
         labels=[(each.findtext("name") or "").strip() for each in objects],
     )
     # People rename a pair of files without editing the name inside.
-    renamed = annotation._replace(image=path.stem)
-    return (renamed if not annotation.image_path().exists() and renamed.image_path().exists() else annotation).sample()
+    renamed = annotation._replace(image=stem)
+    return next((each for each in (annotation, renamed) if os.path.isfile(each.image_path())), annotation).sample()

@@ -16,7 +16,7 @@ from tfexplore.runtime.backend import Feeds, NoProfilerError, OpEvent, TimedRuns
 from tfexplore.runtime.image_feeds import fitted_to, image_input
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.probe import all_nan
-from tfexplore.runtime.session import Session, checked_feeds
+from tfexplore.runtime.session import Session, check_input_names, checked_feeds
 from tfexplore.runtime.signatures import chosen_signature
 from tfexplore.samples.images import as_rgb, to_bytes_range
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
@@ -52,6 +52,7 @@ def measure_model(
     lite = graph.packaging.lite
     with Session(graph, checkpoint, optimize=delegate if lite else optimize, threads=threads) as session:
         feeds, shapes = checked_feeds(feeds), as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
+        check_input_names(session.graph, [*feeds, *shapes])
         signature = None if outputs else chosen_signature(session.graph, signature, [*feeds, *shapes])
         outputs = _outputs(session.graph, outputs, signature)
         images = _image_feeds(session, outputs, samples)

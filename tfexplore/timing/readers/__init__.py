@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tfexplore.file_kinds import wrong_kind
-from tfexplore.files import Source, is_folder, read_source
+from tfexplore.files import Source, files_in, is_folder, plain_name, read_source
 from tfexplore.timing.measurements import RunPosition
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
@@ -44,9 +44,11 @@ def load_profile(source: object) -> Profile:
 
 def captures_in(folder: Path) -> list[Path]:
     """Those in a profiler's log folder, whose names sort by date. A trace beside an xplane is a part of the same."""
-    xplanes = sorted(folder.rglob("*.xplane.pb"))
-    twins = {path.with_name(path.name.replace(".xplane.pb", ".trace.json.gz")) for path in xplanes}
-    return sorted([*xplanes, *(path for path in folder.rglob("*.trace.json.gz") if path not in twins)])
+    files = files_in(folder)
+    xplanes = [path for path in files if plain_name(path).endswith(".xplane.pb")]
+    twins = {(path.parent, plain_name(path).replace(".xplane.pb", ".trace.json")) for path in xplanes}
+    traces = [path for path in files if plain_name(path).endswith(".trace.json")]
+    return sorted([*xplanes, *(path for path in traces if (path.parent, plain_name(path)) not in twins)])
 
 
 def main_run(profiles: list[Profile]) -> Profile:

@@ -17,7 +17,7 @@ from tfexplore.timing.readers.events import note_if_thin, profile_of_devices
 def read(source: Source) -> list[Profile]:
     if is_event_file(source.data):
         return _read_events(source)
-    if first := re.match(r"(\s|#.*)*(step_stats|dev_stats)\s*[:{]", source.head):
+    if first := re.match(r"(\s|#.*)*+(step_stats|dev_stats)\s*[:{]", source.head):
         message_class: Any = StepStats if first[2] == "dev_stats" else RunMetadata
         try:
             return _profiles(source.name, parse_text(message_class, source.text)[0])

@@ -1,6 +1,6 @@
 """A run along each of a pipeline's likeliest paths."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfexplore.augment.model import Picks
@@ -23,14 +23,14 @@ class Card(NamedTuple):
     problem: str | None
 
 
-def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> list[Card]:
-    plan, cards = pipeline.plan, []
+def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Iterator[Card]:
+    """One at a time, since each holds a whole image."""
+    plan = pipeline.plan
     for _, picks in likeliest_paths(plan.outline, _GALLERY_PATHS):
         trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True, partners=partners))
         probability = path_probability(plan, picks)
         chance = "data decides" if probability is None else percent(probability)
-        cards.append(Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem))
-    return cards
+        yield Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem)
 
 
 def attempt(pipeline: Pipeline, sample: Sample, request: Request) -> tuple[Trace, str | None]:

@@ -21,6 +21,7 @@ from tfexplore.samples.sequence import Samples, loaded_partners
 from tfexplore.timing.measuring.pipeline import PipelineTiming, StepCost
 from tfexplore.viewers.augment import pictures, railroad
 from tfexplore.viewers.augment.gallery import Card, attempt, gallery
+from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, StepView
 from tfexplore.viewers.augment.what_if import WhatIf
 from tfexplore.viewers.base import Viewer, action, passive_action
@@ -103,7 +104,7 @@ class Stepper(Viewer):
 
     @action
     def upload(self, name: str, content: bytes) -> None:
-        self.add_sample(Sample(Source(name, content), name=name).loaded())
+        self.add_sample(viewable(Sample(Source(name, content), name=name)))
 
     def add_sample(self, sample: Sample) -> None:
         self.choose_sample(self._choices.add(sample))
@@ -111,7 +112,7 @@ class Stepper(Viewer):
     def _choose(self, index: int) -> None:
         self._chosen, self._loaded, self.pins, self._shows_misfits = index, None, {}, False
         others = self.samples.partners_of(index) if index < len(self.samples) else self.samples[:3]
-        self._partners = loaded_partners(others) if self.pipeline.plan.mixes_images else []
+        self._partners = loaded_partners(others, viewable) if self.pipeline.plan.mixes_images else []
 
     @action
     def reseed(self, seed: int | str | None = None) -> None:
@@ -218,7 +219,7 @@ class Stepper(Viewer):
 
     def _sample(self) -> Sample:
         if self._loaded is None:
-            self._loaded = self._choices[self._chosen].loaded()
+            self._loaded = viewable(self._choices[self._chosen])
         return self._loaded
 
     def _request(self) -> Request:
@@ -248,7 +249,7 @@ class Stepper(Viewer):
             isWhole=problem is None,
             chance=_chance(self.pipeline, self.trace.picks),
             steps=[_step_view(step, sample, self.pins) for step in self.trace.steps],
-            notes=[*self.pipeline.notes, *sample.notes, *self.trace.notes],
+            notes=list(dict.fromkeys([*self.pipeline.notes, *self.samples.remarks, *self.trace.notes])),
         )
         self.step = next((ids.index(step) for step in wanted if step in ids), len(ids) - 1)
         self.publish(run=run, current=self.step, problem=problem)

@@ -38,7 +38,7 @@ class Probing:
     def choose(self, index: int | None, feeds: Mapping[str, Any] | None = None) -> None:
         """If the new probe cannot be made, the old one stays."""
         feeds = self.feeds if feeds is None else dict(feeds)
-        replacement = None if index is None else Probe(self.graph, self.choices[index].image, feeds)
+        replacement = None if index is None else Probe(self.graph, self.choices[index].loaded().image, feeds)
         if self.probe:
             self.probe.close()
         self.probe, self.chosen, self.feeds = replacement, index, feeds

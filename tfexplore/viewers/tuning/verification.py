@@ -42,6 +42,9 @@ class VerificationViewer(TableViewer):
         self.show_chart(result.chart)
         self.show_rows("outputs")
 
+    def parts(self) -> list[Any]:
+        return [*super().parts(), self.graph_viewer]
+
     def description(self) -> str:
         return f"Verification viewer: {self.result!r}"
 

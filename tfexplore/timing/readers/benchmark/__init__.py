@@ -3,7 +3,9 @@
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.benchmark.excerpt import add_excerpt
 from tfexplore.timing.readers.benchmark.meaning import profile_of
+from tfexplore.timing.readers.benchmark.prefixes import undressed
 from tfexplore.timing.readers.benchmark.scanner import scan
 from tfexplore.wording import counted
 
@@ -11,7 +13,11 @@ from tfexplore.wording import counted
 def read(source: Source) -> list[Profile]:
     if source.head.count("\0") > 100:
         return []
-    runs = scan(source.text)
+    runs = scan(text := undressed(source.text))
+    if not any(section.tables for run in runs for section in run.sections.values()):
+        profile = profile_of(runs[-1], source.name)
+        if len(runs) == 1 and add_excerpt(profile, text):
+            return [profile]
     finished = [run for run in runs if run.has_results]
     failed = sum(run.has_started for run in runs if not run.has_results)
     if failed and not finished:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from tfexplore.timing.readers.benchmark.prefixes import shape_of
 from tfexplore.timing.readers.benchmark.table import Table
 
 MAIN = "main"
@@ -10,6 +11,11 @@ INITIALIZATION = "Initialization"
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _LOGGER = re.compile(r".*?(?:\.cc:\d+\]?|[VDIWE][ /]\w+ *(?:\( *\d+\))? *:|INFO:)\s")
+# These begin their messages, so what stands before one is a prefix that some logger or CI system gives its lines.
+_OPENING = re.compile(
+    r"STARTING!|Graph: \[|Running benchmark for|(?:Average i|I)nference timings|(?:Inference|Warmup) \(\w+\): |={9,} \w"
+)
+_MOST_PREFIXES = 8
 _SETTING = re.compile(r"(?P<key>[A-Za-z#][^:\[\]]{1,70}?)\.? ?: \[(?P<value>.*)\]$")
 _FIGURE = re.compile(rf"([a-z][a-z0-9 ()]*?)(?:=|: +)({_NUMBER})")
 _ROW_LIKE = re.compile(r"\d\.\d+%?[\s,;]+\d+\.\d")
@@ -49,8 +55,7 @@ class Run:
 
 
 def scan(text: str) -> list[Run]:
-    scanner = _Scanner()
-    lines = text.replace("\xa0", " ").splitlines()
+    scanner, lines = _Scanner(), text.splitlines()
     previous = ""
     for line in lines:
         if "%" in line and scanner.read_table_line(line, previous):
@@ -67,6 +72,7 @@ def scan(text: str) -> list[Run]:
 class _Scanner:
     def __init__(self) -> None:
         self.runs: list[Run] = []
+        self.prefixes: dict[re.Pattern[str], None] = {_LOGGER: None}
         self.begin_run()
 
     def begin_run(self) -> None:
@@ -112,7 +118,9 @@ class _Scanner:
             table.unreadable += 1
 
     def read_other_line(self, line: str, lowered: str) -> None:
-        start = match.end() if (match := _LOGGER.match(line)) else 0
+        if (opening := _OPENING.search(line, 0, 300)) and len(self.prefixes) < _MOST_PREFIXES:
+            self.prefixes[re.compile(r"\s*" + shape_of(line[: opening.start()]))] = None
+        start = max((match.end() for prefix in self.prefixes if (match := prefix.match(line))), default=0)
         message, text = (part[start:].strip(' \t",;>|') for part in (line, lowered))
         if not (self.read_heading(message, text) or self.read_section_figures(text) or self.read_wall_time(text)):
             self.read_setting(message, text)

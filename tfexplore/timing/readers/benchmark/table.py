@@ -6,6 +6,8 @@ from array import array
 from dataclasses import dataclass, field
 from typing import Any
 
+from tfexplore.timing.readers.benchmark.prefixes import shape_of
+
 _COLUMNS = {
     "op": r"node[\s_]+type|op",
     "start": r"start",
@@ -19,7 +21,7 @@ _COLUMNS = {
     "count": r"count",
     "name": r"name",
 }
-_COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
+COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
 _TEXT_COLUMNS = ("op", "name")
 _NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE | re.ASCII)
 _ROWS_AS_TEXT = 2000  # a string for each cell of a huge table would take several times the memory
@@ -40,7 +42,7 @@ class Table:
 
     @classmethod
     def from_header(cls, line: str) -> "Table | None":
-        found = list(_COLUMN.finditer(line))
+        found = list(COLUMN.finditer(line))
         columns = [str(match.lastgroup) for match in found]
         has_average = "avg" in columns or "avg_per_run" in columns
         if not ({"op", "share", "cdf"} <= {*columns} and has_average and {"name", "count"} & {*columns}):
@@ -50,7 +52,7 @@ class Table:
         between = line[found[0].end() : found[1].start()]
         separator = next((mark for mark in ",;|" if mark in between), None)
         before = line[: found[0].start()].rstrip(f"[\"' \t{separator or ''}").strip()
-        shape = re.sub(r"(\\\s)+", r"\\s*", re.sub(r"\d+", r"\\d+", re.escape(before)))
+        shape = shape_of(before)
         if separator and separator in line[len(before) : found[0].start()] and before:
             shape = rf"(?:[^{separator}]*[{separator}]){{{before.count(separator) + 1}}}"  # columns that a user added
         added = len(re.findall(rf"[{separator}]\W*\w", line[found[-1].end() :])) if separator else 0

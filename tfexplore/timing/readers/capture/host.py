@@ -1,5 +1,6 @@
 """The ops that ran on the host's CPU: in a graph, eagerly, or compiled by XLA."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
@@ -18,7 +19,8 @@ def graph_and_eager_events(spans: list[Span]) -> tuple[list[OpEvent], list[OpEve
     for span, parent in found:
         if parent is not None:
             own[parent] -= span.duration_us
-            if found[parent][0].stats.get("eager_op") == _node_and_type(span)[1]:  # one op, recorded at two levels
+            op = re.sub(r"^_Mkl(Native)?", "", _node_and_type(span)[1])
+            if found[parent][0].stats.get("eager_op") == op:  # one op, recorded at two levels
                 wrappers.add(parent)
     graph: list[OpEvent] = []
     eager: list[OpEvent] = []

@@ -1,0 +1,79 @@
+"""A long day: what the kernel and its worker hold after many uses, and at their peak."""
+
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import nbformat
+import psutil
+from nbclient import NotebookClient
+from PIL import Image
+
+import tfexplore as tx
+from benchmarks.harness import Result, corpus
+from tfexplore.worker import worker
+
+_STEPPING = """
+import sys, tfexplore as tx
+stepper = tx.view(tx.load_pipeline(sys.argv[1]), samples=tx.Sample(sys.argv[2], [[0.2, 0.2, 0.8, 0.8]]))
+for seed in range(5):
+    stepper.reseed(seed)
+stepper.show_gallery()
+"""
+
+
+def results() -> Iterator[Result]:
+    path = corpus("graphs/frozen/opencv_face_detector_uint8.pb")
+    graph = tx.load_graph(path)
+    uses = {
+        "Probes that were dropped": lambda: tx.Probe(graph, tx.examples.cat).tensor(graph.outputs[0]),
+        "Sessions that were dropped": lambda: tx.Session(graph).run(graph.of_op("Const")[0]),
+        "viewers that were closed": lambda: tx.view(path).close(),
+    }
+    for what, use in uses.items():
+        few, many = _held_mb(use, 10), _held_mb(use, 40)
+        yield Result(f"Memory after 50 {what}, against 10", many, few, "MB", at_most=1.1)
+    worker.stop()
+
+    with tempfile.TemporaryDirectory() as folder:
+        Image.open(tx.examples.cat).resize((6000, 4000)).save(photograph := Path(folder, "large.jpg"))
+        command = [sys.executable, "-c", _STEPPING, corpus("core/ssd_train.pbtxt"), photograph]
+        peak = _peak_mb(lambda: subprocess.run(command, check=True))
+        yield Result("Kernel and worker, stepping through a 24-megapixel photograph", peak, None, "MB", at_most=1500)
+        tour = nbformat.read(Path(__file__).parent.parent / "notebooks/tour.ipynb", 4)
+        peak = _peak_mb(lambda: NotebookClient(tour).execute(cwd=folder))
+        yield Result("Kernel and worker, through the tour", peak, None, "MB", at_most=1500)
+
+
+def _resident_mb(processes: list[psutil.Process]) -> float:
+    total = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+def _held_mb(use: Callable[[], object], times: int) -> float:
+    for _ in range(times):
+        use()
+    gc.collect()
+    time.sleep(2)  # for the worker to free the last one
+    return _resident_mb([psutil.Process(), psutil.Process(worker.call(os.getpid))])
+
+
+def _peak_mb(work: Callable[[], object]) -> float:
+    """Of the processes that it starts."""
+    earlier, peak = set(psutil.Process().children(recursive=True)), 0.0
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        while not wait([running], timeout=0.01).done:
+            peak = max(peak, _resident_mb(list(set(psutil.Process().children(recursive=True)) - earlier)))
+        running.result()
+    return peak

@@ -1,0 +1,179 @@
+"""Data sets in the folders and forms that people really have."""
+
+import gzip
+import io
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+from pycocotools import mask as coco_mask
+
+import tfexplore as tx
+from tfexplore.loading import LoadedSources
+
+BOX = [0.25, 0.125, 0.75, 0.5]  # of an image 40 high and 80 wide
+HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
+CSV = f"{HEADER}p.jpg,80,40,fox,10,10,40,30\n"
+VOC = """<annotation><filename>p.jpg</filename><size><width>80</width><height>40</height></size><object><name>fox</name>
+<bndbox><xmin>10</xmin><ymin>10</ymin><xmax>40</xmax><ymax>30</ymax></bndbox></object></annotation>"""
+YOLO = "1 0.3125 0.5 0.375 0.5\n"
+PATCH = np.zeros((40, 80), np.uint8)
+PATCH[10:30, 10:40] = 1
+
+
+def photograph(orientation=1, scale=1, kind="JPEG"):
+    exif, image = Image.Exif(), Image.fromarray(np.kron(PATCH * 255, np.ones((scale, scale), np.uint8)))
+    exif[0x0112] = orientation
+    image.convert("RGB").save(file := io.BytesIO(), kind, exif=exif)
+    return file.getvalue()
+
+
+def mask_file():
+    Image.fromarray(PATCH).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def coco(*more, name="p.jpg", **own):
+    return json.dumps(
+        {
+            "images": [{"id": 1, "file_name": name, "width": 80, "height": 40}],
+            "categories": [{"id": 5, "name": "fox"}],
+            "annotations": [
+                {"image_id": 1, "category_id": 5, "bbox": [10, 10, 30, 20]} | each for each in (own, *more)
+            ],
+        }
+    )
+
+
+def record(compression=None, **features):
+    example = tf.train.Example()
+    for key, values in features.items():
+        kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0])]
+        getattr(example.features.feature[key.replace("__", "/")], kind).value.extend(values)
+    with tf.io.TFRecordWriter("ram://record", compression) as writer:
+        writer.write(example.SerializeToString())
+    with tf.io.gfile.GFile("ram://record", "rb") as file:
+        content = file.read()
+    tf.io.gfile.remove("ram://record")
+    return content
+
+
+def tfds(compression=None, orientation=1):
+    boxes = {"objects__bbox": [*BOX, 0.0, 0.0, 1.0, 1.0], "objects__label": [1, 0], "objects__is_crowd": [0, 1]}
+    return record(compression, annotation=[mask_file()], image=[photograph(orientation)], **boxes)
+
+
+def lay(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        data = content.encode() if isinstance(content, str) else content
+        (folder / name).write_bytes(gzip.compress(data) if name.lower().endswith(".gz") else data)
+    return folder
+
+
+P = photograph()
+TFDS_NAMES = {"objects-label.labels.txt": "hen\nfox\n", "dataset_info.json": "{}"}
+FOLDERS = {
+    "gzip everywhere": {"p.jpg": P, "BOXES.CSV.GZ": CSV},
+    "gzipped VOC": {"JPEGImages/p.jpg": P, "Annotations/p.xml.gz": VOC},
+    "names in another case": {"Images/P.JPG": P, "boxes.csv": CSV},
+    "scripts and notes": {"p.jpg": P, "boxes.csv": CSV, "make.py": f"'{HEADER}'", "todo.txt": "check xmin, ymin\n"},
+    "a namesake of another size": {"p.jpg": photograph(scale=3), "val/p.jpg": P, "val_labels.csv": CSV},
+    "images scaled since": {"p.jpg": photograph(scale=2), "boxes.csv": CSV},
+    **{f"EXIF {tag} and the stored size": {"p.jpg": photograph(tag), "p.xml": VOC} for tag in (2, 3, 6, 8)},
+    "EXIF and the upright size": {"p.jpg": photograph(6), "b.csv": f"{HEADER}p.jpg,40,80,fox,10,10,30,40\n"},
+    "COCO's folders": {
+        "val2017/p.jpg": P,
+        "annotations/instances_val2017.json": coco({"iscrowd": 1, "bbox": [0, 0, 80, 40]}),
+        "annotations/person_keypoints_val2017.json": coco(),
+        "annotations/captions_val2017.json": coco().replace("bbox", "caption"),
+        "annotations/instances_train2017.json": coco(name="absent.jpg"),
+    },
+    "Ultralytics": {"images/val/p.jpg": P, "labels/val/p.txt": YOLO, "data.yaml": "names:\n  0: hen\n  1: fox\n"},
+    "Roboflow": {"test/images/p.a1.jpg": P, "test/labels/p.a1.txt": YOLO, "data.yaml": "names: [hen, fox]\n"},
+    "Darknet": {"P.JPG": P, "P.TXT": f"\ufeff{YOLO[:-1]} 0.9\r\n\r\n", "obj.names": "hen\r\nfox\r\n"},
+    "YOLO polygon": {"p.png": P, "p.txt": "1 .125 .25 .5 .25 .5 .75 .125 .75", "classes.txt": "hen\nfox"},
+    **{f"TFDS {kind}": {"set.tfrecord-00000-of-00001": tfds(kind)} | TFDS_NAMES for kind in (None, "GZIP", "ZLIB")},
+    "EXIF in a record": {"set.tfrecord": tfds(orientation=6)} | TFDS_NAMES,
+}
+
+
+@pytest.mark.parametrize("case", FOLDERS)
+def test_the_box_lies_on_its_object(tmp_path, case):
+    folder = lay(tmp_path / "set [v2]", FOLDERS[case])
+    samples = LoadedSources([folder]).samples(None)
+    [sample] = (each.loaded() for each in samples)
+    [(top, left, bottom, right)] = np.rint(sample.boxes * np.tile(sample.image.shape[:2], 2)).astype(int)
+    is_bright = sample.image[..., 0] > 127
+    assert is_bright[top:bottom, left:right].all()
+    assert is_bright.sum() == (bottom - top) * (right - left)
+    assert [sample.class_names.get(label, label) for label in sample.labels.tolist()] == ["fox"]
+    assert ("EXIF" in case) == any("EXIF" in note for note in samples.notes)
+
+
+def test_a_run_sees_a_record_as_tensorflow_decodes_it(tmp_path, detector_pipeline):
+    [sample] = tx.load_samples(lay(tmp_path, {"r": tfds(orientation=6)}))
+    trace = detector_pipeline.run(sample)
+    assert trace.steps[0].image.shape == tuple(tf.io.decode_jpeg(photograph(6)).shape)
+    assert any("EXIF" in note for note in trace.notes)
+
+
+RUNS = np.diff([0, *np.flatnonzero(np.diff(PATCH.T.ravel())) + 1, PATCH.size]).tolist()
+PACKED = coco_mask.encode(np.asfortranarray(PATCH))["counts"].decode()
+MASKED = {
+    "polygon": {"p.jpg": P, "c.json": coco(segmentation=[[10, 10, 40, 10, 40, 30, 10, 30]])},
+    "run lengths": {"p.jpg": P, "c.json": coco(segmentation={"size": [40, 80], "counts": RUNS})},
+    "packed run lengths": {"p.jpg": P, "c.json": coco(segmentation={"size": [40, 80], "counts": PACKED})},
+    "TFDS": {"r": tfds()},
+    "a folder of masks": {"images/train/p.jpg": P, "masks/train/p.png": mask_file()},
+}
+
+
+@pytest.mark.parametrize("case", MASKED)
+def test_masks(tmp_path, case):
+    [sample] = tx.load_samples(lay(tmp_path, MASKED[case]))
+    np.testing.assert_array_equal(sample.loaded().masks, [PATCH])
+    assert sample.loaded().image.max() > 200
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["train/fox/1.jfif", "train/hen/2", "val/fox/3.JPG"], ["fox", "hen", "fox"]),
+        (["with_mask/1.jpg", "without_mask/1.jpg"], ["with_mask", "without_mask"]),
+        (["train/1.jpg", "val/2.jpg"], [None, None]),
+    ],
+)
+def test_class_folders(tmp_path, names, labels):
+    samples = tx.load_samples(lay(tmp_path, dict.fromkeys(names, P)))
+    assert [sample.labels for sample in samples] == labels
+
+
+def test_what_is_skipped_gets_a_note(tmp_path):
+    files = {"p.jpg": P, "q.jpg": P, "r.heic": b"\0\0\0\x18ftypheic", "p.xml": VOC, "boxes.csv": CSV, "README.md": "Hi"}
+    assert tx.load_samples(lay(tmp_path, files)).notes == [
+        "Of the folder's 2 images, only those with annotations are read.",
+        "Ignored 2 other files in the folder: boxes.csv, r.heic.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"r": tfds().replace(np.float32(0.75).tobytes(), np.float32(0.5).tobytes())}, "checksum"),
+        ({"r": tfds("ZLIB")[:-9]}, "truncated"),
+        ({"p.jpg": P, "p.txt": "0 25 20 30 20\n"}, r"line 1 of .*p.txt.*Divide pixels"),
+        ({"p.jpg": P, "c.json": coco(segmentation={"size": [40, 80], "counts": [9, 9]})}, "do not add up"),
+    ],
+    ids=["altered", "cut", "pixels", "runs"],
+)
+def test_faults_are_named(tmp_path, files, message):
+    with pytest.raises(tx.TfExploreError, match=message):
+        tx.load_samples(lay(tmp_path, files))
+
+
+def test_a_glob_in_a_folder_with_brackets(tmp_path):
+    folder = lay(tmp_path / "set [v2]", {"a/1.jpg": P, "a/2.jpg": P, "a/3.jpg": P})
+    assert len(tx.load_samples(f"{folder}/*/[12].jpg")) == 2

@@ -1,0 +1,19 @@
+"""Which files of a folder or an archive to try as a graph, and in which order. Their content still decides."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from tfexplore.files import plain_name
+
+_PATTERNS = ("*frozen*.pb", "saved_model.pb*", "*.pb", "*.pbtxt", "*.meta", "*.tflite", "*.keras", "*.h5", "*tfevents*")
+
+
+def likeliest_first(names: Iterable[str]) -> list[str]:
+    """Of those that differ only by a folder called after its time, as an Estimator's exports do, the newest."""
+    ranks = {}
+    for name in names:
+        if matched := [rank for rank, pattern in enumerate(_PATTERNS) if fnmatchcase(plain_name(name), pattern)]:
+            parts = re.split(r"(?<![^/])(\d{1,18})(?=/)", name)
+            ranks[name] = (matched[0], [-int(part) if index % 2 else part for index, part in enumerate(parts)])
+    return sorted(ranks, key=ranks.__getitem__)
