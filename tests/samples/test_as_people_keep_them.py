@@ -93,7 +93,7 @@ FOLDERS = {
     },
     "Ultralytics": {"images/val/p.jpg": P, "labels/val/p.txt": YOLO, "data.yaml": "names:\n  0: hen\n  1: fox\n"},
     "Roboflow": {"test/images/p.a1.jpg": P, "test/labels/p.a1.txt": YOLO, "data.yaml": "names: [hen, fox]\n"},
-    "Darknet": {"P.JPG": P, "P.TXT": f"\ufeff{YOLO[:-1]} 0.9\r\n\r\n", "obj.names": "hen\r\nfox\r\n"},
+    "Darknet": {"P.JPG": P, "P.TXT": f"\ufeff{YOLO[:-1]} 0.9\r\r", "obj.names": "hen\r\nfox\r\n"},
     "YOLO polygon": {"p.png": P, "p.txt": "1 .125 .25 .5 .25 .5 .75 .125 .75", "classes.txt": "hen\nfox"},
     **{f"TFDS {kind}": {"set.tfrecord-00000-of-00001": tfds(kind)} | TFDS_NAMES for kind in (None, "GZIP", "ZLIB")},
     "EXIF in a record": {"set.tfrecord": tfds(orientation=6)} | TFDS_NAMES,
@@ -154,7 +154,7 @@ def test_class_folders(tmp_path, names, labels):
 def test_what_is_skipped_gets_a_note(tmp_path):
     files = {"p.jpg": P, "q.jpg": P, "r.heic": b"\0\0\0\x18ftypheic", "p.xml": VOC, "boxes.csv": CSV, "README.md": "Hi"}
     assert tx.load_samples(lay(tmp_path, files)).notes == [
-        "Of the folder's 2 images, only those with annotations are read.",
+        "Only the images that have annotations are read, of 2 in the folder.",
         "Ignored 2 other files in the folder: boxes.csv, r.heic.",
     ]
 

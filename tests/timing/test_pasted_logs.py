@@ -47,6 +47,12 @@ def test_a_table_with_fewer_columns(text):
     ]
 
 
+@pytest.mark.parametrize("number", ["1,900.5", "1 900,5", "n/a", ""])
+def test_a_row_is_never_dropped_from_a_short_table(number):
+    with pytest.raises(tx.TfExploreError, match=r"row 'CONV_2D .* not a plain number"):
+        tx.load_profile(f"node type;count;avg ms\rCONV_2D;4;{number}\rADD;2;2,5\r".encode())
+
+
 def test_shares_of_the_slowest_rows_tell_the_total():
     profile = tx.load_profile("name,avg_ms,%\nstem/conv,3.0,30%\nhead/conv,1.0,10%\n")
     assert (profile.op_time_ms, profile.complete) == (pytest.approx(10), False)

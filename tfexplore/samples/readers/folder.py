@@ -38,7 +38,9 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
     if annotations := next(filter(None, kinds), None):
         samples, used = _annotated(annotations, read_file), set(annotations)
         if len(pictures) > len(samples):
-            samples.remarks.append(f"Of the folder's {len(pictures):,} images, only those with annotations are read.")
+            samples.remarks.append(
+                f"Only the images that have annotations are read, of {len(pictures):,} in the folder."
+            )
     elif labels := yolo.label_files(pictures):
         load = yolo.loader(next(iter(labels.values())).parent)
         names = {path: path.relative_to(folder).as_posix() for path in pictures}

@@ -36,7 +36,7 @@ def label_files(images: Sequence[Path]) -> dict[Path, Path]:
         for folder in {image.parent for image in images}
     }
     found = {image: file for image in images if (file := texts[image.parent].get(_stem(image)))}
-    starts = (decode(read_start(file)) for file in found.values())
+    starts = (decode(read_start(file)).replace("\r", "\n") for file in found.values())
     return found if _LINE.match(next(filter(str.strip, starts), "")) else {}
 
 

@@ -15,12 +15,13 @@ from tfexplore.timing.tables import ops_table
 from tfexplore.wording import counted
 
 _AVERAGE = re.compile(r"^.*avg[ \t_]ms.*$", re.IGNORECASE | re.MULTILINE)
-_NUMBER = r"\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
+_NUMBER = r"[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]{1,2})?"
 _TEXTS = ("op", "name")
 
 
 def add_excerpt(profile: Profile, text: str) -> bool:
     """Gives a profile the rows of the first such table. False if there is none."""
+    text = re.sub(r"\r\n?", "\n", text)
     for header in _AVERAGE.finditer(text):
         separator = next((mark for mark in "|;,\t" if mark in header[0].strip()), None)
         columns = _columns(header[0], separator)
@@ -61,6 +62,11 @@ def _rows(lines: list[str], columns: list[str], separator: str | None) -> tuple[
             continue
         if match := row.fullmatch(line[:1000]):
             rows.append(match.groups())
+        elif line.count("\0") == len(columns) - 1 > 0 and re.search(r"\d", line):
+            raise TfExploreError(
+                f"In the table's row {line.replace(chr(0), ' | ')[:120]!r}, a cell is not a plain number. Write "
+                "such as 1900.5, with no unit and nothing between thousands."
+            )
         else:
             unreadable += bool(re.search(r"\d[.,]\d", line))
     table = pd.DataFrame(rows, columns=columns).drop(columns="", errors="ignore")
