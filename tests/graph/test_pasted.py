@@ -80,3 +80,8 @@ def test_unknown_fields_are_skipped_with_a_note():
     graph = tx.load_graph(CLEAN.replace('op: "Neg"', 'op: "Neg"\n  future { x: 1 }').encode())
     assert graph["y"].inputs == ["a + b - {c}"]
     assert "'future' on line 17" in graph.notes[0]
+
+
+def test_text_that_only_begins_like_a_patch():
+    with pytest.raises(tx.TfExploreError, match="not a graph"):
+        tx.load_graph(b"+1 for this")

@@ -81,7 +81,7 @@ def _remove_flattened_patch_marks(found: Recovered) -> None:
     if not re.match(r"\s*\+", found.text):
         return
     marks = [mark for mark in _FLATTENED_MARK.finditer(found.text) if mark[1]]
-    ends = [mark.start() for mark in marks[1:]] + [len(found.text)]
+    ends = [*(mark.start() for mark in marks), len(found.text)][1:]
     lines = [(mark[1], found.text[mark.end() : end]) for mark, end in zip(marks, ends, strict=True)]
     # Unchanged lines have no mark, so one that follows a removed line would vanish with it.
     if any(mark == "-" and len(_GRAPH_LINE.findall(line)) > 1 for mark, line in lines):

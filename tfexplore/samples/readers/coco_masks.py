@@ -43,7 +43,10 @@ def _decoded(segmentation: Any, size: tuple[int, int]) -> Array:
     if tuple(segmentation["size"]) != size:
         raise ValueError("its size is another")
     if isinstance(counts, str) and re.fullmatch(r"([P-o]{0,6}[0-O])+", counts):
-        return np.asarray(coco_mask.decode({"size": size, "counts": counts}))
+        mask = np.asarray(coco_mask.decode(packed := {"size": size, "counts": counts}))
+        if mask.sum() != coco_mask.area(packed):  # runs that end early leave the rest as memory happened to be
+            raise ValueError("its runs do not add up")
+        return mask
     if sum(counts) != size[0] * size[1] or min(counts) < 0:
         raise ValueError("its runs do not add up")
     return np.asarray(coco_mask.decode(coco_mask.frPyObjects(segmentation, *size)))
