@@ -1,6 +1,7 @@
 """Folding never makes a cycle, and says what boxes hold where names do not."""
 
 import io
+import shutil
 import subprocess
 
 import keras
@@ -116,6 +117,7 @@ def test_a_transformers_repeated_block():
     assert [label for label, _ in labels_of(model, inside="Block 2")] == ["Attention", "Residual unit"]
 
 
+@pytest.mark.skipif(not shutil.which("rsvg-convert"), reason="needs librsvg's rsvg-convert")
 def test_the_export_is_readable_outside_a_browser():
     svg = tx.view(tx.examples.detector).svg()
     drawn = subprocess.run(["rsvg-convert"], input=svg.encode(), capture_output=True, check=True).stdout

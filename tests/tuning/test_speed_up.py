@@ -133,3 +133,11 @@ def test_an_op_that_may_not_run_never_reaches_the_converter(tmp_path):
     with pytest.raises(tx.TfExploreError, match="WriteFile"):
         tx.speed_up(frozen(writing))
     assert not (tmp_path / "written").exists()
+
+
+def test_folding_a_keras_model_leaves_no_old_weights_and_a_constant_output_is_said():
+    layers = [keras.layers.Conv2D(256, 8, kernel_initializer="zeros"), keras.layers.BatchNormalization()]
+    ladder = tx.speed_up(keras.Sequential([keras.Input((8, 8, 3)), *layers]))
+    sizes = ladder.table.set_index("variant")["size_bytes"]
+    assert sizes["folded"] < sizes["original"]
+    assert any("the same for every input" in note for note in ladder.notes)

@@ -53,7 +53,6 @@ SUMS = ADDITIONS | OpSet("Sub")
 DIVISIONS = OpSet(r"(Real|Floor|Truncate)?Div(NoNan)?")
 MODULOS = OpSet(r"(Floor|Truncate)?Mod")
 BOUNDS = OpSet(r"Maximum|Minimum")
-CLIPS = BOUNDS | OpSet("ClipByValue")
 ELEMENTWISE = SUMS | BOUNDS | OpSet(r"Mul|(Real)?Div")  # of two operands, either of which may be the image
 ORDERINGS = OpSet(r"(Less|Greater)(Equal)?")
 REDUCTIONS = OpSet(r"Mean|Sum|Max|Min")

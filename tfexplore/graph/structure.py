@@ -252,11 +252,6 @@ class Node:
         return [source.node for source in self.sources] + self.controls
 
     @property
-    def input_names(self) -> tuple[str, ...]:
-        """The same, as a tuple."""
-        return tuple(self.inputs)
-
-    @property
     def consumers(self) -> list[str]:
         """The nodes that read this one or wait for it."""
         return list(self.graph.wiring.consumers[self.name])

@@ -50,3 +50,11 @@ class Disagreement(NamedTuple):
 
 def over_runs(right: Iterable[Array], other: Iterable[Array]) -> Disagreement:
     return reduce(Disagreement.joined, map(Disagreement.between, right, other), Disagreement())
+
+
+def on_sameness(results: list[dict[str, Array]]) -> list[str]:
+    """A note if a model gave the same for every input, as an untrained one may. Agreeing with that proves little."""
+    first, *others = results
+    if others and all(Disagreement.between(first[n], other[n]).is_within(1e-6) for other in others for n in first):
+        return ["The outputs are the same for every input, so agreeing on them proves little. Is the model trained?"]
+    return []

@@ -17,7 +17,7 @@ from tfexplore.progress import progress
 from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.runtime.split import Cut
-from tfexplore.tuning.agreement import Disagreement, over_runs
+from tfexplore.tuning.agreement import Disagreement, on_sameness, over_runs
 from tfexplore.tuning.batch_norm import folded
 from tfexplore.tuning.converted import Converter, Split
 from tfexplore.tuning.inputs import Example, Feeding, examples_for
@@ -109,6 +109,7 @@ class _Climb:
         used += f"{held_out} others." if held_out else f"the same. Give {_ENOUGH_TO_SPLIT} or more to keep them apart."
         self.ladder.notes = [*original.notes, *notes, used]
         self.right = [original.results(example) for example in self.judged]
+        self.ladder.notes += on_sameness(self.right)
 
     def run(self, advance: Callable[[], object]) -> None:
         original, name = self.original, self.ladder.name

@@ -48,11 +48,16 @@ def pruned(proto: GraphDef, outputs: Collection[str]) -> GraphDef:
 
 
 def _checks(graph: Graph) -> set[str]:
-    """Asserts, and the nodes that only wait for one: groups of them, and the branch that guards one."""
-    found = set(graph.of_op("Assert"))
+    """Asserts, and the nodes that only wait for one: groups of them, and the branch that guards one.
+
+    Also the groups that only wait for constants, which freezing leaves of a function's reads of its variables.
+    """
+    found, constants = set(graph.of_op("Assert")), set[str]()
     for node in (graph[name] for name in graph.wiring.ordered):
         readers = [graph[name] for name in node.consumers if node.name in (t.node for t in graph[name].sources)]
-        is_group = node.op == "NoOp" and found.issuperset(node.controls)
+        if node.op in ("Const", "Identity") and constants.issuperset(node.inputs):
+            constants.add(node.name)
+        is_group = node.op == "NoOp" and all(name in found or name in constants for name in node.controls)
         is_guarded = node.op == "Identity" and found.intersection(node.controls) and _ends_in_waiting(readers)
         is_guard = node.op == "Merge" and found.intersection(node.inputs) and not readers
         if is_group or is_guarded or is_guard:

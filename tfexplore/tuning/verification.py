@@ -8,7 +8,7 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import load_graph
-from tfexplore.tuning.agreement import Disagreement, over_runs
+from tfexplore.tuning.agreement import Disagreement, on_sameness, over_runs
 from tfexplore.tuning.inputs import Example, Feeding, examples_for
 from tfexplore.tuning.layers import layer_table, no_layers, parting_layer
 from tfexplore.tuning.models import Model, Run
@@ -85,6 +85,7 @@ class Verification:
             [before.results(first) for first, _ in examples],
             [after.results(second) for _, second in examples],
         )
+        self.notes += on_sameness(right)
         pairs, rows = paired_outputs(before, after, right[0], other[0]), []
         for name in before.outputs:
             found = Disagreement(math.nan, noise=math.nan)

@@ -47,7 +47,7 @@ class GraphViewer(Viewer):
         self.graph = graph
         self.colourings = {**(overlays or {}), **COLOURINGS}
         first = graph if overlays and len(graph) else main_part(graph)  # overlays are on the top level
-        has_roles = bool(first.role_column.counts().keys() - {"input", "model"})
+        has_roles = bool(first.role_column.counts().keys() - {"input", "model", "initializer", "saver"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
         self._probing = self._make_probing(samples or Samples([]))
         self._unsized = graph  # as given, whatever sizes are tried
