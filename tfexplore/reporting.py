@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
+import pandas as pd
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
@@ -21,6 +22,7 @@ from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
 from tfexplore.viewers.augment import pictures
+from tfexplore.viewers.augment.checks import CheckTable
 from tfexplore.viewers.augment.gallery import Card, gallery
 from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.stepper import finding_views_of
@@ -41,13 +43,13 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     """Write one HTML file that works offline, and give its path.
 
     Args:
-        *things: Graphs, pipelines or profiles, or their files; or any result that has a viewer.
+        *things: Graphs, pipelines or profiles, or their files; the table of `check`; or any result that has a viewer.
         path: Where to write. A file of another kind is never overwritten.
         samples: Images for the gallery of augmentation paths; by default the bundled photographs.
     """
     _check_target(Path(path).expanduser())
     samples = None if samples is None else load_samples(samples)
-    found = LoadedSources(thing for thing in things if not has_own_viewer(thing))
+    found = LoadedSources(thing for thing in things if not has_own_viewer(thing) and not _is_check(thing))
     pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
     results = [thing for thing in things if has_own_viewer(thing)]
     if len(found.profiles) == 2:
@@ -58,12 +60,17 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
         *(_pipeline(pipeline, found.samples(samples)) for pipeline in pipelines),
         *map(_profile, found.profiles),
         *map(_result, results),
+        *(_section("Checks", CheckTable(thing)._repr_html_()) for thing in things if _is_check(thing)),
     ]
     if not sections:
         raise TfExploreError("There is nothing to report. Give a graph, a pipeline or a benchmark log.")
     has_charts = any(section.charts for section in sections)
     plotly = Markup(re.sub(r"</(script)", r"<\\/\1", get_plotlyjs())) if has_charts else ""
     return write_atomically(path, render("report", sections=sections, plotly=plotly))
+
+
+def _is_check(thing: object) -> TypeGuard[pd.DataFrame]:
+    return isinstance(thing, pd.DataFrame) and {"rule", "node", "message", "remedy"} <= {*thing.columns}
 
 
 def _check_target(target: Path) -> None:

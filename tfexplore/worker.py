@@ -136,7 +136,7 @@ class Worker:
 
     def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
         """For tidying up, which is not worth a new process or an error."""
-        with self._lock, suppress(TfExploreError, OSError):
+        with self._lock, suppress(TfExploreError, OSError, RuntimeError):  # the last, once Python is shutting down
             if self.is_running:
                 self._exchange(function, arguments, limits.WORKER_SECONDS)
 

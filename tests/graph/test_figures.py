@@ -125,3 +125,19 @@ def test_the_probe_in_a_diff_runs_the_second_graph():
     viewer.upload("cat.jpg", tx.examples.cat.read_bytes())
     viewer.selection = viewer.diff.nodes.query("change == 'removed' and detail == 'Mul'")["name"].iloc[0]
     assert viewer.details()["probed"] == {"about": f"{after.name} has no such node."}
+
+
+def test_a_row_within_a_call_has_its_own_flops(saves):
+    graph = tx.load_graph(saves[0] / "first")
+    graph = tx.infer_shapes(graph, {graph.inputs[0]: (1, 64, 64, 3)})
+    ops = tx.link(graph, tx.measure(graph, runs=2)).ops.dropna(subset="gflop_per_s")
+    flops = (ops["gflop_per_s"] * ops["call_ms"] * 1e6).round()
+    assert 2 * 62 * 62 * 4 * 27 in set(flops) <= {2 * 62 * 62 * 4 * 27, 16}
+
+
+def test_two_traces_of_a_grouped_convolution_do_not_differ():
+    def build():
+        layer = keras.layers.Conv2D(4, 3, groups=2, kernel_initializer="ones", name="grouped")
+        return keras.Sequential([keras.Input((8, 8, 4), name="image"), layer], name="net")
+
+    assert tx.load_graph(build()).diff(build()).nodes.to_numpy().tolist() == []

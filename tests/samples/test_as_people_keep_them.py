@@ -177,3 +177,12 @@ def test_faults_are_named(tmp_path, files, message):
 def test_a_glob_in_a_folder_with_brackets(tmp_path):
     folder = lay(tmp_path / "set [v2]", {"a/1.jpg": P, "a/2.jpg": P, "a/3.jpg": P})
     assert len(tx.load_samples(f"{folder}/*/[12].jpg")) == 2
+
+
+def test_objects_masks_are_merged_for_a_graph_that_takes_one(tmp_path):
+    other = {"segmentation": [[60, 0, 80, 0, 80, 10, 60, 10]]}
+    files = {"p.jpg": P, "c.json": coco(other, segmentation=[[10, 10, 40, 10, 40, 30, 10, 30]])}
+    data = tf.data.Dataset.from_tensors((tf.zeros([40, 80, 3]), tf.zeros([40, 80, 1], tf.int32)))
+    data = data.map(lambda image, mask: (tf.image.random_brightness(image[:, ::-1], 0.1), mask[:, ::-1]))
+    trace = tx.load_pipeline(data).run(tx.load_samples(lay(tmp_path, files))[0])
+    assert np.bincount(trace.masks.ravel()).tolist() == [2400, 600, 200]

@@ -154,7 +154,7 @@ class Blocks:
 
     def _convolutions(self, run: Run) -> list[str]:
         names = (name for box in run for name in self.layers[box])
-        return [name for name in names if op_category(self.holdings.op_of(name)) is Category.CONVOLUTION]
+        return [name for name in names if self.holdings.kinds[name] is Category.CONVOLUTION]
 
     def _changes_resolution(self, unit: Run) -> bool:
         def is_strided(name: str) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tfexplore.drawing.hierarchy import Box
+from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.wording import counted
@@ -14,16 +15,22 @@ _LAYER_WORDS = {Category.CONVOLUTION: ("conv", "convs"), Category.MATRIX_PRODUCT
 class Holdings:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.op_of = graph, graph.columns.op_of
-        self._layers = set(graph.of_category(*_LAYER_WORDS))
+        self.kinds: dict[str, Category] = {}  # of the layers; Keras makes a call of a grouped convolution
+        for kind in reversed(_LAYER_WORDS):
+            calls = (name for name in graph.of_any(op_types.CALLS) if self._wraps_one(name, kind))
+            self.kinds |= dict.fromkeys([*graph.of_category(kind), *calls], kind)
+
+    def _wraps_one(self, call: str, kind: Category) -> bool:
+        return any(len(self.graph.functions[name].of_category(kind)) == 1 for name in self.graph[call].calls)
 
     def layers(self, box: Box) -> list[str]:
         """Its convolutions and matrix products."""
-        return list(filter(self._layers.__contains__, box.members))
+        return list(filter(self.kinds.__contains__, box.members))
 
     def caption(self, box: Box) -> str:
         if box.is_node:
             return self.op_of(box.name)
-        kinds = Counter(op_category(self.op_of(name)) for name in self.layers(box))
+        kinds = Counter(self.kinds[name] for name in self.layers(box))
         layers = [counted(kinds[kind], *words) for kind, words in _LAYER_WORDS.items() if kinds[kind]]
         return ", ".join([counted(len(box.members), "op"), *layers])
 

@@ -10,6 +10,7 @@ import pandas as pd
 from tfexplore.columns import TEXT
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import op_category
+from tfexplore.graph.wiring import reach
 from tfexplore.timing.lite_linking import lite_rows
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
@@ -54,7 +55,8 @@ class Link:
         self.is_same_model = self.joined >= _SAME_MODEL
         applies_weights = ops["op"].map(lambda op: op_category(op).applies_weights).astype(bool)
         is_heavy = applies_weights & self.is_same_model & (ops["call_ms"] > 0)
-        flops = ops["node"].map(graph.flops).astype(float) * self._batch()
+        rows = ops.loc[is_heavy & ops["node"].notna(), ["name", "node"]]
+        flops = pd.Series([_flops_of(graph, *row) for row in rows.to_numpy()], rows.index, float) * self._batch()
         self.ops = ops.assign(gflop_per_s=(flops / ops["call_ms"] / 1e6).where(is_heavy))
 
     def __repr__(self) -> str:
@@ -107,6 +109,15 @@ class Link:
                 return candidate
         callers = (name[: slash.start()] for slash in re.finditer("/", name))
         return next((caller for caller in callers if caller in self.graph and self.graph[caller].calls), None)
+
+
+def _flops_of(graph: Graph, name: str, node: str) -> float:
+    """A row that lies within a call has the FLOPs of its own op, whose name it ends with."""
+    if name == node or not graph[node].calls:
+        return graph.flops.get(node, math.nan)
+    called = [graph.functions[each] for each in sorted(reach(graph[node].calls, lambda f: graph.functions[f].called))]
+    endings = [name[slash.end() :] for slash in re.finditer("/", name)]
+    return next((part.flops[end] for end in endings for part in called if end in part.flops), math.nan)
 
 
 def _could_be(graph_op: str, timed_op: str) -> bool:

@@ -71,6 +71,7 @@ class Verification:
             how = "has no counterpart"
         elif math.isfinite(worst["max_error"]):
             how = f"is off by up to {number(worst['max_error'])} ({worst['snr_db']:.1f} dB)"
+            how += f", beyond the tolerance of {self.tolerance:g} times its largest value"
         else:
             how = (
                 "has NaN" if math.isnan(worst["max_error"]) else "has another shape, or values that cannot be compared"

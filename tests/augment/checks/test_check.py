@@ -92,3 +92,20 @@ def test_the_command_exits_with_1_on_findings(tmp_path, capsys):
     )
     assert main(["check", str(faulty)]) == 1
     assert "constant-seed at " in capsys.readouterr().out
+
+
+def test_a_wrong_flip_is_blamed_although_the_boxes_change_format_before_it():
+    def augment(image, boxes):
+        x, y, width, height = tf.unstack(boxes, 4, axis=-1)
+        top, left, bottom, right = y - height / 2, x - width / 2, y + height / 2, x + width / 2
+        boxes = tf.stack([top, left, bottom, right], -1)
+        if tf.random.uniform([]) < 0.5:
+            image, boxes = tf.image.flip_left_right(image), tf.stack([1 - bottom, left, 1 - top, right], -1)
+        begin, size, window = tf.image.sample_distorted_bounding_box(
+            tf.shape(image), [[[0.0, 0, 1, 1]]], min_object_covered=0.4
+        )
+        corner, far = tf.split(window[0, 0], 2)
+        return tf.slice(image, begin, size), (boxes - tf.tile(corner, [2])) / tf.tile(far - corner, [2])
+
+    data = tf.data.Dataset.from_tensors((tf.zeros([120, 160, 3]), [[0.5, 0.5, 0.2, 0.3]])).map(augment)
+    assert "at 'Flip left-right'" in tx.check(data).set_index("rule")["message"]["boxes-adrift"]

@@ -26,7 +26,7 @@ def findings(evidence: Evidence) -> Iterator[PipelineFinding]:
 
 def _evidence(drift: Drift, what: str) -> str:
     where = f"at '{drift.title}'" if drift.title else "after its last step"
-    return f"{where}: a marker's {what} missed it in {drift.strays} of {drift.runs} runs."
+    return f"{where}: on test pictures, a marker's {what} missed it in {drift.strays} of {drift.runs} runs."
 
 
 def _finding(rule: str, drift: Drift, message: str, remedy: str) -> PipelineFinding:

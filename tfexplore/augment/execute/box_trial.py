@@ -217,11 +217,19 @@ def _first_fit(
     return None
 
 
-def _merit(reading: _Reading, entry_format: BoxFormat) -> tuple[bool, float]:
-    """Rounded, so that of formats that do equally well the first wins."""
-    if not reading.fits and reading.box_format != entry_format:
-        return False, -1.0
-    return reading.fits, round(reading.score.overlap, 2)
+def _merit(reading: _Reading, entry_format: BoxFormat) -> tuple[bool, bool, bool, float]:
+    """Rounded, so that of formats that do equally well the first wins.
+
+    Where none fits, the right one is still exact in the runs that skip the faulty step.
+    """
+    exact = sum(found.overlap >= _CLEAR_OVERLAP for _, found in reading.score.matches)
+    is_often_exact = reading.fits or 4 * exact >= max(1, len(reading.score.matches))
+    return (
+        reading.fits,
+        is_often_exact,
+        reading.fits or reading.box_format == entry_format,
+        round(reading.score.overlap, 2),
+    )
 
 
 def _notes(entry_format: BoxFormat, result: _Reading, is_given: bool) -> list[str]:

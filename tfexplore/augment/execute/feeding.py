@@ -180,6 +180,9 @@ def _feed_masks(feed: Feed, plan: Plan, port: Port) -> None:
         planes = np.zeros((*size, blank_planes))
     else:
         planes = resized(np.moveaxis(feed.sample.masks, 0, 2), size, Image.Resampling.NEAREST)
+        if wanted == 1 < planes.shape[2]:
+            planes = np.where(planes.any(axis=2), planes.argmax(axis=2) % 255 + 1, 0)[..., None]
+            feed.notes.append("The graph takes one mask, so the objects' masks were merged, and numbered from 1.")
         feed.masks = np.moveaxis(planes, 2, 0).astype(port.dtype)
     if wanted and planes.shape[2] != wanted:
         if planes.shape[2] != 1:

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -157,6 +158,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     graph_def = function.graph.as_graph_def(add_shapes=True)
     nodes = {node.name: node for node in graph_def.node}
     variables = {id(variable.handle): variable for variable in function.graph.variables}
+    _name_numbered_captures(nodes, [inner.op.name for _, inner in function.graph.captures])
     assignments, trainable = [], set()
     for outer, inner in function.graph.captures:
         node = nodes[inner.op.name]
@@ -174,6 +176,18 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     initializer = _INITIALIZER if assignments else None
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
     return StoredGraph(_ours(graph_def), name, list(notes), packaging)
+
+
+def _name_numbered_captures(nodes: dict[str, Any], captures: list[str]) -> None:
+    """What an inner function captures is called by a serial number, which differs at each trace."""
+    names, counts = {}, Counter[str]()
+    for name in captures:
+        scope, slash, last = name.rpartition("/")
+        if last.isdecimal():
+            counts[scope] += 1
+            nodes[name].name = names[name] = f"{scope}{slash}captured_{counts[scope]}"
+    for node in nodes.values() if names else ():
+        node.input[:] = [names.get(name, name) for name in node.input]
 
 
 def _become_constant(node: Any, value: Any) -> None:

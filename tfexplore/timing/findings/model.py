@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 from itertools import takewhile
 
+import numpy as np
 import pandas as pd
 
 from tfexplore.graph import op_types
@@ -101,7 +102,8 @@ def cast_before_resize(profile: Measurements, graph: Graph | None) -> Iterator[T
 def heavy_nodes(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
     ops = profile.ops[~profile.ops["name"].isin(profile.delegation.fallback if profile.delegation else [])]
     peers = ops.groupby("op")["time_ms"]
-    is_outlier = (peers.transform("size") >= 8) & (ops["time_ms"] >= 5 * peers.transform("median"))
+    has_peers = peers.transform("size") >= np.where(ops["share"] >= 0.5, 3, 8)
+    is_outlier = has_peers & (ops["time_ms"] >= 5 * peers.transform("median"))
     rows = ops[is_outlier & (ops["share"] >= 0.1)].sort_values("time_ms", ascending=False)
     yield from finding_on(
         "heavy-nodes",

@@ -302,7 +302,7 @@ class GraphViewer(Viewer):
         if self.selection and self.selection in self.shown:
             node = self.shown[self.selection]
             details, names = inspector.about_node(node, self.shown, self.graph), [self.selection]
-            if probed := self._probing.tensor_view(node):
+            if "value" not in details and (probed := self._probing.tensor_view(node)):
                 details["probed"] = probed
         elif box:
             details, names = inspector.about_box(box, self._folding), []
