@@ -56,6 +56,7 @@ def ordered_rows(count: int, sources: Rows, targets: Rows) -> Rows:
 def cycles_of(count: int, sources: Rows, targets: Rows) -> Rows:
     """A number for each row, which it shares with just the rows that lie on a cycle with it."""
     edges = csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
+    edges.sum_duplicates()  # which SciPy 1.13 leaves in, and then never returns
     return np.asarray(csgraph.connected_components(edges, connection="strong")[1])
 
 
