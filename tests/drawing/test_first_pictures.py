@@ -7,7 +7,7 @@ import subprocess
 import keras
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.sparse.csgraph import connected_components
@@ -35,6 +35,7 @@ def scenes(folding, depth):
 
 
 @settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@example(135, 135, 1, True)  # a scope in pieces, with hidden nodes
 @given(st.integers(0, 2**32), st.integers(2, 300), st.integers(1, 40), st.booleans())
 def test_an_acyclic_graph_is_never_drawn_with_a_cycle(seed, count, reach, shows_all):
     random = np.random.default_rng(seed)

@@ -57,6 +57,7 @@ class Folding:
         self.flow = Flow(graph, self._shown)
         self.root = Box(Grouping.SCOPE, graph.name, graph.columns.named(self._shown), key="0")
         self.boxes = {self.root.key: self.root}
+        self._anchors: dict[str, str | None] = {}
         self._children: dict[Box, list[Box]] = {}
 
     def is_shown(self, name: str) -> bool:
@@ -85,11 +86,25 @@ class Folding:
             return [name for part in box.parts for name in self.contents(part)]
         if box.grouping is not Grouping.SCOPE:
             return box.members
-        start, end = (bisect_left(self._sorted, box.name + after) for after in "/0")  # "0" sorts just after "/"
-        inside = self._sorted[start:end] + ([box.name] if box.name in self._rows else [])
-        if next(filter(self.is_shown, inside)) not in box.members:
-            return box.members
-        return [*box.members, *(name for name in inside if not self.is_shown(name))]
+        members = set(box.members)
+        hidden = (name for name in self._in_scope(box.name) if not self.is_shown(name))
+        return [*box.members, *(name for name in hidden if self._anchor(name) in members)]
+
+    def _in_scope(self, scope: str) -> list[str]:
+        start, end = (bisect_left(self._sorted, scope + after) for after in "/0")  # "0" sorts just after "/"
+        return self._sorted[start:end] + ([scope] if scope in self._rows else [])
+
+    def _anchor(self, scope: str) -> str | None:
+        """The first node that is shown in this scope, or else in the nearest around it."""
+        empty = []
+        while scope and scope not in self._anchors:
+            if first := next(filter(self.is_shown, self._in_scope(scope)), None):
+                self._anchors[scope] = first
+            else:
+                empty.append(scope)
+                scope = scope.rpartition("/")[0]
+        self._anchors |= dict.fromkeys(empty, self._anchors.get(scope))
+        return self._anchors.get(scope)
 
     @cached_property
     def _sorted(self) -> list[str]:

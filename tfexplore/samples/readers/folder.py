@@ -3,14 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, files_in, plain_name, read_start
-from tfexplore.samples.readers import coco, table, tfrecord, voc, yolo
-from tfexplore.samples.sample import Sample
+from tfexplore.samples.readers import bare_images, coco, table, tfrecord, voc, yolo
 from tfexplore.samples.sequence import LazySample, Samples
 from tfexplore.wording import counted, listed
 
@@ -20,10 +18,6 @@ RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, tfrecord.recog
 _NEVER_DATA = re.compile(
     r".*\.(py|pyc|ipynb|sh|bat|js|md|rst|html|pdf|log|cfg|ini|toml|ya?ml|config|pbtxt|names|cache|labels\.txt)"
     r"|(readme|licen[sc]e|classes\.txt|thumbs\.db|dataset_info\.json|features\.json).*"
-)
-_MASK_FOLDER = re.compile(r".*(mask|trimap|segmentation|annotation).*|labels?|gt", re.IGNORECASE)
-_NO_CLASS = re.compile(
-    r"(train(ing)?|val(id(ation)?)?|test(ing)?|eval|dev|(jpeg)?images?|imgs?|photos?|data)[\W_\d]*", re.I
 )
 
 ReadFile = Callable[[Path], Samples]
@@ -42,18 +36,9 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
                 f"Only the images that have annotations are read, of {len(pictures):,} in the folder."
             )
     elif labels := yolo.label_files(pictures):
-        load = yolo.loader(next(iter(labels.values())).parent)
-        names = {path: path.relative_to(folder).as_posix() for path in pictures}
-        loads = {
-            name: partial(load, p.resolve(), labels[p].resolve() if p in labels else None, name)
-            for p, name in names.items()
-        }
-        samples, used = (
-            Samples([LazySample(*each) for each in loads.items()]),
-            {path.resolve() for path in labels.values()},
-        )
+        samples, used = yolo.read(pictures, labels, folder), {path.resolve() for path in labels.values()}
     else:
-        samples, used = _plain(pictures, folder), set()
+        samples, used = bare_images.read(pictures, folder), set()
     if unread := sorted(path.relative_to(folder).as_posix() for path in others if not {path, path.resolve()} & used):
         samples.remarks.append(f"Ignored {counted(len(unread), 'other file')} in the folder: {listed(unread, 5)}.")
     return samples
@@ -99,35 +84,3 @@ def _lists_absent_images(file: Path, samples: Samples) -> bool:
 
     is_list = any(entry.name != file.name and not entry.is_named_inside for entry in samples.entries[:1])
     return is_list and all(map(is_absent, range(0, len(samples), len(samples) // 8 + 1)))
-
-
-def _plain(pictures: list[Path], folder: Path) -> Samples:
-    """Images alone: with masks of the same names in a folder of their own, or labelled by the folders they are in."""
-
-    def is_mask(path: Path) -> bool:
-        return any(map(_MASK_FOLDER.fullmatch, path.relative_to(folder).parts[:-1]))
-
-    def key(path: Path) -> tuple[str, ...]:
-        """What an image and its mask share, as images/train/1.jpg and masks/train/1.png do."""
-        splits = re.findall(r"train|val|test", path.relative_to(folder).parent.as_posix().lower())
-        return (*splits, Path(plain_name(path)).stem.removesuffix("_mask"))
-
-    masks = {key(path): path.resolve() for path in pictures if is_mask(path)}
-    photographs = [path for path in pictures if not is_mask(path)]
-    # Folders called with_mask and without_mask are classes.
-    if not masks or len(masks) < sum(map(is_mask, pictures)) or masks.keys().isdisjoint(map(key, photographs)):
-        masks, photographs = {}, pictures
-    classes = {path.parent.name for path in photographs if path.parent != folder}
-    has_classes = len(classes) > 1 and not any(map(_NO_CLASS.fullmatch, classes))
-    entries = []
-    for path in photographs:
-        name, label = (
-            path.relative_to(folder).as_posix(),
-            path.parent.name if has_classes and path.parent != folder else None,
-        )
-        entries.append(
-            LazySample(
-                name, partial(Sample, path.resolve(), None, label, masks.get(key(path)) if masks else None, name)
-            )
-        )
-    return Samples(entries)

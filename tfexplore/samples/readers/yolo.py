@@ -1,7 +1,7 @@
 """YOLO's labels: a text file for each image, with a class and a centred box, or a polygon, on each line."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import yaml
 from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, files_beside, plain_name, read_source, read_start
 from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import LazySample, Samples
 
 _LINE = re.compile(r"\s*\d+(\.0*)?([ \t,]+-?[\d.]+(e-?\d+)?){4,}\s*$", re.IGNORECASE | re.MULTILINE)
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
@@ -40,9 +41,14 @@ def label_files(images: Sequence[Path]) -> dict[Path, Path]:
     return found if _LINE.match(next(filter(str.strip, starts), "")) else {}
 
 
-def loader(folder: Path) -> Callable[[Path, Path | None, str], Sample]:
-    """A function of an image, its label file and its name. The classes' names are looked for in and above `folder`."""
-    return partial(_sample, next(_classes(folder), Classes({}, False)))
+def read(images: Sequence[Path], labels: dict[Path, Path], folder: Path) -> Samples:
+    """`labels` are as `label_files` gives them."""
+    classes = next(_classes(next(iter(labels.values())).parent), Classes({}, False))
+    entries = []
+    for image in images:
+        name, file = image.relative_to(folder).as_posix(), labels.get(image)
+        entries.append(LazySample(name, partial(_sample, classes, image.resolve(), file and file.resolve(), name)))
+    return Samples(entries)
 
 
 def _stem(path: Path) -> str:
@@ -61,7 +67,7 @@ def _labels_folder(folder: Path) -> Path:
 
 
 def _classes(labels: Path) -> Iterator[Classes]:
-    for file in (file for folder in (labels, *labels.absolute().parents[:2]) for file in files_beside(folder)):
+    for file in (file for folder in (labels, *labels.absolute().parents[:3]) for file in files_beside(folder)):
         name = plain_name(file)
         if name in _NAME_LISTS or name.endswith(".names"):
             yield Classes(dict(enumerate(map(str.strip, read_source(file).text.strip().splitlines()))), False)
