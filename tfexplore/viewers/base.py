@@ -84,6 +84,8 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
 
     def close(self) -> None:
         """Its parts too. ipywidgets holds on to every widget that is open, and so to all that it refers to."""
+        if self.comm is None:  # closed already, or never opened
+            return
         for part in (*self.parts(), self.layout):
             part.close()
             if hasattr(part, "layout"):

@@ -50,7 +50,8 @@ class Annotation(NamedTuple):
 
     def _held_against(self, header: Header, sample: Sample) -> Sample:
         """The size that the annotation gives tells whether its boxes are on the photograph as stored, or upright."""
-        is_as_stored = all(self.size) and _are_alike(self.size, header.size)
+        is_upright = self.size == header.upright_size != header.size
+        is_as_stored = all(self.size) and _are_alike(self.size, header.size) and not is_upright
         actual = header.size if is_as_stored else header.upright_size
         remarks = []
         if all(self.size) and self.size != actual:
@@ -69,9 +70,7 @@ class Annotation(NamedTuple):
     def image_path(self) -> Path:
         """Beside the annotations or in one of the usual folders. Of several, the first that has the given size."""
         here, written = self.file.resolve().parent, self.image.replace("\\", "/")
-        split = re.sub(
-            r"(?i)^(instances|person_keypoints)_|_(labels|annotations)$", "", self.file.name.partition(".")[0]
-        )
+        split = re.sub(r"(?i)^(instances|person_keypoints)_|(_labels|_annotations)?\.\w+(\.gz)?$", "", self.file.name)
         places = (*_USUAL_FOLDERS, split, f"../{split}", f"images/{split}", f"../images/{split}")
         folders = [self.images] if self.images else [_in_any_case(here, place) for place in places]
         name = written.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""Images without annotation files: with their masks in a folder of their own, or labelled by the folders they lie in."""
+"""Images without annotation files: with masks in a folder of their own, or labelled by the folders they lie in."""
 
 import re
 from functools import partial
