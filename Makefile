@@ -9,9 +9,9 @@ lab: .venv/.test
 test: .venv/.test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-# The same, less the browser tests, on the oldest version of each package that pyproject.toml allows.
+# The same, less the browser tests and the notebooks, on the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test
-	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser
+	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser --ignore=notebooks
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
