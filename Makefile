@@ -11,7 +11,7 @@ test: .venv/.test
 
 # The same, less the browser tests and the notebooks, on the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test
-	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser --ignore=notebooks
+	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser tests
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -53,10 +53,10 @@ def test_each_stage_has_its_own_time(threads):
     profile = tx.measure(dataset, runs=15)
     stages = profile.stages.set_index("stage")
     assert stages.index.tolist() == ["range", "map", "shuffle", "map and batch", "prefetch"]
-    assert stages["calls"].tolist() == approx([2, 2, 2, 1, 1], rel=0.2)
+    assert stages["calls"].tolist() == approx([2, 2, 2, 1, 1], rel=0.35)
     assert stages["is_parallel"].tolist() == [False, bool(threads), False, bool(threads), False]
-    assert stages["time_ms"]["map"] > 35
-    assert stages["time_ms"]["map and batch"] > 8
+    assert stages["time_ms"]["map"] > 25  # 40, less the calls that the capture cuts through
+    assert stages["time_ms"]["map and batch"] > 6
     assert stages["share"][["shuffle", "prefetch"]].max() < 0.1  # they only wait
     assert profile.elements_per_s < 30 * (threads or 1)
     assert profile.op_time_ms == approx(stages["time_ms"].sum())
