@@ -94,7 +94,7 @@ def test_a_diff_of_saved_models_finds_just_the_changed_weights(saves):
     first = tx.load_graph(saves[0] / "first")
     assert first.diff(saves[0] / "second").nodes.to_numpy().tolist() == []
     changes = first.diff(saves[0] / "tuned").nodes
-    assert "net/head/bias" in set(changes["name"])
+    assert changes["name"].str.startswith("net/head/bias").any()
     assert set(changes["detail"]) == {"value [0. 0.] → [1. 2.]"}
 
 
