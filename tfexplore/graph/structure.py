@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from copy import copy
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -164,7 +164,11 @@ class Structure:
 
     def called_at_any_depth(self) -> set[str]:
         """The library functions that this graph runs, directly or through others."""
-        return reach(self.called, lambda name: self.functions[name].called)
+        return self.with_callees(self.called)
+
+    def with_callees(self, functions: Iterable[str]) -> set[str]:
+        """These library `functions`, and all that they run, directly or through others."""
+        return reach(functions, lambda name: self.functions[name].called)
 
     @cached_property
     def inlined_sizes(self) -> dict[str, int]:

@@ -36,8 +36,9 @@ class Probe:
         entry = image_input(self.graph)
         if entry is None:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
-        check_input_names(self.graph, checked_feeds(feeds))
-        given = {name: self._as_fed(name, np.asarray(value)) for name, value in checked_feeds(feeds).items()}
+        feeds = checked_feeds(feeds)
+        check_input_names(self.graph, feeds)
+        given = {name: self._as_fed(name, np.asarray(value)) for name, value in feeds.items()}
         is_replaced = Tensor(entry.name) in map(self.graph.tensor, given)
         self.feeds = given if is_replaced else {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | given
         self.session = Session(self.graph, optimize=bool(self.graph.packaging.lite))  # XNNPACK keeps every tensor

@@ -66,7 +66,7 @@ class Sample:
     @property
     def notes(self) -> list[str]:
         """Caveats on how it is read."""
-        return [*self.remarks, *self._on_rotation(self.image)]
+        return [*self.remarks, *self._on_rotation(_has_rotation(self.image))]
 
     def altered(self, **fields: Any) -> "Sample":
         """A copy with other values for some `fields`, which may be those that the constructor does not take."""
@@ -78,15 +78,21 @@ class Sample:
         """The sample with its image and masks as arrays."""
         file = read_source(self.image) if is_file(self.image) else None
         opened = open_image(file) if file else self.image
-        image, remarks = load_channels(opened, self.is_as_stored), (*self.remarks, *self._on_rotation(opened))
+        image, has_rotation = load_channels(opened, self.is_as_stored), _has_rotation(opened)
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
-        encoded = file.data if file and _TURNED not in self._on_rotation(opened) else self.encoded
+        encoded = file.data if file and (self.is_as_stored or not has_rotation) else self.encoded
+        remarks = (*self.remarks, *self._on_rotation(has_rotation))
         return self.altered(image=image, masks=masks, encoded=encoded, remarks=remarks)
 
-    def _on_rotation(self, image: Any) -> list[str]:
-        if (header := header_of(image)) is None or header.orientation == 1:
+    def _on_rotation(self, has_rotation: bool) -> list[str]:
+        if not has_rotation:
             return []
         return [_NOT_TURNED if self.is_as_stored else _TURNED]
+
+
+def _has_rotation(image: Any) -> bool:
+    header = header_of(image)
+    return header is not None and header.orientation != 1
 
 
 def _checked_boxes(given: Any) -> Array:

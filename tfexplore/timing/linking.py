@@ -10,7 +10,6 @@ import pandas as pd
 from tfexplore.columns import TEXT
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import op_category
-from tfexplore.graph.wiring import reach
 from tfexplore.timing.lite_linking import lite_rows
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
@@ -115,7 +114,7 @@ def _flops_of(graph: Graph, name: str, node: str) -> float:
     """A row that lies within a call has the FLOPs of its own op, whose name it ends with."""
     if name == node or not graph[node].calls:
         return graph.flops.get(node, math.nan)
-    called = [graph.functions[each] for each in sorted(reach(graph[node].calls, lambda f: graph.functions[f].called))]
+    called = [graph.functions[each] for each in sorted(graph.with_callees(graph[node].calls))]
     endings = [name[slash.end() :] for slash in re.finditer("/", name)]
     return next((part.flops[end] for end in endings for part in called if end in part.flops), math.nan)
 

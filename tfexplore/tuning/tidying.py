@@ -7,7 +7,6 @@ from tfexplore.graph.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Tensor
-from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
 
 
@@ -42,7 +41,7 @@ def pruned(proto: GraphDef, outputs: Collection[str]) -> GraphDef:
     graph = Graph(proto)
     needed = graph.wiring.upstream(outputs)
     kept = GraphDef(versions=proto.versions, node=[node for node in proto.node if node.name in needed])
-    called = reach((name for node in needed for name in graph[node].calls), lambda name: graph.functions[name].called)
+    called = graph.with_callees(name for node in needed for name in graph[node].calls)
     kept.library.function.extend(each for each in proto.library.function if each.signature.name in called)
     return kept
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from tfexplore.augment.loading import NoPipelineError, pipelines_or_preprocessing
 from tfexplore.augment.paths import steps_of_ops
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.wiring import reach
 from tfexplore.program.tf_data import stage_label
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.readers.capture.iterators import TracedStage
@@ -36,4 +35,4 @@ class StepTitles:
         graph, names = self._graph, {traced_name, *re.split(r"[(),]", traced_name)}
         stages = (node for part in graph.parts for node in part.by_name.values() if stage_label(node) in names)
         own = [name for stage in stages for name in stage.calls]
-        return [graph.functions[name] for name in reach(own, lambda name: graph.functions[name].called)]
+        return [graph.functions[name] for name in graph.with_callees(own)]

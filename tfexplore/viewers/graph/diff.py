@@ -13,7 +13,6 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.wiring import reach
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Details
@@ -45,7 +44,7 @@ class _Changes:
         graph, contents = self.folding.graph, self.folding.contents(box)
         names = dict.fromkeys([*contents, *(name for member in box.members for name in self._read_by.get(member, ()))])
         callees = {callee for name in set(graph.callers).intersection(contents) for callee in graph[name].calls}
-        called = reach(callees, lambda function: graph.functions[function].called)
+        called = graph.with_callees(callees)
         inner = (
             self._rows[function][list(_Change._fields)].to_numpy() for function in sorted(called & self._rows.keys())
         )
