@@ -256,6 +256,11 @@ class Node:
         return [source.node for source in self.sources] + self.controls
 
     @property
+    def input_names(self) -> tuple[str, ...]:
+        """The same, as a tuple. Nothing here needs it, but the first release had it."""
+        return tuple(self.inputs)
+
+    @property
     def consumers(self) -> list[str]:
         """The nodes that read this one or wait for it."""
         return list(self.graph.wiring.consumers[self.name])
