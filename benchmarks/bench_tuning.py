@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tempfile
@@ -5,8 +6,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 import tfexplore as tx
 from benchmarks.harness import Result, corpus
+from tfexplore.worker import worker
 
 
 def results() -> Iterator[Result]:
@@ -14,6 +18,7 @@ def results() -> Iterator[Result]:
         frozen = Path(folder, "ssd.pb")
         tool = corpus("../tools/freeze_seeded.py")
         subprocess.run([sys.executable, tool, corpus("core/ssd_export.meta"), frozen], check=True, capture_output=True)
+        worker.stop()
         start = time.perf_counter()
         table = tx.speed_up(frozen).table
         seconds = time.perf_counter() - start
@@ -21,3 +26,6 @@ def results() -> Iterator[Result]:
     what = f"A default Session on the frozen SSD, against its best variant ({best['variant']})"
     yield Result(what, best["speedup"] * best["latency_ms"], best["latency_ms"], "ms", at_least=2)
     yield Result("Building and verifying all its variants", seconds, None, "s", at_most=180)
+    yield Result(
+        "What the worker holds after that", psutil.Process(worker.call(os.getpid)).memory_info().rss / 1e6, None, "MB"
+    )

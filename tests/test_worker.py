@@ -2,7 +2,9 @@
 
 import _thread
 import gc
+import operator
 import os
+import platform
 import resource
 import signal
 import subprocess
@@ -88,6 +90,26 @@ def test_a_closed_viewer_lets_its_graph_go(others):
     gc.collect()
     assert held() is None
     assert len(ipywidgets.widgets.widget._instances) == widgets
+
+
+KEPT = []
+
+
+def leave_holes():
+    """Frees 400 MB in pieces that have small live ones between them, and takes as long as a conversion."""
+    pieces = [(bytearray(b"x" * 100_000), bytearray(1000)) for _ in range(4000)]
+    KEPT.extend(small for _, small in pieces)
+    del pieces
+    time.sleep(1.1)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
+def test_a_long_call_gives_its_memory_back(own):
+    process = psutil.Process(own.call(os.getpid))
+    own.call(operator.attrgetter("__name__"), leave_holes)  # imports this module
+    before = process.memory_info().rss
+    own.call(leave_holes)
+    assert process.memory_info().rss - before < 100e6
 
 
 def test_an_interrupt_stops_the_work(own):

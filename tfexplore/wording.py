@@ -1,5 +1,6 @@
 """Numbers, shapes and counts as messages and viewers write them."""
 
+import math
 from collections.abc import Sequence
 
 
@@ -22,6 +23,13 @@ def number(value: float) -> str:
 
 def milliseconds(ms: float) -> str:
     return f"{ms:,.1f} ms" if abs(ms) >= 10 else f"{ms:.3g} ms"
+
+
+def decibels(db: float, digits: int = 0) -> str:
+    """An agreement. Values that cannot be compared, as with another shape, have none."""
+    if math.isfinite(db):
+        return f"{db:.{digits}f} dB"
+    return "NaN" if math.isnan(db) else "no agreement"
 
 
 def scaled(value: float, unit: str = "") -> str:

@@ -1,9 +1,12 @@
 """The process in which TensorFlow and LiteRT live, so that their cost, noise and crashes stay out of the notebook."""
 
 import atexit
+import ctypes
+import gc
 import os
 import pickle
 import pkgutil
+import platform
 import shutil
 import signal
 import tempfile
@@ -26,6 +29,7 @@ Result = TypeVar("Result")
 
 _SENT, _TAKEN = b"0", b"1"  # the mailbox's first byte
 _KEPT_BYTES = 2**26  # of the mailbox between calls, since a file that is there already is quicker to write
+_LONG_CALL_SECONDS = 1.0
 _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "-1",
@@ -94,13 +98,24 @@ def _answer(mailbox: Path) -> None:
         letter.flush()
         function, arguments, chosen_limits = pickle.load(letter)
         vars(limits).update(chosen_limits)
+        start = time.monotonic()
         try:
             result = function(*arguments)
         except TfExploreError as error:
             error.__context__ = error.__cause__ = None  # TensorFlow's own errors hold graphs, and do not pickle
             raise
+        finally:
+            if time.monotonic() - start > _LONG_CALL_SECONDS:
+                release_free_memory()
         letter.seek(len(_TAKEN))
         pickle.dump(result, letter, protocol=5)
+
+
+def release_free_memory() -> None:
+    """Converting a model leaves forty times its size in cycles, and in holes that glibc keeps amid its heaps."""
+    gc.collect()  # a TensorFlow graph is so few objects that it would wait long
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _limits() -> dict[str, float]:

@@ -106,6 +106,7 @@ def test_outputs_of_another_shape_disagree():
     result = tx.verify(converted(lambda x: x * 2, spec), converted(lambda x: x[:3] * 2, spec))
     assert not result.agrees
     assert "another shape" in result.verdict()
+    assert result.outputs["snr_db"].tolist() == [-np.inf]
 
 
 def test_made_up_weights_are_said_to_be_so():
@@ -122,4 +123,6 @@ def test_models_with_different_inputs():
 def test_the_command_gates_by_its_status(capsys):
     statuses = [main(["verify", str(FLOAT), str(INT8), *options]) for options in ([], ["--tolerance", "0.2"])]
     assert statuses == [1, 0]
-    assert "The outputs differ" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "The outputs differ" in printed
+    assert printed.count("Quantising commonly costs that much") == 1

@@ -1,6 +1,5 @@
 """Keeps Backends in the worker, and stands in for them in the kernel."""
 
-import gc
 import threading
 import uuid
 import weakref
@@ -11,7 +10,7 @@ from queue import SimpleQueue
 
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.backend import Backend, Feeds, TimedRuns
-from tfexplore.worker import Result, worker
+from tfexplore.worker import Result, release_free_memory, worker
 
 _backends: dict[str, Backend] = {}  # filled only in the worker
 
@@ -74,4 +73,4 @@ def _apply(function: Callable[..., Result], *arguments: object) -> Result:
 def _close(key: str) -> None:
     if key in _backends:
         _backends.pop(key).close()
-        gc.collect()  # a TensorFlow graph is full of cycles, and so few objects that it would wait long
+        release_free_memory()

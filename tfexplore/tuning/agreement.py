@@ -41,7 +41,7 @@ class Disagreement(NamedTuple):
         if self.noise == 0:
             return _BEST_DB
         if not math.isfinite(self.noise) or not self.signal:
-            return math.nan if math.isnan(self.noise) else -_BEST_DB
+            return math.nan if math.isnan(self.noise) else -math.inf
         return min(_BEST_DB, 10 * math.log10(self.signal / self.noise))
 
     def is_within(self, tolerance: float) -> bool:

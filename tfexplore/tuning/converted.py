@@ -29,7 +29,7 @@ class Split:
 
     def __init__(self, whole: Model, middle: Model, cut: Cut) -> None:
         self.whole, self.middle, self.cut = whole, middle, cut
-        self.graph, self.run_on = middle.graph, whole.run_on
+        self.graph, self.inputs, self.run_on = middle.graph, whole.inputs, whole.run_on
         sides = zip((middle.inputs, middle.outputs), cut[:2], strict=True)
         own = [[str(middle.graph.tensor(ends[key])) for key in _keys(tensors)] for ends, tensors in sides]
         self._backend = HostedBackend(SplitBackend, whole.backend(), middle.backend(), cut, Cut(own[0], own[1], []))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,13 +24,12 @@ from tfexplore.tuning.inputs import Example, Feeding, examples_for
 from tfexplore.tuning.models import Model
 from tfexplore.tuning.tidying import tidied
 from tfexplore.tuning.turns import Race, timed_rounds
-from tfexplore.tuning.verification import TOLERANCE
+from tfexplore.tuning.verification import LEAST_QUANTISED_DB, TOLERANCE
 from tfexplore.wording import counted, listed
 
 ORIGINAL = "original"
 _EXACT = ("tidied", "folded", Precision.FLOAT32)
 _VARIANTS = ("tidied", "folded", *Precision)
-_LEAST_DB = 20  # below this, a quantised variant counts as inexact
 _MOST_EXAMPLES, _MOST_JUDGED = 116, 16
 _ENOUGH_TO_SPLIT = 8
 
@@ -119,41 +118,41 @@ class _Climb:
         self.ladder.rungs.append(
             Rung(ORIGINAL, math.nan, 1, 1, 1, Disagreement().snr_db, original.flat.proto.ByteSize())
         )
-        with ExitStack() as models:
-            tidy = models.enter_context(closing(Model(original.like(tidied(frozen, outputs), f"{name} (tidied)"))))
-            self.judge("tidied", lambda: tidy)
+        with closing(Model(original.like(tidied(frozen, outputs), f"{name} (tidied)"))) as tidy:
+            self.judge("tidied", tidy)
             advance()
             proto, count = folded(tidy.graph, outputs, tidy.session.run)
-            lean = models.enter_context(closing(Model(original.like(proto, f"{name} (folded)"))))
-            self.ladder.notes.append(
-                f"Folding took {counted(count, 'batch norm or scale', 'batch norms or scales')} into weights."
-            )
-            self.judge("folded", lambda: lean)
+        self.ladder.notes.append(
+            f"Folding took {counted(count, 'batch norm or scale', 'batch norms or scales')} into weights."
+        )
+        with closing(Model(original.like(proto, f"{name} (folded)"))) as lean:
+            self.judge("folded", lean)
             advance()
-            converter = Converter(lean, [self.own(lean, example) for example in self.calibration], name)
+            converter = Converter(lean, [_taken_by(lean, example) for example in self.calibration], name)
             for precision in Precision:
-                self.judge(precision, lambda: models.enter_context(closing(converter.converted(precision))))  # noqa: B023
-                if converter.cut and not self.ladder.cut:
-                    self.ladder.cut = converter.cut
-                    self.ladder.notes.append(_on_cut(converter.cut, converter.reason))
+                self.convert(converter, precision)
                 advance()
 
-    def own(self, model: Model | Split, example: Example) -> Example:
-        """Without the inputs that only an assert read."""
-        inputs = model.whole.inputs if isinstance(model, Split) else model.inputs
-        return {name: example[name] for name in inputs}
-
-    def judge(self, variant: str, build: Callable[[], Model | Split]) -> None:
+    def convert(self, converter: Converter, precision: Precision) -> None:
         try:
-            model = build()
-            self.ladder.graphs[str(variant)] = model.graph
-            rung = self.rung_of(str(variant), model)
+            with closing(converter.converted(precision)) as model:
+                self.judge(str(precision), model)
         except TfExploreError as error:
-            rung = Rung(str(variant), problem=str(error))
+            self.ladder.rungs.append(Rung(str(precision), problem=str(error)))
+        if converter.cut and not self.ladder.cut:
+            self.ladder.cut = converter.cut
+            self.ladder.notes.append(_on_cut(converter.cut, converter.reason))
+
+    def judge(self, variant: str, model: Model | Split) -> None:
+        self.ladder.graphs[variant] = model.graph
+        try:
+            rung = self.rung_of(variant, model)
+        except TfExploreError as error:
+            rung = Rung(variant, problem=str(error))
         self.ladder.rungs.append(rung)
 
     def rung_of(self, variant: str, model: Model | Split) -> Rung:
-        examples = [self.own(model, example) for example in self.judged]
+        examples = [_taken_by(model, example) for example in self.judged]
         results = [model.results(example) for example in examples]
         found = [over_runs((r[name] for r in self.right), (r[name] for r in results)) for name in self.original.outputs]
         snr_db = float(np.min([each.snr_db for each in found]))
@@ -162,11 +161,18 @@ class _Climb:
         first = self.ladder.rungs[0]
         if math.isnan(first.latency_ms):
             self.ladder.rungs[0] = first._replace(latency_ms=timed.before_ms)
-        is_exact = all(each.is_within(TOLERANCE) for each in found) if variant in _EXACT else snr_db >= _LEAST_DB
+        is_exact = (
+            all(each.is_within(TOLERANCE) for each in found) if variant in _EXACT else snr_db >= LEAST_QUANTISED_DB
+        )
         cut_snr_db = model.disagreement_at_cut(examples).snr_db if isinstance(model, Split) else math.nan
         problems = [] if is_exact else [_on_inexactness(found)]
         problems += ["It is slower than the original."] if timed.high < 1 else []
         return Rung(variant, timed.after_ms, *timed[2:], snr_db, _size(model), " ".join(problems) or None, cut_snr_db)
+
+
+def _taken_by(model: Model | Split, example: Example) -> Example:
+    """Without the inputs that only an assert read."""
+    return {name: example[name] for name in model.inputs}
 
 
 def _size(model: Model | Split) -> int:

@@ -49,6 +49,11 @@ class Model:
     def close(self) -> None:
         self.session.close()
 
+    @property
+    def is_quantised(self) -> bool:
+        lite = self.graph.packaging.lite
+        return bool(lite and lite.quantization)
+
     def backend(self) -> HostedBackend:
         return self.session.backend()
 

@@ -17,6 +17,7 @@ from tfexplore.tuning.turns import Race, timed_rounds
 from tfexplore.wording import counted, listed, number
 
 TOLERANCE = 1e-4
+LEAST_QUANTISED_DB = 20  # below this, quantising alone does not explain an error
 _MOST_EXAMPLES = 16
 _EXAMPLES_FOR_LAYERS = 2
 _QUICK_MS, _FRESH_STARTS = 2, 5
@@ -37,6 +38,7 @@ class Verification:
 
     def __init__(self, before: Model, after: Model, samples: object, feeds: Feeding, tolerance: float) -> None:
         self.names, self.tolerance = (before.graph.name, after.graph.name), tolerance
+        self._is_quantised = before.is_quantised or after.is_quantised
         inputs = paired_inputs(before, after)
         twins = {name: after.graph[after.inputs[other]] for name, other in inputs.items()}
         firsts, notes = examples_for(before, twins, samples, feeds, _MOST_EXAMPLES)
@@ -54,7 +56,7 @@ class Verification:
 
     def verdict(self) -> str:
         """Whether they agree, where they part, and which is faster, in words."""
-        return f"{self._on_agreement()} {on_speed(self.speedup, self.speedup_low, self.speedup_high)}"
+        return f"{self._on_agreement()} {_on_speed(self.speedup, self.speedup_low, self.speedup_high)}"
 
     def chart(self) -> Any:
         """A Plotly figure of the agreement, layer by layer."""
@@ -79,7 +81,10 @@ class Verification:
         where = f" They part at {self.parts_at!r}." if self.parts_at else ""
         if len(self.layers) and not self.parts_at:
             where = " No one layer stands out."
-        return f"The outputs differ on {inputs}: {worst['name']!r} {how}.{where}"
+        verdict = f"The outputs differ on {inputs}: {worst['name']!r} {how}.{where}"
+        if self._is_quantised and worst["snr_db"] >= LEAST_QUANTISED_DB:
+            verdict += " Quantising commonly costs that much; to accept it, raise the tolerance."
+        return verdict
 
     def _compare_outputs(self, before: Model, after: Model, examples: list[tuple[Example, Example]]) -> None:
         right, other = (
@@ -110,13 +115,10 @@ class Verification:
         if self.layers.empty:
             self.notes.append("No layers could be paired, by name or by their weights' sizes.")
         elif not self.agrees:
-            is_quantised = any(
-                model.graph.packaging.lite and model.graph.packaging.lite.quantization for model in (before, after)
-            )
-            self.parts_at = parting_layer(self.layers, self.graph, is_quantised)
+            self.parts_at = parting_layer(self.layers, self.graph, self._is_quantised)
 
 
-def on_speed(speedup: float, low: float, high: float) -> str:
+def _on_speed(speedup: float, low: float, high: float) -> str:
     interval = f"{speedup:.2f} times as fast ({low:.2f} to {high:.2f})"
     if low <= 1 <= high:
         return f"Neither is clearly faster: the second is {interval}."

@@ -7,17 +7,16 @@ import pandas as pd
 
 from tfexplore.tuning.ladder import Ladder
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
-from tfexplore.wording import milliseconds, scaled
+from tfexplore.wording import decibels, milliseconds, scaled
 
-_DB = "{:.0f}".format
 _COLUMNS = [
     Column("variant", "Variant"),
     Column("latency_ms", "Latency", milliseconds),
     Column("speedup", "Speed-up", "{:.2f}×".format),
     Column("low", "from", "{:.2f}".format),
     Column("high", "to", "{:.2f}".format),
-    Column("snr_db", "Agreement (dB)", _DB),
-    Column("cut_snr_db", "at the cut", _DB),
+    Column("snr_db", "Agreement", decibels),
+    Column("cut_snr_db", "at the cut", decibels),
     Column("size_bytes", "Size", lambda size: scaled(size, "B")),
     Column("problem", "Problem"),
 ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,9 +13,9 @@ from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
 from tfexplore.viewers.graph.viewer import GraphViewer
-from tfexplore.wording import milliseconds, number
+from tfexplore.wording import decibels, milliseconds, number
 
-_FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Agreement (dB)", "{:.1f}".format)]
+_FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Agreement", partial(decibels, digits=1))]
 _COLUMNS = {
     "outputs": [
         Column("name", "Output"),
@@ -77,7 +78,7 @@ class VerificationViewer(TableViewer):
 def _headline(result: Verification) -> Headline:
     worst = result.outputs["snr_db"].min(skipna=False)
     cards = [
-        ("Outputs", "Agree" if result.agrees else "Differ", "NaN" if math.isnan(worst) else f"{worst:.0f} dB at worst"),
+        ("Outputs", "Agree" if result.agrees else "Differ", f"{decibels(worst)} at worst"),
         ("Speed-up", f"{result.speedup:.2f}×", f"{result.speedup_low:.2f} to {result.speedup_high:.2f}"),
         ("Latency", milliseconds(result.after_ms), f"from {milliseconds(result.before_ms)}"),
     ]
@@ -99,4 +100,4 @@ class _Agreement:
         if not (own := [self.snr_db[name] for name in box.members if name in self.snr_db]):
             return Paint(NEUTRAL, strength=0.06)
         colour = next(colour for db, colour in _BANDS.items() if min(own) < db)
-        return Paint(colour, f"{min(own):.0f} dB" if math.isfinite(min(own)) else "NaN", 0.3)
+        return Paint(colour, decibels(min(own)), 0.3)
