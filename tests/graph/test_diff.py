@@ -1,3 +1,5 @@
+import keras
+
 import tfexplore as tx
 from tests.truth import graph_def_of
 
@@ -33,3 +35,17 @@ def test_ops_and_attributes():
     before = tx.load_graph(b'node { name: "a" op: "LeakyRelu" } node { name: "b" op: "Relu" }')
     after = b'node { name: "a" op: "LeakyRelu" attr { key: "alpha" value { f: 0.1 } } } node { name: "b" op: "Elu" }'
     assert before.diff(after).nodes["detail"].tolist() == ["attribute alpha unset → 0.1", "op Relu → Elu"]
+
+
+def test_two_exports_open_on_the_layer_whose_weights_changed(tmp_path):
+    layers = [keras.layers.Dense(6, name=name) for name in ("kept", "trained", "last")]
+    model = keras.Sequential([keras.Input((4,)), *layers])
+    model.export(tmp_path / "before", verbose=False)
+    layers[1].kernel.assign(layers[1].kernel + 1)
+    model.export(tmp_path / "after", verbose=False)
+    viewer = tx.view(tx.load_graph(tmp_path / "before").diff(tx.load_graph(tmp_path / "after")))
+    changes = []
+    for product in viewer.shown.of_op("MatMul"):
+        viewer.select(product, viewer.shown.name)
+        changes.append([detail for _, detail in viewer.details()["changes"]])
+    assert changes == [[], ["changed: weights differ in 36 of 36 values, by up to 1"], []]

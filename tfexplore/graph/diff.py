@@ -132,6 +132,7 @@ def _values_change(before: Array, after: Array, name: str) -> str | None:
     if not np.any(differing):
         return None
     if before.size <= 4 or before.dtype.kind in "OSc":
-        return f"{name} {shortened(str(before), 60)} → {shortened(str(after), 60)}"
+        old, new = shortened(str(before), 60), shortened(str(after), 60)
+        return f"{name} differs further on than {old}" if old == new else f"{name} {old} → {new}"
     largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
     return f"{what} differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

@@ -121,6 +121,8 @@ class Runnable:
             self._repairs["Cleared pinned devices"] += 1
         if "_class" in proto.attr:
             self._repairs["Removed colocation constraints"] += 1
+        if "_XlaMustCompile" in proto.attr and proto.attr["_XlaMustCompile"].b:
+            self._repairs["Ran without XLA what the graph has it compile, so its speed may differ"] += 1
         definition = protos.op_definitions().get(proto.op)
         declared = {attr.name for attr in definition.attr} if definition else set(proto.attr)
         for name in sorted(set(proto.attr) - declared):

@@ -56,10 +56,7 @@ class Workbench(Viewer):
         self._selected: list[str] = []
         self._function: str | None = None
         self._is_spreading = False
-        overlays = overlays_of(self.links[0]) if self.links and self.links[0].is_same_model else {}
-        graph_tabs = self._add_tabs(
-            "Graph", graphs, lambda graph: GraphViewer(graph, overlays if graph is self.graph else {}, samples)
-        )
+        graph_tabs = self._add_tabs("Graph", graphs, partial(self._graph_viewer, samples=samples))
         pipelines = pipelines or find_pipelines(self.graph)[:1]
         title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
         self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples))
@@ -133,6 +130,11 @@ class Workbench(Viewer):
             yield
         finally:
             self._is_spreading = False
+
+    def _graph_viewer(self, graph: Graph, samples: Samples) -> GraphViewer:
+        if graph is self.graph and self.links and (link := self.links[0]).is_same_model:
+            return GraphViewer(graph, overlays_of(link), samples, link.main_part)
+        return GraphViewer(graph, samples=samples)
 
     def _add_tabs(self, title: str, things: Sequence[Any], make: Callable[[Any], Viewer]) -> list[str]:
         titles = [title] if len(things) == 1 else [f"{title} {number + 1}" for number in range(len(things))]

@@ -21,6 +21,7 @@ from tfexplore.runtime.signatures import chosen_signature
 from tfexplore.samples.images import as_rgb, to_bytes_range
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
 from tfexplore.timing.measurements import Spread
+from tfexplore.timing.measuring.calls import named_by_their_calls
 from tfexplore.timing.measuring.common import timed_samples
 from tfexplore.timing.measuring.lite import lite_profile
 from tfexplore.timing.profile import Profile
@@ -82,7 +83,7 @@ def measure_model(
     elif lite:
         profile = lite_profile(graph, lite, outputs, traced.events, delegate)
     else:
-        profile = _profile(graph, traced.events, optimize)
+        profile = _profile(graph, traced.events, optimize, signature)
     profile.spread = Spread.of(plain.wall_ms)
     profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, warming[0]
     profile.profiled_latency_ms = statistics.fmean(traced.wall_ms) if traced.wall_ms else None
@@ -136,9 +137,9 @@ def _timed_pass(
     return whole
 
 
-def _profile(graph: Graph, runs: list[list[OpEvent]], optimized: bool) -> Profile:
+def _profile(graph: Graph, runs: list[list[OpEvent]], optimized: bool, signature: str | None) -> Profile:
     starts = [min(event.start_us for event in run) for run in runs]
-    events = [event for run in runs for event in run]
+    events = [event for run in runs for event in named_by_their_calls(run, graph, signature)]
     fused = fusions(graph, {event.name: event.op for event in events})
     if optimized:
         events = [event._replace(name=fused[event.name].main) if event.name in fused else event for event in events]

@@ -1,7 +1,9 @@
 """What all traces share: single executions of nodes, which add up to a Profile."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -57,13 +59,21 @@ def profile_of_devices(name: str, devices: Mapping[str, Sequence[OpEvent]]) -> P
 def without_callers(events: Sequence[OpEvent]) -> list[OpEvent]:
     """A call or a loop is left out if what ran within it has events of its own."""
     callers = {op for op in {event.op for event in events} if op in op_types.RUNNING_FUNCTIONS}
-    starts = sorted(event.start_us for event in events if event.op not in callers) if callers else []
-    holding = {
-        event.name
-        for event in events
-        if event.op in callers and bisect_left(starts, event.start_us) < bisect_left(starts, event.end_us)
-    }
+    plain = sorted((e for e in events if e.op not in callers), key=attrgetter("start_us")) if callers else []
+    starts = [event.start_us for event in plain]
+    holding: set[str] = set()
+    for caller in (event for event in events if event.op in callers and event.name not in holding):
+        during = plain[bisect_left(starts, caller.start_us) : bisect_left(starts, caller.end_us)]
+        if _has_body_among(caller, during) if caller.op in op_types.WHILES else during:
+            holding.add(caller.name)
     return [event for event in events if event.name not in holding or event.op not in callers]
+
+
+def _has_body_among(loop: OpEvent, events: Sequence[OpEvent]) -> bool:
+    """A session does not trace a loop's body, so these may have run beside it. A body's repeat, or have its scope."""
+    names = {event.name for event in events}
+    scopes = {name[: slash.start()] for name in names for slash in re.finditer("/", name)}
+    return len(names) < len(events) or any(f"/{loop.name}".endswith(f"/{scope}") for scope in scopes)
 
 
 def note_if_thin(profile: Profile, running_us: float) -> None:

@@ -1,9 +1,8 @@
 """Two graphs in one picture, with their differences listed beside it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import partial
-from itertools import chain, starmap
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -13,6 +12,10 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.diff import GraphDiff
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.origins import Origins, Place
+from tfexplore.graph.packaging import Packaging
+from tfexplore.graph.structure import Structure
+from tfexplore.graph.tensors import Tensor
 from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Details
@@ -29,12 +32,24 @@ class _Change(NamedTuple):
     detail: str
 
 
+def _passed_in(function: Graph, after: Structure, at_top: Sequence[_Change]) -> Iterator[tuple[str, _Change]]:
+    """A SavedModel's variables lie at the top level, and reach their layers as arguments."""
+    changes = {row.name: row for row in at_top if row.change == "changed"}
+    origins, variables = Origins(after), changes.keys() & set(after.variables)
+    for argument in function.arguments:
+        for name in variables.intersection(origins.at_top([Place(function.name, Tensor(argument))])):
+            yield argument, changes[name]
+
+
 class _Changes:
     def __init__(self, diff: GraphDiff, folding: Folding) -> None:
         self.folding, graph = folding, folding.graph
-        self._rows = {str(function): rows for function, rows in diff.nodes.groupby(diff.nodes["function"].fillna(""))}
-        own = self._rows.get(graph.name if graph.is_function else "", diff.nodes[:0])
-        self._own = {row.name: row for row in starmap(_Change, own[list(_Change._fields)].to_numpy())}
+        self._rows: dict[str, list[_Change]] = defaultdict(list)  # by function
+        for *fields, function in diff.nodes[[*_Change._fields, "function"]].fillna("").to_numpy():
+            self._rows[function].append(_Change(*fields))
+        self._own = {row.name: row for row in self._rows.get(graph.name if graph.is_function else "", [])}
+        if graph.is_function:
+            self._own = dict(_passed_in(graph, diff.after, self._rows[""])) | self._own
         self._read_by = defaultdict(list)  # a constant has no box, so its change shows on its reader
         for name in self._own:
             self._read_by[folding.stand_in(name)].append(name)
@@ -45,13 +60,8 @@ class _Changes:
         names = dict.fromkeys([*contents, *(name for member in box.members for name in self._read_by.get(member, ()))])
         callees = {callee for name in set(graph.callers).intersection(contents) for callee in graph[name].calls}
         called = graph.with_callees(callees)
-        inner = (
-            self._rows[function][list(_Change._fields)].to_numpy() for function in sorted(called & self._rows.keys())
-        )
-        return [
-            *(self._own[name] for name in names if name in self._own),
-            *starmap(_Change, chain.from_iterable(inner)),
-        ]
+        inner = (row for function in sorted(called) for row in self._rows.get(function, ()))
+        return [*(self._own[name] for name in names if name in self._own), *inner]
 
     def of(self, name: str) -> list[_Change]:
         return [self._own[name]] if name in self._own else []
@@ -72,8 +82,10 @@ class DiffViewer(GraphViewer):
 
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
-        union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}")
-        super().__init__(union, {"change": partial(_Changes, diff)})
+        self._changes_in = lru_cache(1)(partial(_Changes, diff))
+        packaging = Packaging({} if diff.after.packaging.lite else diff.after.packaging.signatures)
+        union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}", packaging=packaging)
+        super().__init__(union, {"change": self._changes_in})
         self.search("")
 
     def description(self) -> str:
@@ -94,7 +106,7 @@ class DiffViewer(GraphViewer):
     def details(self) -> Details:
         if not self._picked:
             return {"title": self.graph.name, "facts": [("Nodes", self.diff.tally)]}
-        changes, details = _Changes(self.diff, self._folding), super().details()
+        changes, details = self._changes_in(self._folding), super().details()
         held = self.selection if self.selection != self._picked.name else None  # a constant, whose reader is picked
         rows = changes.of(held) if held else changes.within(self._picked)
         details["changes"] = [(row.name, f"{row.change}: {row.detail}") for row in rows[:_MOST_DETAILED]]

@@ -1,7 +1,7 @@
 """Colours a graph by what a profile says of it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from tfexplore.drawing.colouring import NEUTRAL, Amounts, Colouring, Colourings, Legend, Paint
 from tfexplore.drawing.folding import Folding
@@ -11,19 +11,22 @@ from tfexplore.timing.measurements import Delegation
 from tfexplore.wording import milliseconds, scaled
 
 _DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
+_ByNode = Callable[[str | None], dict[str, float]]  # for a function, or the top level
 
 
 def overlays_of(link: Link) -> Colourings:
-    def amounts(values: dict[str, float], describe: Callable[[float], str], folding: Folding) -> Amounts:
-        return Amounts({} if folding.graph.is_function else values, describe, folding.contents)
+    def amounts(values_in: _ByNode, describe: Callable[[float], str], folding: Folding) -> Amounts:
+        return Amounts(values_in(folding.graph.name if folding.graph.is_function else None), describe, folding.contents)
 
-    measures: dict[str, tuple[dict[str, float], Callable[[float], str]]] = {
-        "time": (link.by_node(), milliseconds),
-        "memory": (link.by_node("memory_bytes"), partial(scaled, unit="B")),
-        "critical path": (dict(link.critical_path.to_numpy().tolist()), milliseconds),
+    measures: dict[str, tuple[_ByNode, Callable[[float], str]]] = {
+        "time": (cache(partial(link.by_node, "time_ms")), milliseconds),
+        "memory": (cache(partial(link.by_node, "memory_bytes")), partial(scaled, unit="B")),
+        "critical path": (link.critical_times.__getitem__, milliseconds),
     }
     overlays: dict[str, Callable[[Folding], Colouring]] = {
-        name: partial(amounts, values, describe) for name, (values, describe) in measures.items() if values
+        name: partial(amounts, values_in, describe)
+        for name, (values_in, describe) in measures.items()
+        if values_in(None)
     }
     if delegation := link.delegation:
         overlays["partition"] = lambda _: _Partitions(delegation, link)

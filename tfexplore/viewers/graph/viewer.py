@@ -7,7 +7,7 @@ import pandas as pd
 import traitlets
 
 from tfexplore.drawing.colouring import COLOURINGS, Amounts, Colourings
-from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first, main_part
+from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.scene import Scene
@@ -16,6 +16,7 @@ from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.roles import MACHINERY
+from tfexplore.graph.wrappers import main_part
 from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
@@ -41,12 +42,21 @@ class GraphViewer(Viewer):
     _opened: set[Box]
     _picked: Box | None
 
-    def __init__(self, graph: Graph, overlays: Colourings | None = None, samples: Samples | None = None) -> None:
-        """`overlays` are further ways to colour, of which the first is shown. `samples` are offered for probing."""
+    def __init__(
+        self,
+        graph: Graph,
+        overlays: Colourings | None = None,
+        samples: Samples | None = None,
+        first: Graph | None = None,
+    ) -> None:
+        """`overlays` are further ways to colour, of which the first is shown. `samples` are offered for probing.
+
+        `first` is the part to open on, if not the one where the work is done.
+        """
         super().__init__()
         self.graph = graph
         self.colourings = {**(overlays or {}), **COLOURINGS}
-        first = graph if overlays and len(graph) else main_part(graph)  # overlays are on the top level
+        first = first or main_part(graph)
         has_roles = bool(first.role_column.counts().keys() - {"input", "model", "initializer", "saver"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
         self._probing = self._make_probing(samples or Samples([]))

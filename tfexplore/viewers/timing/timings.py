@@ -104,7 +104,7 @@ class TimingsViewer(ChartedViewer):
     @action
     def show_subgraph(self, name: str) -> None:
         """One of the run's `subgraphs`, or with "" its main table."""
-        link = None if name else self.link
+        link = self._shown_link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
         if delegation := profile.delegation:
             kernels = dict.fromkeys(delegation.fallback, "outside the delegate") | delegation.kernels
@@ -162,17 +162,14 @@ class TimingsViewer(ChartedViewer):
         self.choose_node(self.profile.ops["name"][row])
 
     def follow(self, nodes: list[str], function: str | None) -> None:
-        ops = self.profile.ops
-        if "node" in ops and not function and len(names := ops["name"][ops["node"].isin(nodes)]):
-            self.show_nodes(names.tolist(), "selection")
+        if self._shown_link and (names := self._shown_link.rows_of(nodes, function)):
+            self.show_nodes(names, "selection")
         elif self._filter["label"]:
             self.filter()
 
     def _announce(self, names: list[str]) -> None:
-        ops = self.profile.ops
-        if "node" in ops:
-            chosen = ops[ops["name"].isin(names)].sort_values("time_ms", ascending=False)
-            self.on_select(chosen["node"].dropna().tolist(), None)
+        if self._shown_link:
+            self.on_select(*self._shown_link.nodes_of(names))
 
     @action
     def choose_chart(self, kind: str) -> None:
@@ -219,7 +216,7 @@ def headline(profile: Profile, link: Link | None = None) -> Headline:
     if profile.warmup_ms is not None:
         cards.append((f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"))
     if link and len(path := link.critical_path):
-        cards.append(("Critical path", milliseconds(path["time_ms"].sum()), f"{counted(len(path), 'node')} in a chain"))
+        cards.append(("Critical path", milliseconds(path["time_ms"].sum()), "the costliest chain of nodes"))
     shown = ("graph", "input_shapes", "element", "threads", "delegate")
     settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
     about = " · ".join([profile.name, *settings])

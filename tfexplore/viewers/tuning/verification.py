@@ -35,7 +35,9 @@ class VerificationViewer(TableViewer):
     def __init__(self, result: Verification) -> None:
         super().__init__()
         self.result = result
-        self.graph_viewer = GraphViewer(result.graph, {"error": lambda _: _Agreement(result.layers)})
+        self.graph_viewer = GraphViewer(
+            result.graph, {"error": lambda _: _Agreement(result.layers)}, first=result.graph
+        )
         self.graph_viewer.selection = result.parts_at
         if len(result.layers):
             self.children = (self.panel, self._chart, self.graph_viewer)
