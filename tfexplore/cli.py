@@ -34,7 +34,7 @@ def main(words: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141  # what a shell reports for that; 0 could pass a gate
     except TfExploreError as error:
-        print(f"tfexplore: {error}".replace("tfexplore: tfexplore", "tfexplore"), file=sys.stderr)
+        print(f"tfexplore: {error}", file=sys.stderr)
         return 2
 
 

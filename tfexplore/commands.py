@@ -20,7 +20,7 @@ class HelpRequested(Exception):  # noqa: N818
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise TfExploreError(f"{self.prog}: {message}. See `{self.prog} --help`.")
+        raise TfExploreError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
     @property
     def flags(self) -> list[str]:

@@ -25,7 +25,7 @@ from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.checks import CheckTable
 from tfexplore.viewers.augment.gallery import Card, gallery
 from tfexplore.viewers.augment.reducing import viewable
-from tfexplore.viewers.augment.stepper import finding_views_of
+from tfexplore.viewers.augment.views import finding_views_of
 from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.opening import has_own_viewer, view
 from tfexplore.viewers.previews import render

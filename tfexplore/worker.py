@@ -151,17 +151,17 @@ class Worker:
 
     def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
         """For tidying up, which is not worth a new process or an error."""
-        with self._lock, suppress(TfExploreError, OSError, RuntimeError):  # the last, once Python is shutting down
+        with self._lock, suppress(TfExploreError, OSError, RuntimeError):  # the last, from a pool that is shut down
             if self.is_running:
                 self._exchange(function, arguments, limits.WORKER_SECONDS)
 
     def _exchange(self, function: Callable[..., Result], arguments: tuple[object, ...], seconds: float) -> Result:
         """Images cross in a file, which is several times faster than the pool's pipe."""
-        self._start()
+        pool = self._started()  # held here, since another thread may stop the worker meanwhile
         with self._mailbox.open("r+b") as letter:
             letter.write(_SENT)
             pickle.dump((function, arguments, _limits()), letter, protocol=5)
-        self._wait(seconds)
+        self._wait(pool, seconds)
         with self._mailbox.open("r+b") as letter:
             letter.seek(len(_TAKEN))
             result: Result = pickle.load(letter)
@@ -178,16 +178,17 @@ class Worker:
             pool.shutdown(kill_workers=True)
             shutil.rmtree(self._mailbox.parent, ignore_errors=True)
 
-    def _start(self) -> None:
-        if self._pool is None:
+    def _started(self) -> Any:
+        if (pool := self._pool) is None:
             self._mailbox = Path(tempfile.mkdtemp(prefix="tfexplore-")) / "mailbox"
-            self._pool = _start_process(self._mailbox.parent)
+            pool = self._pool = _start_process(self._mailbox.parent)
         self._mailbox.parent.mkdir(mode=0o700, exist_ok=True)  # systems clear old temporary files
         self._mailbox.touch()
+        return pool
 
-    def _wait(self, seconds: float) -> None:
+    def _wait(self, pool: Any, seconds: float) -> None:
         try:
-            answer, deadline = self._pool.submit(_answer, self._mailbox), time.monotonic() + seconds
+            answer, deadline = pool.submit(_answer, self._mailbox), time.monotonic() + seconds
             while not wait([answer], timeout=0.2).done:  # one long wait can sleep through an interrupt
                 if time.monotonic() > deadline:
                     raise TimeoutError

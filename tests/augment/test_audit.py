@@ -181,3 +181,15 @@ def test_a_thread_executor_leaves_this_process_as_it_was(detector_pipeline, phot
     with ThreadPoolExecutor(1) as threads:
         assert detector_pipeline.with_settings({}).audit(photo, runs=2, executor=threads).complete
     assert gc.get_freeze_count() <= frozen
+
+
+def test_a_comparison_names_the_findings_that_went(photo):
+    audits = [
+        tx.load_pipeline(tf.function(lambda image, boxes, change=change: (change(image), boxes))).audit(
+            tx.Sample(photo, BOX), runs=20
+        )
+        for change in (flipped, lambda image: tf.image.random_hue(image, 0.1))
+    ]
+    changes = audits[0].compare(audits[1])
+    assert (changes.attrs["mended"], changes.attrs["new"]) == (["boxes-adrift", "boxes-not-flipped"], [])
+    assert tx.view(changes).panel.headline["notes"] == ["No longer found: boxes-adrift, boxes-not-flipped."]

@@ -186,3 +186,17 @@ def test_objects_masks_are_merged_for_a_graph_that_takes_one(tmp_path):
     data = data.map(lambda image, mask: (tf.image.random_brightness(image[:, ::-1], 0.1), mask[:, ::-1]))
     trace = tx.load_pipeline(data).run(tx.load_samples(lay(tmp_path, files))[0])
     assert np.bincount(trace.masks.ravel()).tolist() == [2400, 600, 200]
+
+
+def test_splits_that_are_read_together_get_a_note(tmp_path):
+    files = {
+        f"{kind}/{split}/p.{end}": content
+        for split in ("train", "val")
+        for kind, end, content in (("images", "jpg", P), ("labels", "txt", YOLO))
+    }
+    folder = lay(tmp_path / "test", files)
+    assert tx.load_samples(folder).notes == [
+        "The samples of train, val are read together. For one alone, give its path."
+    ]
+    one = tx.load_samples(folder / "images/val")
+    assert (len(one), len(one[0].boxes), one.notes) == (1, 1, [])

@@ -29,7 +29,7 @@ from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.errors import TfExploreError, as_dict, unknown_name
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Program
 from tfexplore.program.stages import stage_table
 from tfexplore.program.tf_data import chains
@@ -293,7 +293,7 @@ class Pipeline:
 
     @cached_property
     def _draw_names(self) -> list[str]:
-        drawn = [Tensor(op.name, port) for op in self.plan.program if op.stream for port in range(len(op.dtypes))]
+        drawn = [tensor for op in self.plan.program if op.stream for tensor in op.outputs]
         return [str(tensor) for tensor in (*drawn, *(s.tensor for d in self.plan.decisions for s in d.cases))]
 
     def _checked_draws(self, draws: Mapping[str, Any]) -> dict[str, Array]:

@@ -16,7 +16,8 @@ _NO_BOX = -1
 
 
 class Flow:
-    """
+    """The nodes that are shown, in order, and the edges between them.
+
     Attributes:
         sources, ports, targets: The edges, by the rows of the graph's columns.
         ordered: The rows that are shown, each after those that it needs.

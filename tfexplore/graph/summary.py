@@ -55,7 +55,7 @@ class GraphSummary(dict[str, Any]):
         others = {
             "fixed_params": "not trained",
             "statistics_params": "in moving statistics",
-            "optimizer_params": "of optimizer state",
+            "optimizer_params": "of other state, such as an optimizer's",
         }
         counts = [f"{self[key]:,} {words}" for key, words in others.items() if self[key]]
         text = ", ".join([f"{self['trained_params']:,} trained", *counts])

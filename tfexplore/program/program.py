@@ -45,6 +45,10 @@ class Op:
         return Tensor(self.name)
 
     @property
+    def outputs(self) -> list[Tensor]:
+        return [Tensor(self.name, port) for port in range(len(self.dtypes))]
+
+    @property
     def needs(self) -> list[str]:
         return [tensor.node for tensor in self.inputs] + self.controls
 

@@ -152,6 +152,11 @@ def to_bytes_range(pixels: Array) -> Array:
     return np.asarray(np.rint(pixels * (255 if pixels.max() <= 1 else 1)), np.uint8)
 
 
+def as_rgb_bytes(pixels: Array) -> Array:
+    """As a model's image input takes it: three channels in 0..255."""
+    return as_rgb(to_bytes_range(pixels))
+
+
 def resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:
     _check_size(*size, f"The size {shape_text(size)} that the image must be fitted to")
     planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)

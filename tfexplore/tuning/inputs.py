@@ -15,7 +15,7 @@ from tfexplore.runtime.image_feeds import arranged_for, pixel_range
 from tfexplore.runtime.made_up import declared_shape, made_up
 from tfexplore.runtime.session import checked_feeds
 from tfexplore.samples.axis_order import layout_of
-from tfexplore.samples.images import as_rgb, to_bytes_range
+from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
 from tfexplore.tuning.models import Model
@@ -78,7 +78,7 @@ def _pictures(nodes: list[Node], samples: Samples) -> tuple[list[Array], str]:
     """All of one size, since a converted model has only one."""
     sized = min(filter(_takes_photographs, nodes), key=lambda node: (node.shape or ()).count(None))
     ends = next(filter(None, map(pixel_range, nodes)), None)
-    pixels = [as_rgb(to_bytes_range(sample.loaded().image)) for sample in samples]
+    pixels = [as_rgb_bytes(sample.loaded().image) for sample in samples]
     if None in (sized.shape or ())[-3:]:
         pixels = [np.asarray(Image.fromarray(each).resize(pixels[0].shape[1::-1])) for each in pixels]
     fitted = [arranged_for(each, sized) for each in pixels]

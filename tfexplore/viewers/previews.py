@@ -18,11 +18,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {
-        "ms": wording.milliseconds,
-        "percent": wording.percent,
-        "short": wording.shortened,
-    }
+    environment.filters |= {"ms": wording.milliseconds, "percent": wording.percent}
     return environment
 
 

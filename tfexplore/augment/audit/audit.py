@@ -97,6 +97,8 @@ class Audit:
     def compare(self, other: "Audit") -> AuditChanges:
         """A row per measure: measure, before, after, delta, and the 95% interval of that in low and high.
 
+        Its `attrs["mended"]` and `attrs["new"]` list the rules of the findings that went and came.
+
         Args:
             other: The audit after a change, on the same samples and seed. Runs are paired by those.
         """
@@ -105,7 +107,10 @@ class Audit:
         names = [[audit.samples.name(index) for index in range(len(audit.samples))] for audit in (self, other)]
         if any(ours != theirs for ours, theirs in zip(*names, strict=False)):
             raise TfExploreError("The audits are of different samples. Make both with the same samples and seed.")
-        return changes_between(self.runs, other.runs)
+        changes = changes_between(self.runs, other.runs)
+        before, after = ({finding.rule for finding in audit.found} for audit in (self, other))
+        changes.attrs |= {"mended": sorted(before - after), "new": sorted(after - before)}
+        return changes
 
     @cached_property
     def found(self) -> list[PipelineFinding]:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from tfexplore.augment.checks.rates import Z_95
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 
-_Z = 1.959964  # for 95%
 MEASURES = {
     "boxes_lost": "Boxes lost",
     "no_box": "Runs with no box left",
@@ -36,7 +36,7 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
                 _mean_and_pulls(*old[measure]),
                 _mean_and_pulls(*new[measure]),
             )
-            delta, margin = new_mean - old_mean, _Z * float(np.linalg.norm(new_pulls - old_pulls))
+            delta, margin = new_mean - old_mean, Z_95 * float(np.linalg.norm(new_pulls - old_pulls))
             rows.append((measure, old_mean, new_mean, delta, delta - margin, delta + margin))
     changes = AuditChanges(rows, columns=["measure", "before", "after", "delta", "low", "high"])
     changes.attrs["runs"] = len(shared)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tfexplore.wording import percent
 
-_Z = 1.959964  # for 95%
+Z_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
 
 
 class Rate(NamedTuple):
@@ -24,6 +24,6 @@ def rate_of(hits: float, trials: float) -> Rate:
     if not trials:
         return Rate(*[float("nan")] * 3)
     hits, trials = min(float(hits), float(trials)), float(trials)
-    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
-    margin = _Z * (hits * (trials - hits) / trials + _Z**2 / 4) ** 0.5 / (trials + _Z**2)
+    centre = (hits + Z_95**2 / 2) / (trials + Z_95**2)
+    margin = Z_95 * (hits * (trials - hits) / trials + Z_95**2 / 4) ** 0.5 / (trials + Z_95**2)
     return Rate(hits / trials, max(0.0, centre - margin) if hits else 0.0, min(1.0, centre + margin))

@@ -109,5 +109,4 @@ class Companions:
 
 def value_ports(op: Op) -> list[Tensor]:
     """An op's outputs, less the row splits of a ragged tensor."""
-    ports = [Tensor(op.name, port) for port in range(len(op.dtypes))]
-    return ports[-1:] if op.type == op_types.RAGGED_UNPACK else ports
+    return op.outputs[-1:] if op.type == op_types.RAGGED_UNPACK else op.outputs

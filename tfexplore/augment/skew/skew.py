@@ -12,7 +12,7 @@ from tfexplore.augment.skew.rules import RULES, Pair
 from tfexplore.augment.skew.sides import Side, side_of
 from tfexplore.bundled import examples
 from tfexplore.graph.tensors import Array
-from tfexplore.samples.images import as_rgb, to_bytes_range
+from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
 from tfexplore.wording import number, shape_text
@@ -40,7 +40,7 @@ class Skew:
 
     def __init__(self, training: Side, serving: Side, samples: Samples) -> None:
         sides, size = (training, serving), training.size or serving.size
-        pictures = [as_rgb(to_bytes_range(sample.loaded().image)) for sample in samples]
+        pictures = [as_rgb_bytes(sample.loaded().image) for sample in samples]
         self.notes = [*training.notes, *serving.notes]
         if size:
             pictures = [np.asarray(Image.fromarray(picture).resize(size[::-1])) for picture in pictures]
@@ -66,7 +66,12 @@ class Skew:
         )
 
     def __repr__(self) -> str:
-        return f"<Skew: {', '.join(self.findings()['rule']) or 'none found'}>"
+        return f"<Skew: {self.tally}>"
+
+    @property
+    def tally(self) -> str:
+        """The rules of the findings, in words."""
+        return ", ".join(self.findings()["rule"]) or "none found"
 
     def findings(self) -> pd.DataFrame:
         """A row per difference, the largest first: rule, message, remedy, grey_levels."""

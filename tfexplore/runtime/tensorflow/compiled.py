@@ -39,7 +39,7 @@ class Compiled:
     ) -> None:
         self.inputs = list(inputs)
         self.draws = [op for op in program if op.stream]
-        self.drawn = [Tensor(op.name, port) for op in self.draws for port in range(len(op.dtypes))]
+        self.drawn = [tensor for op in self.draws for tensor in op.outputs]
         self.watched = list(dict.fromkeys(tensor for tensor in (*watched, *self.drawn) if tensor not in outputs))
         self.outputs = outputs
         self.samplers = {op.name: _beforehand(op, program) for op in self.draws}

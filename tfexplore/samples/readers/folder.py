@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
@@ -19,6 +19,7 @@ _NEVER_DATA = re.compile(
     r".*\.(py|pyc|ipynb|sh|bat|js|md|rst|html|pdf|log|cfg|ini|toml|ya?ml|config|pbtxt|names|cache|labels\.txt)"
     r"|(readme|licen[sc]e|classes\.txt|thumbs\.db|dataset_info\.json|features\.json).*"
 )
+_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|val(id(ation)?)?|test|eval)(?![a-z])")
 
 ReadFile = Callable[[Path], Samples]
 
@@ -30,7 +31,7 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
     others = starts.keys() - pictures
     kinds = ([path for path in sorted(others) if recognises(starts[path])] for recognises in RECOGNISERS)
     if annotations := next(filter(None, kinds), None):
-        samples, used = _annotated(annotations, read_file), set(annotations)
+        samples, used = _annotated(annotations, folder, read_file), set(annotations)
         if len(pictures) > len(samples):
             samples.remarks.append(
                 f"Only the images that have annotations are read, of {len(pictures):,} in the folder."
@@ -39,15 +40,24 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
         samples, used = yolo.read(pictures, labels, folder), {path.resolve() for path in labels.values()}
     else:
         samples, used = bare_images.read(pictures, folder), set()
+    if not annotations:
+        samples.remarks += _on_splits({path.parent for path in pictures}, folder)
     if unread := sorted(path.relative_to(folder).as_posix() for path in others if not {path, path.resolve()} & used):
         samples.remarks.append(f"Ignored {counted(len(unread), 'other file')} in the folder: {listed(unread, 5)}.")
     return samples
 
 
-def _annotated(files: list[Path], read_file: ReadFile) -> Samples:
+def _on_splits(places: Iterable[Path], folder: Path) -> list[str]:
+    """`places` are the annotation files that were read, or the folders of the images."""
+    found = (_SPLIT.search(place.relative_to(folder).as_posix().lower()) for place in places)
+    splits = sorted({match[0] for match in found if match})
+    return [f"The samples of {listed(splits)} are read together. For one alone, give its path."] if splits[1:] else []
+
+
+def _annotated(files: list[Path], folder: Path, read_file: ReadFile) -> Samples:
     """A file is passed over if it is unreadable, lacks its images or repeats another's, as COCO's captions do."""
     entries: list[LazySample] = []
-    remarks, errors, lacking, seen = [], [], [], set[tuple[Path, str, str | None]]()
+    remarks, errors, lacking, taken, seen = [], [], [], [], set[tuple[Path, str, str | None]]()
     for file in files:
         try:
             samples = read_file(file)
@@ -64,12 +74,13 @@ def _annotated(files: list[Path], read_file: ReadFile) -> Samples:
             entries += samples.entries
             remarks += samples.remarks
             seen |= keys
+            taken.append(file)
     if not entries and lacking:
         return lacking[0][1]
     if not entries and errors:
         raise errors[0]
     remarks += [f"Ignored {file.name}, whose images were not found." for file, _ in lacking]
-    return Samples(entries, [*remarks, *(f"Ignored a file: {error}" for error in errors)])
+    return Samples(entries, [*remarks, *_on_splits(taken, folder), *(f"Ignored a file: {error}" for error in errors)])
 
 
 def _lists_absent_images(file: Path, samples: Samples) -> bool:

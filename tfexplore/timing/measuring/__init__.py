@@ -11,8 +11,8 @@ from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.readers import is_live_dataset
 from tfexplore.program.tf_data import is_input_pipeline
-from tfexplore.timing.measuring.common import timed_samples
 from tfexplore.timing.measuring.dataset import measure_dataset
+from tfexplore.timing.measuring.images import timed_samples
 from tfexplore.timing.measuring.model import measure_model
 from tfexplore.timing.measuring.pipeline import measure_pipeline
 from tfexplore.timing.profile import Profile

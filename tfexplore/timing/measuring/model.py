@@ -18,11 +18,11 @@ from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.probe import all_nan
 from tfexplore.runtime.session import Session, check_input_names, checked_feeds
 from tfexplore.runtime.signatures import chosen_signature
-from tfexplore.samples.images import as_rgb, to_bytes_range
+from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
 from tfexplore.timing.measurements import Spread
 from tfexplore.timing.measuring.calls import named_by_their_calls
-from tfexplore.timing.measuring.common import timed_samples
+from tfexplore.timing.measuring.images import timed_samples
 from tfexplore.timing.measuring.lite import lite_profile
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of, without_callers
@@ -117,7 +117,7 @@ def _image_feeds(session: Session, outputs: list[str], samples: object) -> list[
     if (entry := image_input(graph, [name for name in graph.inputs if name in needed])) is None:
         raise TfExploreError(f"{graph.name} has no input that takes an image. Give its values as feeds.")
     images = (sample.image for sample in timed_samples(samples))
-    return [{entry.name: fitted_to(as_rgb(to_bytes_range(image)), entry)} for image in images]
+    return [{entry.name: fitted_to(as_rgb_bytes(image), entry)} for image in images]
 
 
 def _timed_pass(

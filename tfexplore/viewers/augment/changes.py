@@ -33,7 +33,12 @@ class AuditChangesViewer(TableViewer):
         ]
         explanation = "Runs are paired by sample and seed. A change whose interval holds 0 may be chance."
         about = f"{counted(changes.attrs.get('runs', 0), 'pair')} of runs"
-        self.publish(headline=Headline(about=about, cards=cards, explanation=explanation, notes=[]))
+        notes = [
+            f"{words}: {', '.join(rules)}."
+            for name, words in (("mended", "No longer found"), ("new", "Newly found"))
+            if (rules := changes.attrs.get(name))
+        ]
+        self.publish(headline=Headline(about=about, cards=cards, explanation=explanation, notes=notes))
         self.publish(view=TableMenus(charts={"rates": _CHART}, chart="rates", menus=[]))
         self.show_chart(self._figure)
         self.turn_to(0)

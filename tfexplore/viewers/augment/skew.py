@@ -40,7 +40,11 @@ class SkewViewer(Viewer):
     def preview(self) -> str:
         frames = [(picture["src"], picture["about"], title) for title, picture in self.panel.pictures]
         return render(
-            "pictures", title=repr(self.skew)[1:-1], frames=frames, notes=self.skew.notes, findings=self.panel.findings
+            "pictures",
+            title=f"Skew: {self.skew.tally}",
+            frames=frames,
+            notes=self.skew.notes,
+            findings=self.panel.findings,
         )
 
     @action

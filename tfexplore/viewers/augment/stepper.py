@@ -10,25 +10,22 @@ from tfexplore.augment import forcing
 from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.evidence import PipelineFinding
 from tfexplore.augment.model import Picks
-from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline, checked_seed
-from tfexplore.augment.trace import Dial, Request, Step, Trace
+from tfexplore.augment.trace import Request, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples, loaded_partners
-from tfexplore.timing.measuring.pipeline import PipelineTiming, StepCost
-from tfexplore.viewers.augment import pictures, railroad
-from tfexplore.viewers.augment.gallery import Card, attempt, gallery
+from tfexplore.timing.measuring.pipeline import PipelineTiming
+from tfexplore.viewers.augment import pictures, railroad, views
+from tfexplore.viewers.augment.gallery import attempt, gallery
 from tfexplore.viewers.augment.reducing import viewable
-from tfexplore.viewers.augment.state import CardView, CostView, DialView, GalleryView, RunView, StepView
+from tfexplore.viewers.augment.state import GalleryView, RunView
 from tfexplore.viewers.augment.what_if import WhatIf
 from tfexplore.viewers.base import Viewer, action, passive_action
-from tfexplore.viewers.charted import FindingView
 from tfexplore.viewers.previews import render
 from tfexplore.viewers.sample_menu import SampleChoices
-from tfexplore.wording import milliseconds, number, percent
 
 _TIMED_RUNS = 15
 
@@ -66,9 +63,9 @@ class Stepper(Viewer):
         self._chosen = 0
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
-        self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=_stage_views(pipeline))
+        self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=views.stage_views(pipeline))
         with self.reporting():
-            self.publish(findings=finding_views_of(pipeline))
+            self.publish(findings=views.finding_views_of(pipeline))
             self.choose_sample(first)
 
     def description(self) -> str:
@@ -175,7 +172,7 @@ class Stepper(Viewer):
     @passive_action
     def show_gallery(self) -> None:
         sample = self._sample()
-        cards = [_card_view(card, sample) for card in gallery(self.pipeline, sample, self.seed, self._partners)]
+        cards = [views.card_view(card, sample) for card in gallery(self.pipeline, sample, self.seed, self._partners)]
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
     @passive_action
@@ -190,7 +187,9 @@ class Stepper(Viewer):
         self.forced = self.pipeline.picks_through(next(iter(values))) if values else {}
         self.pins = {}
         self.publish(
-            diagram=railroad.diagram(self.pipeline.plan.outline), findings=finding_views_of(self.pipeline), costs=None
+            diagram=railroad.diagram(self.pipeline.plan.outline),
+            findings=views.finding_views_of(self.pipeline),
+            costs=None,
         )
         self._run()
 
@@ -199,7 +198,7 @@ class Stepper(Viewer):
         """Time every step on the current image."""
         self._shows_costs = is_shown
         costs = PipelineTiming(self.pipeline, [self._sample()], _TIMED_RUNS).step_costs() if is_shown else None
-        self.publish(costs=None if costs is None else _cost_views(costs))
+        self.publish(costs=None if costs is None else views.cost_views(costs))
 
     @traitlets.observe("step")
     def _show_step(self, _: Any) -> None:
@@ -247,64 +246,9 @@ class Stepper(Viewer):
             forced=dict(self.forced),
             isPinned=bool(self.pins),
             isWhole=problem is None,
-            chance=_chance(self.pipeline, self.trace.picks),
-            steps=[_step_view(step, sample, self.pins) for step in self.trace.steps],
+            chance=views.chance_in_words(self.pipeline, self.trace.picks),
+            steps=[views.step_view(step, sample, self.pins) for step in self.trace.steps],
             notes=list(dict.fromkeys([*self.pipeline.notes, *self.samples.remarks, *self.trace.notes])),
         )
         self.step = next((ids.index(step) for step in wanted if step in ids), len(ids) - 1)
         self.publish(run=run, current=self.step, problem=problem)
-
-
-def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
-    is_pinned = not pins.keys().isdisjoint(dial.draws)
-    return DialView(
-        name=dial.name, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
-    )
-
-
-def _step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView:
-    dialled = {dial.name for dial in step.dials}
-    return StepView(
-        **pictures.view_of(step, 520, sample.class_names),
-        id=step.id,
-        title=step.title,
-        node=step.node,
-        window=step.window,
-        hasBoxes=step.boxes is not None,
-        tracksBoxes=step.kept is not None,
-        dials=[_dial_view(dial, pins) for dial in step.dials],
-        params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
-    )
-
-
-def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
-    findings = findings_from(pipeline.evidence)
-    return [
-        FindingView(rule=each.rule, amount=each.rule, message=each.message, remedy=each.remedy) for each in findings
-    ]
-
-
-def _cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
-    total = sum(cost.time_ms * cost.probability for cost in costs.values())
-    return {
-        step: CostView(time=milliseconds(cost.time_ms), share=percent(cost.time_ms * cost.probability / total))
-        for step, cost in costs.items()
-    }
-
-
-def _card_view(card: Card, sample: Sample) -> CardView:
-    picture = pictures.view_of(card.step, 260, sample.class_names)
-    return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
-
-
-def _chance(pipeline: Pipeline, picks: Picks) -> str:
-    if (chance := path_probability(pipeline.plan, picks)) is None:
-        return "How often this path is taken depends on the data"
-    return f"This path is taken in {percent(chance)} of runs"
-
-
-def _stage_views(pipeline: Pipeline) -> list[tuple[str, str]]:
-    def written(settings: dict[str, Any]) -> str:
-        return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items() if name != "function")
-
-    return [(stage, written(settings)) for stage, settings, _ in pipeline.stages.to_numpy()]

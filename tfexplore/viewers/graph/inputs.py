@@ -14,7 +14,7 @@ from tfexplore.runtime.image_feeds import image_input
 from tfexplore.viewers.graph.state import InputRow
 from tfexplore.wording import shape_text
 
-_MOST_INPUTS = 20
+_MOST_INPUTS = 200
 
 
 def input_rows(graph: Graph) -> list[InputRow]:

@@ -10,7 +10,7 @@ export function hitList(hits, turnTo, select) {
   return [pager(hits, turnTo), h("div", { class: "tfx-hit-list" }, hits.rows.map(hit))];
 }
 
-export function valueView({ text, warning, figures, histogram }) {
+function valueView({ text, warning, figures, histogram }) {
   const most = Math.max(...(histogram ?? []));
   const bar = (count) => h("i", { title: count, style: { height: count ? `${Math.max(2, (100 * count) / most)}%` : 0 } });
   return [

@@ -1,0 +1,73 @@
+"""What the stepper sends to the browser, made from a pipeline and its runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfexplore.augment.checks import findings_from
+from tfexplore.augment.model import Picks
+from tfexplore.augment.paths import path_probability
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.trace import Dial, Step
+from tfexplore.graph.tensors import Array
+from tfexplore.samples.sample import Sample
+from tfexplore.timing.measuring.pipeline import StepCost
+from tfexplore.viewers.augment import pictures
+from tfexplore.viewers.augment.gallery import Card
+from tfexplore.viewers.augment.state import CardView, CostView, DialView, StepView
+from tfexplore.viewers.charted import FindingView
+from tfexplore.wording import milliseconds, number, percent
+
+
+def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
+    is_pinned = not pins.keys().isdisjoint(dial.draws)
+    return DialView(
+        name=dial.name, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
+    )
+
+
+def step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView:
+    dialled = {dial.name for dial in step.dials}
+    return StepView(
+        **pictures.view_of(step, 520, sample.class_names),
+        id=step.id,
+        title=step.title,
+        node=step.node,
+        window=step.window,
+        hasBoxes=step.boxes is not None,
+        tracksBoxes=step.kept is not None,
+        dials=[_dial_view(dial, pins) for dial in step.dials],
+        params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
+    )
+
+
+def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
+    findings = findings_from(pipeline.evidence)
+    return [
+        FindingView(rule=each.rule, amount=each.rule, message=each.message, remedy=each.remedy) for each in findings
+    ]
+
+
+def cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
+    total = sum(cost.time_ms * cost.probability for cost in costs.values())
+    return {
+        step: CostView(time=milliseconds(cost.time_ms), share=percent(cost.time_ms * cost.probability / total))
+        for step, cost in costs.items()
+    }
+
+
+def card_view(card: Card, sample: Sample) -> CardView:
+    picture = pictures.view_of(card.step, 260, sample.class_names)
+    return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
+
+
+def chance_in_words(pipeline: Pipeline, picks: Picks) -> str:
+    if (chance := path_probability(pipeline.plan, picks)) is None:
+        return "How often this path is taken depends on the data"
+    return f"This path is taken in {percent(chance)} of runs"
+
+
+def stage_views(pipeline: Pipeline) -> list[tuple[str, str]]:
+    def written(settings: dict[str, Any]) -> str:
+        return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items() if name != "function")
+
+    return [(stage, written(settings)) for stage, settings, _ in pipeline.stages.to_numpy()]
