@@ -18,14 +18,27 @@ def undressed(text: str) -> str:
         for part in (text[:20_000].rpartition("\n")[0], text[-20_000:].partition("\n")[2])
         for line in part.splitlines()
     ]
-    shapes = [shape_of(line[:200]).split(r"\s+") for line in lines if line.strip()]
-    shared = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*shapes, strict=False))]
-    if len(set(lines)) < _FEWEST_LINES or not any(shared):
+    if len(set(lines)) < _FEWEST_LINES or not (shared := _shared_opening(lines)):
         return text
-    return re.sub("(?m)^" + r"[ \t]+".join(shared).replace(r"\s*", " *") + " ?", "", text)
+    # A pattern that begins with a line break is found several times quicker than one that begins with ^.
+    return re.sub("\n" + r"[ \t]+".join(shared).replace(r"\s*", " *") + " ?", "\n", "\n" + text)[1:]
 
 
 def shape_of(prefix: str) -> str:
     """A pattern for the same text with any other numbers, such as times, which may be padded."""
-    words = re.sub(r"(?<=[\[(]) +(?=\d)", "", prefix).split()
-    return r"\s+".join(re.sub(r"\d+", r"\\s*\\d+", re.escape(word)) for word in words)
+    return r"\s+".join(map(_word_shape, _words(prefix)))
+
+
+def _shared_opening(lines: list[str]) -> list[str]:
+    """The shapes of the words that every line begins with."""
+    columns = zip(*(_words(line[:200]) for line in lines if line.strip()), strict=False)
+    shapes = (set(map(_word_shape, set(column))) for column in columns)
+    return [shape.pop() for shape in takewhile(lambda shape: len(shape) == 1, shapes)]
+
+
+def _words(text: str) -> list[str]:
+    return re.sub(r"(?<=[\[(]) +(?=\d)", "", text).split()
+
+
+def _word_shape(word: str) -> str:
+    return re.sub(r"\d+", r"\\s*\\d+", re.escape(word))
