@@ -55,6 +55,7 @@ def test_one_selection_across_the_tabs(lab):
     page.get_by_role("tab", name="Timings").click()
     page.get_by_role("tab", name="Slowest nodes").click()
     expect(page.locator(".x2title")).to_be_visible()
+    lab.settle()
     page.locator(".barlayer .point").first.hover(force=True)
     page.locator(".barlayer .point").first.click(force=True, delay=100)
     expect(page.locator("tbody tr")).to_have_count(1)
