@@ -16,6 +16,11 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def pytest_itemcollected(item):
+    if "corpus" in getattr(item, "fixturenames", ()):  # a notebook's cell has none
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("TFEXPLORE_CORPUS"):

@@ -68,6 +68,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_past_a_limit(tmp_path, case):
     content, code, message = CASES[case]
     (tmp_path / "file").write_bytes(content())
@@ -90,6 +91,7 @@ def test_the_stepper_scales_a_huge_photograph_and_says_so(detector_pipeline, mon
     assert detector_pipeline.run(photo).steps[0].image.shape == (80, 120, 3)
 
 
+@pytest.mark.slow
 def test_an_endless_loop(photo):
     def augment(image):
         return tf.while_loop(lambda x: tf.size(x) > 0, lambda x: [x[::-1]], [tf.image.random_brightness(image, 9)])[0]

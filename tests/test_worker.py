@@ -130,6 +130,7 @@ def test_no_worker_outlives_a_killed_kernel():
     assert has_ended(pid)
 
 
+@pytest.mark.slow
 def test_a_session_carries_on_in_a_new_worker():
     with tx.Session(tx.examples.regression) as session:
         session.run("init")

@@ -152,6 +152,7 @@ def reference(detector_pipeline):
     return detector_pipeline.audit(tx.examples.boxes, runs=150, workers=1).runs
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_workers(detector_pipeline, reference):
     pd.testing.assert_frame_equal(detector_pipeline.audit(tx.examples.boxes, runs=150, workers=2).runs, reference)
     with ThreadPoolExecutor(2) as threads:

@@ -145,6 +145,7 @@ def test_gentler_crops_lose_fewer_boxes(ssd_pipeline, ssd_audit, name, change, l
     assert edited.settings["id"].equals(ssd_pipeline.settings["id"])
 
 
+@pytest.mark.slow
 def test_the_interval_covers_what_other_seeds_give(detector_pipeline):
     edited = detector_pipeline.with_settings(dict.fromkeys(ids(detector_pipeline, "smallest area").index, 0.6))
     rows = [

@@ -29,6 +29,7 @@ def test_no_level_of_ssd_is_too_large_and_none_loses_a_node(ssd_graph):
         pending += children
 
 
+@pytest.mark.slow
 def test_a_chain_of_100000_nodes_opens_and_is_searched():
     nodes = [{"name": f"n{index}x", "op": "Relu", "input": [f"n{index - 1}x"][:index]} for index in range(100_000)]
     viewer = tx.view(tx.load_graph(GraphDef(node=nodes)))

@@ -35,6 +35,7 @@ def test_foreign_ops_and_repeated_names_load_with_notes(corpus):
     assert "XavierFill" in graph.notes[1]
 
 
+@pytest.mark.slow
 def test_reading_and_viewing_do_not_import_tensorflow():
     script = """
 import sys, tfexplore as tx

@@ -48,6 +48,7 @@ def test_every_rule_agrees_with_tensorflow(batch):
 
 
 @pytest.mark.parametrize("architecture", ["MobileNetV2", "InceptionV3"])
+@pytest.mark.slow
 def test_a_frozen_network_gets_the_flops_of_tensorflows_profiler(architecture):
     model = getattr(keras.applications, architecture)(weights=None, input_shape=(96, 96, 3), classes=10)
     traced = tf.function(model).get_concrete_function(tf.TensorSpec([1, 96, 96, 3]))

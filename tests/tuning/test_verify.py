@@ -39,6 +39,7 @@ def test_a_folded_graph_agrees_at_every_layer():
 
 
 @pytest.mark.parametrize("factor", [1.01, -1])
+@pytest.mark.slow
 def test_a_spoiled_layer_is_named(factor):
     result = tx.verify(tx.examples.detector, spoiled(f"{LAYER}/weights", lambda weights: weights * np.float32(factor)))
     assert (result.agrees, result.parts_at) == (False, f"{LAYER}/Conv2D")
@@ -97,6 +98,7 @@ def test_any_two_formats(forms, before, after):
 
 
 @pytest.mark.parametrize("before", ["keras", "saved", "lite"])
+@pytest.mark.slow
 def test_a_spoiled_layer_across_formats(forms, before):
     assert "/second" in f"/{tx.verify(forms[before], forms['spoiled']).parts_at}"
 

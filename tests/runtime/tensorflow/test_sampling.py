@@ -119,6 +119,7 @@ def test_a_whole_keras_pipeline(photo):
         assert_alike(measure(ours), measure(theirs))
 
 
+@pytest.mark.slow
 def test_the_whole_detector_pipeline(detector_pipeline, photo):
     boxes, graph_def = np.float32([[0.1, 0.3, 0.4, 0.6], [0.6, 0.1, 0.9, 0.3]]), graph_def_of(detector_pipeline.graph)
     for seed, node in enumerate(graph_def.node):
