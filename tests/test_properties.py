@@ -68,6 +68,7 @@ def damaged(data, changes, kept):
 @pytest.mark.parametrize("kind", FILES)
 @quick
 @given(edits, st.floats(0, 1))
+@pytest.mark.slow
 def test_a_damaged_file_gives_a_result_or_our_error(kind, changes, kept):
     use, data = FILES[kind]
     with suppress(tx.TfExploreError):

@@ -159,6 +159,7 @@ def test_results_do_not_depend_on_the_workers(detector_pipeline, reference):
         pd.testing.assert_frame_equal(detector_pipeline.audit(tx.examples.boxes, 150, executor=threads).runs, reference)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_midway(detector_pipeline, reference, monkeypatch):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:

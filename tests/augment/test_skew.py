@@ -49,6 +49,7 @@ def rules(*sides):
 
 
 @pytest.mark.parametrize("faults", [(), *combinations(RULES, 1), *combinations(RULES, 2)], ids="+".join)
+@pytest.mark.slow
 def test_each_rule_alone_and_two_at_once(training, faults):
     assert rules(training, serving(*faults)) == set(faults)
 
@@ -81,6 +82,7 @@ def test_padding_is_told_from_cropping(training):
         (lambda image: tf.image.per_image_standardization(tf.image.resize(image, SIZE)), {"value-range"}),
     ],
 )
+@pytest.mark.slow
 def test_serving_code_as_people_write_it(training, function, expected):
     assert rules(training, function) == expected
 
@@ -110,6 +112,7 @@ AUGMENTATIONS = {
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)
+@pytest.mark.slow
 def test_augmentation_is_no_skew(name):
     augmented = tx.load_pipeline(files().map(lambda image: AUGMENTATIONS[name](image) / 255).batch(2))
     assert rules(augmented, serving()) == set()

@@ -91,6 +91,7 @@ def forms(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("before", "after"), [("keras", "saved"), ("saved", "lite"), ("lite", "keras")])
+@pytest.mark.slow
 def test_any_two_formats(forms, before, after):
     result = tx.verify(forms[before], forms[after])
     assert result.outputs["agrees"].tolist() == [True, True]

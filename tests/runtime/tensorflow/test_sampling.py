@@ -93,6 +93,7 @@ def maybe(change, image):
     ],
     ids=["one in a branch", "in step", "both in a branch", "signed coin"],
 )
+@pytest.mark.slow
 def test_outcomes_and_their_shares(augment):
     random.set_seed(0)
     function = tf.function(augment, input_signature=[tf.TensorSpec(IMAGE.shape)])
