@@ -1,5 +1,6 @@
 import random
 
+import cv2
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -56,3 +57,13 @@ def test_albumentations_moves_boxes_with_their_objects():
     assert (trace.image[top:bottom, left:right] == 250).all()
     assert (trace.image == 250).sum() == (image == 250).sum()
     assert pipeline.audit(tx.Sample(image, [[0.3, 0.6, 0.6, 0.8]]), runs=5).runs["boxes_out"].tolist() == [1] * 5
+
+
+def test_an_objects_reflection_keeps_the_box_that_albumentations_gives_it():
+    image = np.full((pipelines.ROWS, pipelines.COLUMNS, 3), 40, np.uint8)
+    image[27:54, 14:28] = 250
+    shift = {"x": (42, 42), "y": (0, 0)}
+    data = pipelines.albumented(lambda a: [a.Affine(translate_px=shift, border_mode=cv2.BORDER_REFLECT, p=1)], True)
+    trace = tx.load_pipeline(data).run(image, [[0.3, 0.1, 0.6, 0.2]])
+    assert (trace.image[27:54, 14:28] == 250).all()
+    np.testing.assert_allclose(sorted(trace.boxes.tolist()), [[0.3, 0.1, 0.6, 0.2], [0.3, 0.4, 0.6, 0.5]], atol=0.01)

@@ -268,6 +268,16 @@ def albumentations_whose_boxes_are_thrown_away():
 
 
 @case()
+def albumentations_with_strong_noise():
+    return albumented(lambda a: [a.HorizontalFlip(), a.GaussNoise()], True)
+
+
+@case()
+def albumentations_that_equalises():
+    return albumented(lambda a: [a.HorizontalFlip(), a.Equalize()], True)
+
+
+@case()
 def python_resize_cached_before_a_flip():
     def shrink(image):
         return tf.ensure_shape(tf.numpy_function(lambda x: x[::2, ::2], [image], tf.uint8), [None, None, 3])

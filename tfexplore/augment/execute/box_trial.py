@@ -63,12 +63,13 @@ class BoxTrial:
         best = self._best_of(self.box_plan.formats)
         if best is None or not best.result.score.matches:
             return self._untried()
+        may_be_hasty = self.plan.runs_python or len(best.observations) < len(self.attempts)
+        if may_be_hasty and not best.result.fits and not self.box_plan.is_guess:
+            best = self._tried(best.box_format, is_thorough=True) or best
         if best.result.fits:
             return BoxVerdict(self._tracking(self._told_from_its_twin(best))[0])
         if self.box_plan.is_guess:
             return BoxVerdict(Tracking())
-        if len(best.observations) < len(self.attempts):
-            best = self._tried(best.box_format, is_thorough=True) or best
         tracking, culprit = self._tracking(best)
         if culprit is None and best.result.score.follows < 3:
             reason = "the boxes follow the image, but end in a format that is none of the usual ones"
@@ -132,6 +133,11 @@ class BoxTrial:
         if is_thorough or (not is_hopeless and (observations or not self.plan.runs_python)):
             observations += self._observed(self.attempts[_FIRST_LOOK:], box_format)
             result = self._result(observations, box_format)
+        if result and (result.fits or is_thorough):
+            telling = [sighting.attempt for sighting, _ in result.score.matches]
+            if repeated := self._observed(self.runs.repeats(telling), box_format):
+                observations += repeated
+                result = self._result(observations, box_format)
         return _FormatTrial(box_format, observations, result) if result else None
 
     def _observed(self, attempts: list[Attempt], box_format: BoxFormat) -> list[_Observation]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import starmap
+from itertools import count, islice, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from tfexplore.augment import forcing
 from tfexplore.augment.examination import Drift, Proof
 from tfexplore.augment.execute.fitting import declared
-from tfexplore.augment.execute.markers import Match, Patches, find_patches, marker_sample
+from tfexplore.augment.execute.markers import PLACES, Match, Patches, find_patches, marker_sample
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
 from tfexplore.augment.execute.tracking import RESULT, Tracking
@@ -24,6 +24,7 @@ from tfexplore.samples.sample import Sample
 _SIZES = [(240, 320), (480, 640), (1200, 1600)]  # a larger one is tried where a crop does not fit
 _FREE_RUNS = 16
 _RUNS_A_BRANCH = 4
+_PYTHON_RUNS = 64  # a fault in every other run is then missed in under one trial in a million
 
 
 class Attempt(NamedTuple):
@@ -102,8 +103,16 @@ class MarkerRuns:
         all_picks: list[Picks] = [*({} for _ in range(free)), *(picks for picks in paths for _ in range(each))]
         return list(starmap(Attempt, enumerate(all_picks)))
 
+    def repeats(self, attempts: list[Attempt]) -> list[Attempt]:
+        """More runs on the same pictures, where Python may take branches of its own, which cannot be forced."""
+        if not self.plan.runs_python or not attempts:
+            return []
+        stride = len(PLACES) * (attempts[-1].seed + 1)
+        again = (Attempt(seed + shift, picks) for shift in count(stride, stride) for seed, picks in attempts)
+        return list(islice(again, max(0, _PYTHON_RUNS - len(attempts))))
+
     def sample(self, attempt: Attempt, mask_class: float = 1, is_blank: bool = False) -> Sample:
-        sample = marker_sample(self.size, attempt.seed % 4, mask_class, is_blank)
+        sample = marker_sample(self.size, attempt.seed % len(PLACES), mask_class, is_blank)
         return replace(
             sample, boxes=sample.boxes if self.plan.boxes else None, masks=sample.masks if self.plan.masks else None
         )

@@ -3,19 +3,25 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.box_formats import Size
 from tfexplore.samples.sample import Sample
 
 # As (ymin, xmin, ymax, xmax). No flip or turn takes one onto itself, and none is near a border.
-_PLACES = [(0.27, 0.20, 0.45, 0.43), (0.55, 0.55, 0.79, 0.70), (0.21, 0.56, 0.37, 0.80), (0.54, 0.25, 0.73, 0.39)]
+PLACES = [(0.27, 0.20, 0.45, 0.43), (0.55, 0.55, 0.79, 0.70), (0.21, 0.56, 0.37, 0.80), (0.54, 0.25, 0.73, 0.39)]
+MOST_REFLECTIONS = 9  # an object, and its images in four reflected borders and their corners
 _BRIGHTER_BY = np.array([115, 100, 75], np.uint8)
 _SEARCHED_PIXELS = 200  # a side; larger results are thinned out
 _LEAST_OVERLAP = 0.25  # each turn of a box makes it larger than its object
+_SMOOTHED_PIXELS = 5  # a side; enough to see through the strongest noise that libraries add by default
+_LEAST_FILL = 0.4  # of its bounds; a marker that is turned by 45° fills a little more
+
+_Bounds: TypeAlias = tuple[int, int, int, int]
 
 
 class Patches(NamedTuple):
@@ -38,7 +44,7 @@ def marker_sample(size: Size, place: int, mask_class: float = 1, is_blank: bool 
     cells = np.random.default_rng(0).integers(90, 131, (24, 24, 1), np.uint8)
     rows, columns = (np.arange(length) * 24 // length for length in size)
     image = np.repeat(cells[rows][:, columns], 3, axis=2)
-    top, left, bottom, right = corners = np.rint(np.multiply(_PLACES[place % len(_PLACES)], size * 2)).astype(int)
+    top, left, bottom, right = corners = np.rint(np.multiply(PLACES[place], size * 2)).astype(int)
     mask = np.zeros((1, *size), np.float32)
     if not is_blank:
         image[top:bottom, left:right] += _BRIGHTER_BY
@@ -57,27 +63,30 @@ def find_patches(marked: Array, blank: Array | None) -> Patches:
         return Patches(np.zeros((0, 4)), marked.shape[:2], pixel)
     if blank is not None and blank.shape == marked.shape:
         change = values - np.nan_to_num(blank[::stride, ::stride].astype(np.float32))
-        strength, least = np.abs(change).max(axis=2), 0.1 * values.std()
+        bounds = _standing_out(np.abs(change).max(axis=2), least=0.1 * values.std())
     else:
-        grey = _without_specks(values.max(axis=2))
-        lit = grey[grey > grey.min()]  # the darkest may be what fills the corners of a turned picture
-        ground = np.median(lit) if lit.size > grey.size / 3 else grey.min()
-        strength, least = grey - ground, 0.35 * abs(ground)
+        bounds = _bright_and_solid(values)
+    return Patches(np.minimum(np.reshape(bounds, (-1, 4)) * np.tile(pixel, 2), 1), marked.shape[:2], pixel)
+
+
+def _bright_and_solid(values: Array) -> list[_Bounds]:
+    """Nothing if the brightest parts are scattered, as after equalising: they are then not the marker."""
+    grey = uniform_filter(values, (_SMOOTHED_PIXELS, _SMOOTHED_PIXELS, 1)).max(axis=2)
+    lit = grey[grey > grey.min()]  # the darkest may be what fills the corners of a turned picture
+    ground = np.median(lit) if lit.size > grey.size / 3 else grey.min()
+    bounds = _standing_out(grey - ground, least=0.35 * abs(ground), least_fill=_LEAST_FILL)
+    return bounds if len(bounds) <= MOST_REFLECTIONS else []
+
+
+def _standing_out(strength: Array, least: float, least_fill: float = 0) -> list[_Bounds]:
     if strength.max() <= least:
-        return Patches(np.zeros((0, 4)), marked.shape[:2], pixel)
-    corners = np.array(list(_islands(strength > 0.45 * strength.max(), 0, 0)))
-    return Patches(np.minimum(corners * np.tile(pixel, 2), 1), marked.shape[:2], pixel)
+        return []
+    found = strength > 0.45 * strength.max()
+    bounds = list(_islands(found, 0, 0))
+    return bounds if found.sum() >= least_fill * _areas(np.array(bounds)).sum() else []
 
 
-def _without_specks(grey: Array) -> Array:
-    """Each pixel as the median of itself and its four neighbours."""
-    padded = np.pad(grey, 1, "edge")
-    return np.asarray(
-        np.median([grey, padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]], axis=0)
-    )
-
-
-def _islands(found: Array, top: int, left: int) -> Iterator[tuple[int, int, int, int]]:
+def _islands(found: Array, top: int, left: int) -> Iterator[_Bounds]:
     """The bounds of the parts that empty rows and columns set apart."""
     row_runs, column_runs = _runs(found.any(axis=1)), _runs(found.any(axis=0))
     if len(row_runs) == len(column_runs) == 1:

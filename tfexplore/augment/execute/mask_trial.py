@@ -36,6 +36,7 @@ class MaskTrial:
 
     def verdict(self) -> MaskVerdict:
         attempts, mask_class = self.runs.attempts(self.runs.moving), self._visible_class()
+        attempts += self.runs.repeats(attempts)
         observations = [found for attempt in attempts if (found := self._observed(attempt, mask_class))]
         result = _score(observations, RESULT, self.port.output)
         sources, culprit = self._sources(observations)

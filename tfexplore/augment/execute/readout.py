@@ -9,6 +9,7 @@ import numpy as np
 
 from tfexplore.augment.execute.dials import read_dials
 from tfexplore.augment.execute.feeding import Feed, stacks_masks
+from tfexplore.augment.execute.markers import MOST_REFLECTIONS
 from tfexplore.augment.execute.tracking import RESULT, BoxSource
 from tfexplore.augment.model import Item, Picks, Plan, PlannedStep
 from tfexplore.augment.paths import decisions_among
@@ -73,15 +74,18 @@ class Readout:
         rows = values.reshape(-1, values.shape[-1])[:, :4].astype(np.float32)
         if plan.box_plan.is_single or (values.ndim == 3 and "N" in plan.image.layout):
             return rows[:1]
-        is_padding = np.ptp(rows[self.feed.box_rows :], axis=1) == 0
-        return rows if is_padding.all() and (values.ndim > 1 or self.feed.box_rows == 1) else None
+        # Python libraries give an object's reflections boxes of their own.
+        most = self.feed.box_rows * (MOST_REFLECTIONS if plan.runs_python else 1)
+        return rows if _is_padding(rows[most:]) and (values.ndim > 1 or self.feed.box_rows == 1) else None
 
     def boxes(self, source: BoxSource, size: Size, before: Array | None) -> Boxes | None:
         """On an image of this size. Boxes that fit no format are given only where they have not changed."""
         live = ((tensor, rows) for tensor in source.candidates if (rows := self.box_rows(tensor)) is not None)
         if self.feed.sample.boxes is None or (found := next(live, None)) is None:
             return None
-        boxes, kept = source.box_format.read(found[1], size), self._kept(found[0])
+        tensor, written = found
+        boxes = source.box_format.read(written, size)
+        kept = self._kept(tensor) if _is_padding(written[self.feed.box_rows :]) else None
         if kept is not None and len(kept) <= len(boxes) and len(boxes) >= self.feed.box_rows:
             kept = np.pad(kept, (0, len(boxes) - len(kept)), constant_values=self.feed.box_count)
         if kept is not None and len(kept) != len(boxes):
@@ -278,6 +282,10 @@ def _step(planned: PlannedStep, image: Array, encoding: PixelEncoding) -> Step:
         encoding=encoding,
         id=planned.id,
     )
+
+
+def _is_padding(rows: Array) -> bool:
+    return bool((np.ptp(rows, axis=1) == 0).all())
 
 
 def _have_area(boxes: Array) -> Array:
