@@ -37,6 +37,34 @@ def test_a_callback_that_edits_in_place_leaves_the_step_before_alone():
     assert not after.image.any()
 
 
+@pytest.mark.parametrize("wrap", [tf.numpy_function, tf.py_function])
+def test_text_numbers_and_several_results_pass_as_in_tensorflow(wrap):
+    def shift(image, side, by):
+        return np.roll(image, int(by), int(side == b"across")), "done", np.int32(by)
+
+    def step(image):
+        image, word, by = wrap(shift, [image, "across", 7], [tf.uint8, tf.string, tf.int32])
+        return tf.roll(tf.ensure_shape(image, [None, None, 3]), by + tf.strings.length(word), 0)
+
+    data = pipelines.rows(pipelines.PHOTOS).map(step)
+    np.testing.assert_array_equal(tx.load_pipeline(data).run(pipelines.PHOTOS[0]).image, next(iter(data)))
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [(lambda image: {}["size"], "KeyError: 'size'"), (lambda image: image / 2, "float64, where its Tout says uint8")],
+)
+def test_a_callback_that_fails_in_tensorflow_fails_here_and_logs_nothing(function, reason, capfd):
+    data = with_callback(function)
+    with pytest.raises(tf.errors.OpError):
+        next(iter(data))
+    pipeline = tx.load_pipeline(data)
+    capfd.readouterr()
+    with pytest.raises(tx.TfExploreError, match=reason):
+        pipeline.run(pipelines.PHOTOS[0])
+    assert capfd.readouterr().err == ""
+
+
 def test_from_a_file_it_never_runs_although_its_python_is_here(tmp_path):
     calls = []
     data = with_callback(lambda image: calls.append(1) or image)

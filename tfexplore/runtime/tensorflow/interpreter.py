@@ -17,6 +17,7 @@ from tfexplore.program.allowed import refusal
 from tfexplore.program.loops import Loop, loops_by_exit
 from tfexplore.program.program import Op, Program
 from tfexplore.runtime.tensorflow import kernels, sampling
+from tfexplore.runtime.tensorflow.callbacks import callback_kernel
 from tfexplore.runtime.tensorflow.kernels import Kernel, Value
 from tfexplore.runtime.tensorflow.tensor_arrays import tensor_array_kernel
 from tfexplore.worker import Result
@@ -93,7 +94,9 @@ def _prepare(op: Op, runs_python: bool) -> Kernel:
         return lambda _: ()
     if op.type == op_types.CALLBACK_RESULT:
         return lambda inputs: inputs[1:]
-    if (reason := refusal(op.type)) and not (runs_python and op.type in op_types.PYTHON_CALLBACKS):
+    if runs_python and op.type in op_types.PYTHON_CALLBACKS:
+        return callback_kernel(op)
+    if reason := refusal(op.type):
         return _refusing(f"its op {op.type} {reason}")
     try:
         if op.type == "Const":
@@ -247,10 +250,8 @@ class _Walk:
 
     def call_python(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
         self.firings[op.name] += 1
-        # A callback gets the tensors' own memory, and one that edits it in place would change the steps before.
-        copies = [kernels.constant(value.numpy()) if value.dtype.is_numeric else value for value in inputs]
         with sampling.seeding_python(self.streams.start(op.name, self.firings[op.name])):
-            return self.timed(op, self.interpreter.kernels[op.name], copies)
+            return self.timed(op, self.interpreter.kernels[op.name], inputs)
 
     def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
         firing, stream = self.firings[op.name], op.stream or op.name
