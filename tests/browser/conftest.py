@@ -7,7 +7,7 @@ from tests.browser.lab import CHROMIUM, running_lab
 def server(tmp_path_factory):
     if not CHROMIUM:
         pytest.skip("browser tests need Chromium on the PATH")
-    with running_lab(tmp_path_factory.mktemp("lab")) as lab:
+    with running_lab(tmp_path_factory.mktemp("lab"), "--disable-gpu") as lab:  # an emulated one is slower than none
         yield lab
 
 
@@ -18,6 +18,6 @@ def lab(server):
         server.errors,
         [url for url in server.requests if not url.startswith((server.url, "blob:", "data:"))],
     )
-    server.close()
+    server.close_notebooks()
     assert errors == []
     assert elsewhere == []

@@ -36,21 +36,27 @@ class Lab:
 
     def open(self, *cells, dark=False, height=1000):
         """A new notebook with these cells, its kernel ready."""
-        self.close()
+        self.close_notebooks()
         name = f"explore-{secrets.token_hex(2)}.ipynb"
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / name)
-        size = {"width": 1400, "height": height}
-        page = self.page = self.browser.new_page(viewport=size, color_scheme="dark" if dark else "light")
+        page = self.page = self.page or self._loaded_page()
+        page.set_viewport_size({"width": 1400, "height": height})
+        page.emulate_media(color_scheme="dark" if dark else "light")
+        page.evaluate("async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name)
+        page.wait_for_function("jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'")
+        return page
+
+    def _loaded_page(self):
+        """One page serves every notebook, since loading JupyterLab takes longer than many tests."""
+        page = self.browser.new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
-        page.goto(f"{self.url}/lab/workspaces/{name[:-6]}/tree/{name}?token={self.token}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-        )
-        page.evaluate("jupyterapp.shell.collapseLeft()")
+        page.goto(f"{self.url}/lab?token={self.token}")
+        page.wait_for_function("window.jupyterapp")
+        page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         return page
 
     def run(self, index):
@@ -74,15 +80,25 @@ class Lab:
     def settle(self):
         self.page.wait_for_function("!document.querySelector('[data-busy]')")
 
-    def close(self):
+    def close_notebooks(self):
         if self.page:
-            self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            self.page.evaluate(
+                """async () => {
+                    for (const panel of [...jupyterapp.shell.widgets("main")]) if (panel.context) panel.dispose();
+                    await jupyterapp.serviceManager.sessions.shutdownAll();
+                }"""
+            )
+        self.errors, self.requests = [], []
+
+    def close_page(self):
+        self.close_notebooks()
+        if self.page:
             self.page.close()
-        self.page, self.errors, self.requests = None, [], []
+        self.page = None
 
 
 @contextmanager
-def running_lab(folder: Path):
+def running_lab(folder: Path, *chromium_flags):
     for name, values in SETTINGS.items():
         file = folder / ".settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -102,7 +118,7 @@ def running_lab(folder: Path):
     try:
         info = _server_info(folder / ".run" / f"jpserver-{server.pid}.json")
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, *chromium_flags])
             yield Lab(browser, info["url"].rstrip("/"), info["token"], folder)
     finally:
         server.terminate()
