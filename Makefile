@@ -6,8 +6,9 @@ BIN := .venv/bin
 lab: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/tour.ipynb $(LAB_OPTIONS)
 
+# The files keep their order, so that each process starts JupyterLab once.
 test: .venv/.test
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 # The same, less the browser tests and the notebooks, on the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test

@@ -44,12 +44,12 @@ def results() -> Iterator[Result]:
         branches = lab.run(2).get_by_role("button", name=re.compile(r"Crop, covering.*: yes"))
         clicks = [branches.nth(index).evaluate(_RESPONSE_MS, "click") for index in range(5)]
         yield Result("From a click on a branch to the new picture", statistics.median(clicks), None, "ms", at_most=150)
-        lab.close_page()
+        lab.close()
 
 
 def _first_picture(lab: Lab, path: Path) -> tuple[float, int]:
     """Milliseconds and bytes sent, in a new page and kernel."""
-    lab.close_page()
+    lab.close()
     lab.open(f"{LOAD}tx.view", f"viewer = tx.view({str(path)!r})\nviewer", "%tfexplore augment viewer.graph")
     lab.run(0)
     frames: list[int] = []

@@ -46,3 +46,4 @@ if __name__ == "__main__":
                 lab.settle()
             time.sleep(3)  # Plotly loads on first use
             viewer.screenshot(path=FOLDER / f"{name}.png")
+            lab.close()

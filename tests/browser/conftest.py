@@ -13,11 +13,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def lab(server):
+    server.errors, server.requests = [], []
     yield server
-    errors, elsewhere = (
-        server.errors,
-        [url for url in server.requests if not url.startswith((server.url, "blob:", "data:"))],
-    )
-    server.close_notebooks()
-    assert errors == []
-    assert elsewhere == []
+    assert server.errors == []
+    assert [url for url in server.requests if not url.startswith((server.url, "blob:", "data:"))] == []

@@ -28,6 +28,8 @@ expect.set_options(timeout=30_000)
 
 
 class Lab:
+    """Keeps its page and its kernel from one test to the next, since they take longer to start than most tests run."""
+
     def __init__(self, browser, url, token, folder):
         self.browser, self.url, self.token, self.folder = browser, url, token, folder
         self.page = None
@@ -35,28 +37,36 @@ class Lab:
         self.requests = []
 
     def open(self, *cells, dark=False, height=1000):
-        """A new notebook with these cells, its kernel ready."""
-        self.close_notebooks()
-        name = f"explore-{secrets.token_hex(2)}.ipynb"
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(notebook, self.folder / name)
-        page = self.page = self.page or self._loaded_page()
+        """A notebook with only these cells, its kernel ready and without variables."""
+        page = self.page = self.page or self._page_with_a_notebook()
         page.set_viewport_size({"width": 1400, "height": height})
         page.emulate_media(color_scheme="dark" if dark else "light")
-        page.evaluate("async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name)
-        page.wait_for_function("jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'")
+        page.evaluate(
+            """async (sources) => {
+                const panel = jupyterapp.shell.currentWidget, notebook = panel.model.sharedModel;
+                notebook.insertCells(0, sources.map((source) => ({ cell_type: "code", source })));
+                notebook.deleteCellRange(sources.length, notebook.cells.length);
+                panel.content.activeCellIndex = 0;
+                await panel.sessionContext.session.kernel.requestExecute({ code: "%reset -f", silent: true }).done;
+            }""",
+            list(cells),
+        )
         return page
 
-    def _loaded_page(self):
-        """One page serves every notebook, since loading JupyterLab takes longer than many tests."""
+    def _page_with_a_notebook(self):
+        name = f"explore-{secrets.token_hex(2)}.ipynb"
+        notebook = nbformat.v4.new_notebook()
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / name)
         page = self.browser.new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
-        page.goto(f"{self.url}/lab?token={self.token}")
-        page.wait_for_function("window.jupyterapp")
-        page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+        page.goto(f"{self.url}/lab/workspaces/{name[:-6]}/tree/{name}?token={self.token}")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
+        page.evaluate("jupyterapp.shell.collapseLeft()")
         return page
 
     def run(self, index):
@@ -80,19 +90,10 @@ class Lab:
     def settle(self):
         self.page.wait_for_function("!document.querySelector('[data-busy]')")
 
-    def close_notebooks(self):
+    def close(self):
+        """The next notebook gets a new page and a new kernel."""
         if self.page:
-            self.page.evaluate(
-                """async () => {
-                    for (const panel of [...jupyterapp.shell.widgets("main")]) if (panel.context) panel.dispose();
-                    await jupyterapp.serviceManager.sessions.shutdownAll();
-                }"""
-            )
-        self.errors, self.requests = [], []
-
-    def close_page(self):
-        self.close_notebooks()
-        if self.page:
+            self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             self.page.close()
         self.page = None
 

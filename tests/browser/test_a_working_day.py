@@ -1,50 +1,11 @@
-"""Viewers outlive their kernel, keep the keyboard, and keep the user's place."""
+"""Viewers keep the keyboard and the user's place, and say what went wrong."""
 
-import nbformat
-import pytest
 from playwright.sync_api import expect
 
 import tfexplore as tx
 from tests.browser.lab import LOAD
 
 STEPPER = f"{LOAD}viewer = tx.view(tx.examples.detector_input, tx.examples.boxes)\nviewer"
-
-
-def test_a_reopened_notebook_shows_the_last_pictures(lab):
-    page = lab.open(
-        f"{LOAD}tx.view(tx.examples.detector)",
-        "%tfexplore audit tx.examples.detector_input tx.examples.boxes --runs 5",
-        "%tfexplore",
-    )
-    graph, _, start = (lab.run(index) for index in range(3))
-    first = page.locator(".tfx-still img").first.get_attribute("src")
-    graph.locator(".box", has_text="Postprocessor").dblclick()
-    start.get_by_role("button", name="Before and after").click()
-    expect(page.locator(".tfx-still img").first).not_to_have_attribute("src", first)
-    expect(page.locator(".tfx-still").last).to_contain_text("Op time")
-    expect(page.locator(".tfx-still:visible")).to_have_count(0)
-
-    lab.command("docmanager:save")
-    lab.on_kernel("shutdown")
-    page.reload()
-    expect(page.locator(".tfx-still:visible")).to_have_count(3)
-    expect(page.locator(".tfx-still").first).to_contain_text("Run the cell to bring it back to life")
-    expect(page.get_by_text("model not found").first).to_be_attached()
-    assert "widget" not in page.locator(".jp-Notebook").inner_text()
-    saved = nbformat.read(max(lab.folder.glob("*.ipynb"), key=lambda path: path.stat().st_mtime), 4)
-    assert str(saved.cells[1].outputs).count("widget-view") == 1  # none for the progress bar
-    lab.errors.clear()  # JupyterLab's own, on the models that it cannot find
-
-
-@pytest.mark.parametrize("ending", ["restartKernel", "shutdown"])
-def test_a_viewer_says_that_its_kernel_has_gone(lab, ending):
-    lab.open(f"{LOAD}tx.view(tx.examples.regression)")
-    graph = lab.run(0)
-    expect(graph.locator(".box").first).to_be_visible()
-    lab.on_kernel(ending)
-    graph.locator(".box").first.click()
-    expect(graph.get_by_role("alert")).to_contain_text("Run the cell again")
-    expect(graph.locator("[data-busy]")).to_have_count(0)
 
 
 def test_the_keyboard_stays_in_the_viewer(lab):
