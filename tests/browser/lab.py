@@ -111,6 +111,7 @@ def running_lab(folder: Path, *chromium_flags):
     }
     environment = os.environ | {name: str(folder / place) for name, place in places.items()}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
+    options += ["--port=0"]  # or two servers that start together both take the default
     options += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
     with (folder / "server.log").open("w") as log:
         server = subprocess.Popen(
