@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LIVE_OUTPUT = ".jp-Cell-outputArea > .jp-OutputArea-child:not(:has(.tfx-still))"
+LIVE_OUTPUT = ".jp-Cell-outputArea > .jp-OutputArea-child:not(:has(.tfx-still, [data-mime-type$=stderr]))"
 LOAD = "import tfexplore as tx\n%load_ext tfexplore\n"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -70,7 +70,7 @@ class Lab:
         return page
 
     def run(self, index):
-        """Run a cell to its end, and give its last output, other than a viewer's still picture."""
+        """Run a cell to its end, and give its last output, other than warnings and a viewer's still picture."""
         self.page.evaluate(
             """async (index) => {
                 const panel = jupyterapp.shell.currentWidget;

@@ -41,10 +41,18 @@ def test_a_reopened_notebook_shows_the_last_pictures(lab):
 
 @pytest.mark.parametrize("ending", ["restartKernel", "shutdown"])
 def test_a_viewer_says_that_its_kernel_has_gone(lab, ending):
-    lab.open(f"{LOAD}tx.view(tx.examples.regression)")
-    graph = lab.run(0)
-    expect(graph.locator(".box").first).to_be_visible()
+    cell = lab.open(f"{LOAD}tx.view(tx.examples.regression)").locator(".jp-Cell").first
+    expect(lab.run(0).locator(".box").first).to_be_visible()
     lab.on_kernel(ending)
-    graph.locator(".box").first.click()
-    expect(graph.get_by_role("alert")).to_contain_text("Run the cell again")
-    expect(graph.locator("[data-busy]")).to_have_count(0)
+    cell.locator(".box, .tfx-still:visible").first.click()  # a kernel that exits may close its widgets first
+    expect(cell).to_contain_text("to bring it back to life", use_inner_text=True)
+    expect(cell.locator("[data-busy]")).to_have_count(0)
+
+
+def test_a_closed_widget_leaves_its_last_picture(lab):
+    page = lab.open(f"{LOAD}tx.view(tx.examples.regression)", "import ipywidgets\nipywidgets.Widget.close_all()")
+    expect(lab.run(0).locator(".box").first).to_be_visible()
+    expect(page.locator(".jp-Cell").first).not_to_contain_text("back to life", use_inner_text=True)
+    lab.run(1)
+    expect(page.locator(".tfx-still img")).to_be_visible()
+    expect(page.locator(".jp-Cell").first).to_contain_text("to bring it back to life", use_inner_text=True)
