@@ -15,7 +15,7 @@ import webencodings
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.wording import scaled
+from tfexplore.utils.formatting import scaled
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

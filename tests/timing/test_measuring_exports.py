@@ -8,7 +8,7 @@ import tensorflow as tf
 import tfexplore as tx
 from tests.timing.test_findings import log_of
 from tests.truth import building, v1
-from tfexplore.wording import milliseconds
+from tfexplore.utils.formatting import milliseconds
 
 
 @pytest.fixture(scope="module")

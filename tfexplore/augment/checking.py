@@ -9,8 +9,8 @@ from tfexplore.augment.checks import findings_from, not_checked
 from tfexplore.augment.checks.evidence import PipelineFinding
 from tfexplore.augment.examination import Gap
 from tfexplore.augment.loading import NoPipelineError, pipelines_or_preprocessing
-from tfexplore.columns import TEXT
 from tfexplore.samples.readers import load_samples
+from tfexplore.utils.text_columns import TEXT
 
 _RUNS_A_SAMPLE = 20
 _MOST_SAMPLES = 100

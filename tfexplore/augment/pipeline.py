@@ -35,7 +35,7 @@ from tfexplore.program.stages import stage_table
 from tfexplore.program.tf_data import chains
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
-from tfexplore.wording import counted, listed
+from tfexplore.utils.formatting import counted, listed
 from tfexplore.worker import Remote, worker
 
 _run, _examine, _confirm_effects, _time_ops, _run_plainly = (

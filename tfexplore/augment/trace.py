@@ -13,7 +13,7 @@ from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
-from tfexplore.wording import counted, shape_text
+from tfexplore.utils.formatting import counted, shape_text
 
 
 class Request(NamedTuple):

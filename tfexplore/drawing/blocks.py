@@ -13,7 +13,7 @@ from tfexplore.drawing.holdings import Holdings
 from tfexplore.drawing.level import Level
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Category, OpSet, op_category
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 _LONGEST_SKIP = 12  # layers
 _FEWEST_STAGES = 4  # with what comes before and after

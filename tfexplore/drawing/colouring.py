@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.palette import CATEGORY_COLOURS, DISTINCT_COLOURS
+from tfexplore.graph.analysis.roles import ROLES
 from tfexplore.graph.op_types import Category, op_category
-from tfexplore.graph.roles import ROLES
-from tfexplore.wording import scaled
+from tfexplore.utils.formatting import scaled
 
 NEUTRAL = "#999999"
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")

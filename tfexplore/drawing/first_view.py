@@ -1,7 +1,7 @@
 """What a graph's first picture shows."""
 
+from tfexplore.graph.analysis.roles import MACHINERY
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.roles import MACHINERY
 
 WEIGHTS = "weights"  # shown and hidden like a role
 

@@ -16,8 +16,8 @@ from tfexplore.drawing.hierarchy import Box, Grouping, holding
 from tfexplore.drawing.holdings import Holdings
 from tfexplore.drawing.level import Level, stem
 from tfexplore.drawing.naming import name_groups, named_boxes, number_pieces
+from tfexplore.graph.analysis.roles import MACHINERY
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.wiring import Edges, Mask
 
 Item = TypeVar("Item")

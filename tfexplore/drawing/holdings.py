@@ -7,7 +7,7 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _LAYER_WORDS = {Category.CONVOLUTION: ("conv", "convs"), Category.MATRIX_PRODUCT: ("matmul", "matmuls")}
 

@@ -9,7 +9,7 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.columns import CONTROL
 from tfexplore.graph.wiring import Mask, Rows
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 _MOST_LABELLED = 16  # edges in an arrow
 

@@ -10,7 +10,7 @@ from tfexplore.drawing.hierarchy import Box, Grouping
 from tfexplore.drawing.labels import label_areas
 from tfexplore.drawing.placement import Placement, Point, Rectangle, place
 from tfexplore.drawing.scene import Arrow, Scene
-from tfexplore.wording import shortened
+from tfexplore.utils.formatting import shortened
 
 _MARGIN = 12
 _LONGEST_LABEL = 34

@@ -9,20 +9,20 @@ from google.protobuf import text_format
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, write_atomically
-from tfexplore.graph import tables
-from tfexplore.graph.diff import GraphDiff
-from tfexplore.graph.flops import flop_counts
-from tfexplore.graph.interface import likely_inputs, likely_outputs
-from tfexplore.graph.irregularities import irregularities
+from tfexplore.graph.analysis import tables
+from tfexplore.graph.analysis.diff import GraphDiff
+from tfexplore.graph.analysis.flops import flop_counts
+from tfexplore.graph.analysis.interface import likely_inputs, likely_outputs
+from tfexplore.graph.analysis.irregularities import irregularities
+from tfexplore.graph.analysis.roles import RoleColumn, assign_roles
+from tfexplore.graph.analysis.summary import GraphSummary, summarize
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.readers import read_graph
-from tfexplore.graph.roles import RoleColumn, assign_roles
 from tfexplore.graph.structure import Structure
-from tfexplore.graph.summary import GraphSummary, summarize
 from tfexplore.graph.wiring import Mask
-from tfexplore.patterns import matches
 from tfexplore.protos.messages import GraphDef
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
+from tfexplore.utils.text_columns import matches
 
 
 class Graph(Structure):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
 from tfexplore.protos.messages import AttrValue, TensorProto, TensorShapeProto, VariantTensorDataProto
-from tfexplore.wording import scaled, shape_text
+from tfexplore.utils.formatting import scaled, shape_text
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int | None, ...]

@@ -12,7 +12,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Shape, element_count, numpy_dtype
 from tfexplore.runtime.session import Session
-from tfexplore.wording import listed, shape_text
+from tfexplore.utils.formatting import listed, shape_text
 
 
 class UnsizedInputError(TfExploreError):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Backend, Feeds
@@ -15,7 +15,7 @@ from tfexplore.runtime.inner_outputs import with_inner_output
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
 from tfexplore.runtime.session import Session, check_input_names, checked_feeds
 from tfexplore.samples.images import load_image, to_bytes_range
-from tfexplore.wording import number
+from tfexplore.utils.formatting import number
 
 
 class Probe:

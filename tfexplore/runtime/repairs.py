@@ -12,7 +12,7 @@ from tfexplore.graph.tensors import DTYPE_NUMBERS, expands_too_far
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.protos.messages import GraphDef, NodeDef
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _ON_CONSTANTS = {
     "RefSwitch": "Switch",

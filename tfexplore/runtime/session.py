@@ -9,16 +9,16 @@ import numpy as np
 from tfexplore.errors import TfExploreError, UnknownNameError, as_dict, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
+from tfexplore.graph.analysis.variables import checkpoint_keys, checkpoint_prefix
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor, fits
-from tfexplore.graph.variables import checkpoint_keys, checkpoint_prefix
 from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.runtime.lite_running import LiteRunnable, as_stored
 from tfexplore.runtime.repairs import Runnable
-from tfexplore.wording import counted, listed, shape_text
+from tfexplore.utils.formatting import counted, listed, shape_text
 from tfexplore.worker import Remote
 
 _FILLING_A_TABLE = op_types.OpSet(r"(InitializeTable|LookupTableImport)(V2)?")

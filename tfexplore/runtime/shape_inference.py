@@ -10,7 +10,7 @@ from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
 from tfexplore.runtime.made_up import checked_shape
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.runtime.session import check_input_names
-from tfexplore.wording import listed, shape_text
+from tfexplore.utils.formatting import listed, shape_text
 from tfexplore.worker import Remote, worker
 
 _infer = Remote("tfexplore.runtime.tensorflow.shapes:infer")

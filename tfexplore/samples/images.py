@@ -14,7 +14,7 @@ from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source, read_source
 from tfexplore.graph.tensors import Array
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 _MOST_CHANNELS = 512
 

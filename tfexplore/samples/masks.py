@@ -10,7 +10,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import open_image
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 
 def mask_pixels(mask: Any) -> Array:

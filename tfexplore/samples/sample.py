@@ -11,7 +11,7 @@ from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import header_of, is_file, load_channels, open_image
 from tfexplore.samples.masks import load_masks
-from tfexplore.wording import counted, shape_text
+from tfexplore.utils.formatting import counted, shape_text
 
 _TURNED = (
     "A photograph was turned upright, as its EXIF tag says. TensorFlow's decoders ignore that tag, so training on the "

@@ -7,7 +7,7 @@ from typing import NamedTuple, overload
 
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sample import Sample
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _FIRST_FEW = 20
 _PARTNERS = 3  # enough for a mosaic

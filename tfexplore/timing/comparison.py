@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
 from tfexplore.timing.partitions import KERNEL_ROWS
 from tfexplore.timing.profile import Profile, told_apart
 from tfexplore.timing.readers import load_profile
-from tfexplore.wording import counted, milliseconds, percent
+from tfexplore.utils.formatting import counted, milliseconds, percent
+from tfexplore.utils.text_columns import TEXT
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
 _ENOUGH_MATCHED = 0.5

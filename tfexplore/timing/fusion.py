@@ -13,7 +13,7 @@ from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.wiring import reach
 from tfexplore.program.lowering import lower
 from tfexplore.program.program import Program
-from tfexplore.wording import counted, listed
+from tfexplore.utils.formatting import counted, listed
 
 _FUSING = (Category.CONVOLUTION, Category.MATRIX_PRODUCT, Category.NORMALISATION, Category.POOLING)
 _TAKEN_IN_BEFORE = op_types.PADS | OpSet("Transpose")

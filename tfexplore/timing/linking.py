@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tfexplore.columns import TEXT
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node
@@ -19,7 +18,8 @@ from tfexplore.timing.lite_linking import lite_rows
 from tfexplore.timing.placing import chain_to_row
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
-from tfexplore.wording import percent
+from tfexplore.utils.formatting import percent
+from tfexplore.utils.text_columns import TEXT
 
 _SAME_MODEL = 0.75  # of the op time joins
 

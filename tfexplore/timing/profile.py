@@ -18,7 +18,7 @@ from tfexplore.timing.findings import findings_of
 from tfexplore.timing.measurements import Measurements, Stage, Unit
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.timing.summary import ProfileSummary, summarize
-from tfexplore.wording import counted, milliseconds, percent
+from tfexplore.utils.formatting import counted, milliseconds, percent
 
 
 class Profile(Measurements):

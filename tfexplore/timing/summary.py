@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.timing.measurements import Measurements
-from tfexplore.wording import listed, milliseconds, number
+from tfexplore.utils.formatting import listed, milliseconds, number
 
 
 class ProfileSummary(dict[str, Any]):

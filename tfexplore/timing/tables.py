@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError
-from tfexplore.patterns import matches
+from tfexplore.utils.text_columns import TEXT, matches
 
 TOP_LEVEL = "(top level)"
 MEASURES = ("start_ms", "time_ms", "calls", "call_ms", "memory_bytes")

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tfexplore.graph import op_types
-from tfexplore.graph.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Tensor, encode_tensor

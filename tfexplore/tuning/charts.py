@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from tfexplore.drawing.palette import DISTINCT_COLOURS
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.charts.figures import GREY, as_text, figure
-from tfexplore.wording import milliseconds, scaled
+from tfexplore.utils.formatting import milliseconds, scaled
 
 _MOST_DB = 140  # float32 holds no more, so equal values are drawn here
 _FINE, _FAULTY = "#0072B2", "#D55E00"

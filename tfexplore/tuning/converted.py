@@ -18,7 +18,7 @@ from tfexplore.tuning.agreement import Disagreement, over_runs
 from tfexplore.tuning.inputs import Example
 from tfexplore.tuning.middle import middle_of
 from tfexplore.tuning.models import Model
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 from tfexplore.worker import Remote, worker
 
 _convert = Remote("tfexplore.runtime.tensorflow.converting:convert")

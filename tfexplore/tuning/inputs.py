@@ -19,7 +19,7 @@ from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
 from tfexplore.tuning.models import Model
-from tfexplore.wording import listed, number, shape_text
+from tfexplore.utils.formatting import listed, number, shape_text
 
 Example: TypeAlias = dict[str, Array]  # real values, by the names of the inputs
 Feeding: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None

@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Tensor
-from tfexplore.progress import progress
 from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.repairs import Runnable
 from tfexplore.runtime.split import Cut
@@ -25,7 +23,9 @@ from tfexplore.tuning.models import Model
 from tfexplore.tuning.tidying import tidied
 from tfexplore.tuning.turns import Race, timed_rounds
 from tfexplore.tuning.verification import LEAST_QUANTISED_DB, TOLERANCE
-from tfexplore.wording import counted, listed
+from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.progress import progress
+from tfexplore.utils.text_columns import TEXT
 
 ORIGINAL = "original"
 _EXACT = ("tidied", "folded", Precision.FLOAT32)

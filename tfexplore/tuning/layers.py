@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tfexplore.graph import op_types
-from tfexplore.graph.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.lite import Quantization
 from tfexplore.graph.op_types import op_category

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tfexplore.graph import op_types
-from tfexplore.graph.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.structure import Node

@@ -9,7 +9,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.tuning.agreement import Disagreement
 from tfexplore.tuning.models import Model
-from tfexplore.wording import listed, shape_text
+from tfexplore.utils.formatting import listed, shape_text
 
 
 def paired_inputs(before: Model, after: Model) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tfexplore.graph import op_types
-from tfexplore.graph.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Tensor

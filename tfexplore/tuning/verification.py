@@ -14,7 +14,7 @@ from tfexplore.tuning.layers import layer_table, no_layers, parting_layer
 from tfexplore.tuning.models import Model, Run
 from tfexplore.tuning.pairing import paired_inputs, paired_outputs
 from tfexplore.tuning.turns import Race, timed_rounds
-from tfexplore.wording import counted, listed, number
+from tfexplore.utils.formatting import counted, listed, number
 
 TOLERANCE = 1e-4
 LEAST_QUANTISED_DB = 20  # below this, quantising alone does not explain an error

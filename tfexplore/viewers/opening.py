@@ -8,7 +8,7 @@ from tfexplore.augment.audit.changes import AuditChanges
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.diff import GraphDiff
+from tfexplore.graph.analysis.diff import GraphDiff
 from tfexplore.graph.graph import Graph
 from tfexplore.loading import LoadedSources
 from tfexplore.samples.sequence import Samples

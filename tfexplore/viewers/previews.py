@@ -7,7 +7,7 @@ from functools import cache
 import jinja2
 from PIL import Image
 
-from tfexplore import wording
+from tfexplore.utils import formatting as wording
 
 _PIXELATED_BELOW = 96
 

@@ -15,7 +15,7 @@ from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sequence import Samples
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _FINDING_COLUMNS = ["rule", "rate", "rate_low", "rate_high", "nodes", "message", "remedy", "sample", "seed"]
 

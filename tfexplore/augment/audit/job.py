@@ -14,8 +14,8 @@ import psutil
 
 from tfexplore.augment.audit.rows import RowCollector, RunRow, Task
 from tfexplore.errors import TfExploreError
-from tfexplore.progress import progress
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.progress import progress
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
 _run_task = Remote("tfexplore.augment.execute.tasks:audit")

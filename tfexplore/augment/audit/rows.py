@@ -8,8 +8,8 @@ import pandas as pd
 
 from tfexplore.augment.examination import Fault
 from tfexplore.augment.model import Choices, Picks
-from tfexplore.columns import TEXT
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.text_columns import TEXT
 
 _COLUMN_TYPES = {
     "sample": "int64", "seed": "int64", "path": TEXT, "boxes_in": "Int64", "boxes_out": "Int64", "height": "Int64",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding, run_through
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 
 def findings(evidence: Evidence) -> Iterator[PipelineFinding]:

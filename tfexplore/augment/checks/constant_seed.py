@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding
 from tfexplore.augment.examination import Proof
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 
 def findings(evidence: Evidence) -> Iterator[PipelineFinding]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfexplore.wording import percent
+from tfexplore.utils.formatting import percent
 
 Z_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
 

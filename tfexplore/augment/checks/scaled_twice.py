@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding, run_through
 from tfexplore.augment.step_kinds import StepKind
-from tfexplore.wording import number
+from tfexplore.utils.formatting import number
 
 _TINY_SPAN = 0.1
 

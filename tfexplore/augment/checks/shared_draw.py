@@ -5,7 +5,7 @@ from itertools import combinations
 
 from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding, run_through
 from tfexplore.augment.model import Plan, PlannedStep
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 
 def findings(evidence: Evidence) -> Iterator[PipelineFinding]:

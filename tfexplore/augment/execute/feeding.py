@@ -19,7 +19,7 @@ from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 from tfexplore.samples.axis_order import arranged
 from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _LARGEST_BATCH = 4096
 MIXING_BATCH = 4  # where the graph leaves the size open: enough for a mosaic

@@ -23,7 +23,7 @@ from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
 from tfexplore.program.program import Op, Program
 from tfexplore.samples.box_formats import BoxFormat
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 
 def plan_of(

@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from tfexplore.augment.skew.response import Response
-from tfexplore.wording import number, shape_text
+from tfexplore.utils.formatting import number, shape_text
 
 _ORIENTATIONS = {
     (False, False, False): "upright",

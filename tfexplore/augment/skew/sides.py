@@ -17,7 +17,7 @@ from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.readers import is_live
 from tfexplore.graph.tensors import Array
-from tfexplore.wording import listed, shape_text
+from tfexplore.utils.formatting import listed, shape_text
 
 _REFRAMING = (Change.CROP, Change.PAD)
 _TRIAL = np.full((300, 400, 3), 128, np.uint8)

@@ -15,7 +15,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
-from tfexplore.wording import number, shape_text
+from tfexplore.utils.formatting import number, shape_text
 
 _PATTERN_SIZE = (863, 1297)  # primes, so that no resize is by a whole factor, where methods coincide
 _MOST_SAMPLES = 16

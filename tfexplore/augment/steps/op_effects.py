@@ -8,7 +8,7 @@ from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.arithmetic import is_per_pixel
 from tfexplore.program.program import Op
-from tfexplore.wording import percent
+from tfexplore.utils.formatting import percent
 
 # These leave the picture as it is.
 _SILENT = (

@@ -7,7 +7,7 @@ from tfexplore.augment.step_kinds import Effect, StepKind
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
-from tfexplore.wording import number
+from tfexplore.utils.formatting import number
 
 _USUAL_RANGES = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
 _MOST_CHANNELS = 4

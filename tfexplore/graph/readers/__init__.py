@@ -10,7 +10,7 @@ from tfexplore.files import Source, files_in, is_folder, plain_name, read_source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.graph.readers.likely_names import likeliest_first
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 # A reader returns None for a file that is not of its kind, and raises for a broken one that is.
 READERS: list[Callable[[Source], StoredGraph | None]] = [

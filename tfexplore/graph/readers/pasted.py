@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _STRING = r""""(?:[^"\\\n]+|\\.)*+"|'(?:[^'\\\n]+|\\.)*+'"""
 _FIELD = re.compile(

@@ -12,7 +12,7 @@ import ai_edge_litert
 
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.backend import NoProfilerError, OpEvent, kernel_row
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 _CPU, _LOCK_FOR_WRITING = 1, 1
 _MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # types of events

@@ -9,7 +9,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.tensorflow.kernels import plain_message
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 
 def convert(

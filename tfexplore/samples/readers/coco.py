@@ -14,7 +14,7 @@ from tfexplore.files import Source, decode
 from tfexplore.samples.readers.annotations import Annotation, coordinate, strict_text
 from tfexplore.samples.readers.coco_masks import decoded_masks
 from tfexplore.samples.sequence import LazySample, Samples
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 
 def recognises(start: bytes) -> bool:

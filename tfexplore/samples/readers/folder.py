@@ -10,7 +10,7 @@ from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, files_in, plain_name, read_start
 from tfexplore.samples.readers import bare_images, coco, table, tfrecord, voc, yolo
 from tfexplore.samples.sequence import LazySample, Samples
-from tfexplore.wording import counted, listed
+from tfexplore.utils.formatting import counted, listed
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
 RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, tfrecord.recognises)  # the first that is found wins

@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore.timing.charts.figures import GREY, figure, labels, ranking
-from tfexplore.wording import counted, milliseconds
+from tfexplore.utils.formatting import counted, milliseconds
 
 _SLOWER, _FASTER = "#D55E00", "#0072B2"
 _BARS = 12

@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from tfexplore.wording import shortened
+from tfexplore.utils.formatting import shortened
 
 GREY = "#9e9e9e"
 _GRID = "rgba(128,128,128,0.2)"

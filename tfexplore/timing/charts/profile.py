@@ -17,7 +17,7 @@ from tfexplore.graph.op_types import op_category
 from tfexplore.timing.charts.figures import GREY, as_text, figure, labels, ranking
 from tfexplore.timing.lanes import lanes
 from tfexplore.timing.measurements import Measurements
-from tfexplore.wording import counted, milliseconds, percent, scaled
+from tfexplore.utils.formatting import counted, milliseconds, percent, scaled
 
 _BARS = 18
 _MARKS = 1500

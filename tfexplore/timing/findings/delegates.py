@@ -6,7 +6,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import TimingFinding, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
 from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES
-from tfexplore.wording import counted, listed, milliseconds
+from tfexplore.utils.formatting import counted, listed, milliseconds
 
 _FULL_DELEGATION = "The benchmark's --require_full_delegation=true fails until none is left."
 _FLEX = r"TfLiteFlexDelegate|Flex[A-Z]\w*"

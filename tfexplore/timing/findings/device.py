@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import TimingFinding
 from tfexplore.timing.measurements import Measurements, Wait
-from tfexplore.wording import milliseconds, percent
+from tfexplore.utils.formatting import milliseconds, percent
 
 _WAITS = {
     Wait.INPUT: (

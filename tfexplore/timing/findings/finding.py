@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from tfexplore.graph.op_types import Category, op_category
-from tfexplore.wording import percent
+from tfexplore.utils.formatting import percent
 
 _WORTH_SAYING = 0.03  # of op time
 

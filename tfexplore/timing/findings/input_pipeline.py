@@ -8,7 +8,7 @@ from tfexplore.graph.op_types import Category, op_category
 from tfexplore.timing.findings.finding import TimingFinding, finding_on, of_type
 from tfexplore.timing.measurements import Measurements, Unit
 from tfexplore.timing.tables import select
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 _WAITED_FOR = 0.1  # of a step of the model that the pipeline feeds
 _LEAST_DOMINANT_MS = 1.0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import TimingFinding
 from tfexplore.timing.measurements import Measurements
-from tfexplore.wording import milliseconds, percent
+from tfexplore.utils.formatting import milliseconds, percent
 
 WARM_UP = "slow-warm-up"  # paid once, so it comes last however large
 ON_THE_MEASUREMENT = ("noisy-measurement", "profiling-overhead", WARM_UP)

@@ -11,7 +11,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.timing.findings.finding import TimingFinding, finding_on, of_category, of_type
 from tfexplore.timing.measurements import Measurements
-from tfexplore.wording import counted, listed, scaled
+from tfexplore.utils.formatting import counted, listed, scaled
 
 _AFFINE = op_types.OpSet(r"Mul|Add(V2)?|Sub|BiasAdd|Identity|FusedBatchNorm(V\d)?")
 

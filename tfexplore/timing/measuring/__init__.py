@@ -16,7 +16,7 @@ from tfexplore.timing.measuring.images import timed_samples
 from tfexplore.timing.measuring.model import measure_model
 from tfexplore.timing.measuring.pipeline import measure_pipeline
 from tfexplore.timing.profile import Profile
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 
 def measure(

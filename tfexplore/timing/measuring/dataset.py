@@ -12,7 +12,6 @@ from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.program.tf_data import chains, stage_name
-from tfexplore.progress import progress
 from tfexplore.runtime.inner_outputs import ending_within
 from tfexplore.samples.axis_order import layout_of
 from tfexplore.timing.measurements import Spread, Unit
@@ -21,7 +20,8 @@ from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture.dataset import profile_of_dataset
 from tfexplore.timing.readers.capture.iterators import traced_stages
 from tfexplore.timing.readers.xplane import spans_in
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
+from tfexplore.utils.progress import progress
 from tfexplore.worker import Remote
 
 _Iteration = Remote("tfexplore.runtime.tensorflow.datasets:Iteration")

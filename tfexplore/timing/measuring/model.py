@@ -11,7 +11,6 @@ from tfexplore.errors import TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.progress import progress
 from tfexplore.runtime.backend import Feeds, NoProfilerError, OpEvent, TimedRuns
 from tfexplore.runtime.image_feeds import fitted_to, image_input
 from tfexplore.runtime.made_up import initialize, with_made_up_feeds
@@ -26,7 +25,8 @@ from tfexplore.timing.measuring.images import timed_samples
 from tfexplore.timing.measuring.lite import lite_profile
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of, without_callers
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
+from tfexplore.utils.progress import progress
 from tfexplore.worker import WorkerLostError
 
 _WARM_UP_RUNS = 3

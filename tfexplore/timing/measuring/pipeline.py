@@ -14,12 +14,12 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.program.program import Op
-from tfexplore.progress import progress
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measurements import Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import as_scope, ops_table
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
+from tfexplore.utils.progress import progress
 
 _FORCED_RUNS = 3  # the fewest through each step
 _NO_STEP = "(boxes, labels and the rest)"

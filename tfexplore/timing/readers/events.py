@@ -12,7 +12,7 @@ from tfexplore.graph import op_types
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import ops_table
-from tfexplore.wording import milliseconds, percent
+from tfexplore.utils.formatting import milliseconds, percent
 
 STEP_MARKER = "_SOURCE"  # TensorFlow runs this node once in each step
 

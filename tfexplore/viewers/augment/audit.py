@@ -11,13 +11,13 @@ from tfexplore.augment.loading import load_pipeline
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.charts.figures import as_text, ranking
+from tfexplore.utils.formatting import number, percent
 from tfexplore.viewers.augment.railroad import path_words
 from tfexplore.viewers.augment.state import PathWord
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
-from tfexplore.wording import number, percent
 
 _CHARTS = {
     "no_box": "Runs with no box left",

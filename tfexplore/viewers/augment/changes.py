@@ -7,8 +7,8 @@ import pandas as pd
 
 from tfexplore.augment.audit.changes import MEASURES, RATES, AuditChanges
 from tfexplore.timing.charts.figures import ranking
+from tfexplore.utils.formatting import counted, number, percent
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
-from tfexplore.wording import counted, number, percent
 
 _CHART = "Change in each rate"
 _COLUMNS = [

@@ -8,9 +8,9 @@ from tfexplore.augment.paths import likeliest_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Request, Step, StoppedError, Trace
 from tfexplore.samples.sample import Sample
+from tfexplore.utils.formatting import percent
 from tfexplore.viewers.augment import railroad
 from tfexplore.viewers.augment.state import PathWord
-from tfexplore.wording import percent
 
 _GALLERY_PATHS = 64
 

@@ -8,9 +8,9 @@ from PIL import Image, ImageColor, ImageDraw
 
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array
+from tfexplore.utils.formatting import number, shape_text
 from tfexplore.viewers.augment.state import BoxView, PictureView
 from tfexplore.viewers.previews import encoded
-from tfexplore.wording import number, shape_text
 
 BOX_COLOURS = ("#00d1b2", "#ffd23f", "#4cc9ff", "#ff8fd0", "#b5e853", "#ff9f43")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tfexplore.augment.model import Decision, Item, Option, Picks
 from tfexplore.augment.paths import decisions_among
+from tfexplore.utils.formatting import percent, shortened
 from tfexplore.viewers.augment.state import ForkView, LaneView, PathWord, StopView
-from tfexplore.wording import percent, shortened
 
 
 def diagram(items: Sequence[Item]) -> list[StopView | ForkView]:

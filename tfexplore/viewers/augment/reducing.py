@@ -6,7 +6,7 @@ from PIL import Image
 from tfexplore import limits
 from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
-from tfexplore.wording import shape_text
+from tfexplore.utils.formatting import shape_text
 
 
 def viewable(sample: Sample) -> Sample:

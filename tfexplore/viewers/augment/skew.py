@@ -8,13 +8,13 @@ from tfexplore.augment.skew.response import Response, planes_of
 from tfexplore.augment.skew.rules import resized_like
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.graph.tensors import Array
+from tfexplore.utils.formatting import number
 from tfexplore.viewers.augment.pictures import describe_image
 from tfexplore.viewers.augment.state import PictureView
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.charted import finding_views
 from tfexplore.viewers.previews import encoded, render
 from tfexplore.viewers.sample_menu import SampleMenu
-from tfexplore.wording import number
 
 _MOST_PIXELS = 420
 

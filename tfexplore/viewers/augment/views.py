@@ -11,11 +11,11 @@ from tfexplore.augment.trace import Dial, Step
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measuring.pipeline import StepCost
+from tfexplore.utils.formatting import milliseconds, number, percent
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, DialView, StepView
 from tfexplore.viewers.charted import FindingView
-from tfexplore.wording import milliseconds, number, percent
 
 
 def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:

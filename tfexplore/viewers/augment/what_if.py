@@ -10,11 +10,11 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Request
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.formatting import percent
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.changes import in_words
 from tfexplore.viewers.augment.gallery import attempt
 from tfexplore.viewers.augment.state import SettingsView, SettingView
-from tfexplore.wording import percent
 
 _AUDITED_RUNS, _AUDITED_SAMPLES = 300, 50
 

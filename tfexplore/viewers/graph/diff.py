@@ -10,9 +10,9 @@ import pandas as pd
 from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.graph.diff import GraphDiff
+from tfexplore.graph.analysis.diff import GraphDiff
+from tfexplore.graph.analysis.origins import Origins, Place
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.origins import Origins, Place
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor

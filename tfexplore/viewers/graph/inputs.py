@@ -11,8 +11,8 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.image_feeds import image_input
+from tfexplore.utils.formatting import shape_text
 from tfexplore.viewers.graph.state import InputRow
-from tfexplore.wording import shape_text
 
 _MOST_INPUTS = 200
 

@@ -9,14 +9,14 @@ from tfexplore.drawing.colouring import parameters
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
+from tfexplore.graph.analysis.origins import Origins, Place
+from tfexplore.graph.analysis.variables import stored_values
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.origins import Origins, Place
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.graph.variables import stored_values
+from tfexplore.utils.formatting import counted, listed, number, shape_text, shortened
 from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
-from tfexplore.wording import counted, listed, number, shape_text, shortened
 
 _MOST_NEIGHBOURS = 100
 _INFER = "Some shapes are unknown. Under Inputs, give any open sizes and have TensorFlow work out the rest."

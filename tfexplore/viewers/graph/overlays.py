@@ -8,7 +8,7 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.timing.linking import Link
 from tfexplore.timing.measurements import Delegation
-from tfexplore.wording import milliseconds, scaled
+from tfexplore.utils.formatting import milliseconds, scaled
 
 _DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
 _ByNode = Callable[[str | None], dict[str, float]]  # for a function, or the top level

@@ -16,11 +16,11 @@ from tfexplore.runtime.made_up import UnsizedInputError
 from tfexplore.runtime.probe import Probe
 from tfexplore.samples.axis_order import layout_of, size_of
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.formatting import listed, shape_text
 from tfexplore.viewers.graph import inspector
 from tfexplore.viewers.graph.state import ValueView
 from tfexplore.viewers.previews import encoded
 from tfexplore.viewers.sample_menu import SampleChoices, SampleMenu
-from tfexplore.wording import listed, shape_text
 
 _MAPS, _MAP_PIXELS = 16, 72
 

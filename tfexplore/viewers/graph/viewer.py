@@ -14,8 +14,8 @@ from tfexplore.drawing.scene import Scene
 from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
+from tfexplore.graph.analysis.roles import MACHINERY
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.roles import MACHINERY
 from tfexplore.graph.wrappers import main_part
 from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample

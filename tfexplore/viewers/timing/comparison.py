@@ -9,9 +9,9 @@ import pandas as pd
 from tfexplore.timing.charts.changes import signed
 from tfexplore.timing.comparison import ALIGNMENTS, Comparison
 from tfexplore.timing.runs import Profiles
+from tfexplore.utils.formatting import counted, milliseconds
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
-from tfexplore.wording import counted, milliseconds
 
 _CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
 

@@ -12,10 +12,10 @@ from tfexplore.timing.linking import Link
 from tfexplore.timing.measurements import INPUT_PIPELINE, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
+from tfexplore.utils.formatting import counted, milliseconds, number, percent, scaled
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
 from tfexplore.viewers.previews import render
-from tfexplore.wording import counted, milliseconds, number, percent, scaled
 
 _CHART_TITLES = {
     "op": "By op type",

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.tuning.ladder import Ladder
+from tfexplore.utils.formatting import decibels, milliseconds, scaled
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
-from tfexplore.wording import decibels, milliseconds, scaled
 
 _COLUMNS = [
     Column("variant", "Variant"),

@@ -10,10 +10,10 @@ import pandas as pd
 from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.tuning.verification import Verification
+from tfexplore.utils.formatting import decibels, milliseconds, number
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
 from tfexplore.viewers.graph.viewer import GraphViewer
-from tfexplore.wording import decibels, milliseconds, number
 
 _FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Agreement", partial(decibels, digits=1))]
 _COLUMNS = {

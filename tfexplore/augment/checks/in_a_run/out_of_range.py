@@ -6,7 +6,7 @@ from tfexplore.augment.examination import Fault
 from tfexplore.augment.pixel_encoding import UNIT_SPAN
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Step
-from tfexplore.wording import number
+from tfexplore.utils.formatting import number
 
 _RULE = "out-of-range"
 _FOR_UNIT_RANGE = (

@@ -6,7 +6,7 @@ from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFinding
 from tfexplore.augment.checks.rates import rate_of
 from tfexplore.augment.model import PlannedStep
 from tfexplore.augment.step_kinds import Change
-from tfexplore.wording import percent
+from tfexplore.utils.formatting import percent
 
 
 def findings(audited: AuditedRuns) -> Iterator[PipelineFinding]:

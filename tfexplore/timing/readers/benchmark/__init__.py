@@ -7,7 +7,7 @@ from tfexplore.timing.readers.benchmark.excerpt import add_excerpt
 from tfexplore.timing.readers.benchmark.meaning import profile_of
 from tfexplore.timing.readers.benchmark.prefixes import undressed
 from tfexplore.timing.readers.benchmark.scanner import scan
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 
 def read(source: Source) -> list[Profile]:

@@ -12,7 +12,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.benchmark.table import COLUMN
 from tfexplore.timing.tables import ops_table
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 _AVERAGE = re.compile(r"^.*avg[ \t_]ms.*$", re.IGNORECASE | re.MULTILINE)
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]{1,2})?"

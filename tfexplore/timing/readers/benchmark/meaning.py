@@ -13,7 +13,7 @@ from tfexplore.timing.readers.benchmark.dialects import Rows, meaning_of
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
 from tfexplore.timing.readers.benchmark.table import Table
 from tfexplore.timing.tables import ops_table
-from tfexplore.wording import counted, percent
+from tfexplore.utils.formatting import counted, percent
 
 _SUFFIXES = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 

@@ -14,7 +14,7 @@ from tfexplore.timing.readers.capture.kernels import device_spans, kernel_event
 from tfexplore.timing.readers.capture.spans import Span, covered_us
 from tfexplore.timing.readers.capture.steps import Steps, find_steps
 from tfexplore.timing.readers.events import note_if_thin, profile_of, without_callers
-from tfexplore.wording import listed, milliseconds
+from tfexplore.utils.formatting import listed, milliseconds
 
 _RUNNING = ("EagerExecute", "SessionRun")
 

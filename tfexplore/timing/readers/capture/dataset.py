@@ -13,7 +13,7 @@ from tfexplore.timing.measurements import DatasetUse, Stage, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture.iterators import TracedStage
 from tfexplore.timing.tables import as_scope, ops_table
-from tfexplore.wording import listed
+from tfexplore.utils.formatting import listed
 
 Titles = Callable[[TracedStage, OpEvent], str | None]  # the step that an op belongs to
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.readers.capture.spans import Span
-from tfexplore.wording import counted
+from tfexplore.utils.formatting import counted
 
 
 class Steps(NamedTuple):

@@ -1,4 +1,4 @@
-"""Matching names the way people type patterns."""
+"""The dtype of a text column in pandas, and searching such a column."""
 
 import fnmatch
 import re
@@ -6,6 +6,9 @@ import re
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
+
+# pandas 3 has a dtype for text. In pandas 2 it is `object`, and astype("str") would turn a missing value into "None".
+TEXT = pd.Series([""]).dtype
 
 
 def matches(texts: "pd.Series[str]", pattern: str) -> "pd.Series[bool]":

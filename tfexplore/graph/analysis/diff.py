@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tfexplore import protos
-from tfexplore.columns import TEXT
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.alignment import aligned
+from tfexplore.graph.analysis.alignment import aligned
+from tfexplore.graph.analysis.variables import stored_values
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
-from tfexplore.graph.variables import stored_values
 from tfexplore.protos.messages import AttrValue, GraphDef
-from tfexplore.wording import number, shape_text, shortened
+from tfexplore.utils.formatting import number, shape_text, shortened
+from tfexplore.utils.text_columns import TEXT
 
 CHANGES = ("added", "removed", "changed")
 _NUMBERED_AT_EACH_SAVE = ("_gradient_op_type",)

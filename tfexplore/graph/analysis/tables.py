@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from tfexplore.columns import TEXT
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Shape, element_count
+from tfexplore.utils.text_columns import TEXT
 
 _LARGEST_COUNT = 2**63 - 1
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
-from tfexplore.graph.origins import Origins, Place
+from tfexplore.graph.analysis.origins import Origins, Place
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Array
 from tfexplore.worker import Remote, worker

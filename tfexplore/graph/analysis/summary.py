@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfexplore.graph import op_types
-from tfexplore.graph.flops import batch_size, uncounted
+from tfexplore.graph.analysis.flops import batch_size, uncounted
+from tfexplore.graph.analysis.parameters import sort_parameters
+from tfexplore.graph.analysis.roles import RoleColumn
 from tfexplore.graph.op_types import Category
-from tfexplore.graph.parameters import sort_parameters
-from tfexplore.graph.roles import RoleColumn
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor, numpy_dtype
-from tfexplore.wording import counted, listed, scaled, shape_text
+from tfexplore.utils.formatting import counted, listed, scaled, shape_text
 
 _AUGMENTS = "Random ops seem to change images here. Step through them with %tfexplore augment or tx.load_pipeline()."
 

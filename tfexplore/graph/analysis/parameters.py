@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tfexplore.graph import op_types
+from tfexplore.graph.analysis.origins import Origins, Place
+from tfexplore.graph.analysis.roles import MACHINERY, RoleColumn
 from tfexplore.graph.op_types import OpSet
-from tfexplore.graph.origins import Origins, Place
-from tfexplore.graph.roles import MACHINERY, RoleColumn
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tfexplore import protos
 from tfexplore.graph import op_types
+from tfexplore.graph.analysis.roles import MACHINERY, RoleColumn
 from tfexplore.graph.op_types import Category, OpSet, op_category
-from tfexplore.graph.roles import MACHINERY, RoleColumn
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.wiring import Mask, edges_among, ordered_rows
 

@@ -2,7 +2,7 @@
 
 from tfexplore import protos
 from tfexplore.graph.structure import Structure
-from tfexplore.wording import counted, listed
+from tfexplore.utils.formatting import counted, listed
 
 
 def irregularities(graph: Structure) -> list[str]:
