@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import pytest
@@ -5,7 +6,8 @@ from IPython.core.completer import provisionalcompleter
 from IPython.core.interactiveshell import InteractiveShell
 
 import tfexplore as tx
-from tfexplore.flags import in_terms_of
+from tfexplore.commands import Parser
+from tfexplore.errors import Argument
 
 
 @pytest.fixture
@@ -92,18 +94,25 @@ def test_a_mistyped_command_gets_the_list_of_commands(shell, capsys):
 
 
 @pytest.mark.parametrize(
-    ("message", "reworded"),
+    ("part", "in_python", "as_flag"),
     [
-        ("Give image= and box_format=.", "Give --image and --box-format."),
-        ("runs=0 is no number. Give one such as seed=7.", "--runs 0 is no number. Give one such as --seed 7."),
-        ("Give each, as in shapes={'x': (1, 8, 3)}, or", "Give each, as in --shape x=1,8,3, or"),
-        ("There is no file seed=3/a.pb. Give draws=.", "There is no file seed=3/a.pb. Give draws=."),
+        (Argument("box_format"), "box_format=", "--box-format"),
+        (Argument("runs", 0), "runs=0", "--runs 0"),
+        (Argument("shapes", {"x": (1, 8, 3)}), "shapes={'x': (1, 8, 3)}", "--shape x=1,8,3"),
+        (Argument("draws"), "draws=", "draws="),
+        ("a file named runs=3", "a file named runs=3", "a file named runs=3"),
     ],
 )
-def test_arguments_become_flags(message, reworded):
-    assert in_terms_of(["--image", "--box-format", "--runs", "--seed", "--shape"], message) == reworded
+def test_arguments_become_flags(part, in_python, as_flag):
+    parser = Parser()
+    for flag in ("--box-format", "--runs", "--shape"):
+        parser.add_argument(flag)
+    error = pickle.loads(pickle.dumps(tx.TfExploreError("Use ", part, ".")))  # as when the worker raises it
+    assert (str(error), error.format(parser.format_argument)) == (f"Use {in_python}.", f"Use {as_flag}.")
 
 
 def test_an_error_names_the_magics_flags(shell, capsys):
     shell.run_line_magic("tfexplore", "measure tx.examples.detector --signature serve")
-    assert "Leave out --signature, or name --output." in capsys.readouterr().out
+    message = capsys.readouterr().out
+    assert "--signature" in message
+    assert "signature=" not in message

@@ -1,17 +1,16 @@
 """The grammar that %tfexplore and the command line share. Each command only parses, then delegates."""
 
 import argparse
-import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import tfexplore as tx
-from tfexplore.errors import TfExploreError
-from tfexplore.flags import in_terms_of
+from tfexplore.errors import Argument, TfExploreError
 
 Resolve = Callable[[str], object]  # from a word to what it stands for: a path, or in a notebook a variable
+
+_FLAG_NAMES = {"outputs": "output", "shapes": "shape", "values": "set"}  # for arguments whose flag is named differently
 
 
 class HelpRequested(Exception):  # noqa: N818
@@ -24,10 +23,23 @@ class Parser(argparse.ArgumentParser):
 
     @property
     def flags(self) -> list[str]:
-        return list(dict.fromkeys(re.findall(r"--[\w-]+", self.format_help())))
+        return [flag for action in self._actions for flag in action.option_strings if flag.startswith("--")]
+
+    def format_argument(self, argument: Argument) -> str:
+        """Write a Python argument as this command's flag, or unchanged if the command has no flag for it."""
+        flag = f"--{_FLAG_NAMES.get(argument.name, argument.name)}".replace("_", "-")
+        if flag not in self.flags:
+            return str(argument)
+        if isinstance(argument.value, Mapping):
+            return " ".join(f"{flag} {name}={_flag_value(value)}" for name, value in argument.value.items())
+        return flag if argument.value is None else f"{flag} {_flag_value(argument.value)}"
 
     def print_help(self, file: Any = None) -> NoReturn:
         raise HelpRequested(self.format_help())
+
+
+def _flag_value(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
 class Commands:
@@ -50,13 +62,12 @@ class Commands:
         if others and not hasattr(arguments, "options"):
             self.parser.error(f"unrecognized arguments: {' '.join(others)}")
         arguments.options = others
-        reword = partial(in_terms_of, arguments.command.flags)
         try:
             result = arguments.run(arguments)
         except TfExploreError as error:
-            raise TfExploreError(reword(str(error))) from None
-        if hasattr(result, "reword_problems"):
-            result.reword_problems(reword)
+            raise TfExploreError(error.format(arguments.command.format_argument)) from None
+        if hasattr(result, "format_arguments_with"):
+            result.format_arguments_with(arguments.command.format_argument)
         return result
 
 

@@ -1,38 +1,59 @@
-"""The exception that every bad input raises."""
+"""The exception that bad input raises."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
+
+_MAX_LISTED_CHOICES = 12
+
+
+class Argument(NamedTuple):
+    """An argument that an error message mentions. The magics and the command line show it as a flag."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
 
 
 class TfExploreError(Exception):
-    """What every bad input raises. It says what is wrong, where, and what to do next."""
+    """Raised for bad input. The message says what is wrong, where, and what to do next.
+
+    Args:
+        *args: The parts of the message, in order: text, and the arguments that it mentions.
+    """
+
+    def __str__(self) -> str:
+        return self.format(str)
+
+    def format(self, format_argument: Callable[[Argument], str]) -> str:
+        """Return the message, with each argument that it mentions written by `format_argument`."""
+        return "".join(format_argument(part) if isinstance(part, Argument) else str(part) for part in self.args)
 
     def _render_traceback_(self) -> list[str]:
-        # IPython calls this. The fault is in the input, so our stack frames would only hide the message.
+        # IPython calls this. The problem is in the input, so our stack frames would only hide the message.
         return [f"TfExploreError: {self}"]
 
 
 class UnknownNameError(TfExploreError, KeyError):
-    """A name that is not there. It is a KeyError too, as a failed look-up should be."""
-
-    __str__ = Exception.__str__  # KeyError would put the message in quotes
+    """Raised when a name is not found. It is also a KeyError, like any failed lookup."""
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameError:
-    """The error for a name that is not among `known`, offering the nearest ones."""
+    """Return the error for a name that is not in `known`. The message suggests the closest names."""
     wanted, choices = str(name), list(known)
-    if len(choices) <= 12:
+    if len(choices) <= _MAX_LISTED_CHOICES:
         hint = f"Choose from: {', '.join(map(repr, choices))}." if choices else "There are none."
     else:
         endings = [choice for choice in choices if choice.lower().endswith(f"/{wanted.lower()}")]
-        nearest = (endings + get_close_matches(wanted, choices, cutoff=0.5))[:3]
-        hint = f"The nearest are: {', '.join(map(repr, nearest))}." if nearest else "Check the spelling."
+        closest = (endings + get_close_matches(wanted, choices, cutoff=0.5))[:3]
+        hint = f"The closest names are: {', '.join(map(repr, closest))}." if closest else "Check the spelling."
     return UnknownNameError(f"There is no {what} named {name!r}. {hint}")
 
 
 def as_dict(value: object, argument: str, example: str) -> dict[Any, Any]:
-    """An optional argument that maps names to values."""
+    """Return an optional mapping argument as a dict, and raise an error if it has another type."""
     if value is not None and not isinstance(value, Mapping):
-        raise TfExploreError(f"{argument}= takes a dict, not a {type(value).__name__}. Give one such as {example}.")
+        raise TfExploreError(Argument(argument), f" must be a dict such as {example}, not a {type(value).__name__}.")
     return dict(value or {})

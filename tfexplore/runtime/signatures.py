@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.errors import Argument, TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Tensor
 
@@ -11,7 +11,9 @@ def chosen_signature(graph: Graph, name: str | None, fed: Iterable[str]) -> str 
     """The named one; else one that has the fed inputs, the default first. None for a graph that has none."""
     signatures = graph.signatures
     if name is not None and not signatures:
-        raise TfExploreError(f"{graph.name} has no signatures. Leave out signature=, or name outputs=.")
+        raise TfExploreError(
+            f"{graph.name} has no signatures. Remove ", Argument("signature"), ", or use ", Argument("outputs"), "."
+        )
     if name is not None and name not in signatures:
         raise unknown_name("signature", name, signatures)
     nodes = {graph[each].name for each in fed}

@@ -12,7 +12,7 @@ import ipywidgets
 import traitlets
 from IPython.display import display
 
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.viewers.previews import render
 
 _STATIC = Path(__file__).with_name("static")
@@ -71,7 +71,8 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         self.panel = Panel(self.script, self.pieces)
         self.on_select: Callable[[list[str], str | None], None] = lambda nodes, function: None
         self._upload = bytearray()
-        self._reword: Callable[[str], str] = str
+        self._format_argument: Callable[[Argument], str] = str
+        self._error: TfExploreError | None = None
         self.panel.on_msg(self._receive)
         super().__init__([self.panel, *others])
         self._id = f"tfx-id-{self.model_id}"
@@ -129,14 +130,17 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def follow(self, nodes: list[str], function: str | None) -> None:
         """Show what another viewer has selected, as far as this one can."""
 
-    def reword_problems(self, reword: Callable[[str], str]) -> None:
-        """For a viewer that a magic opened, whose user has flags rather than arguments."""
-        self._reword = reword
-        self.publish(problem=self.panel.problem)
+    def format_arguments_with(self, format_argument: Callable[[Argument], str]) -> None:
+        """Set how error messages mention arguments. A magic uses this to show its flags instead."""
+        self._format_argument = format_argument
+        if self._error:
+            self.publish(problem=self._error)
 
     def publish(self, **state: object) -> None:
-        if problem := state.get("problem"):
-            state["problem"] = self._reword(str(problem))
+        if "problem" in state:
+            self._error = state["problem"] if isinstance(state["problem"], TfExploreError) else None
+            if self._error:
+                state["problem"] = self._error.format(self._format_argument)
         with self.panel.hold_sync():
             for piece, value in state.items():
                 setattr(self.panel, piece, value)
@@ -147,7 +151,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         try:
             yield
         except TfExploreError as error:
-            self.publish(problem=str(error))
+            self.publish(problem=error)
 
     def offer_download(self, name: str, content: str, media_type: str) -> None:
         self.panel.send({"download": name, "type": media_type}, [content.encode()])

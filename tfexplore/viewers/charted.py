@@ -10,6 +10,7 @@ import pandas as pd
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.findings import FindingView
 from tfexplore.viewers.previews import render
 
 _CHART_CONFIG = {"displaylogo": False, "responsive": True, "showSendToCloud": False}
@@ -37,13 +38,6 @@ class Headline(TypedDict):
 class ChartMenu(TypedDict):
     charts: dict[str, str]  # titles by name
     chart: str
-
-
-class FindingView(TypedDict):
-    rule: str
-    amount: str
-    message: str
-    remedy: str
 
 
 class TablePage(TypedDict):

@@ -15,7 +15,7 @@ from tfexplore.utils.formatting import milliseconds, number, percent
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, DialView, StepView
-from tfexplore.viewers.charted import FindingView
+from tfexplore.viewers.findings import FindingView
 
 
 def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
