@@ -6,6 +6,8 @@ import pytest
 from PIL import Image
 
 import tfexplore as tx
+from tests import worker_coverage
+from tfexplore.worker import worker
 
 
 @pytest.hookimpl(wrapper=True)
@@ -19,6 +21,13 @@ def pytest_runtest_makereport(item, call):
 def pytest_itemcollected(item):
     if "corpus" in getattr(item, "fixturenames", ()):  # a notebook's cell has none
         item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _save_worker_coverage():
+    yield
+    if worker_coverage.is_measuring():
+        worker.call_if_running(worker_coverage.save)
 
 
 @pytest.fixture(scope="session")

@@ -103,7 +103,7 @@ def test_the_files_own_names_work_beside_ours(modern):
 def test_saving_writes_the_model_itself(tmp_path):
     saved = tx.load_graph(tx.examples.classifier_int8).save(tmp_path / "copy.TFLite")
     assert saved.read_bytes() == tx.examples.classifier_int8.read_bytes()
-    with pytest.raises(tx.TfExploreError, match="no TFLite model"):
+    with pytest.raises(tx.TfExploreError, match="not a TFLite model"):
         tx.load_graph(tx.examples.regression).save(tmp_path / "other.tflite")
 
 

@@ -26,9 +26,9 @@ def test_every_model_is_measured(corpus, name):
     options = {"runs": 2, "shapes": {"image": (2, 9, 9, 8)} if name == "made_dyn" else None}
     deployed, plain = tx.measure(graph, **options), tx.measure(graph, delegate=False, **options)
     assert deployed.latency_ms > 0
-    assert plain.ops["name"].tolist() == graph.packaging.lite.operators[0] or name == "made_string"
+    assert plain.ops["name"].tolist() == graph.packaging.schedule[0] or name == "made_string"
     if name != "made_string":
-        assert len(deployed.delegation.partitions) == litert_partitions(graph.packaging.lite.data)
+        assert len(deployed.delegation.partitions) == litert_partitions(graph.packaging.file.data)
         assert {name for name in graph.flops if not name.startswith("subgraph")} <= set(deployed.ops["name"])
 
 
@@ -84,9 +84,9 @@ def test_without_the_profiler_there_is_still_a_latency(stand_in):
 def log_of(model, style, delegate=True):
     """The table that LiteRT or benchmark_model prints of one real run, with rows merged as they merge them."""
     graph, profile = tx.load_graph(model), tx.measure(model, runs=1, delegate=delegate)
-    operators, rows, number = graph.packaging.lite.operators[0], Counter(), 0
+    operators, rows, number = graph.packaging.schedule[0], Counter(), 0
     kernels = profile.delegation.kernels if delegate else {}
-    files_names = {graph.tensor(alias).node: alias for alias in reversed(graph.packaging.lite.aliases)}
+    files_names = {graph.tensor(alias).node: alias for alias in reversed(graph.packaging.aliases)}
     for name, op in profile.ops[["name", "op"]].to_numpy():
         if kernel := kernels.get(name):
             row = (f"Delegate/{kernel}", f"[Delegate]:{number}"), (kernel, f"Delegate/{kernel}:{number}")
@@ -106,7 +106,7 @@ def test_logs_join_the_model_that_they_measured(corpus, style):
     assert tx.link(in_float, log_of(in_float, style, delegate=False)).ops["node"].notna().all()
     assert set(in_float.flops) <= tx.link(in_float, whole).by_node().keys()
     link = tx.link(in_int8, split)
-    assert (link.joined, len(link.delegation.partitions)) == (1, litert_partitions(in_int8.packaging.lite.data))
+    assert (link.joined, len(link.delegation.partitions)) == (1, litert_partitions(in_int8.packaging.file.data))
     assert "is not painted" in link.note
     assert any("merges those of one number" in note for note in split.notes)
     assert not tx.link(corpus / "graphs/tflite/vww_96_int8.tflite", whole).is_same_model

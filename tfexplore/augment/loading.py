@@ -74,9 +74,9 @@ def pipelines_or_preprocessing(source: object) -> list[Pipeline]:
     graph, model = _graphs(source)
     if pipelines := _augmentations(graph, model, None):
         return pipelines
-    if graph.packaging.lite:
+    if not graph.packaging.format.uses_tensorflow_ops:
         raise NoPipelineError(
-            f"{graph.name} is a TFLite model, which has no steps to show. tx.Probe gives its tensors."
+            f"{graph.name} is a {graph.packaging.format.name} model, which has no steps. Use tx.Probe instead."
         )
     if discovery := fixed_preprocessing(graph, model, None):
         return [Pipeline(graph, discovery, model=model)]

@@ -107,7 +107,7 @@ class Graph(Structure):
     @cached_property
     def outputs(self) -> list[str]:
         """The names of the likely results, leaving out savers and the like. A TFLite model's may be as "node:1"."""
-        if self.packaging.lite:
+        if self.packaging.format.names_every_tensor:
             return self.packaging.served_tensors("outputs")
         if self.is_function:
             return list(dict.fromkeys(tensor.node for tensor in self.returns))
@@ -159,11 +159,12 @@ class Graph(Structure):
         Args:
             path: Where to write: as text if the name ends in .pbtxt or .txt, the model if in .tflite, else as binary.
         """
-        if Path(path).suffix.lower() == ".tflite":
-            if self.packaging.lite is None:
-                raise TfExploreError(f"{self.name} is no TFLite model. Convert it first, or save it as .pb.")
-            return write_atomically(path, self.packaging.lite.data)
-        if Path(path).suffix.lower() in (".pbtxt", ".txt"):
+        suffix, original = Path(path).suffix.lower(), self.packaging.file
+        if original and suffix == original.suffix:
+            return write_atomically(path, original.data)
+        if suffix == ".tflite":
+            raise TfExploreError(f"{self.name} is not a TFLite model. Convert it first, or save it as .pb.")
+        if suffix in (".pbtxt", ".txt"):
             return write_atomically(path, text_format.MessageToString(self.proto))
         return write_atomically(path, self.proto.SerializeToString(deterministic=True))
 

@@ -1,29 +1,77 @@
-"""What a reader finds in a file: the nodes, and what a MetaGraph or SavedModel says beyond them."""
+"""The data that a reader returns: the nodes, and the metadata that the file stores with them."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tfexplore.graph.lite import LiteModel
+from tfexplore.graph.quantization import Quantization
+from tfexplore.graph.tensors import Tensor
 from tfexplore.protos.messages import GraphDef
 
-LIVE_SIGNATURE = "__call__"  # of a function in memory, which nobody serves
+LIVE_SIGNATURE = "__call__"  # The name of the signature of a function in memory.
 
-Signature = dict[str, dict[str, str]]  # "inputs" and "outputs", each from a name to a tensor
+Signature = dict[str, dict[str, str]]  # Has "inputs" and "outputs", each of which maps names to tensors.
+
+
+class ModelFormat(NamedTuple):
+    """The properties of a model format. Code outside the readers and the runtime uses these, never the name."""
+
+    name: str
+    uses_tensorflow_ops: bool  # If so, TensorFlow can infer shapes, run single ops and convert the graph.
+    names_every_tensor: bool  # If so, each output of a node is listed and described separately.
+
+
+TENSORFLOW = ModelFormat("TensorFlow", uses_tensorflow_ops=True, names_every_tensor=False)
+TFLITE = ModelFormat("TFLite", uses_tensorflow_ops=False, names_every_tensor=True)
+
+
+class ModelFile(NamedTuple):
+    """The original file of a model that cannot be rebuilt from its nodes."""
+
+    suffix: str
+    data: bytes
 
 
 @dataclass(frozen=True)
 class Packaging:
+    """The metadata of a model, in terms that do not depend on its format. A reader fills in what its format has.
+
+    Attributes:
+        trainable: The names of the trainable variables.
+        checkpoint: The checkpoint that holds the variables' values.
+        initializer: An op that restores the values that the variables had in memory.
+        live: The user's own object. Its Python callbacks may run, and they exist only as long as it does.
+        is_model: Whether the top level is a model that was traced with training=False.
+        training: The function that is the same model traced with training=True.
+        aliases: Other names that the file gives to tensors.
+        source_layers: For each node, the layers of the original model that a converter merged into it.
+        weight_bytes: The stored size of each weight, if the file says which constants are weights. A buffer that
+            several nodes share is listed under the first.
+        schedule: For each subgraph, its nodes in execution order, if the file fixes that order.
+        unpacking_nodes: The nodes that only decompress weights. A runtime may run them once, before any inference.
+        lite: The details that LiteRT needs to run a TFLite model. Only the runtime reads them.
+    """
+
     signatures: dict[str, Signature] = field(default_factory=dict)
-    trainable: frozenset[str] = frozenset()  # variables
-    checkpoint: Path | None = None  # where the variables' values are
-    initializer: str | None = None  # an op that gives the variables the values that they had in memory
-    live: object = None  # the user's own object. Its Python callbacks may run, and exist only as long as it does
-    is_model: bool = False  # whether the top level is a trained model, traced with training=False
-    training: str | None = None  # the function that is the same model with training=True
-    lite: LiteModel | None = None
+    trainable: frozenset[str] = frozenset()
+    checkpoint: Path | None = None
+    initializer: str | None = None
+    live: object = None
+    is_model: bool = False
+    training: str | None = None
+    format: ModelFormat = TENSORFLOW
+    file: ModelFile | None = None
+    aliases: dict[str, Tensor] = field(default_factory=dict)
+    source_layers: dict[str, list[str]] = field(default_factory=dict)
+    quantization: dict[Tensor, Quantization] = field(default_factory=dict)
+    weight_bytes: dict[str, int] | None = None
+    schedule: list[list[str]] = field(default_factory=list)
+    unpacking_nodes: set[str] = field(default_factory=set)
+    lite: LiteModel = field(default_factory=LiteModel)
 
     def served(self, side: str) -> list[str]:
-        """The nodes at one side of the signatures, those of the default one first."""
+        """Return the nodes of all signatures' "inputs" or "outputs", those of the default signature first."""
         return list(dict.fromkeys(tensor.partition(":")[0] for tensor in self.served_tensors(side)))
 
     def served_tensors(self, side: str) -> list[str]:
@@ -33,7 +81,7 @@ class Packaging:
 
 @dataclass
 class StoredGraph:
-    """What a reader gives, from which a Graph is made."""
+    """The result of a reader, from which a Graph is made."""
 
     proto: GraphDef
     name: str

@@ -12,10 +12,10 @@ import numpy as np
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph import op_types
 from tfexplore.graph.columns import Columns
-from tfexplore.graph.lite import Quantization
 from tfexplore.graph.nodedefs import function_attrs, function_body, named_functions, output_ports
 from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.packaging import Packaging
+from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.shapes import can_infer, infer_shapes
 from tfexplore.graph.tensors import Array, Shape, Tensor, decode_attr, decode_shape, dtype_name
 from tfexplore.graph.wiring import Mask, Wiring, in_dependency_order, reach
@@ -41,28 +41,24 @@ class Structure:
         return True  # a graph that is all functions is not empty
 
     def __contains__(self, name: object) -> bool:
-        return name in self.columns.rows or name in self._aliases
+        return name in self.columns.rows or name in self.packaging.aliases
 
     def __getitem__(self, name: str) -> Node:
         if name in self.columns.rows:
             return self.by_name[name]
         tensor = self.tensor(name)
         node = self.by_name[tensor.node]
-        if tensor.port and self.packaging.lite:  # where each tensor has a name of its own
+        if tensor.port and self.packaging.format.names_every_tensor:
             node = copy(node)
             node.port = tensor.port
         return node
 
     def tensor(self, name: str) -> Tensor:
         """The tensor that `name` means: a node's first, one such as "split:1", or one that a TFLite file names."""
-        tensor = Tensor(name) if name in self.by_name else self._aliases.get(name) or Tensor.named(str(name))
+        tensor = Tensor(name) if name in self.by_name else self.packaging.aliases.get(name) or Tensor.named(str(name))
         if tensor.node not in self.by_name:
             raise unknown_name(f"node in {self.name}", name, self.by_name)
         return tensor
-
-    @property
-    def _aliases(self) -> Mapping[str, Tensor]:
-        return self.packaging.lite.aliases if self.packaging.lite else {}
 
     @cached_property
     def columns(self) -> Columns:
@@ -286,8 +282,7 @@ class Node:
     @property
     def quantization(self) -> Quantization | None:
         """The scale, zero_point and axis of a TFLite model's quantised tensor."""
-        lite = self.graph.packaging.lite
-        return lite.quantization.get(Tensor(self.name, self.port)) if lite else None
+        return self.graph.packaging.quantization.get(Tensor(self.name, self.port))
 
     @property
     def real_value(self) -> Array | None:

@@ -17,28 +17,30 @@ _CUSTOM_OPS_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mf
 
 class LiteRunnable:
     def __init__(self, graph: Graph, model: LiteModel) -> None:
-        self._model = model
+        self._model, self._packaging = model, graph.packaging
         self.notes: list[str] = []
         own = {name: why for name in model.custom if (why := _refusal(graph[name].op))}
         self.refusals = {}
-        for name in (name for operators in model.operators for name in operators):
-            called = reach(self._called_by([name]), lambda index: self._called_by(model.operators[index]))
-            inner = next((node for index in sorted(called) for node in model.operators[index] if node in own), None)
+        for name in (name for operators in graph.packaging.schedule for name in operators):
+            called = reach(self._called_by([name]), lambda index: self._called_by(graph.packaging.schedule[index]))
+            inner = next(
+                (node for index in sorted(called) for node in graph.packaging.schedule[index] if node in own), None
+            )
             if why := own.get(name) or (inner and f"it runs {inner!r}, and {own[inner]}"):
                 self.refusals[name] = why
 
     def _called_by(self, names: list[str]) -> list[int]:
-        count = len(self._model.operators)
+        count = len(self._packaging.schedule)
         return [index for name in names for index in self._model.calls.get(name, ()) if 0 <= index < count]
 
     def start(self, delegate: bool, threads: int | None) -> HostedBackend:
         blocked = {
             Address(subgraph, number)
-            for subgraph, operators in enumerate(self._model.operators)
+            for subgraph, operators in enumerate(self._packaging.schedule)
             for number, name in enumerate(operators)
             if name in self.refusals
         }
-        return HostedBackend(_litert_backend, self._model, blocked, delegate, threads)
+        return HostedBackend(_litert_backend, self._packaging, blocked, delegate, threads)
 
 
 def _refusal(op: str) -> str | None:

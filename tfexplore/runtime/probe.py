@@ -41,7 +41,7 @@ class Probe:
         given = {name: self._as_fed(name, np.asarray(value)) for name, value in feeds.items()}
         is_replaced = Tensor(entry.name) in map(self.graph.tensor, given)
         self.feeds = given if is_replaced else {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | given
-        self.session = Session(self.graph, optimize=bool(self.graph.packaging.lite))  # XNNPACK keeps every tensor
+        self.session = Session(self.graph, optimize=bool(self.graph.packaging.file))  # XNNPACK keeps every tensor
         self.notes = initialize(self.session)
         if not is_replaced and (ends := pixel_range(entry)):
             self.notes.append(f"Pixels go in as {number(ends[0])} to {number(ends[1])}, the input's quantised range.")
@@ -68,7 +68,7 @@ class Probe:
                 "Probe the node that runs that function."
             )
         node = self.graph[name]
-        if node.op == "Const" and self.graph.packaging.lite:
+        if node.op == "Const" and self.graph.packaging.file:
             return node.real_value
         value = self._run(self.session, name)
         return node.quantization.real(value) if node.quantization and value is not None else value
@@ -85,8 +85,8 @@ class Probe:
     def first_nan(self) -> str | None:
         """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
         graph, wiring = self.graph, self.graph.wiring
-        if graph.packaging.lite:
-            watched = [name for name in graph.packaging.lite.operators[0] if "float" in (graph[name].dtype or "")]
+        if graph.packaging.file:
+            watched = [name for name in graph.packaging.schedule[0] if "float" in (graph[name].dtype or "")]
             return self._first_with_nans(watched)
         needed = wiring.upstream(graph.outputs) - unsettled(graph)
         watched = [

@@ -67,7 +67,7 @@ class Session:
         self, graph: object, checkpoint: PathLike | None = None, *, optimize: bool = True, threads: int | None = None
     ) -> None:
         self.graph = load_graph(graph)
-        lite = self.graph.packaging.lite
+        lite = self.graph.packaging.lite if self.graph.packaging.file else None
         if lite and checkpoint:
             raise TfExploreError(f"{self.graph.name} is a TFLite model, with its own weights. Leave out checkpoint=.")
         self._runnable = LiteRunnable(self.graph, lite) if lite else Runnable(self.graph)
@@ -115,7 +115,7 @@ class Session:
         Args:
             outputs: The node or nodes that the part must compute.
         """
-        if self.graph.packaging.lite:
+        if self.graph.packaging.file:
             raise TfExploreError(f"{self.graph.name} is a TFLite model, which is frozen already. Use graph.save().")
         names = [self.graph[name].name for name in ([outputs] if isinstance(outputs, str) else outputs)]
         self._refuse_blocked(self.graph.wiring.upstream(names))
@@ -133,7 +133,7 @@ class Session:
                 raise TfExploreError(
                     f"{name!r} takes {shape_text(shape)}, but was fed {shape_text(value.shape)}. Reshape it."
                 )
-        if lite := self.graph.packaging.lite:
+        if (lite := self.graph.packaging.lite).data:
             if absent := [tensor for tensor in (*wanted, *given) if tensor.port and tensor not in lite.tensors]:
                 raise TfExploreError(f"Node {absent[0].node!r} has no output {absent[0].port}. Check the name.")
             given = {tensor: as_stored(value, self.graph[str(tensor)]) for tensor, value in given.items()}

@@ -24,7 +24,7 @@ def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = Non
         shapes: Sizes for inputs that leave some open, by name.
     """
     graph = load_graph(graph)
-    if graph.packaging.lite:
+    if not graph.packaging.format.uses_tensorflow_ops:
         raise TfExploreError(f"{graph.name} is a TFLite model, which records its shapes. To try other sizes, run it.")
     given = as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
     check_input_names(graph, given)

@@ -39,8 +39,8 @@ class Link:
         self.graph, self.profile = graph, profile
         signature = name if (name := str(profile.settings.get("signature"))) in graph.signatures else None
         self.main_part = main_part(graph, signature)
-        if lite := graph.packaging.lite:
-            names, in_partition, self.delegation = lite_rows(graph, lite, profile)
+        if graph.packaging.schedule:
+            names, in_partition, self.delegation = lite_rows(graph, profile)
             self._chains = [[graph[name]] if name else [] for name in names]
         else:
             wrappers = wrapping_calls(graph, signature)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node, Structure
-from tfexplore.graph.tensors import Tensor
 
 KERNEL_ROWS = ("Delegate/", "[Delegate]")  # how the names of a delegate's kernels begin
 OPAQUE_DELEGATES = r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op"  # the types of rows that hide their ops
@@ -85,7 +84,11 @@ def _in_partition(operators: list[Node], kernels: list[str]) -> list[str | None]
     for operator, kernel in anchors[1:-1]:
         nodes[kernel] = operators[operator].name
     for (operator, kernel), (next_operator, next_kernel) in pairwise(anchors):
-        between = [node for node in operators[operator + 1 : next_operator] if not _unpacks_weights(node)]
+        between = [
+            node
+            for node in operators[operator + 1 : next_operator]
+            if node.name not in node.graph.packaging.unpacking_nodes
+        ]
         nodes[kernel + 1 : next_kernel] = _light(between, kernels[kernel + 1 : next_kernel])
     return nodes
 
@@ -100,12 +103,6 @@ def _light(operators: list[Node], kernels: list[str]) -> list[str | None]:
             for index, name in zip(own, names, strict=True):
                 nodes[index] = name
     return nodes
-
-
-def _unpacks_weights(node: Node) -> bool:
-    """The delegate does that once, before the first run."""
-    lite = node.graph.packaging.lite
-    return lite is not None and lite.tensors.get(Tensor(node.name)) in lite.unpacked
 
 
 def is_heavy(op: str) -> bool:

@@ -177,7 +177,7 @@ def _taken_by(model: Model | Split, example: Example) -> Example:
 
 def _size(model: Model | Split) -> int:
     graph = model.graph
-    size = len(graph.packaging.lite.data) if graph.packaging.lite else graph.proto.ByteSize()
+    size = len(graph.packaging.file.data) if graph.packaging.file else graph.proto.ByteSize()
     if isinstance(model, Split):
         whole = model.whole
         rest = whole.session.needed_for(
@@ -214,7 +214,7 @@ def speed_up(graph: object, samples: object = None, *, feeds: Feeding = None) ->
         feeds: Real values for other inputs, or for the image instead, by name; or a list of such.
     """
     source = load_graph(graph)
-    if source.packaging.lite:
+    if source.packaging.file:
         raise TfExploreError(f"{source.name} is converted already. Give the model that it was made from.")
     with closing(Model(source)) as original:
         climb = _Climb(original, samples, feeds)

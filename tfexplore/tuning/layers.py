@@ -12,8 +12,8 @@ import pandas as pd
 from tfexplore.graph import op_types
 from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.lite import Quantization
 from tfexplore.graph.op_types import op_category
+from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, element_count
 from tfexplore.runtime.backend import Backend
@@ -105,8 +105,8 @@ def _by_name(before: Graph, theirs: list[str], after: Graph, ours: list[str]) ->
 
 def _keys(node: Node) -> list[str]:
     """TFLite names a fused operator after all its parts, and may add a digit."""
-    lite = node.graph.packaging.lite
-    written = lite.file_names.get(node.name, node.name).split(";") if lite else [node.name]
+    lite = node.graph.packaging.source_layers.get(node.name)
+    written = lite or [node.name]
     names = [_CALL.sub("", name) for name in written]
     return list(dict.fromkeys([*names, *(re.sub(r"(?<=[^\d_])\d$", "", name) for name in names if lite)]))
 

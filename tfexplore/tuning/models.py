@@ -35,7 +35,7 @@ class Model:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.session = Session(graph, threads=lite_threads() if graph.packaging.lite else None)
+        self.session = Session(graph, threads=lite_threads() if graph.packaging.file else None)
         if signature := chosen_signature(graph, None, []):
             self.inputs, self.outputs = (dict(graph.signatures[signature][side]) for side in ("inputs", "outputs"))
         else:
@@ -51,8 +51,7 @@ class Model:
 
     @property
     def is_quantised(self) -> bool:
-        lite = self.graph.packaging.lite
-        return bool(lite and lite.quantization)
+        return bool(self.graph.packaging.quantization)
 
     def backend(self) -> HostedBackend:
         return self.session.backend()
@@ -78,7 +77,7 @@ class Model:
     @cached_property
     def flat(self) -> Graph:
         """The graph with its calls inlined and its variables frozen, so that every layer is a node."""
-        if self.graph.packaging.lite or not (self.graph.variables or self.graph.of_any(op_types.CALLS)):
+        if self.graph.packaging.file or not (self.graph.variables or self.graph.of_any(op_types.CALLS)):
             return self.graph
         frozen = self.session.freeze(list(dict.fromkeys(self.graph[tensor].name for tensor in self.outputs.values())))
         return self.like(frozen.proto, self.graph.name)

@@ -57,7 +57,7 @@ def _by_name(before: Model, firsts: Mapping[str, str], after: Model, seconds: Ma
         plain = {re.sub(r"\W", "_", name) for name in spellings}
         return {name for name in plain if not re.fullmatch(r"(output|Identity|\w*PartitionedCall)(_\d+)*", name)}
 
-    is_same_format = (before.graph.packaging.lite is None) == (after.graph.packaging.lite is None)
+    is_same_format = before.graph.packaging.format == after.graph.packaging.format
     if is_same_format and firsts == seconds:
         return {key: key for key in firsts}
     pairs: dict[str, str] = {}

@@ -31,7 +31,7 @@ def test_each_signature(corpus):
     graph = tx.load_graph(corpus / "modern/made_sigs.tflite")
     with tx.Session(graph) as session:
         for key, sides in graph.signatures.items():
-            runner = interpreted(graph.packaging.lite.data).get_signature_runner(key)
+            runner = interpreted(graph.packaging.file.data).get_signature_runner(key)
             inputs = {name: random_input(details) for name, details in runner.get_input_details().items()}
             results = session.run(sides["outputs"], {sides["inputs"][name]: value for name, value in inputs.items()})
             np.testing.assert_equal(results, runner(**inputs))
@@ -69,7 +69,7 @@ def test_a_photograph_fills_a_quantised_inputs_range(corpus):
 @pytest.mark.parametrize("name", ["face_detection_short_range", "face_detection_full_range_sparse"])
 def test_every_tensor_is_there_with_the_delegate_too(corpus, name):
     graph = tx.load_graph(corpus / f"modern/{name}.tflite")
-    names, feeds = graph.packaging.lite.operators[0], {graph.inputs[0]: np.full(graph[graph.inputs[0]].shape, 0.5)}
+    names, feeds = graph.packaging.schedule[0], {graph.inputs[0]: np.full(graph[graph.inputs[0]].shape, 0.5)}
     with tx.Session(graph) as delegated, tx.Session(graph, optimize=False) as plain:
         for ours, truth in zip(delegated.run(names, feeds), plain.run(names, feeds), strict=True):
             np.testing.assert_allclose(ours, truth, atol=0.01, rtol=0.01)

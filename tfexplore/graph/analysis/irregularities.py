@@ -29,6 +29,6 @@ def _missing_inputs(graph: Structure) -> list[str]:
 def _unknown_ops(graph: Structure) -> list[str]:
     used = {op for part in graph.parts for op in part.by_op}
     unknown = sorted(used - protos.op_definitions().keys() - graph.functions.keys())
-    if not unknown or graph.packaging.lite:
+    if not unknown or not graph.packaging.format.uses_tensorflow_ops:
         return []
     return [f"Ops unknown to TensorFlow can be explored but not run: {listed(unknown, 12)}."]

@@ -137,7 +137,9 @@ def _describe(name: str, graph: Structure) -> dict[str, Any]:
     node = graph[name]
     described = {"name": name, "dtype": node.dtype, "shape": node.shape}
     tensors = [{"dtype": dtype, "shape": node.shape_at(port)} for port, dtype in enumerate(node.dtypes)]
-    return described | {"tensors": tensors} if tensors[1:] and not graph.packaging.lite else described
+    return (
+        described | {"tensors": tensors} if tensors[1:] and not graph.packaging.format.names_every_tensor else described
+    )
 
 
 def _end_text(end: dict[str, Any]) -> str:
@@ -148,8 +150,8 @@ def _end_text(end: dict[str, Any]) -> str:
 
 
 def _weight_bytes(graph: Structure, params: Mapping[str, int]) -> int:
-    if lite := graph.packaging.lite:
-        return sum(lite.weight_bytes.values())
+    if graph.packaging.weight_bytes is not None:
+        return sum(graph.packaging.weight_bytes.values())
     return sum(count * _item_bytes(graph[name]) for name, count in params.items())
 
 

@@ -34,9 +34,9 @@ def edge_table(graph: Structure) -> pd.DataFrame:
 
 def parameter_counts(graph: Structure) -> dict[str, int]:
     """The elements of each variable or, in a graph that has none, of each constant weight."""
-    lite = graph.packaging.lite
-    holders = [graph[name] for name in (lite.weight_bytes if lite else graph.weights)]
-    if not holders and not lite:
+    stored = graph.packaging.weight_bytes
+    holders = [graph[name] for name in (graph.weights if stored is None else stored)]
+    if not holders and stored is None:
         constants = (graph[name] for name in graph.of_op("Const"))
         holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]
     return {node.name: min(element_count(_held_shape(node)) or 0, _LARGEST_COUNT) for node in holders}

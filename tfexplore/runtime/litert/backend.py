@@ -14,7 +14,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.lite import Address, LiteModel
+from tfexplore.graph.lite import Address
+from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Feeds, TimedRuns
 from tfexplore.runtime.litert.cutting import Part, cut
@@ -37,8 +38,10 @@ def _explaining() -> Iterator[None]:
 class LiteRtBackend:
     """`blocked` operators never reach LiteRT: a model that has some is cut down to what each run needs."""
 
-    def __init__(self, model: LiteModel, blocked: set[Address], delegate: bool, threads: int | None) -> None:
-        self.model, self.blocked, self.delegate, self.threads = model, blocked, delegate, threads or 1
+    def __init__(self, packaging: Packaging, blocked: set[Address], delegate: bool, threads: int | None) -> None:
+        self.model, self.blocked, self.delegate, self.threads = packaging.lite, blocked, delegate, threads or 1
+        self.schedule = packaging.schedule
+        self.unpacked = {self.model.tensors[Tensor(name)] for name in packaging.unpacking_nodes}
         self._interpreter = lru_cache(_KEPT_INTERPRETERS)(self._new_interpreter)
         self._profilers: dict[object, Profiler] = {}
 
@@ -49,7 +52,7 @@ class LiteRtBackend:
         groups: dict[tuple[int, bool], list[Address | None]] = defaultdict(list)
         for address in filter(None, addresses):
             # XNNPACK unpacks weights into memory of its own, and leaves their tensors unwritten.
-            groups[address.subgraph, self.delegate and address not in self.model.unpacked].append(address)
+            groups[address.subgraph, self.delegate and address not in self.unpacked].append(address)
         for (subgraph, delegate), wanted in groups.items():
             part, given = self._part(subgraph, wanted, feeds)
             interpreter = self._fed(part, given, delegate)
@@ -125,7 +128,7 @@ class LiteRtBackend:
             interpreter._interpreter.Invoke(part.subgraph)
             shapes |= {number: np.shape(interpreter.get_tensor(number, part.subgraph)) for number in part.outputs}
             data, kept = cut(self.model.data, part, self.blocked, shapes)
-            names = list(self.model.operators)
+            names = list(self.schedule)
             names[part.subgraph] = [names[part.subgraph][number] for number in kept]
             self._profilers[key] = Profiler(data, names, self.delegate, self.threads)
         return self._profilers[key]

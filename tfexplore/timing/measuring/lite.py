@@ -1,7 +1,6 @@
 """Makes a Profile of a TFLite model's traced runs, with a delegate's kernels under their operators."""
 
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.lite import LiteModel
 from tfexplore.runtime.backend import OpEvent, kernel_row
 from tfexplore.timing.measurements import Delegation
 from tfexplore.timing.partitions import pieces_of, place_kernels
@@ -11,16 +10,14 @@ from tfexplore.timing.readers.events import profile_of
 _NESTED = "within loops and branches"
 
 
-def lite_profile(
-    graph: Graph, model: LiteModel, outputs: list[str], runs: list[list[OpEvent]], delegate: bool
-) -> Profile:
+def lite_profile(graph: Graph, outputs: list[str], runs: list[list[OpEvent]], delegate: bool) -> Profile:
     name = f"{graph.name} ({'measured' if delegate else 'without the delegate'})"
     outer = [[event for event in run if not event.is_nested] for run in runs]
     starts = [run[0].start_us for run in outer]
     delegation = None
     if delegate:
         needed = graph.wiring.upstream(graph[output].name for output in outputs)
-        operators = [name for subgraph in model.operators for name in subgraph if name in needed]
+        operators = [name for subgraph in graph.packaging.schedule for name in subgraph if name in needed]
         delegation, rows = _rows_of(graph, operators, outer[0])
         outer = [[event._replace(name=row, op=op) for event, (row, op) in zip(run, rows, strict=True)] for run in outer]
     profile = profile_of(name, [event for run in outer for event in run], starts)

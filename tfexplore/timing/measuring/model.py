@@ -50,7 +50,7 @@ def measure_model(
     """The latency in a pass without tracing, and the ops in a pass with it."""
     if signature and outputs:
         raise TfExploreError("A signature has its own outputs. Give signature= or outputs=, not both.")
-    lite = graph.packaging.lite
+    lite = not graph.packaging.format.uses_tensorflow_ops
     with Session(graph, checkpoint, optimize=delegate if lite else optimize, threads=threads) as session:
         feeds, shapes = checked_feeds(feeds), as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
         check_input_names(session.graph, [*feeds, *shapes])
@@ -81,7 +81,7 @@ def measure_model(
     if not any(traced.events):
         profile = Profile(f"{graph.name} (measured)")
     elif lite:
-        profile = lite_profile(graph, lite, outputs, traced.events, delegate)
+        profile = lite_profile(graph, outputs, traced.events, delegate)
     else:
         profile = _profile(graph, traced.events, optimize, signature)
     profile.spread = Spread.of(plain.wall_ms)

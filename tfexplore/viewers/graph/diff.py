@@ -83,7 +83,7 @@ class DiffViewer(GraphViewer):
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
         self._changes_in = lru_cache(1)(partial(_Changes, diff))
-        packaging = Packaging({} if diff.after.packaging.lite else diff.after.packaging.signatures)
+        packaging = Packaging({} if diff.after.packaging.format.names_every_tensor else diff.after.packaging.signatures)
         union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}", packaging=packaging)
         super().__init__(union, {"change": self._changes_in})
         self.search("")

@@ -24,7 +24,7 @@ def input_rows(graph: Graph) -> list[InputRow]:
         InputRow(
             name=node.name,
             about=f"{node.dtype}, {shape_text(node.shape)}",
-            takesSize=not graph.packaging.lite and (node.shape is None or None in node.shape),
+            takesSize=graph.packaging.format.uses_tensorflow_ops and (node.shape is None or None in node.shape),
             takesValue=image is not None and node.name != image.name,
         )
         for node in nodes

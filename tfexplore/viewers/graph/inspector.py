@@ -24,7 +24,7 @@ _INFER = "Some shapes are unknown. Under Inputs, give any open sizes and have Te
 
 def about_graph(graph: Graph) -> Details:
     summary = graph.summary()
-    hints = [_INFER] if summary["flops_unknown"] and not graph.packaging.lite else []
+    hints = [_INFER] if summary["flops_unknown"] and graph.packaging.format.uses_tensorflow_ops else []
     return {"title": graph.name, "facts": list(summary.lines().items()), "notes": [*summary["notes"], *hints]}
 
 

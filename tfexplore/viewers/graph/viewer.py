@@ -289,7 +289,7 @@ class GraphViewer(Viewer):
             "graph": self.graph.name,
             "probe": self._probing.menu(),
             "inputs": inputs.input_rows(self._unsized),
-            "canInfer": not self.graph.packaging.lite,
+            "canInfer": self.graph.packaging.format.uses_tensorflow_ops,
         }
         self._drawing = Drawing(self._scene, paints)
         picture = GraphPicture(svg=self._drawing.svg(), focus=focus.key if focus else None)

@@ -4,7 +4,7 @@ import struct
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
-from tfexplore.graph.packaging import Packaging, StoredGraph
+from tfexplore.graph.packaging import StoredGraph
 
 _NOTE = "Each operator is named after its output tensor. The file's own tensor names work too."
 
@@ -16,7 +16,6 @@ def read(source: Source) -> StoredGraph | None:
 
     try:
         reader = ModelReader(source.data)
-        signatures = reader.signatures()
     except (struct.error, IndexError, TypeError, ValueError, AttributeError, KeyError, OverflowError):
         raise TfExploreError(f"{source.name} is a truncated or damaged TFLite model. Copy it again.") from None
-    return StoredGraph(reader.proto, source.name, [_NOTE], Packaging(signatures, lite=reader.lite))
+    return StoredGraph(reader.proto, source.name, [_NOTE], reader.packaging)

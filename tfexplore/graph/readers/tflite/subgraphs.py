@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import tflite
 
-from tfexplore.graph.lite import Address, LiteModel, Quantization
-from tfexplore.graph.packaging import Signature
+from tfexplore.graph.lite import Address, LiteModel
+from tfexplore.graph.packaging import TFLITE, ModelFile, Packaging, Signature
+from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.readers.tflite import constants
 from tfexplore.graph.readers.tflite.fields import array, enum_name, items, text, type_name
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor, encode_tensor
@@ -22,9 +23,14 @@ class ModelReader:
     def __init__(self, data: bytes) -> None:
         self.model = tflite.Model.GetRootAsModel(data, 0)
         self.proto, self.lite = GraphDef(), LiteModel(data)
+        self.weight_bytes: dict[str, int] = {}
+        self.packaging = Packaging(
+            format=TFLITE, file=ModelFile(".tflite", data), weight_bytes=self.weight_bytes, lite=self.lite
+        )
         self.counted_buffers: set[int] = set()
         tables = items(self.model, "Subgraphs")
         self.subgraphs = [_Subgraph(self, table, index) for index, table in enumerate(tables)]
+        self.packaging.signatures.update(self.signatures())
 
     def signatures(self) -> dict[str, Signature]:
         """A model without any has one that is called "main"."""
@@ -37,7 +43,7 @@ class ModelReader:
             }
             signatures[text(definition.SignatureKey())] = {side: subgraph.ends(side, named[side]) for side in named}
         for name, tensor in (end for sides in signatures.values() for ends in sides.values() for end in ends.items()):
-            self.lite.aliases.setdefault(name, Tensor.named(tensor))
+            self.packaging.aliases.setdefault(name, Tensor.named(tensor))
         return signatures or {"main": {side: self.subgraphs[0].ends(side, {}) for side in ("inputs", "outputs")}}
 
     def content(self, tensor: Any) -> bytes:
@@ -49,6 +55,7 @@ class ModelReader:
 class _Subgraph:
     def __init__(self, reader: ModelReader, table: Any, index: int) -> None:
         self.reader, self.lite, self.table, self.index = reader, reader.lite, table, index
+        self.packaging = reader.packaging
         self.prefix = f"subgraph_{index}/" if index else ""
         self.inputs = set(items(table, "Inputs"))
         self.names: dict[int, str] = {}
@@ -59,11 +66,11 @@ class _Subgraph:
         for operator, node in zip(operators, nodes, strict=True):
             node.input.extend(self.source(tensor) for tensor in items(operator, "Inputs") if tensor >= 0)
             if node.op in ("DENSIFY", "DEQUANTIZE") and self.is_weight(operator.Inputs(0)):
-                self.lite.unpacked.add(Address(index, operator.Outputs(0)))
-        self.lite.operators.append([node.name for node in nodes])
+                self.packaging.unpacking_nodes.add(node.name)
+        self.packaging.schedule.append([node.name for node in nodes])
 
     def is_weight(self, index: int) -> bool:
-        return Address(self.index, index) in self.lite.unpacked or index in self.constants
+        return self.names.get(index) in self.packaging.unpacking_nodes or index in self.constants
 
     def ends(self, side: str, named: dict[str, int]) -> dict[str, str]:
         """In the subgraph's own order, which is that of LiteRT's Interpreter."""
@@ -91,7 +98,7 @@ class _Subgraph:
         if name in self.taken:
             name += f"_{len(self.taken)}"
         self.taken.add(name)
-        self.lite.file_names[name] = written
+        self.packaging.source_layers[name] = written.split(";")
         node = self.reader.proto.node.add(name=name, op=op)
         for port, (index, tensor) in enumerate(zip(outputs, tensors, strict=True)):
             self.names[index] = f"{name}:{port}" if port else name
@@ -102,24 +109,24 @@ class _Subgraph:
             node.attr["dtype"].type = dtypes[0]
         if dtypes[1:]:
             node.attr["_output_dtypes"].list.type.extend(dtypes)
-        if quantization := self.lite.quantization.get(Tensor(name)):
+        if quantization := self.packaging.quantization.get(Tensor(name)):
             _add_quantization(node, quantization)
         return node
 
     def register(self, ours: Tensor, index: int, tensor: Any) -> None:
         self.lite.tensors[ours] = Address(self.index, index)
         for alias in (text(tensor.Name()), self.prefix + text(tensor.Name())):
-            self.lite.aliases.setdefault(alias, ours)
+            self.packaging.aliases.setdefault(alias, ours)
         if (parameters := tensor.Quantization()) and len(scale := array(parameters, "Scale")):
             zero_point = np.resize(array(parameters, "ZeroPoint"), len(scale)).astype(np.int64)
             axis, shape = parameters.QuantizedDimension(), items(tensor, "Shape")
             if len(scale) > 1 and len(scale) != shape[min(axis, len(shape) - 1)]:
                 raise ValueError(scale)
-            self.lite.quantization[ours] = Quantization(scale, zero_point, axis)
+            self.packaging.quantization[ours] = Quantization(scale, zero_point, axis)
 
     def dtype(self, ours: Tensor, tensor: Any) -> int:
         name = type_name(tensor)
-        is_quantised = ours in self.lite.quantization and f"q{name}" in DTYPE_NUMBERS
+        is_quantised = ours in self.packaging.quantization and f"q{name}" in DTYPE_NUMBERS
         return int(DTYPE_NUMBERS.get(f"q{name}" if is_quantised else name, 0))
 
     def source(self, index: int) -> str:
@@ -139,10 +146,10 @@ class _Subgraph:
         content = self.reader.content(tensor)
         node.attr["value"].tensor.dtype = node.attr["dtype"].type
         constants.fill(node.attr["value"].tensor, tensor, content)
-        is_weight = "float" in type_name(tensor) or Tensor(node.name) in self.lite.quantization
+        is_weight = "float" in type_name(tensor) or Tensor(node.name) in self.packaging.quantization
         if is_weight and tensor.ShapeLength() and content and tensor.Buffer() not in self.reader.counted_buffers:
             self.reader.counted_buffers.add(tensor.Buffer())
-            self.lite.weight_bytes[node.name] = len(content)
+            self.reader.weight_bytes[node.name] = len(content)
 
 
 def _shape(tensor: Any, is_custom: bool) -> TensorShapeProto:
