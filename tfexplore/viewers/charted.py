@@ -1,7 +1,7 @@
 """A viewer with one Plotly chart above a table that the kernel sorts and pages."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import ipywidgets
@@ -21,16 +21,26 @@ _MOST_PRINTED_ROWS = 200
 class Column(NamedTuple):
     name: str
     title: str
-    write: Callable[[Any], str] | None = None  # None for text
+    write: Callable[[Any], str] | None = None  # formats a number; None for a text column
+    tooltip: str = ""
 
     def cells(self, table: pd.DataFrame) -> list[str]:
         write = self.write or str
         return ["" if pd.isna(value) else write(value) for value in table[self.name].tolist()]
 
 
+class Card(NamedTuple):
+    """One large figure in a viewer's headline."""
+
+    title: str
+    value: str
+    remark: str = ""
+    tooltip: str = ""
+
+
 class Headline(TypedDict):
     about: str
-    cards: list[tuple[str, str, str]]  # title, value, remark
+    cards: Sequence[Card | tuple[str, str, str]]
     explanation: str
     notes: list[str]
 
@@ -41,7 +51,7 @@ class ChartMenu(TypedDict):
 
 
 class TablePage(TypedDict):
-    columns: list[tuple[str, str, bool]]  # name, title, whether it holds numbers
+    columns: list[tuple[str, str, bool, str]]  # name, title, whether the column is numeric, tooltip
     rows: list[list[str]]
     ids: list[int]
     order: tuple[str, bool]  # the column, and whether it ascends
@@ -91,7 +101,7 @@ class ChartedViewer(Viewer):
         cells = [column.cells(shown) for column in columns]
         self.publish(
             table=TablePage(
-                columns=[(column.name, column.title, bool(column.write)) for column in columns],
+                columns=[(column.name, column.title, bool(column.write), column.tooltip) for column in columns],
                 rows=[list(row) for row in zip(*cells, strict=True)],
                 ids=shown.index.tolist(),
                 order=self._order,

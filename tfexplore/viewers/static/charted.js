@@ -2,7 +2,8 @@
 import { button, fill, h, notes, pager } from "./dom.js";
 
 export function headlineView({ about, cards, explanation, notes: remarks }) {
-  const card = ([title, value, remark]) => h("div", { class: "tfx-figure" }, h("small", {}, title), h("b", {}, value), h("small", {}, remark));
+  const card = ([title, value, remark, tooltip]) => h("div", { class: "tfx-figure", title: tooltip || null },
+    h("small", {}, title), h("b", {}, value), h("small", {}, remark));
   return [
     h("small", { class: "tfx-about" }, about),
     h("div", { class: "tfx-figures" }, cards.map(card), explanation && h("p", {}, explanation)),
@@ -15,8 +16,8 @@ export function pagedTable(kernel, choose) {
   const holder = h("div", { class: "tfx-table" });
   kernel.watch(["table"], (table) => {
     const [sorted, ascending] = table.order;
-    const heading = ([name, title, isNumber]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
-      button(title, () => kernel.send("sort_by", name)));
+    const heading = ([name, title, isNumber, tooltip]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
+      button(title, () => kernel.send("sort_by", name), { title: tooltip || null }));
     const cell = (text, index) => h("td", { class: table.columns[index][2] && "number" }, text);
     const row = (cells, index) => {
       const onclick = () => choose(table.ids[index]);

@@ -55,8 +55,10 @@ export function tabs(choices, chosen, onchoose) {
   return h("div", { class: "tfx-tabs", role: "tablist" }, choices.map(tab));
 }
 
-export function facts(pairs) {
-  return h("div", { class: "tfx-facts" }, pairs.map(([name, text]) => [h("small", {}, name), h("span", {}, text)]));
+/** Returns a two-column list. Each row is [name, text] or [name, text, tooltip]. */
+export function facts(rows) {
+  const cells = ([name, text, tooltip]) => [h("small", { title: tooltip || null }, name), h("span", {}, text)];
+  return h("div", { class: "tfx-facts" }, rows.map(cells));
 }
 
 export function notes(texts) {
