@@ -6,7 +6,7 @@ from IPython.core.completer import provisionalcompleter
 from IPython.core.interactiveshell import InteractiveShell
 
 import tfexplore as tx
-from tfexplore.commands import Parser
+from tfexplore.commands.parser import Parser
 from tfexplore.errors import Argument
 
 

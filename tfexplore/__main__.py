@@ -1,4 +1,4 @@
-"""python -m tfexplore"""
+"""The entry point for `python -m tfexplore`."""
 
 import sys
 

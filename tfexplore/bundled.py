@@ -25,17 +25,17 @@ _FILES = {
 
 
 def bundled_folder(name: str) -> Path:
-    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    """Return the path of a bundled folder, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
 
 
 def copy_notebooks(folder: Path) -> Path:
-    """Those that are there already are left alone, since they may hold the user's edits."""
+    """Copy the example notebooks to a folder. Existing files are kept, since they may hold the user's edits."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise TfExploreError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from None
+        raise TfExploreError(f"Cannot create the folder {folder}: {error.strerror}. Choose another path.") from None
     for notebook in bundled_folder("notebooks").glob("*.ipynb"):
         if not (folder / notebook.name).exists():
             write_atomically(folder / notebook.name, notebook.read_bytes())
@@ -43,7 +43,7 @@ def copy_notebooks(folder: Path) -> Path:
 
 
 class Examples(Mapping[str, Path]):
-    """Paths by name: examples.detector, or examples["detector"]."""
+    """The paths of the example files, as `examples.detector` or `examples["detector"]`."""
 
     def __getitem__(self, name: str) -> Path:
         if name not in _FILES:

@@ -1,4 +1,4 @@
-"""Reading what users hand us, and writing files without ever leaving half of one."""
+"""Reads the user's files, and writes files atomically."""
 
 import glob
 import gzip
@@ -38,17 +38,18 @@ class Source:
 
     @cached_property
     def head(self) -> str:
-        """Enough of the text to tell what kind of file this is."""
+        """The start of the text, which is enough to identify the kind of file."""
         return decode(self.data[:_HEAD_BYTES])
 
 
 def decode(data: bytes, errors: str = "replace") -> str:
+    """Decode text as UTF-8, or in the encoding that its byte order mark names."""
     text: str = webencodings.decode(data, "utf-8", errors)[0]
     return text
 
 
 def read_source(source: object, wanted: str = "a file") -> Source:
-    """Read a path, bytes or pasted text, and unpack it if it is gzipped."""
+    """Read a path, bytes or pasted text, and decompress it if it is gzipped."""
     match source:
         case Source():
             found = source
@@ -61,7 +62,7 @@ def read_source(source: object, wanted: str = "a file") -> Source:
             found = Source(path.name, _read_file(path), path)
         case _:
             raise TfExploreError(
-                f"A {type(source).__name__} is not {wanted}. Check the order of the arguments, or give a path."
+                f"Expected {wanted}, but got a {type(source).__name__}. Pass a path, or check the order of arguments."
             )
     if found.data.startswith(_GZIP):
         found = Source(found.name, unpack(gzip.open(io.BytesIO(found.data)), found.name), found.path)  # noqa: SIM115
@@ -75,80 +76,81 @@ def is_folder(source: object) -> bool:
 
 
 def glob_matches(source: object) -> list[Path]:
-    """The paths that a pattern stands for; none for an existing path, or for anything that is no pattern."""
+    """Return the paths that match a glob pattern. The list is empty for an existing path, or for any other object."""
     if not isinstance(source, str | os.PathLike) or "\n" in (pattern := os.path.expanduser(source)):
         return []
     if os.path.lexists(pattern):
         return []
-    folder = next((parent for parent in Path(pattern).parents if is_folder(parent)), Path())  # its brackets are its own
+    # The folders that exist are not part of the pattern, so brackets in their names are not wildcards.
+    folder = next(filter(is_folder, Path(pattern).parents), Path())
     names = glob.glob(str(Path(pattern).relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
     return sorted(folder / name for name in names)
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, but for hidden ones."""
+    """Return the files in a folder and all its subfolders, except hidden ones."""
 
-    def refuse(error: OSError) -> None:
+    def on_error(error: OSError) -> None:
         raise TfExploreError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
 
     found = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
+    for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = [name for name in folders if not name.startswith((".", "lost+found"))]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(filter(os.path.isfile, found))
 
 
-def files_beside(folder: Path) -> list[Path]:
-    """Those directly in a folder; none if it is not there."""
+def files_directly_in(folder: Path) -> list[Path]:
+    """Return the visible files in a folder, without its subfolders. A missing folder has no files."""
     return sorted(filter(os.path.isfile, folder.glob("[!.]*")))
 
 
 def plain_name(path: PathLike) -> str:
-    """A file's name in lower case, and without any .gz."""
+    """Return a file's name in lower case, without the suffix .gz."""
     return Path(path).name.lower().removesuffix(".gz")
 
 
 def read_start(path: Path) -> bytes:
-    """Enough of a file, however large, to tell its kind; unpacked, if it is gzipped."""
+    """Return enough of a file to identify its kind, decompressed if the file is gzipped."""
     start = _read_file(path, _HEAD_BYTES)
-    return inflated_start(start) if start.startswith(_GZIP) else start
+    return decompress_start(start) if start.startswith(_GZIP) else start
 
 
-def inflated_start(start: bytes) -> bytes:
-    """Of a gzip or zlib stream. Anything else comes back as it is."""
+def decompress_start(start: bytes) -> bytes:
+    """Decompress the start of a gzip or zlib stream. Other data is returned unchanged."""
     try:
         return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(start, _HEAD_BYTES) or start
     except zlib.error:
         return start
 
 
-def _read_file(path: Path, most: int | None = None) -> bytes:
+def _read_file(path: Path, max_bytes: int | None = None) -> bytes:
     try:
         if path.is_dir():
-            raise TfExploreError(f"{path} is a folder. Give the path of a file in it.")
+            raise TfExploreError(f"{path} is a folder. Pass the path of a file in that folder.")
         if not path.is_file():
             where = "" if path.is_absolute() else f" (looked in {Path.cwd()})"
             raise TfExploreError(f"There is no file {path}{where}. Check the path.")
-        if most is None and (size := path.stat().st_size) > limits.FILE_BYTES:
+        if max_bytes is None and (size := path.stat().st_size) > limits.FILE_BYTES:
             raise TfExploreError(
-                f"{path} is {scaled(size, 'B')}, above the limit of {scaled(limits.FILE_BYTES, 'B')}. "
-                "Give the graph without its weights, or a shorter log."
+                f"{path} has a size of {scaled(size, 'B')}, above the limit of {scaled(limits.FILE_BYTES, 'B')}. "
+                "Use a graph without its weights, or a shorter log."
             )
         with path.open("rb") as file:
-            return file.read(most)
+            return file.read(max_bytes)
     except OSError as error:
         raise TfExploreError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 
 
 def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
-    """Read a compressed stream. It is measured first, so that a bomb is refused without filling memory."""
+    """Read a compressed stream. Its size is measured first, so that a decompression bomb cannot fill the memory."""
     size = 0
     try:
         while block := stream.read(2**24):
             if (size := size + len(block)) > limits.UNPACKED_BYTES:
                 raise TfExploreError(
                     f"{name} unpacks to more than the limit of {scaled(limits.UNPACKED_BYTES, 'B')}. "
-                    "Unpack it yourself and give only the graph or the log."
+                    "Unpack the archive yourself, and pass only the graph or the log."
                 )
         stream.seek(0)
         return stream.read(size)
@@ -157,17 +159,17 @@ def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> Path:
-    """Replace `path` in one step, so that a failure leaves the old file as it was."""
+    """Replace `path` in one step, so that a failure leaves the old file unchanged."""
     target = Path(path).expanduser()
-    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    temporary = target.parent / f".{uuid.uuid4().hex}.part"
     if not target.parent.is_dir():
-        raise TfExploreError(f"Cannot write {target}: there is no folder {target.parent}. Make it first.")
+        raise TfExploreError(f"Cannot write {target}: there is no folder {target.parent}. Create the folder first.")
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(target)
+        temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+        temporary.replace(target)
     except OSError as error:
         raise TfExploreError(f"Cannot write {target}: {error.strerror}. Choose another path.") from error
     finally:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
     return target

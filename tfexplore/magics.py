@@ -1,4 +1,4 @@
-"""%tfexplore and %%tfexplore."""
+"""The %tfexplore and %%tfexplore magics."""
 
 import os
 import re
@@ -11,7 +11,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from tfexplore.commands import Commands, HelpRequested, add_viewers
+from tfexplore.commands.notebook import COMMANDS
+from tfexplore.commands.parser import Commands, HelpRequested
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.viewers.previews import render
@@ -24,8 +25,7 @@ _DESCRIPTION = """Explore TensorFlow graphs, their augmentation and their timing
 """
 _CELL = "<cell>"
 _EXPRESSION = re.compile(r"[$]?\{?(?P<code>(?P<root>[^\W\d]\w*)(\.\w+|\[[^\]]+\])*)\}?")
-
-_PART_OF_PATH = re.compile(r"\{([^\W\d]\w*)\}|\$([^\W\d]\w*)")  # as in {folder}/model.pb
+_VARIABLE_IN_PATH = re.compile(r"\{([^\W\d]\w*)\}|\$([^\W\d]\w*)")  # as in {folder}/model.pb
 
 
 @magics_class
@@ -34,17 +34,16 @@ class TfExploreMagics(Magics):
         super().__init__(shell)
         self.namespace = shell.user_ns
         self.cell = ""
-        self.commands = Commands("%tfexplore", self.resolve, _DESCRIPTION)
-        add_viewers(self.commands)
+        self.commands = Commands("%tfexplore", _DESCRIPTION, COMMANDS, self.resolve)
 
-    @no_var_expand  # IPython's own expansion would corrupt a path such as a{1,2}.pb
+    @no_var_expand  # IPython's own expansion would corrupt a path such as a{1,2}.pb.
     @line_cell_magic
     def tfexplore(self, line: str, cell: str | None = None) -> Any:
         """Explore a TensorFlow graph, its augmentation or its timings. `%tfexplore --help` lists the commands."""
         try:
-            words = _with_paths_joined(_split(line))
+            words = _join_paths(_split(line))
             if not words or words[0] not in (*self.commands.parsers, "-h", "--help"):
-                self._refuse_mistyped_command(words[0] if words else "")
+                self._check_for_mistyped_command(words[0] if words else "")
                 words.insert(0, "view")
             if cell is not None:
                 self.cell = cell
@@ -56,54 +55,59 @@ class TfExploreMagics(Magics):
             display({"text/plain": f"tfexplore: {error}", "text/html": render("problem", message=error)}, raw=True)  # type: ignore[no-untyped-call]
         return None
 
-    def _refuse_mistyped_command(self, word: str) -> None:
+    def _check_for_mistyped_command(self, word: str) -> None:
         if not word.isalpha() or word in self.namespace or os.path.exists(word):
             return
         if word in ("summary", "report", "lab"):
-            raise TfExploreError(f"{word} is a command of the command line. Run it as: !tfexplore {word} ...")
+            raise TfExploreError(f"The {word} command is only on the command line. Run it as: !tfexplore {word} ...")
         raise TfExploreError(
             f"There is no file, variable or command named {word!r}. The commands are: "
-            f"{', '.join(self.commands.parsers)}. %tfexplore --help describes them."
+            f"{', '.join(self.commands.parsers)}. Run %tfexplore --help for details."
         )
 
     def resolve(self, word: str) -> object:
-        """A file wins over a variable of the same name, unless the word is written as $name or {name}."""
+        """Return the path or the Python value that a word stands for.
+
+        A file takes precedence over a variable of the same name, unless the word is written as $name or {name}.
+        """
         if word == _CELL:
             return Source("the pasted text", self.cell.encode())
         expression = _EXPRESSION.fullmatch(word)
         if os.path.exists(word):
             return word
         if not expression or expression["root"] not in self.namespace:
-            return _PART_OF_PATH.sub(self._path_part, word)
-        code = re.sub(r"\[(?!-?\d+\])([^\]]+)\]", lambda key: f"[{self._key(key[1])}]", expression["code"])
+            return _VARIABLE_IN_PATH.sub(self._expand_variable, word)
+        code = re.sub(r"\[(?!-?\d+\])([^\]]+)\]", lambda key: f"[{self._quote_key(key[1])}]", expression["code"])
         try:
             return eval(code, self.namespace)
         except (AttributeError, LookupError, NameError, SyntaxError, TypeError) as error:
-            raise TfExploreError(f"There is no file {word}, and as Python it fails: {error}. Check the name.") from None
+            raise TfExploreError(
+                f"{word} is neither a file nor a valid Python expression ({error}). Check the name."
+            ) from None
 
-    def _path_part(self, variable: re.Match[str]) -> str:
+    def _expand_variable(self, variable: re.Match[str]) -> str:
         value = self.namespace.get(variable[1] or variable[2])
         return str(value) if isinstance(value, str | int | os.PathLike) else variable[0]
 
-    def _key(self, text: str) -> str:
-        """The split into words took the quotes off files["a"]."""
+    def _quote_key(self, text: str) -> str:
+        """Restore the quotes of a key such as files["a"], which were removed when the line was split into words."""
         return text if text in self.namespace else repr(text)
 
-    def complete(self, _: object, event: Any) -> list[str]:
-        """Commands, their flags, paths and variables."""
+    def complete(self, shell: object, event: Any) -> list[str]:
+        """Return the tab completions: commands, flags, paths and variables."""
         typed = event.text_until_cursor.split(" ")
-        word, command = typed[-1], self.commands.parsers.get(typed[1] if len(typed) > 2 else "view")
+        word, parsers = typed[-1], self.commands.parsers
         if word.startswith("-"):
-            return [flag for flag in (command or self.commands.parsers["view"]).flags if flag.startswith(word)]
-        folder, slash, _start = word.rpartition("/")
+            return [flag for flag in parsers.get(typed[1], parsers["view"]).flags if flag.startswith(word)]
+        folder, slash, _ = word.rpartition("/")
         entries = Path(folder + slash).expanduser().glob("[!.]*")
-        paths = [f"{folder}{slash}{_as_typed(entry)}" for entry in entries]
+        paths = [f"{folder}{slash}{_completion_for(entry)}" for entry in entries]
         names = [name for name in self.namespace if not name.startswith("_") and word]
-        commands = list(self.commands.parsers) if len(typed) <= 2 else []
+        commands = list(parsers) if len(typed) <= 2 else []
         return [choice for choice in (*commands, *sorted(paths), *names) if choice.startswith(word)]
 
 
-def _as_typed(path: Path) -> str:
+def _completion_for(path: Path) -> str:
     name = path.name.replace(" ", r"\ ")
     return f"{name}/" if path.is_dir() else name
 
@@ -112,27 +116,27 @@ def _split(line: str) -> list[str]:
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if os.name == "nt":
-        lexer.escape = ""  # backslashes are part of paths there
+        lexer.escape = ""  # On Windows, backslashes are part of paths.
     try:
         return list(takewhile(lambda word: word != "#", lexer))
     except ValueError as error:
         raise TfExploreError(f"Cannot read the arguments: {str(error).lower()}. Check the quotes.") from None
 
 
-def _with_paths_joined(words: list[str]) -> list[str]:
-    """A path with spaces in it, typed without quotes."""
+def _join_paths(words: list[str]) -> list[str]:
+    """Join the words of any existing path that contains spaces and was typed without quotes."""
     for start, end in combinations(range(len(words) + 1), 2):
         path = " ".join(words[start:end])
         if end - start > 1 and os.path.exists(path) and not all(map(os.path.exists, words[start:end])):
-            return [*words[:start], path, *_with_paths_joined(words[end:])]
+            return [*words[:start], path, *_join_paths(words[end:])]
     return words
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    """What `%load_ext tfexplore` calls.
+    """Register the magics. IPython calls this for `%load_ext tfexplore`.
 
     Args:
-        shell: Where to register the magics.
+        shell: The IPython shell to register the magics with.
     """
     magics = TfExploreMagics(shell)
     shell.register_magics(magics)

@@ -1,4 +1,4 @@
-"""The order of an image's axes. A layout is a string such as "NHWC"."""
+"""Image layouts. A layout is the order of the axes, written as a string such as "NHWC"."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from tfexplore.graph.tensors import Array, Shape
 
 
 def layout_of(shape: Shape) -> str:
-    """The layout of an input of two to four axes."""
+    """Guess the layout of an image input that has two to four axes."""
     if len(shape) == 2:
         return "HW"
     first, _, last = shape[-3:]
@@ -16,7 +16,7 @@ def layout_of(shape: Shape) -> str:
 
 
 def arranged(pixels: Array, layout: str, batch: int) -> Array:
-    """An image of height × width × channels in another layout, with copies to fill a batch."""
+    """Convert a height × width × channels image to a layout. A batch is filled with copies of the image."""
     if layout.endswith("CHW"):
         pixels = np.moveaxis(pixels, 2, 0)
     if "C" not in layout:
@@ -25,5 +25,5 @@ def arranged(pixels: Array, layout: str, batch: int) -> Array:
 
 
 def size_of(image: Array, layout: str) -> tuple[int, ...]:
-    """The height and width of an image that has lost its batch axis."""
+    """Return the height and width of an image whose batch axis has been removed."""
     return image.shape[-2:] if layout.endswith("CHW") else image.shape[:2]

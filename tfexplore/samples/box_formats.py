@@ -1,4 +1,4 @@
-"""The ways in which graphs write a box. Users always give and get (ymin, xmin, ymax, xmax) in 0..1."""
+"""The box formats that graphs use. The public API always uses (ymin, xmin, ymax, xmax) in 0..1."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from tfexplore.errors import unknown_name
 from tfexplore.graph.tensors import Array
 
-# Each row makes one of the format's numbers from ymin, xmin, ymax and xmax.
+# Each row of a matrix computes one of the format's four numbers from ymin, xmin, ymax and xmax.
 _Y, _X, _HEIGHT, _WIDTH = [0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]
 _ORDERS = {
     "yxyx": np.eye(4),
@@ -18,6 +18,11 @@ _ORDERS = {
 }
 _INVERSES = {order: np.linalg.inv(matrix) for order, matrix in _ORDERS.items()}
 
+# These limits are loose, because boxes may extend past the edge of the image, and a few rows may be invalid.
+_MAX_RELATIVE_VALUE = 2  # Larger values must be pixels.
+_MAX_OVERHANG = 0.25  # as a fraction of the image's size
+_MIN_VALID_SHARE = 0.9
+
 Size = tuple[int, ...]  # height and width
 
 
@@ -26,25 +31,27 @@ class BoxFormat(NamedTuple):
     in_pixels: bool
 
     def __str__(self) -> str:
-        """As Keras names it."""
+        """Return the name that Keras uses for this format."""
         return self.order if self.in_pixels else f"rel_{self.order}"
 
     def written(self, boxes: Array, size: Size) -> Array:
+        """Convert boxes from the public format to this format."""
         return boxes if self == USUAL else np.asarray((boxes * self._scale(size)) @ _ORDERS[self.order].T)
 
     def read(self, values: Array, size: Size) -> Array:
+        """Convert boxes from this format to the public format."""
         if self == USUAL:
             return values
         return np.asarray(values @ _INVERSES[self.order].T / self._scale(size), np.float32)
 
     def could_be_that_of(self, values: Array, size: Size | None) -> bool:
-        """Whether nearly all these rows are then boxes on an image of this size, or of some size."""
-        if self.in_pixels != bool(np.abs(values).max() > 2):
+        """Return whether the rows are plausible boxes in this format. A `size` of None allows any image size."""
+        if self.in_pixels != bool(np.abs(values).max() > _MAX_RELATIVE_VALUE):
             return False
         boxes = self.read(values.astype(float), size or (10**6, 10**6))
-        is_upright = (boxes[:, :2] <= boxes[:, 2:]).all(axis=1)
-        is_inside = (np.abs(boxes - 0.5) < 0.75).all(axis=1)
-        return bool((is_upright & is_inside).mean() > 0.9)
+        is_ordered = (boxes[:, :2] <= boxes[:, 2:]).all(axis=1)
+        is_inside = (np.abs(boxes - 0.5) < 0.5 + _MAX_OVERHANG).all(axis=1)
+        return bool((is_ordered & is_inside).mean() > _MIN_VALID_SHARE)
 
     def _scale(self, size: Size) -> Array:
         return np.maximum(size * 2, 1) if self.in_pixels else np.ones(4)

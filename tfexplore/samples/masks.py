@@ -1,4 +1,4 @@
-"""Masks, kept as a stack of count × height × width whatever layout the graph wants."""
+"""Loads masks as a stack of count × height × width, whatever layout the graph uses."""
 
 import os
 from typing import Any
@@ -16,15 +16,16 @@ from tfexplore.utils.formatting import shape_text
 def mask_pixels(mask: Any) -> Array:
     if isinstance(mask, str | os.PathLike | bytes):
         mask = open_image(read_source(mask))
-    # Not converted to RGB, since a palette's indices are the class numbers.
+    # The mask is not converted to RGB, because the palette indices are the class numbers.
     return np.asarray(ImageOps.exif_transpose(mask) if isinstance(mask, Image.Image) else mask)
 
 
 def load_masks(masks: Any, size: tuple[int, ...]) -> Array:
+    """Return one mask or several as a stack, and check that they have the image's (height, width)."""
     try:
         stack = mask_pixels(masks)
     except ValueError:
-        raise TfExploreError("The masks differ in size. Give each the image's height and width.") from None
+        raise TfExploreError("The masks differ in size. Each must have the height and width of the image.") from None
     if stack.dtype.kind in "buif":
         if stack.shape == size:
             return stack[None]
@@ -33,6 +34,6 @@ def load_masks(masks: Any, size: tuple[int, ...]) -> Array:
         if stack.ndim == 3 and stack.shape[:2] == size:
             return np.moveaxis(stack, 2, 0)
     raise TfExploreError(
-        f"The masks have shape {shape_text(stack.shape)}, but the image is {shape_text(size)}. Give one mask of "
-        "the image's size, or a stack of them."
+        f"The masks have shape {shape_text(stack.shape)}, but the image is {shape_text(size)}. Pass one mask of "
+        "the image's size, or a stack of such masks."
     )

@@ -1,4 +1,4 @@
-"""One example: an image, with its boxes, labels and masks."""
+"""The Sample class: an image with its boxes, labels and masks."""
 
 from copy import copy
 from dataclasses import dataclass, field
@@ -13,27 +13,28 @@ from tfexplore.samples.images import header_of, is_file, load_channels, open_ima
 from tfexplore.samples.masks import load_masks
 from tfexplore.utils.formatting import counted, shape_text
 
-_TURNED = (
-    "A photograph was turned upright, as its EXIF tag says. TensorFlow's decoders ignore that tag, so training on the "
-    "file itself sees it as it is stored, and any boxes then miss their objects."
+_ROTATED_NOTE = (
+    "An image was rotated upright according to its EXIF tag. TensorFlow's decoders ignore this tag, so training on "
+    "the same file would use the unrotated image, and any boxes would be misaligned."
 )
-_NOT_TURNED = (
-    "A photograph carries an EXIF rotation, which TensorFlow's decoders ignore. It is shown as it is stored, as "
-    "training sees it."
+_NOT_ROTATED_NOTE = (
+    "An image has an EXIF rotation tag, which TensorFlow's decoders ignore. The image is shown without the rotation, "
+    "as it is used in training."
 )
 _ORDER = "(ymin, xmin, ymax, xmax)"
+_MIN_PIXEL_VALUE = 1.5  # A value between 1 and this is more likely a box that extends past the edge.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """One example, whose image is read when it is needed.
+    """One example from a data set. The image is read only when it is needed.
 
     Args:
         image: A path, bytes, a PIL image or an array.
-        boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1 of the upright image.
-        labels: One for each box; or, without boxes, the image's class.
-        masks: One map of class numbers, or a stack of one mask for each object.
-        name: What viewers and messages call it; by default the file's name.
+        boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1, relative to the upright image.
+        labels: One label for each box, or the class of the image if there are no boxes.
+        masks: One map of class numbers, or a stack with one mask for each object.
+        name: The name to show in viewers and messages. The default is the file name.
     """
 
     image: Any
@@ -41,19 +42,19 @@ class Sample:
     labels: Any = None
     masks: Any = None
     name: str | None = None
-    encoded: bytes | None = field(default=None, init=False)  # of a loaded sample: its file, for the graph's decoder
-    class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, where the data has both
-    is_as_stored: bool = field(default=False, init=False)  # whether to ignore EXIF's rotation, as TensorFlow does
-    remarks: tuple[str, ...] = field(default=(), init=False)
+    encoded: bytes | None = field(default=None, init=False)  # the file's bytes once loaded, for the graph's decoder
+    class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, if the data set has names
+    is_as_stored: bool = field(default=False, init=False)  # whether EXIF rotation is ignored, as in TensorFlow
+    remarks: tuple[str, ...] = field(default=(), init=False)  # notes from the data set's reader
 
     def __post_init__(self) -> None:
-        boxes = None if self.boxes is None else _checked_boxes(self.boxes)
+        boxes = None if self.boxes is None else _validate_boxes(self.boxes)
         labels = None if self.labels is None else np.asarray(self.labels)
         if boxes is not None and labels is not None:
-            labels = labels.reshape(-1) if labels.ndim == 0 else labels
+            labels = np.atleast_1d(labels)
             if len(labels) != len(boxes):
                 counts = f"{counted(len(boxes), 'box', 'boxes')} but {counted(len(labels), 'label')}"
-                raise TfExploreError(f"The sample has {counts}. Give one label for each box.")
+                raise TfExploreError(f"The sample has {counts}. Provide one label for each box.")
         name = self.name or getattr(self.image, "name", None)
         if name is None and isinstance(self.image, str):
             name = self.image.replace("\\", "/").rpartition("/")[2]
@@ -65,29 +66,29 @@ class Sample:
 
     @property
     def notes(self) -> list[str]:
-        """Caveats on how it is read."""
-        return [*self.remarks, *self._on_rotation(_has_rotation(self.image))]
+        """Notes about how the sample was read, such as an EXIF rotation."""
+        return [*self.remarks, *self._rotation_notes(_has_rotation(self.image))]
 
     def altered(self, **fields: Any) -> "Sample":
-        """A copy with other values for some `fields`, which may be those that the constructor does not take."""
+        """Return a copy with new values for some `fields`, including fields that the constructor does not take."""
         vars(other := copy(self)).update(fields)
         other.__post_init__()
         return other
 
     def loaded(self) -> "Sample":
-        """The sample with its image and masks as arrays."""
+        """Return a copy whose image and masks are arrays."""
         file = read_source(self.image) if is_file(self.image) else None
         opened = open_image(file) if file else self.image
         image, has_rotation = load_channels(opened, self.is_as_stored), _has_rotation(opened)
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
         encoded = file.data if file and (self.is_as_stored or not has_rotation) else self.encoded
-        remarks = (*self.remarks, *self._on_rotation(has_rotation))
+        remarks = (*self.remarks, *self._rotation_notes(has_rotation))
         return self.altered(image=image, masks=masks, encoded=encoded, remarks=remarks)
 
-    def _on_rotation(self, has_rotation: bool) -> list[str]:
+    def _rotation_notes(self, has_rotation: bool) -> list[str]:
         if not has_rotation:
             return []
-        return [_NOT_TURNED if self.is_as_stored else _TURNED]
+        return [_NOT_ROTATED_NOTE if self.is_as_stored else _ROTATED_NOTE]
 
 
 def _has_rotation(image: Any) -> bool:
@@ -95,22 +96,24 @@ def _has_rotation(image: Any) -> bool:
     return header is not None and header.orientation != 1
 
 
-def _checked_boxes(given: Any) -> Array:
+def _validate_boxes(values: Any) -> Array:
     try:
-        boxes = np.array(given, np.float32)
+        boxes = np.array(values, np.float32)
     except (TypeError, ValueError):
-        raise TfExploreError(f"The boxes are not rows of numbers. Give rows of {_ORDER}.") from None
+        raise TfExploreError(f"The boxes are not rows of numbers. Pass rows of {_ORDER}.") from None
     if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
-        raise TfExploreError(f"The boxes have shape {shape_text(boxes.shape)}. Give rows of {_ORDER}.")
+        raise TfExploreError(f"The boxes have shape {shape_text(boxes.shape)}. Pass rows of {_ORDER}.")
     boxes = boxes.reshape(-1, 4)
-    faults = {
-        "has a missing value. Fill it in, or leave the box out": ~np.isfinite(boxes).all(axis=1),
-        "seems to be in pixels. Divide by the image's height and width, to get 0..1": (boxes > 1.5).any(axis=1),
-        "lies outside the image. Clip it to 0..1": ((boxes < -1e-6) | (boxes > 1 + 1e-6)).any(axis=1),
-        f"is inverted: a minimum is above its maximum. Give {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(axis=1),
+    problems = {
+        "has a missing value. Fill in the value, or remove the box": ~np.isfinite(boxes).all(axis=1),
+        "seems to be in pixels. Divide by the image's height and width to get values in 0..1": (
+            boxes > _MIN_PIXEL_VALUE
+        ).any(axis=1),
+        "lies outside the image. Clip its values to 0..1": ((boxes < -1e-6) | (boxes > 1 + 1e-6)).any(axis=1),
+        f"is inverted: a minimum is above its maximum. Use {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(axis=1),
     }
-    for fault, rows in faults.items():
+    for problem, rows in problems.items():
         if rows.any():
             row = int(rows.argmax())
-            raise TfExploreError(f"Box {row}, ({', '.join(f'{value:g}' for value in boxes[row])}), {fault}.")
+            raise TfExploreError(f"Box {row}, ({', '.join(f'{value:g}' for value in boxes[row])}), {problem}.")
     return boxes.clip(0, 1)

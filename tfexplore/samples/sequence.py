@@ -1,4 +1,4 @@
-"""A sequence of Samples that are read when they are asked for, wherever that is."""
+"""A lazy sequence of Samples, which can be sent to other processes and read there."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,27 +9,27 @@ from tfexplore.errors import TfExploreError
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import counted
 
-_FIRST_FEW = 20
-_PARTNERS = 3  # enough for a mosaic
+_INSPECTED_SAMPLES = 20
+_MAX_PARTNERS = 3  # A mosaic combines four images.
 
 
 class LazySample(NamedTuple):
     name: str | None
-    load: Callable[[], Sample]  # small and picklable, so that a worker can read its own share
-    is_named_inside: bool = False  # as a record is, whose `name` only says where it lies
+    load: Callable[[], Sample]  # This must be small and picklable, so that each worker can read its own samples.
+    has_stored_name: bool = False  # True for a TFRecord, where `name` is only the position in the file.
 
 
 class Samples(Sequence[Sample]):
-    """A sample whose annotation is faulty raises a TfExploreError when it is indexed."""
+    """A lazy sequence of Samples. Indexing a sample that has an invalid annotation raises a TfExploreError."""
 
     def __init__(self, entries: list[LazySample], remarks: Sequence[str] = ()) -> None:
         self.entries, self.remarks = entries, list(dict.fromkeys(remarks))
 
     @cached_property
     def notes(self) -> list[str]:
-        """What was skipped or ignored, and the caveats on the first few samples."""
+        """Notes about skipped or ignored files, and about the first few samples."""
         notes = list(self.remarks)
-        for index in range(min(len(self), _FIRST_FEW)):
+        for index in range(min(len(self), _INSPECTED_SAMPLES)):
             with suppress(TfExploreError):
                 notes += self[index].notes
         return list(dict.fromkeys(notes))
@@ -50,27 +50,28 @@ class Samples(Sequence[Sample]):
         try:
             return self.entries[index].load()
         except TfExploreError as error:
-            raise TfExploreError(f"{self.name(index)}: {error}") from None
+            raise TfExploreError(f"{self.name(index)}: ", *error.args) from None
 
     def partners_of(self, index: int) -> "Samples":
-        """The next few, which a pipeline that mixes images takes with this one."""
-        count = min(_PARTNERS, len(self) - 1)
+        """Return the next few samples, which a pipeline that mixes images combines with the sample at `index`."""
+        count = min(_MAX_PARTNERS, len(self) - 1)
         return Samples([self.entries[(index + 1 + offset) % len(self)] for offset in range(count)])
 
     def name(self, index: int) -> str:
+        """Return a name for a sample without reading the sample."""
         return self.entries[index].name or f"sample {index}"
 
     def title(self, index: int) -> str:
-        """The sample's own name, even if it must be read for that."""
+        """Return the name to show for a sample. This reads the sample if its name is stored inside it."""
         with suppress(TfExploreError):
-            if self.entries[index].is_named_inside and (name := self[index].name):
+            if self.entries[index].has_stored_name and (name := self[index].name):
                 return name
         return self.name(index)
 
     def check_that_some_load(self) -> None:
-        """One bad sample should not keep a data set from loading; a fault in all of them should."""
+        """Raise an error if none of the first samples can be read. A few bad samples are allowed."""
         errors = []
-        for index in range(min(len(self), _FIRST_FEW)):
+        for index in range(min(len(self), _INSPECTED_SAMPLES)):
             try:
                 self[index]
                 return
@@ -80,7 +81,7 @@ class Samples(Sequence[Sample]):
 
 
 def loaded_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:
-    """One that cannot be read is left out: it fails in its own turn."""
+    """Load the partner samples. An unreadable one is skipped, since its error is reported when it is run itself."""
     loaded = []
     for index in range(len(partners)):
         with suppress(TfExploreError):

@@ -1,14 +1,16 @@
-"""Numbers, shapes and counts as messages and viewers write them."""
+"""Formats numbers, shapes and counts for messages and viewers."""
 
 import math
 from collections.abc import Sequence
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Return a count with its noun, such as "1 box" or "1,200 boxes"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
+    """Return the first few names, such as "a, b, c and 2 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
@@ -18,7 +20,7 @@ def percent(share: float) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3g}"
 
 
 def milliseconds(ms: float) -> str:
@@ -26,16 +28,16 @@ def milliseconds(ms: float) -> str:
 
 
 def decibels(db: float, digits: int = 0) -> str:
-    """An agreement. Values that cannot be compared, as with another shape, have none."""
+    """Format a signal-to-noise ratio. It is -inf if the shapes differ, or if the reference values are all zero."""
     if math.isfinite(db):
-        return f"{db:.{digits}f} dB"
-    return "NaN" if math.isnan(db) else "no agreement"
+        return f"{db:z.{digits}f} dB"
+    return "NaN" if math.isnan(db) else "not comparable"
 
 
 def scaled(value: float, unit: str = "") -> str:
-    """A large number with its SI prefix, such as 24.9 MB."""
+    """Format a number with an SI prefix, such as "24.9 MB"."""
     for prefix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
-        if abs(value) >= size * 0.9995:
+        if abs(value) >= size * 0.9995:  # 999,600 rounds to 1 M, not to 1e+03 k.
             return f"{value / size:.3g} {prefix}{unit}"
     return f"{value:.3g} {unit}".rstrip()
 
@@ -47,6 +49,6 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """The text cut in its middle, since both ends of a node's name matter."""
+    """Shorten a text by removing its middle, because both ends of a node's name matter."""
     head = (most - 1) // 3
     return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"

@@ -1,4 +1,4 @@
-"""Progress bars. In a notebook they are text, since a saved widget reopens as an error."""
+"""Progress bars. In a notebook they are plain text, because a saved widget shows an error when it is reopened."""
 
 import io
 import sys
@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 
 class _NotebookLine(io.StringIO):
-    """One output, which each write replaces."""
+    """A stream that shows only its latest text, in a single notebook output."""
 
     def __init__(self) -> None:
         self._output = sys.modules["IPython"].display.display({"text/plain": ""}, raw=True, display_id=True)
@@ -20,7 +20,7 @@ class _NotebookLine(io.StringIO):
 
 
 def progress(title: str, total: int, unit: str = "run") -> Any:
-    """A tqdm that leaves nothing behind."""
+    """Return a tqdm progress bar that disappears when it is closed."""
     if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
         return tqdm(desc=title, total=total, unit=unit, leave=False, file=_NotebookLine(), ascii=False, ncols=100)
     return tqdm(desc=title, total=total, unit=unit, leave=False, disable=None)

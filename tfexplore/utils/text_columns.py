@@ -1,4 +1,4 @@
-"""The dtype of a text column in pandas, and searching such a column."""
+"""The pandas dtype for text columns, and a search in such a column."""
 
 import fnmatch
 import re
@@ -12,11 +12,12 @@ TEXT = pd.Series([""]).dtype
 
 
 def matches(texts: "pd.Series[str]", pattern: str) -> "pd.Series[bool]":
-    """Which texts hold `pattern`, in any letter case: as plain text, else as a glob or a regular expression."""
+    """Return which texts contain `pattern`, ignoring case.
+
+    The pattern is first tried as plain text. If nothing matches, it is tried as a glob or a regular expression.
+    """
     if not isinstance(pattern, str):
-        raise TfExploreError(
-            f"The pattern {pattern!r} is not text. Give part of a name, a glob or a regular expression."
-        )
+        raise TfExploreError(f"The pattern {pattern!r} is not a string. Pass part of a name, a glob or a regex.")
     found = texts.str.contains(pattern, case=False, regex=False)
     if found.any() or not re.search(r"[*?^$|\\\[(+]", pattern):
         return found

@@ -1,1 +1,1 @@
-"""The widgets. Only these display anything, and all that they show can be had from the API."""
+"""The widgets. No other package displays anything, and all the data that they show is also available from the API."""

@@ -1,4 +1,4 @@
-"""What all viewers share: state goes to the browser, actions come back, and errors become messages."""
+"""The base class of the viewers. A viewer sends its state to the browser, runs actions, and shows errors."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,20 +22,23 @@ Method = TypeVar("Method", bound=Callable[..., None])
 
 
 def action(method: Method) -> Method:
-    """Marks a method that the browser may call."""
+    """Mark a method as one that the browser may call."""
     method.is_action = True  # type: ignore[attr-defined]
     return method
 
 
 def passive_action(method: Method) -> Method:
-    """An action that only looks, and so leaves any error message where it is."""
+    """Mark a method as an action that changes nothing, so that the current error message stays visible."""
     method.is_passive = True  # type: ignore[attr-defined]
     return action(method)
 
 
 @cache
 def _script(name: str) -> str:
-    """A module after those that it imports. anywidget loads one text, in which relative imports cannot resolve."""
+    """Return a JavaScript module bundled with the modules that it imports.
+
+    anywidget loads a single source text, in which relative imports cannot be resolved.
+    """
     sources: dict[str, str] = {}
 
     def add(module: str) -> None:
@@ -54,7 +57,7 @@ def _styles() -> str:
 
 
 class Panel(anywidget.AnyWidget):  # type: ignore[misc]
-    """The part of a viewer that static/NAME.js draws. Each piece of state is a trait, sent only when it changes."""
+    """The widget that static/NAME.js renders. Each piece of state is a trait, and is sent only when it changes."""
 
     def __init__(self, name: str, pieces: tuple[str, ...]) -> None:
         self._esm, self._css = _script(f"{name}.js"), _styles()
@@ -63,9 +66,11 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
 
 
 class Viewer(ipywidgets.VBox):  # type: ignore[misc]
-    script: ClassVar[str]
-    pieces: ClassVar[tuple[str, ...]]
-    heading: ClassVar[str] = ""  # in a report
+    """A widget with a Panel, optional other widgets, and a static preview for when there is no kernel."""
+
+    script: ClassVar[str]  # the name of the viewer's module in static/
+    pieces: ClassVar[tuple[str, ...]]  # the names of the pieces of state
+    heading: ClassVar[str] = ""  # the title of the viewer's section in a report
 
     def __init__(self, *others: ipywidgets.Widget) -> None:
         self.panel = Panel(self.script, self.pieces)
@@ -76,16 +81,16 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         self.panel.on_msg(self._receive)
         super().__init__([self.panel, *others])
         self._id = f"tfx-id-{self.model_id}"
-        self._stills: list[Any] = []  # the outputs that keep its last picture
-        self._kept = ""
+        self._preview_outputs: list[Any] = []
+        self._preview_html = ""
         self.add_class("tfx").add_class(f"tfx-{self.script}").add_class(self._id)
 
     def __repr__(self) -> str:
         return self.description()
 
     def close(self) -> None:
-        """Its parts too. ipywidgets holds on to every widget that is open, and so to all that it refers to."""
-        if self.comm is None:  # closed already, or never opened
+        """Close the viewer and its parts. ipywidgets keeps every open widget in memory, with all that it refers to."""
+        if self.comm is None:  # The viewer is already closed, or was never opened.
             return
         for part in (*self.parts(), self.layout):
             part.close()
@@ -94,19 +99,19 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         super().close()
 
     def parts(self) -> list[ipywidgets.Widget]:
-        """The widgets that this one has made."""
+        """Return the widgets that this viewer created, and must close."""
         return list(self.children)
 
     def description(self) -> str:
-        """Stable text, for consoles and for nbval."""
+        """Return a line of text for consoles. It must be the same on every run, because nbval compares it."""
         raise NotImplementedError
 
     def preview(self) -> str:
-        """HTML without scripts, for where there is no kernel."""
+        """Return a static preview, as HTML without scripts."""
         raise NotImplementedError
 
     def figures(self) -> dict[str, Callable[[], Any]]:
-        """The charts for a report, by title."""
+        """Return the functions that make the charts for a report, by title."""
         return {}
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
@@ -114,21 +119,24 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         return bundle | {"text/plain": self.description(), "text/html": self.preview()}
 
     def _ipython_display_(self) -> None:
-        """The widget, and below it a still picture that shows only where the widget cannot."""
+        """Display the widget, followed by a static preview that is visible only when the widget is not."""
         display(super()._repr_mimebundle_() | {"text/plain": self.description()}, raw=True)
-        self._kept = render("still", id=self._id, preview=self.preview())
-        self._stills.append(display({"text/html": self._kept}, raw=True, display_id=True))
+        self._preview_html = self._render_preview()
+        self._preview_outputs.append(display({"text/html": self._preview_html}, raw=True, display_id=True))
 
     @passive_action
-    def keep_picture(self) -> None:
-        """Bring the still picture up to date. The browser asks for this when the user pauses."""
-        if self._stills and (still := render("still", id=self._id, preview=self.preview())) != self._kept:
-            self._kept = still
-            for output in self._stills:
-                output.update({"text/html": still}, raw=True)
+    def update_preview(self) -> None:
+        """Update the static preview. The browser calls this when the user pauses."""
+        if self._preview_outputs and (html := self._render_preview()) != self._preview_html:
+            self._preview_html = html
+            for output in self._preview_outputs:
+                output.update({"text/html": html}, raw=True)
+
+    def _render_preview(self) -> str:
+        return render("static_preview", id=self._id, preview=self.preview())
 
     def follow(self, nodes: list[str], function: str | None) -> None:
-        """Show what another viewer has selected, as far as this one can."""
+        """Show the nodes that were selected in another viewer, if this viewer can."""
 
     def format_arguments_with(self, format_argument: Callable[[Argument], str]) -> None:
         """Set how error messages mention arguments. A magic uses this to show its flags instead."""
@@ -137,6 +145,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
             self.publish(problem=self._error)
 
     def publish(self, **state: object) -> None:
+        """Send pieces of state to the browser."""
         if "problem" in state:
             self._error = state["problem"] if isinstance(state["problem"], TfExploreError) else None
             if self._error:
@@ -147,7 +156,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Shows a TfExploreError in the viewer, instead of raising it."""
+        """Show any TfExploreError in the viewer, instead of raising it."""
         try:
             yield
         except TfExploreError as error:
@@ -157,16 +166,17 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         self.panel.send({"download": name, "type": media_type}, [content.encode()])
 
     @action
-    def receive_part(self, start: int, content: bytes) -> None:
-        """One part of an upload that is too large for a single message."""
+    def receive_chunk(self, start: int, content: bytes) -> None:
+        """Store one chunk of an upload that is too large for a single message."""
         self._upload[start:] = content
 
     @action
-    def finish_parts(self, wanted: str, name: str) -> None:
+    def finish_upload(self, action_name: str, name: str) -> None:
+        """Call an action with the file that the stored chunks make up."""
         content, self._upload = bytes(self._upload), bytearray()
-        self._act(wanted, name, content)
+        self._run_action(action_name, name, content)
 
-    def _act(self, name: str, *arguments: object) -> None:
+    def _run_action(self, name: str, *arguments: object) -> None:
         method: Any = getattr(self, name, None)
         if getattr(method, "is_action", False):
             if not hasattr(method, "is_passive"):
@@ -176,9 +186,9 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     def _receive(self, _: object, request: dict[str, Any], buffers: list[memoryview]) -> None:
         try:
             with self.panel.hold_sync(), self.reporting():
-                self._act(request["action"], *request["arguments"], *map(bytes, buffers))
+                self._run_action(request["action"], *request["arguments"], *map(bytes, buffers))
         except Exception as error:
-            self.publish(problem=f"tfexplore failed, which is a bug: {error!r}. The log console has the traceback.")
+            self.publish(problem=f"Internal error in tfexplore: {error!r}. The log console has the traceback.")
             raise
         finally:
             self.panel.send({"done": request["action"]})

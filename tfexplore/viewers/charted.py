@@ -1,4 +1,4 @@
-"""A viewer with one Plotly chart above a table that the kernel sorts and pages."""
+"""Base classes for viewers that show a Plotly chart above a table. The kernel sorts and pages the table."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -14,11 +14,13 @@ from tfexplore.viewers.findings import FindingView
 from tfexplore.viewers.previews import render
 
 _CHART_CONFIG = {"displaylogo": False, "responsive": True, "showSendToCloud": False}
-_ROWS_A_PAGE = 12
-_MOST_PRINTED_ROWS = 200
+_ROWS_PER_PAGE = 12
+_MAX_PREVIEW_ROWS = 200
 
 
 class Column(NamedTuple):
+    """A column of the table: its name in the DataFrame, and how it is displayed."""
+
     name: str
     title: str
     write: Callable[[Any], str] | None = None  # formats a number; None for a text column
@@ -27,6 +29,10 @@ class Column(NamedTuple):
     def cells(self, table: pd.DataFrame) -> list[str]:
         write = self.write or str
         return ["" if pd.isna(value) else write(value) for value in table[self.name].tolist()]
+
+
+def _formatted_rows(table: pd.DataFrame, columns: list[Column]) -> list[list[str]]:
+    return [list(row) for row in zip(*(column.cells(table) for column in columns), strict=True)]
 
 
 class Card(NamedTuple):
@@ -54,7 +60,7 @@ class TablePage(TypedDict):
     columns: list[tuple[str, str, bool, str]]  # name, title, whether the column is numeric, tooltip
     rows: list[list[str]]
     ids: list[int]
-    order: tuple[str, bool]  # the column, and whether it ascends
+    order: tuple[str, bool]  # the sort column, and whether the order is ascending
     count: int
     page: int
     size: int
@@ -62,21 +68,22 @@ class TablePage(TypedDict):
 
 class ChartedViewer(Viewer):
     def __init__(self, sort_by: str = "") -> None:
-        # JupyterLab's own Plotly renderer draws in an Output. A FigureWidget would send 5 MB of script.
+        # An Output uses JupyterLab's own Plotly renderer. A FigureWidget would send 5 MB of script.
         self._chart = ipywidgets.Output()
         self._chart.add_class("tfx-chart")
         super().__init__(self._chart)
         self._order = (sort_by, False)
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        """Return the whole table, and the columns to display."""
         raise NotImplementedError
 
-    def show_chart(self, draw: Callable[[], Any]) -> None:
+    def show_chart(self, make_chart: Callable[[], Any]) -> None:
         try:
-            spec = json.loads(draw().to_json()) | {"config": _CHART_CONFIG}
+            spec = json.loads(make_chart().to_json()) | {"config": _CHART_CONFIG}
             data = {
                 "application/vnd.plotly.v1+json": spec,
-                "text/plain": "Install plotly beside JupyterLab to see this.",
+                "text/plain": "To see this chart, install plotly in the environment that runs JupyterLab.",
             }
             height = spec["layout"]["height"]
         except TfExploreError as error:
@@ -86,8 +93,10 @@ class ChartedViewer(Viewer):
 
     @action
     def sort_by(self, column: str) -> None:
+        """Sort text in ascending order and numbers in descending order. A second call reverses the order."""
+        current, is_ascending = self._order
         is_text = pd.api.types.is_string_dtype(self.rows()[0][column])
-        self._order = (column, not self._order[1] if self._order[0] == column else is_text)
+        self._order = (column, not is_ascending if column == current else is_text)
         self.turn_to(0)
 
     def _sorted(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -96,45 +105,43 @@ class ChartedViewer(Viewer):
 
     @action
     def turn_to(self, page: int) -> None:
+        """Show one page of the table."""
         table, columns = self.rows()
-        shown = self._sorted(table).iloc[page * _ROWS_A_PAGE : (page + 1) * _ROWS_A_PAGE]
-        cells = [column.cells(shown) for column in columns]
+        shown = self._sorted(table).iloc[page * _ROWS_PER_PAGE : (page + 1) * _ROWS_PER_PAGE]
         self.publish(
             table=TablePage(
                 columns=[(column.name, column.title, bool(column.write), column.tooltip) for column in columns],
-                rows=[list(row) for row in zip(*cells, strict=True)],
+                rows=_formatted_rows(shown, columns),
                 ids=shown.index.tolist(),
                 order=self._order,
                 count=len(table),
                 page=page,
-                size=_ROWS_A_PAGE,
+                size=_ROWS_PER_PAGE,
             )
         )
 
 
 class TableMenus(ChartMenu):
     menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
-    hasNodes: NotRequired[bool]  # whether a click on a row or a mark selects one
+    hasNodes: NotRequired[bool]  # whether a click on a row or in the chart selects a node
 
 
 class TableViewer(ChartedViewer):
-    """A headline, a chart, and a table that can be exported."""
+    """A viewer with a headline, a chart and a table that can be exported. It needs no script of its own."""
 
     script = "results"
     pieces = ("headline", "view", "table")
 
     def preview(self) -> str:
         table, columns = self.rows()
-        shown = self._sorted(table).iloc[:_MOST_PRINTED_ROWS]
-        rows = list(zip(*(column.cells(shown) for column in columns), strict=True))
+        rows = _formatted_rows(self._sorted(table).iloc[:_MAX_PREVIEW_ROWS], columns)
         return render("table", headline=self.panel.headline, columns=columns, rows=rows, count=len(table))
 
     @action
     def download(self) -> None:
         table, columns = self.rows()
-        self.offer_download(
-            f"{self.heading.lower()}.csv", as_csv(table[[column.name for column in columns]]), "text/csv"
-        )
+        names = [column.name for column in columns]
+        self.offer_download(f"{self.heading.lower()}.csv", as_csv(table[names]), "text/csv")
 
 
 def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[FindingView]:

@@ -1,4 +1,4 @@
-"""Opens the right viewer for whatever it is given."""
+"""Chooses and opens the right viewer for the user's paths and objects."""
 
 from contextlib import suppress
 from typing import Any
@@ -47,27 +47,24 @@ def has_own_viewer(thing: object) -> bool:
 
 
 def view(*things: object, samples: object = None) -> Any:
-    """The right viewer for some things. Several open together, in tabs; none opens the start page.
+    """Return the right viewer for the arguments. Several arguments open in tabs, and no arguments open the start page.
 
     Args:
         *things: Graphs, pipelines, profiles or images, or their paths; or one result, such as an audit or a diff.
-        samples: Images to try, as `load_samples` takes them; by default the bundled photographs.
+        samples: Images to use, in any form that `load_samples` accepts. The default is the bundled photographs.
     """
     if not things:
         return StartPage(view)
     if len(things) == 1 and has_own_viewer(things[0]):
         return _OWN_VIEWERS[type(things[0])](things[0])
     found = LoadedSources(things)
-    has_images = samples is not None or bool(found.images)
     match found.graphs, found.pipelines, found.profiles:
         case [], [], []:
-            raise TfExploreError("There is nothing to view. Give a graph or a benchmark log; images go with a graph.")
+            raise TfExploreError("There is nothing to view. Pass a graph or a benchmark log. Images also need a graph.")
+        case [graph], [], [] if samples is not None or found.images:
+            return _view_with_images(graph, found.samples(samples))
         case [graph], [], []:
-            return (
-                _on_images(graph, found.samples(samples))
-                if has_images
-                else GraphViewer(graph, samples=found.samples(None))
-            )
+            return GraphViewer(graph, samples=found.samples(None))
         case [], [pipeline], []:
             return Stepper(pipeline, found.samples(samples))
         case [], [], [profile]:
@@ -79,8 +76,12 @@ def view(*things: object, samples: object = None) -> Any:
     return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))
 
 
-def _on_images(graph: Graph, samples: Samples) -> Viewer:
-    """Its augmentation; else its fixed preprocessing, beside the graph if there is a model to probe."""
+def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
+    """Return the best viewer for a graph with images.
+
+    That is the stepper if the graph has augmentation or is a tf.data pipeline. A model with fixed preprocessing opens
+    in the workbench, so that its graph can be probed too. Any other graph opens in the graph viewer.
+    """
     if pipelines := find_pipelines(graph):
         return Stepper(pipelines[0], samples)
     with suppress(NoPipelineError):

@@ -1,4 +1,4 @@
-"""Static HTML, from the templates beside this file. Jinja escapes every value."""
+"""Renders static HTML from the files in templates/. Jinja escapes every value."""
 
 import base64
 import io
@@ -7,9 +7,9 @@ from functools import cache
 import jinja2
 from PIL import Image
 
-from tfexplore.utils import formatting as wording
+from tfexplore.utils import formatting
 
-_PIXELATED_BELOW = 96
+_MIN_JPEG_SIZE = 96  # Smaller images are shown enlarged, where JPEG artefacts would be visible.
 
 
 @cache
@@ -18,7 +18,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"ms": wording.milliseconds, "percent": wording.percent}
+    environment.filters |= {"ms": formatting.milliseconds, "percent": formatting.percent}
     return environment
 
 
@@ -30,8 +30,9 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def encoded(picture: Image.Image) -> str:
-    image_format = "png" if max(picture.size) < _PIXELATED_BELOW else "jpeg"
+def encoded(image: Image.Image) -> str:
+    """Return an image as a data URI."""
+    image_format = "png" if max(image.size) < _MIN_JPEG_SIZE else "jpeg"
     file = io.BytesIO()
-    picture.save(file, image_format, quality=85)
+    image.save(file, image_format, quality=85)
     return data_uri(file.getvalue(), f"image/{image_format}")

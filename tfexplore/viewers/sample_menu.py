@@ -1,11 +1,11 @@
-"""The menu of images, which pages through a long data set and takes uploads."""
+"""The image menu, which shows a large data set one page at a time and also lists uploaded images."""
 
 from typing import TypedDict
 
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 
-_IMAGES_A_PAGE = 200
+_IMAGES_PER_PAGE = 200
 
 
 class SampleMenu(TypedDict):
@@ -14,7 +14,7 @@ class SampleMenu(TypedDict):
 
 
 class SampleChoices:
-    """A data set's samples, and numbered after them, those added since."""
+    """The samples of a data set, followed by any samples that the user has added."""
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
@@ -32,10 +32,10 @@ class SampleChoices:
         return index
 
     def menu(self, chosen: int | None) -> SampleMenu:
-        """The page that holds the chosen one, between entries that lead to the pages on either side."""
+        """Return the page that contains the chosen sample, with entries that lead to the previous and next pages."""
         count = len(self.samples)
-        start = chosen - chosen % _IMAGES_A_PAGE if chosen and chosen < count else 0
-        end = min(count, start + _IMAGES_A_PAGE)
+        start = chosen - chosen % _IMAGES_PER_PAGE if chosen and chosen < count else 0
+        end = min(count, start + _IMAGES_PER_PAGE)
         choices = [(index, self._title(index)) for index in range(start, end)]
         if start:
             choices.insert(0, (start - 1, f"‹ {start:,} earlier images"))

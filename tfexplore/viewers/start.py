@@ -1,4 +1,4 @@
-"""The start page: open files without writing code."""
+"""The start page, which opens files without any code."""
 
 import re
 from collections.abc import Callable
@@ -21,8 +21,8 @@ _EXAMPLES = {
     "Before and after folding batch norm": ("detector_log", "detector_folded_log"),
     "A small training graph": ("regression",),
 }
-_ENTRIES_A_PAGE = 500
-_NEVER_OPENED = re.compile(r"^\.|\.(ipynb|py)$|^__pycache__$")
+_ENTRIES_PER_PAGE = 500
+_HIDDEN_NAMES = re.compile(r"^\.|\.(ipynb|py)$|^__pycache__$")
 
 
 class Listing(TypedDict):
@@ -34,15 +34,15 @@ class Listing(TypedDict):
 
 
 class StartPage(Viewer):
-    """`viewer` is what was last opened."""
+    """A file chooser with uploads and examples. `viewer` is the viewer that was opened last."""
 
     script = "start"
     pieces = ("listing", "chosen", "examples")
 
-    def __init__(self, open_together: Callable[..., Viewer]) -> None:
-        self._holder = ipywidgets.VBox()
-        super().__init__(self._holder)
-        self._open_together = open_together
+    def __init__(self, view: Callable[..., Viewer]) -> None:
+        self._container = ipywidgets.VBox()
+        super().__init__(self._container)
+        self._view = view
         self._chosen: dict[str, Path | Source] = {}
         self.viewer: Viewer | None = None
         self.folder = Path.cwd()
@@ -50,10 +50,10 @@ class StartPage(Viewer):
         self.browse(".")
 
     def parts(self) -> list[ipywidgets.Widget]:
-        return [*super().parts(), *self._holder.children]
+        return [*super().parts(), *self._container.children]
 
     def description(self) -> str:
-        return "Start page: choose, upload or try an example"
+        return "Start page: choose files, upload files or try an example"
 
     def preview(self) -> str:
         if self.viewer:
@@ -65,12 +65,12 @@ class StartPage(Viewer):
         folder = (self.folder / name).resolve()
         try:
             entries = sorted(
-                (path.is_file(), path.name) for path in folder.iterdir() if not _NEVER_OPENED.search(path.name)
+                (path.is_file(), path.name) for path in folder.iterdir() if not _HIDDEN_NAMES.search(path.name)
             )
         except OSError as error:
             raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
         self.folder = folder
-        size = _ENTRIES_A_PAGE
+        size = _ENTRIES_PER_PAGE
         shown = entries[page * size : (page + 1) * size]
         self.publish(
             listing=Listing(folder=folder.name or str(folder), entries=shown, page=page, size=size, count=len(entries))
@@ -86,7 +86,7 @@ class StartPage(Viewer):
         self._add(name, Source(name, content))
 
     @action
-    def forget(self, name: str) -> None:
+    def remove(self, name: str) -> None:
         self._chosen.pop(name, None)
         self.publish(chosen=list(self._chosen))
 
@@ -99,13 +99,14 @@ class StartPage(Viewer):
         self._show(*(examples[name] for name in _EXAMPLES[title]))
 
     def _add(self, name: str, file: Path | Source) -> None:
+        """Add a file to the chosen files. If another file has the same name, a number is appended to the name."""
         names = chain([name], (f"{name} ({number})" for number in count(2)))
         name = next(each for each in names if self._chosen.get(each, file) == file)
         self._chosen[name] = replace(file, name=name) if isinstance(file, Source) else file
         self.publish(chosen=list(self._chosen))
 
     def _show(self, *files: Any) -> None:
-        before, self.viewer = self.viewer, self._open_together(*files)
-        self._holder.children = [self.viewer]
-        if before:
-            before.close()
+        previous, self.viewer = self.viewer, self._view(*files)
+        self._container.children = [self.viewer]
+        if previous:
+            previous.close()

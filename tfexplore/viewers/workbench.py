@@ -1,7 +1,6 @@
-"""The graph, its augmentation and its timings in tabs, with one selection between them."""
+"""The workbench, which shows a graph, its augmentation and its timings in tabs that share one selection."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -36,7 +35,11 @@ class Tabs(TypedDict):
 
 
 class Workbench(Viewer):
-    """`selection` is a node's name. Index by a tab's title for its viewer, which is made when first needed."""
+    """Several viewers in tabs.
+
+    `selection` is the name of the selected node. `workbench[title]` returns a tab's viewer, which is created on first
+    use.
+    """
 
     script = "workbench"
     pieces = ("tabs",)
@@ -46,50 +49,50 @@ class Workbench(Viewer):
     def __init__(
         self, graphs: list[Graph], pipelines: list[Pipeline], profiles: list[Profile], samples: Samples
     ) -> None:
-        self._holder = ipywidgets.VBox()
-        super().__init__(self._holder)
+        self._container = ipywidgets.VBox()
+        super().__init__(self._container)
         graphs = graphs or [pipeline.graph for pipeline in pipelines[:1]]
         self.graph = graphs[0]
         self.links = [Link(self.graph, profile) for profile in profiles]
-        self._makers: dict[str, Callable[[], Viewer]] = {}
+        self._factories: dict[str, Callable[[], Viewer]] = {}
         self._viewers: dict[str, Viewer] = {}
         self._selected: list[str] = []
         self._function: str | None = None
-        self._is_spreading = False
+        self._is_syncing = False
         graph_tabs = self._add_tabs("Graph", graphs, partial(self._graph_viewer, samples=samples))
         pipelines = pipelines or find_pipelines(self.graph)[:1]
         title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
         self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples))
         timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
-        self._previewed = graph_tabs + timing_tabs  # a stepper's picture would start TensorFlow
+        self._previewed = graph_tabs + timing_tabs  # A preview of a stepper would start TensorFlow.
         self.show_tab(self.titles[0])
 
     @property
     def titles(self) -> list[str]:
         """The titles of the tabs."""
-        return list(self._makers)
+        return list(self._factories)
 
     @property
     def trace(self) -> Trace | None:
-        """The run that the first stepper shows, if there is a stepper."""
+        """The run that the first stepper shows, or None if there is no stepper."""
         return self[self._stepper_tabs[0]].trace if self._stepper_tabs else None
 
     def svg(self) -> str:
-        """The first graph's picture as it stands."""
+        """Return the current view of the first graph as SVG."""
         return str(self[self.titles[0]].svg())
 
     def save_svg(self, path: PathLike) -> None:
-        """Write that picture to `path`."""
+        """Write the current view of the first graph to an SVG file."""
         self[self.titles[0]].save_svg(path)
 
     def __getitem__(self, title: str) -> Any:
-        if title not in self._makers:
-            raise unknown_name("tab", title, self._makers)
+        if title not in self._factories:
+            raise unknown_name("tab", title, self._factories)
         if title not in self._viewers:
-            viewer = self._viewers[title] = self._makers[title]()
+            viewer = self._viewers[title] = self._factories[title]()
             if self._selected:
                 viewer.follow(self._selected, self._function)
-            viewer.on_select = partial(self._spread, viewer)
+            viewer.on_select = partial(self._sync_selection, viewer)
         return self._viewers[title]
 
     def parts(self) -> list[ipywidgets.Widget]:
@@ -103,40 +106,35 @@ class Workbench(Viewer):
 
     @action
     def show_tab(self, title: str) -> None:
-        self._holder.children, self._chosen = [self[title]], title
+        self._container.children, self._chosen = [self[title]], title
         notes = [TabNote(text=link.note, isWarning=not link.is_same_model) for link in self.links[:1]]
         self.publish(tabs=Tabs(titles=self.titles, chosen=title, notes=notes))
 
     @traitlets.observe("selection")
-    def _follow_selection(self, change: Any) -> None:
-        if not self._is_spreading:
-            self._spread(None, [self.graph[change["new"]].name] if change["new"] else [], None)
+    def _on_selection_change(self, change: Any) -> None:
+        if not self._is_syncing:
+            self._sync_selection(None, [self.graph[change["new"]].name] if change["new"] else [], None)
 
-    def _spread(self, origin: Viewer | None, nodes: list[str], function: str | None) -> None:
-        if self._is_spreading:
+    def _sync_selection(self, origin: Viewer | None, nodes: list[str], function: str | None) -> None:
+        """Show a selection in every tab except the one where it was made."""
+        if self._is_syncing:  # A tab is only reporting the selection that it was just given.
             return
-        with self._spreading():
+        self._is_syncing = True
+        try:
             self._selected, self._function = nodes, function
             self.selection = nodes[0] if nodes else None
             for viewer in self._viewers.values():
                 if viewer is not origin:
                     viewer.follow(nodes, function)
-
-    @contextmanager
-    def _spreading(self) -> Iterator[None]:
-        """While the tabs follow a selection, their own reports of it are echoes."""
-        self._is_spreading = True
-        try:
-            yield
         finally:
-            self._is_spreading = False
+            self._is_syncing = False
 
     def _graph_viewer(self, graph: Graph, samples: Samples) -> GraphViewer:
         if graph is self.graph and self.links and (link := self.links[0]).is_same_model:
             return GraphViewer(graph, overlays_of(link), samples, link.main_part)
         return GraphViewer(graph, samples=samples)
 
-    def _add_tabs(self, title: str, things: Sequence[Any], make: Callable[[Any], Viewer]) -> list[str]:
-        titles = [title] if len(things) == 1 else [f"{title} {number + 1}" for number in range(len(things))]
-        self._makers |= {each: partial(make, thing) for each, thing in zip(titles, things, strict=True)}
+    def _add_tabs(self, title: str, items: Sequence[Any], make: Callable[[Any], Viewer]) -> list[str]:
+        titles = [title] if len(items) == 1 else [f"{title} {number + 1}" for number in range(len(items))]
+        self._factories |= {each: partial(make, item) for each, item in zip(titles, items, strict=True)}
         return titles

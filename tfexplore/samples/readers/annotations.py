@@ -1,4 +1,4 @@
-"""What CSV, VOC and COCO share: boxes in pixels, on an image that is named and must be found."""
+"""Code shared by the CSV, VOC and COCO readers, whose files hold boxes in pixels and the name of each image."""
 
 import os
 import re
@@ -9,110 +9,116 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.files import Source, decode
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import Header, header_of, load_image
 from tfexplore.samples.sample import Sample
 
 _USUAL_FOLDERS = (".", "images", "JPEGImages", "../JPEGImages", "../images", "..")
-_OVERHANG = 2  # pixels; labelling tools count from 1, and let boxes slip past the edge
+_MAX_OVERHANG_PIXELS = 2  # Some labelling tools count from 1, or let boxes extend past the edge.
 
 
 class Annotation(NamedTuple):
+    """The boxes and labels of one image, as an annotation file states them."""
+
     file: Path
     image: str
     images: Path | None
-    size: tuple[float, float]  # height and width; 0 if not given
+    size: tuple[float, float]  # height and width, or 0 if the file does not state them
     boxes: list[list[float]]  # ymin, xmin, ymax, xmax
     labels: list[Any]
-    masks: Callable[[tuple[int, int]], Array] | None = None  # for an image of a given size
+    masks: Callable[[tuple[int, int]], Array] | None = None  # makes the masks for an image size
 
     def sample(self) -> Sample:
         path = self.image_path()
         header = header_of(path)
         if header is None and self.boxes and not all(self.size):
-            load_image(path)  # which says why it cannot be read
+            load_image(path)  # This raises an error that says why the image cannot be read.
         size = self.size if all(self.size) or header is None else header.upright_size
         boxes, limits = np.array(self.boxes, float).reshape(-1, 4), np.array(size * 2, float)
         if boxes.size and boxes.max() <= 1 < limits.min() and (boxes % 1).any():
             raise TfExploreError(
-                f"{self.file.name} has boxes in 0..1, where its format has pixels. Multiply them by the image's size."
+                f"{self.file.name} has boxes in 0..1, but its format uses pixels. Multiply them by the image size."
             )
-        if (outside := ((boxes < -_OVERHANG) | (boxes > limits + _OVERHANG)).any(axis=1)).any():
+        outside = ((boxes < -_MAX_OVERHANG_PIXELS) | (boxes > limits + _MAX_OVERHANG_PIXELS)).any(axis=1)
+        if outside.any():
             top, left, bottom, right = boxes[outside.argmax()]
             raise TfExploreError(
                 f"The box x {left:g}..{right:g}, y {top:g}..{bottom:g} in {self.file.name} lies outside its image, "
-                f"{size[1]:g} wide and {size[0]:g} high. Check that width and height are not swapped."
+                f"which is {size[1]:g} wide and {size[0]:g} high. Check that width and height are not swapped."
             )
         sample = Sample(path, (boxes / limits).clip(0, 1), np.array(self.labels), name=self.image)
-        return self._held_against(header, sample) if header else sample
+        return self._fit_to_image(header, sample) if header else sample
 
-    def _held_against(self, header: Header, sample: Sample) -> Sample:
-        """The size that the annotation gives tells whether its boxes are on the photograph as stored, or upright."""
+    def _fit_to_image(self, header: Header, sample: Sample) -> Sample:
+        """Compare the stated size with the image, and return the sample with its masks and notes.
+
+        The stated size also shows whether the boxes were drawn before or after the EXIF rotation was applied.
+        """
+        has_size = all(self.size)
         is_upright = self.size == header.upright_size != header.size
-        is_as_stored = all(self.size) and _are_alike(self.size, header.size) and not is_upright
+        is_as_stored = has_size and _same_aspect_ratio(self.size, header.size) and not is_upright
         actual = header.size if is_as_stored else header.upright_size
         remarks = []
-        if all(self.size) and self.size != actual:
-            if not _are_alike(self.size, actual):
+        if has_size and self.size != actual:
+            if not _same_aspect_ratio(self.size, actual):
                 raise TfExploreError(
                     f"{self.file.name} says that the image is {self.size[1]:g} wide and {self.size[0]:g} high, but "
-                    f"{sample.image} is {actual[1]} by {actual[0]}. Correct the size, or name the right folder with "
-                    "images=."
+                    f"{sample.image} is {actual[1]} by {actual[0]}. Correct the size, or set the image folder with ",
+                    Argument("images"),
+                    ".",
                 )
-            remarks.append(
-                f"An image is not of the size that {self.file.name} gives, so its boxes were scaled with it."
-            )
+            remarks.append(f"An image has a different size than {self.file.name} states. Its boxes were scaled to fit.")
         masks = self.masks(actual) if self.masks else None
         return sample.altered(is_as_stored=is_as_stored, masks=masks, remarks=tuple(remarks))
 
     def image_path(self) -> Path:
-        """Beside the annotations or in one of the usual folders. Of several, the first that has the given size."""
-        here, written = self.file.resolve().parent, self.image.replace("\\", "/")
+        """Find the image in the usual folders. If there are several, prefer the first that has the stated size."""
+        parent, relative = self.file.resolve().parent, self.image.replace("\\", "/")
         split = re.sub(r"(?i)^(instances|person_keypoints)_|(_labels|_annotations)?\.\w+(\.gz)?$", "", self.file.name)
         places = (*_USUAL_FOLDERS, split, f"../{split}", f"images/{split}", f"../images/{split}")
-        folders = [self.images] if self.images else [_in_any_case(here, place) for place in places]
-        name = written.rpartition("/")[2]
-        candidates = [folder / each for folder in folders for each in (written, name, f"{name}.jpg", f"{name}.png")]
+        folders = [self.images] if self.images else [_join_ignoring_case(parent, place) for place in places]
+        name = relative.rpartition("/")[2]
+        candidates = [folder / each for folder in folders for each in (relative, name, f"{name}.jpg", f"{name}.png")]
         found = list(dict.fromkeys(filter(os.path.isfile, candidates)))
-        found = found or [
-            path for path in (_in_any_case(each.parent, each.name) for each in candidates) if os.path.isfile(path)
-        ]
-        fitting = (
-            path
-            for path in found
-            if found[1:] and (header := header_of(path)) and self.size in (header.size, header.upright_size)
-        )
-        return next(fitting, found[0] if found else candidates[1])
+        if not found:
+            found = list(filter(os.path.isfile, (_join_ignoring_case(each.parent, each.name) for each in candidates)))
+        if len(found) > 1:
+            return next(filter(self._has_stated_size, found), found[0])
+        return found[0] if found else candidates[1]
+
+    def _has_stated_size(self, image: Path) -> bool:
+        header = header_of(image)
+        return header is not None and self.size in (header.size, header.upright_size)
 
 
-def _are_alike(size: tuple[float, float], other: tuple[int, int]) -> bool:
-    """The same proportions, to within the rounding of a resize."""
+def _same_aspect_ratio(size: tuple[float, float], other: tuple[int, int]) -> bool:
+    """Return whether two sizes have the same aspect ratio, allowing for the rounding in a resize."""
     return abs(size[0] * other[1] - size[1] * other[0]) <= max(*size, *other)
 
 
-def _in_any_case(folder: Path, relative: str) -> Path:
-    """Annotations made on Windows or macOS may spell a name in another case than the disk has."""
+def _join_ignoring_case(folder: Path, relative: str) -> Path:
+    """Join two paths. Annotations made on Windows or macOS may use a different letter case than the file system."""
     for part in Path(relative).parts:
-        folder /= part if os.path.exists(folder / part) else _spellings(folder).get(part.lower(), part)
+        folder /= part if os.path.exists(folder / part) else _names_by_lower_case(folder).get(part.lower(), part)
     return folder
 
 
-def _spellings(folder: Path) -> dict[str, str]:
+def _names_by_lower_case(folder: Path) -> dict[str, str]:
     try:
-        return _listing(folder, folder.stat().st_mtime_ns)
+        return _cached_listing(folder, folder.stat().st_mtime_ns)
     except (OSError, ValueError):
         return {}
 
 
 @lru_cache(maxsize=32)
-def _listing(folder: Path, version: int) -> dict[str, str]:
+def _cached_listing(folder: Path, modified_ns: int) -> dict[str, str]:
     return {path.name.lower(): path.name for path in folder.iterdir()}
 
 
-def strict_text(source: Source) -> str:
-    """A wrongly decoded name would point at the wrong image."""
+def decode_strictly(source: Source) -> str:
+    """Return the text, or raise an error if it is invalid. A wrongly decoded name could refer to the wrong image."""
     try:
         return decode(source.data, "strict")
     except UnicodeDecodeError as error:
@@ -120,10 +126,12 @@ def strict_text(source: Source) -> str:
         raise TfExploreError(f"{source.name} is not UTF-8 text at line {line}. Save it as UTF-8.") from None
 
 
-def coordinate(value: object, where: str) -> float:
+def parse_coordinate(value: object, where: str) -> float:
     text = str(value).strip()
     if re.fullmatch(r"-?\d{1,3},\d{3}", text):
-        raise TfExploreError(f"In {where}, {text!r} could be thousands or a fraction. Write it without the comma.")
+        raise TfExploreError(
+            f"In {where}, the comma in {text!r} could mark thousands or decimals. Remove it, or use a point."
+        )
     if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
-        raise TfExploreError(f"In {where}, {text[:40]!r} is not a number of pixels. Correct it.")
+        raise TfExploreError(f"In {where}, {text[:40]!r} is not a number of pixels. Correct the value.")
     return float(text.replace(",", "."))

@@ -1,8 +1,9 @@
-"""A tf.train.Example, with the keys of the Object Detection API, of ImageNet's converter, or of TFDS."""
+"""Reads a tf.train.Example that has the keys of the Object Detection API, the ImageNet converter or TFDS."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -31,65 +32,66 @@ def sample_of(example: Example, folder: Path) -> Sample:
         if (kind := feature.WhichOneof("kind"))
     }
     texts = {key: values for key, values in features.items() if values and isinstance(values[0], bytes)}
-    images = [key for key, values in texts.items() if key == "image/encoded" or is_image(Source(key, values[0]))]
-    photographs = sorted(
-        (key for key in images if not _MASK_KEY.search(key)), key=lambda key: key not in ("image/encoded", "image")
-    )
-    if not photographs:
+    image_keys = [key for key, values in texts.items() if key == "image/encoded" or is_image(values[0])]
+    candidates = list(filterfalse(_MASK_KEY.search, image_keys))
+    if not candidates:
         raise TfExploreError(f"The record has no encoded image. Its keys are: {', '.join(features)}.")
+    image_key = next((key for key in candidates if key in ("image/encoded", "image")), candidates[0])
     name = next((decode(values[0]) for key, values in texts.items() if _NAME_KEY.fullmatch(key)), None) or None
-    image = Source(name or "the record's image", texts[photographs[0]][0])
-    mask_key = next((key for key in images if _MASK_KEY.search(key) and _fits(texts[key][0], image)), "")
+    image = Source(name or "the record's image", texts[image_key][0])
+    mask_key = next((key for key in image_keys if _MASK_KEY.search(key) and _size(texts[key][0]) == _size(image)), "")
     masks = [mask_pixels(mask) for mask in texts.get(mask_key, ())]
-    ignored = [key for key in images if key not in (photographs[0], mask_key)]
-    boxes, labels = _rows_of_boxes(features) or _columns_of_boxes(features)
+    ignored = ", ".join(key for key in image_keys if key not in (image_key, mask_key))
+    boxes, labels = _boxes_from_rows(features) or _boxes_from_columns(features)
     return Sample(image, boxes, labels, masks[0] if len(masks) == 1 else masks or None, name).altered(
         is_as_stored=True,
         class_names=dict(_class_names(features, folder)),
-        remarks=(f"Records are read for {photographs[0]}, not for {', '.join(ignored)}.",) if ignored else (),
+        remarks=(f"The image is read from the feature {image_key}. Ignored: {ignored}.",) if ignored else (),
     )
 
 
-def _fits(mask: bytes, image: Source) -> bool:
-    sizes = {header and header.size for header in (header_of(mask), header_of(image))}
-    return len(sizes) == 1
+def _size(image: bytes | Source) -> tuple[int, int] | None:
+    header = header_of(image)
+    return header.size if header else None
 
 
-def _rows_of_boxes(features: Features) -> tuple[Any, Any] | None:
-    """TFDS keeps all of a sequence's boxes in one list, as objects/bbox."""
+def _boxes_from_rows(features: Features) -> tuple[Any, Any] | None:
+    """Return the boxes and labels from a single list such as objects/bbox, as TFDS stores them."""
     key = next((key for key in features if key.rpartition("/")[2] == "bbox"), None)
     if key is None:
         return None
     if len(features[key]) % 4:
-        raise TfExploreError(f"The record's {key} is not four numbers for each box. Write it again.")
+        raise TfExploreError(f"The record's {key} must have four numbers for each box. Write the file again.")
     boxes, sequence = np.reshape(features[key], (-1, 4)), key.removesuffix("bbox")
     labels, is_crowd = (features.get(f"{sequence}{name}", []) for name in ("label", "is_crowd"))
     kept = np.equal(is_crowd, 0) if len(is_crowd) == len(boxes) else np.ones(len(boxes), bool)
-    return boxes[kept], np.array(_plain(labels))[kept] if len(labels) == len(boxes) else None
+    return boxes[kept], np.array(_decode_labels(labels))[kept] if len(labels) == len(boxes) else None
 
 
-def _columns_of_boxes(features: Features) -> tuple[Any, Any]:
+def _boxes_from_columns(features: Features) -> tuple[Any, Any]:
+    """Return the boxes and labels from one list per coordinate, as the Object Detection API stores them."""
     corners = [features.get(key, []) for key in _CORNERS]
     if len(set(map(len, corners))) > 1:
-        raise TfExploreError("The record's xmin, ymin, xmax and ymax differ in length. Write it again.")
-    count, whole = len(corners[0]), features.get("image/class/label") or features.get("label")
-    whole = None if whole and isinstance(whole[0], bytes) and is_image(Source("", whole[0])) else whole
-    if not count and (whole or _CORNERS[0] not in features):
-        return None, _plain(whole)[0] if whole else None
-    labels = next(
-        (features[key] for key in _BOX_LABELS if len(features.get(key, ())) == count), whole and whole[:1] * count
-    )
-    return np.transpose(corners), labels and _plain(labels)
+        raise TfExploreError("The record's xmin, ymin, xmax and ymax differ in length. Write the file again.")
+    count = len(corners[0])
+    image_labels = features.get("image/class/label") or features.get("label")
+    if image_labels and isinstance(image_labels[0], bytes) and is_image(image_labels[0]):
+        image_labels = None  # In segmentation data sets, the label is a mask.
+    if not count and (image_labels or _CORNERS[0] not in features):
+        return None, _decode_labels(image_labels)[0] if image_labels else None
+    repeated = image_labels and image_labels[:1] * count
+    labels = next((features[key] for key in _BOX_LABELS if len(features.get(key, ())) == count), repeated)
+    return np.transpose(corners), labels and _decode_labels(labels)
 
 
-def _plain(labels: list[Any]) -> list[Any]:
+def _decode_labels(labels: list[Any]) -> list[Any]:
     return [decode(label) if isinstance(label, bytes) else label for label in labels]
 
 
 def _class_names(features: Features, folder: Path) -> Iterator[tuple[Any, str]]:
-    """From the record itself, or from the lists that TFDS writes beside its files."""
+    """Yield (label, name) pairs from the record, and from the label files that TFDS writes beside its records."""
     for key in (key for key in features if key.endswith("label")):
-        texts = _plain(features.get(f"{key.removesuffix('label')}text", []))
+        texts = _decode_labels(features.get(f"{key.removesuffix('label')}text", []))
         yield from zip(features[key], map(str, texts), strict=False)
         with suppress(TfExploreError, ValueError):
             yield from enumerate(read_source(folder / f"{key.replace('/', '-')}.labels.txt").text.splitlines())

@@ -1,4 +1,4 @@
-"""A folder as people keep one: annotations of some kind, or else images, among files that are neither."""
+"""Reads a folder that holds annotations or only images, and ignores any unrelated files."""
 
 import os
 import re
@@ -7,13 +7,13 @@ from pathlib import Path
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
-from tfexplore.files import Source, files_in, plain_name, read_start
+from tfexplore.files import files_in, plain_name, read_start
 from tfexplore.samples.readers import bare_images, coco, table, tfrecord, voc, yolo
 from tfexplore.samples.sequence import LazySample, Samples
 from tfexplore.utils.formatting import counted, listed
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
-RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, tfrecord.recognises)  # the first that is found wins
+RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, tfrecord.recognises)  # in order of precedence
 
 _NEVER_DATA = re.compile(
     r".*\.(py|pyc|ipynb|sh|bat|js|md|rst|html|pdf|log|cfg|ini|toml|ya?ml|config|pbtxt|names|cache|labels\.txt)"
@@ -27,37 +27,41 @@ ReadFile = Callable[[Path], Samples]
 def read(folder: Path, read_file: ReadFile) -> Samples:
     files = [path for path in files_in(folder) if not _NEVER_DATA.fullmatch(plain_name(path))]
     starts = {path: read_start(path) for path in files if not plain_name(path).endswith(IMAGE_SUFFIXES)}
-    pictures = [path for path in files if path not in starts or is_image(Source(path.name, starts[path]))]
-    others = starts.keys() - pictures
+    images = [path for path in files if path not in starts or is_image(starts[path])]
+    others = starts.keys() - images
     kinds = ([path for path in sorted(others) if recognises(starts[path])] for recognises in RECOGNISERS)
     if annotations := next(filter(None, kinds), None):
-        samples, used = _annotated(annotations, folder, read_file), set(annotations)
-        if len(pictures) > len(samples):
-            samples.remarks.append(
-                f"Only the images that have annotations are read, of {len(pictures):,} in the folder."
-            )
-    elif labels := yolo.label_files(pictures):
-        samples, used = yolo.read(pictures, labels, folder), {path.resolve() for path in labels.values()}
+        samples, used = _read_annotations(annotations, folder, read_file), set(annotations)
+        if len(images) > len(samples):
+            samples.remarks.append(f"The folder has {len(images):,} images. Only those with annotations were read.")
+    elif labels := yolo.label_files(images):
+        samples, used = yolo.read(images, labels, folder), {path.resolve() for path in labels.values()}
     else:
-        samples, used = bare_images.read(pictures, folder), set()
+        samples, used = bare_images.read(images, folder), set()
     if not annotations:
-        samples.remarks += _on_splits({path.parent for path in pictures}, folder)
+        samples.remarks += _split_notes({path.parent for path in images}, folder)
     if unread := sorted(path.relative_to(folder).as_posix() for path in others if not {path, path.resolve()} & used):
         samples.remarks.append(f"Ignored {counted(len(unread), 'other file')} in the folder: {listed(unread, 5)}.")
     return samples
 
 
-def _on_splits(places: Iterable[Path], folder: Path) -> list[str]:
-    """`places` are the annotation files that were read, or the folders of the images."""
-    found = (_SPLIT.search(place.relative_to(folder).as_posix().lower()) for place in places)
+def _split_notes(paths: Iterable[Path], folder: Path) -> list[str]:
+    """Return a note if several splits were read. `paths` are the annotation files, or the folders of the images."""
+    found = (_SPLIT.search(path.relative_to(folder).as_posix().lower()) for path in paths)
     splits = sorted({match[0] for match in found if match})
-    return [f"The samples of {listed(splits)} are read together. For one alone, give its path."] if splits[1:] else []
+    note = f"The splits {listed(splits)} were read together. To read only one split, pass its path."
+    return [note] if len(splits) > 1 else []
 
 
-def _annotated(files: list[Path], folder: Path, read_file: ReadFile) -> Samples:
-    """A file is passed over if it is unreadable, lacks its images or repeats another's, as COCO's captions do."""
+def _read_annotations(files: list[Path], folder: Path, read_file: ReadFile) -> Samples:
+    """Read annotation files.
+
+    A file is skipped if it is unreadable, if its images are missing, or if it repeats the images of another file, as
+    COCO's keypoint files do.
+    """
     entries: list[LazySample] = []
-    remarks, errors, lacking, taken, seen = [], [], [], [], set[tuple[Path, str, str | None]]()
+    seen: set[tuple[Path, str, str | None]] = set()
+    remarks, errors, without_images, used = [], [], [], []
     for file in files:
         try:
             samples = read_file(file)
@@ -67,31 +71,32 @@ def _annotated(files: list[Path], folder: Path, read_file: ReadFile) -> Samples:
         split = re.sub(r"^(instances|person_keypoints|captions)_", "", plain_name(file))
         keys = {(file.parent, split, entry.name) for entry in samples.entries}
         if keys and keys <= seen:
-            remarks.append(f"Ignored {file.name}, whose images have their boxes from another file.")
-        elif files[1:] and _lists_absent_images(file, samples):
-            lacking.append((file, samples))
+            remarks.append(f"Ignored {file.name}, because another file has boxes for the same images.")
+        elif len(files) > 1 and _images_are_missing(file, samples):
+            without_images.append((file, samples))
         else:
             entries += samples.entries
             remarks += samples.remarks
             seen |= keys
-            taken.append(file)
-    if not entries and lacking:
-        return lacking[0][1]
+            used.append(file)
+    if not entries and without_images:
+        return without_images[0][1]
     if not entries and errors:
         raise errors[0]
-    remarks += [f"Ignored {file.name}, whose images were not found." for file, _ in lacking]
-    return Samples(entries, [*remarks, *_on_splits(taken, folder), *(f"Ignored a file: {error}" for error in errors)])
+    remarks += [f"Ignored {file.name}, because its images were not found." for file, _ in without_images]
+    return Samples(entries, [*remarks, *_split_notes(used, folder), *(f"Ignored a file: {error}" for error in errors)])
 
 
-def _lists_absent_images(file: Path, samples: Samples) -> bool:
-    """As COCO's file for training does, where only the images for validation were fetched."""
+def _images_are_missing(file: Path, samples: Samples) -> bool:
+    """Return whether a file's images are missing, as when only COCO's validation images were downloaded."""
 
-    def is_absent(index: int) -> bool:
+    def is_missing(index: int) -> bool:
         try:
             image = samples[index].image
         except TfExploreError:
             return False
         return isinstance(image, Path) and not os.path.isfile(image)
 
-    is_list = any(entry.name != file.name and not entry.is_named_inside for entry in samples.entries[:1])
-    return is_list and all(map(is_absent, range(0, len(samples), len(samples) // 8 + 1)))
+    names_images = any(entry.name != file.name and not entry.has_stored_name for entry in samples.entries[:1])
+    inspected = range(0, len(samples), len(samples) // 8 + 1)  # at most 8 samples, evenly spaced
+    return names_images and all(map(is_missing, inspected))

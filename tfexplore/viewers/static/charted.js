@@ -11,9 +11,9 @@ export function headlineView({ about, cards, explanation, notes: remarks }) {
   ];
 }
 
-/** A table that follows the "table" piece. `choose`, if given, gets the id of a clicked row. */
+/** Returns a table that shows the "table" state. The optional `choose` is called with the id of a clicked row. */
 export function pagedTable(kernel, choose) {
-  const holder = h("div", { class: "tfx-table" });
+  const container = h("div", { class: "tfx-table" });
   kernel.watch(["table"], (table) => {
     const [sorted, ascending] = table.order;
     const heading = ([name, title, isNumber, tooltip]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
@@ -23,21 +23,21 @@ export function pagedTable(kernel, choose) {
       const onclick = () => choose(table.ids[index]);
       return h("tr", choose ? { class: "choosable", tabindex: 0, onclick, onkeydown: ({ key }) => key === "Enter" && onclick() } : {}, cells.map(cell));
     };
-    fill(holder, table.columns.length > 0 && [
+    fill(container, table.columns.length > 0 && [
       h("table", {}, h("thead", {}, h("tr", {}, table.columns.map(heading))), h("tbody", {}, table.rows.map(row))),
       pager(table, (page) => kernel.send("turn_to", page)),
     ]);
   });
-  return holder;
+  return container;
 }
 
-/** Reports clicks on the chart beside this panel. JupyterLab draws it, and draws it anew at each change. */
+/** Reports clicks on the chart beside this panel. JupyterLab replaces the chart's element at each change. */
 export function onChartClick(el, onclick) {
-  const heard = new WeakSet();
+  const subscribed = new WeakSet();
   const listen = () => {
     const chart = el.parentElement?.querySelector(".js-plotly-plot");
-    if (!chart?.on || heard.has(chart)) return;
-    heard.add(chart);
+    if (!chart?.on || subscribed.has(chart)) return;
+    subscribed.add(chart);
     chart.on("plotly_click", ({ points }) => points[0].customdata && onclick(points[0].customdata));
   };
   const hovered = (event) => el.parentElement?.contains(event.target) && listen();
@@ -45,13 +45,13 @@ export function onChartClick(el, onclick) {
   return () => document.removeEventListener("pointerover", hovered);
 }
 
-/** A list that follows the "findings" piece. `choose` gets the index of a clicked finding. */
-export function findingList(kernel, hint, choose, none = "No findings.") {
-  const holder = h("div", { class: "tfx-findings" });
+/** Returns a list that shows the "findings" state. `choose` is called with the index of a clicked finding. */
+export function findingList(kernel, hint, choose, emptyText = "No findings.") {
+  const container = h("div", { class: "tfx-findings" });
   const view = ({ rule, amount, message, remedy }, index) => {
-    const parts = [h("b", { title: rule }, amount), h("span", {}, message, h("small", {}, remedy))];
+    const parts = [h("b", { title: `Rule: ${rule}` }, amount), h("span", {}, message, h("small", {}, remedy))];
     return choose ? button(parts, () => choose(index), { class: "tfx-finding", title: hint }) : h("div", { class: "tfx-finding" }, parts);
   };
-  kernel.watch(["findings"], (findings) => fill(holder, findings && (findings.length ? findings.map(view) : h("small", {}, none))));
-  return holder;
+  kernel.watch(["findings"], (findings) => fill(container, findings && (findings.length ? findings.map(view) : h("small", {}, emptyText))));
+  return container;
 }

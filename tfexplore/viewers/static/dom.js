@@ -1,4 +1,4 @@
-// Building elements. Strings only ever become text nodes, so nothing from a user's file can become markup.
+// Helpers that build elements. Strings always become text nodes, so text from a user's file never becomes markup.
 
 function build(element, properties, children) {
   for (const [name, value] of Object.entries(properties ?? {})) {
@@ -16,7 +16,7 @@ function keyOf(element) {
   return `${element.tagName} ${element.dataset.key ?? element.ariaLabel ?? element.textContent}`;
 }
 
-/** Replaces an element's children. The control that had the focus keeps it, and a list with a data-key its scroll. */
+/** Replaces an element's children. The focused control keeps the focus, and a list with a data-key keeps its scroll position. */
 export function fill(element, ...children) {
   const { activeElement } = document;
   const hadFocus = element !== activeElement && element.contains(activeElement);
@@ -25,9 +25,9 @@ export function fill(element, ...children) {
   const find = (selector, key) => [...element.querySelectorAll(selector)].find((each) => keyOf(each) === key);
   scrolls.forEach(([key, top]) => find("div[data-key]", key)?.scrollTo({ top }));
   if (hadFocus) {
-    const twin = find(CONTROLS, keyOf(activeElement));
-    const beside = twin?.parentElement.querySelector("button:enabled"); // as at the last page
-    (twin && !twin.disabled ? twin : beside ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
+    const replacement = find(CONTROLS, keyOf(activeElement));
+    const neighbour = replacement?.parentElement.querySelector("button:enabled"); // The control may now be disabled, as "Next page" is on the last page.
+    (replacement && !replacement.disabled ? replacement : neighbour ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
   }
   return element;
 }
@@ -44,7 +44,7 @@ export function button(label, onclick, properties = {}) {
   return h("button", { type: "button", onclick, ...properties }, label);
 }
 
-/** `choices` are [value, label] pairs. */
+/** Returns a menu. `choices` are [value, label] pairs. */
 export function dropdown(label, choices, chosen, onchange) {
   const options = choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
   return h("select", { "aria-label": label, title: label, onchange: (event) => onchange(event.target.value) }, options);
@@ -82,7 +82,7 @@ export function searchBox(placeholder, onsearch) {
   return h("input", { type: "search", placeholder, "aria-label": placeholder, spellcheck: "false", oninput });
 }
 
-/** A button that opens the file dialog. `onfile` gets each file's name and content. */
+/** Returns a button that opens the file dialog. `onfile` is called with each file's name and content. */
 export function uploader(label, properties, onfile) {
   const onchange = async ({ target }) => {
     for (const file of [...target.files]) await onfile(file.name, await file.arrayBuffer());

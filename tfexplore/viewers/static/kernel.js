@@ -1,21 +1,21 @@
-// The line to a Viewer in the kernel: actions go out, state comes back.
+// The connection to a Viewer in the kernel. It sends actions and receives state.
 import { fill, h } from "./dom.js";
 
-const LARGEST_UPLOAD = 9_000_000; // the Jupyter server drops its connection at a 10 MiB message
-const PAUSE = 400; // milliseconds without a change, after which the notebook gets a still picture to save
-const GONE = "The kernel was restarted or stopped, so this is only the last picture. Run the cell again to bring it back to life.";
+const MAX_MESSAGE_BYTES = 9_000_000; // The Jupyter server closes the connection if a message reaches 10 MiB.
+const PREVIEW_DELAY_MS = 400; // The static preview is updated after this long without a change.
+const KERNEL_STOPPED = "The kernel was restarted or stopped, so this viewer no longer responds. Run the cell to use the interactive viewer.";
 
 export function connect(model, el) {
   const banner = h("div", { class: "tfx-problem", role: "alert" });
   let waiting = 0;
-  let isGone = false;
+  let isStopped = false;
   const wait = (change) => {
     waiting = Math.max(0, waiting + change);
     el.toggleAttribute("data-busy", waiting > 0);
   };
 
   model.on("msg:custom", (message, buffers) => {
-    if (message.done && message.done !== "keep_picture") wait(-1);
+    if (message.done && message.done !== "update_preview") wait(-1);
     if (message.download && waiting) save(message.download, new Blob(buffers, { type: message.type }));
   });
 
@@ -23,29 +23,29 @@ export function connect(model, el) {
     banner,
     get: (piece) => model.get(piece),
     send(action, ...values) {
-      if (isGone) return;
+      if (isStopped) return;
       const isBuffer = (value) => value instanceof ArrayBuffer;
       wait(1);
       model.send({ action, arguments: values.filter((value) => !isBuffer(value)) }, undefined, values.filter(isBuffer));
     },
     upload(action, name, content) {
-      if (content.byteLength <= LARGEST_UPLOAD) return kernel.send(action, name, content);
-      for (let start = 0; start < content.byteLength; start += LARGEST_UPLOAD) {
-        kernel.send("receive_part", start, content.slice(start, start + LARGEST_UPLOAD));
+      if (content.byteLength <= MAX_MESSAGE_BYTES) return kernel.send(action, name, content);
+      for (let start = 0; start < content.byteLength; start += MAX_MESSAGE_BYTES) {
+        kernel.send("receive_chunk", start, content.slice(start, start + MAX_MESSAGE_BYTES));
       }
-      kernel.send("finish_parts", action, name);
+      kernel.send("finish_upload", action, name);
     },
     /** Calls `draw` now, and once after each change to any of the pieces. */
     watch(pieces, draw) {
-      let due = false;
+      let isScheduled = false;
       const run = () => {
-        due = false;
+        isScheduled = false;
         draw(...pieces.map(kernel.get));
-        announceDrawing(el);
+        notifyRendered(el);
       };
       const changed = () => {
-        if (!due) queueMicrotask(run);
-        due = true;
+        if (!isScheduled) queueMicrotask(run);
+        isScheduled = true;
       };
       pieces.forEach((piece) => model.on(`change:${piece}`, changed));
       run();
@@ -53,49 +53,49 @@ export function connect(model, el) {
   };
   kernel.watch(["problem"], (problem) => fill(banner, problem));
   el.classList.add("tfx-panel");
-  keepKeys(el);
-  onPause(el, () => isGone || model.send({ action: "keep_picture", arguments: [] }));
-  onKernelGone(model, () => {
-    isGone = true;
+  captureKeys(el);
+  onPause(el, () => isStopped || model.send({ action: "update_preview", arguments: [] }));
+  onKernelStopped(model, () => {
+    isStopped = true;
     wait(-waiting);
-    fill(banner, GONE);
+    fill(banner, KERNEL_STOPPED);
   });
   return kernel;
 }
 
-/** JupyterLab takes plain keys for commands: "m" would turn the cell into Markdown. Saving and running still work. */
-function keepKeys(el) {
+/** Keeps key presses from JupyterLab, where "m" would turn the cell into Markdown. The shortcuts to save and run still work. */
+function captureKeys(el) {
   el.addEventListener("keydown", (event) => {
     const isCommand = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
     if (!isCommand) event.stopPropagation();
   });
 }
 
-/** After this viewer, or one within it, was last drawn. */
+/** Calls `handle` shortly after this viewer, or a viewer inside it, has stopped changing. */
 function onPause(el, handle) {
   let timer;
   const wait = () => {
     clearTimeout(timer);
-    timer = setTimeout(handle, PAUSE);
+    timer = setTimeout(handle, PREVIEW_DELAY_MS);
   };
-  // The first drawing is done before the element is on the page, and has a size.
+  // The element is first rendered before it is on the page. It gets a parent and a size only later.
   new ResizeObserver(() => {
     el.parentElement?.addEventListener("tfx-drawn", wait);
-    announceDrawing(el);
+    notifyRendered(el);
   }).observe(el);
 }
 
-function announceDrawing(el) {
+function notifyRendered(el) {
   el.dispatchEvent(new Event("tfx-drawn", { bubbles: true }));
 }
 
-function onKernelGone(model, handle) {
+function onKernelStopped(model, handle) {
   model.on("comm:close", handle);
   model.widget_manager?.kernel?.statusChanged?.connect((_, status) => /restarting|dead/.test(status) && handle());
   model.widget_manager?.kernel?.disposed?.connect(handle);
 }
 
-/** Handlers by key, while the element or something in it other than a field has the focus. */
+/** Registers handlers by key name. They apply while the focus is in the element, but not in an input field. */
 export function onKeys(element, handlers) {
   element.tabIndex = 0;
   element.addEventListener("keydown", (event) => {

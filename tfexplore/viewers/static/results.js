@@ -1,4 +1,4 @@
-// A headline, a chart and a table: two runs or many, two audits, two models, or a ladder of variants.
+// A headline, a chart and a table. The viewers that compare runs, audits, models or model variants all use this.
 import { button, dropdown, fill, h, tabs } from "./dom.js";
 import { connect } from "./kernel.js";
 import { headlineView, onChartClick, pagedTable } from "./charted.js";

@@ -6,7 +6,8 @@ function render({ model, el }) {
   const kernel = connect(model, el);
   kernel.watch(["tabs"], ({ titles, chosen, notes }) => {
     const row = tabs(titles.map((title) => [title, title]), chosen, (title) => kernel.send("show_tab", title));
-    fill(el, h("div", { class: "tfx-strip" }, row, notes.map(({ text, isWarning }) => h(isWarning ? "p" : "small", { class: isWarning && "tfx-warning" }, text))), kernel.banner);
+    const note = ({ text, isWarning }) => (isWarning ? h("p", { class: "tfx-warning" }, text) : h("small", {}, text));
+    fill(el, h("div", { class: "tfx-strip" }, row, notes.map(note)), kernel.banner);
   });
 }
 
