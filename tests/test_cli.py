@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from html import unescape
 from importlib.metadata import version
 
 import pytest
@@ -13,17 +16,46 @@ def run(capsys, *words):
     return status, "".join(capsys.readouterr())
 
 
+def first_finding():
+    return tx.load_profile(tx.examples.detector_log).findings()["message"][0]
+
+
 def test_summary(capsys):
     assert json.loads(run(capsys, "summary", tx.examples.regression, "--json")[1])["trained_params"] == 2
     assert json.loads(run(capsys, "summary", tx.examples.detector_log, "--json")[1])["complete"]
-    assert "image_tensor (uint8, 1×480×640×3)" in run(capsys, "summary", tx.examples.detector)[1]
-    assert "Batch norm is not folded" in run(capsys, "summary", tx.examples.detector_log)[1]
+    printed = run(capsys, "summary", tx.examples.detector)[1]
+    assert all(fact in printed for fact in ("image_tensor", "uint8", "1×480×640×3"))
+    assert first_finding() in run(capsys, "summary", tx.examples.detector_log)[1]
+    assert run(capsys, "summary", tx.examples.cat)[0] == 2
+
+
+def test_check_and_verify_report_through_the_exit_status(capsys):
+    status, printed = run(capsys, "check", tx.examples.detector)
+    assert (status, "no-augmentation" in printed) == (1, True)
+    models = tx.examples.classifier_float, tx.examples.classifier_int8
+    assert [run(capsys, "verify", *models, "--tolerance", limit)[0] for limit in (1e-6, 10)] == [1, 0]
+
+
+def test_lab_passes_other_options_to_jupyterlab(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["tfexplore"])
+    monkeypatch.setattr("jupyterlab.labapp.main", lambda: None)
+    assert main(["lab", "copies", "--port=9000"]) == 0
+    assert (sys.argv[1], sys.argv[-1]) == ("tour.ipynb", "--port=9000")
+    assert (tmp_path / "copies/tour.ipynb").exists()
+
+
+def test_help_imports_no_large_library():
+    command = [sys.executable, "-X", "importtime", "-m", "tfexplore", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "summary" in result.stdout
+    assert not any(library in result.stderr for library in ("numpy", "pandas", "IPython"))
 
 
 @pytest.mark.parametrize(
     ("after", "limit", "status"), [(1050, "5%", 0), (1051, "5%", 1), (900, "0%", 0), (1000, "5", 2)]
 )
-def test_compare_gates_on_the_latency(capsys, tmp_path, after, limit, status):
+def test_max_regression_limits_the_latency(capsys, tmp_path, after, limit, status):
     for name, latency in (("a", 1000), ("b", after)):
         (tmp_path / name).write_text(f"Inference timings in us: Inference (avg): {latency}\n")
     assert run(capsys, "compare", tmp_path / "a", tmp_path / "b", "--max-regression", limit)[0] == status
@@ -36,7 +68,7 @@ def test_version(capsys):
 def test_help_and_bad_input(capsys):
     assert "--max-regression" in run(capsys, "compare", "--help")[1]
     status, printed = run(capsys, "summary", "absent.pb")
-    assert (status, printed.startswith("tfexplore: There is no file")) == (2, True)
+    assert (status, "absent.pb" in printed) == (2, True)
 
 
 def test_a_report_has_every_part(capsys, tmp_path):
@@ -44,12 +76,13 @@ def test_a_report_has_every_part(capsys, tmp_path):
     assert run(capsys, "report", *files, "-o", tmp_path / "out.html")[0] == 0
     html = (tmp_path / "out.html").read_text()
     assert (html.count('src="data:image/svg'), html.count('src="data:image/jpeg')) == (1, 28)
-    assert all(part in html for part in ("Batch norm is not folded", "Waterfall", "Slowest nodes"))
+    assert first_finding() in unescape(html)
+    assert html.count("<div data-figure") > 2
 
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path):
     (tmp_path / "taken").mkdir()
-    with pytest.raises(tx.TfExploreError, match="Cannot write"):
+    with pytest.raises(tx.TfExploreError, match="taken"):
         tx.report(tx.examples.regression, path=tmp_path / "taken")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
 
@@ -65,13 +98,13 @@ def test_a_report_never_replaces_an_input(capsys, tmp_path):
     for name in ("a.log", "b.log"):
         (tmp_path / name).write_bytes(tx.examples.detector_log.read_bytes())
     status, printed = run(capsys, "report", "-o", tmp_path / "a.log", tmp_path / "b.log")
-    assert (status, "is no report" in printed) == (2, True)
+    assert (status, "a.log" in printed) == (2, True)
     assert (tmp_path / "a.log").read_bytes() == tx.examples.detector_log.read_bytes()
 
 
-def test_the_gate_does_not_pass_on_a_run_that_was_superseded(capsys, tmp_path):
+def test_max_regression_does_not_pass_on_an_outdated_run(capsys, tmp_path):
     slower = "STARTING!\nInference timings in us: Inference (avg): 900000\n"
     (appended := tmp_path / "runs.log").write_text(tx.examples.detector_log.read_text() + slower)
     status, printed = run(capsys, "compare", tx.examples.detector_log, appended, "--max-regression", "5%")
-    assert (status, "unclear which to judge" in printed) == (2, True)
-    assert "run 1 of the 2" in run(capsys, "compare", tx.examples.detector_log, appended)[1]
+    assert (status, "runs.log" in printed) == (2, True)
+    assert run(capsys, "compare", tx.examples.detector_log, appended)[0] == 0

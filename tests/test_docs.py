@@ -16,7 +16,7 @@ def test_the_code_in_a_page_runs(page, tmp_path, monkeypatch):
     assert "tx" in namespace
 
 
-def test_links_lead_somewhere():
+def test_links_point_to_existing_files():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

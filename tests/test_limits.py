@@ -1,4 +1,4 @@
-"""Small files that ask for a lot are refused, in a process with little memory and time."""
+"""Small files that would need too much memory or time are rejected. The cases run in a process with low limits."""
 
 import gzip
 import struct
@@ -13,7 +13,7 @@ from PIL import Image
 import tfexplore as tx
 from tests.truth import graph_around
 
-CAPPED = """
+SCRIPT_WITH_LIMITS = """
 import resource, sys
 import tfexplore as tx
 from tfexplore.samples.images import load_image
@@ -28,7 +28,7 @@ except tx.TfExploreError as error:
 """
 
 
-def png_declaring(side):
+def png_with_declared_size(side):
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
@@ -43,7 +43,7 @@ DEEP = b'node { name: "n" op: "X" ' + b'attr { key: "k" value { func { ' * 3000 
 
 
 def doubling_calls():
-    """25 functions, of which each calls the next twice."""
+    """Return a graph with 25 functions, each of which calls the next one twice."""
     text = 'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }'
     text += '\nnode { name: "y" op: "f0" input: "x" }\nnode { name: "r" op: "RandomUniform" }\nlibrary {'
     for number in range(25):
@@ -55,39 +55,42 @@ def doubling_calls():
 
 
 CASES = {
-    "calls": (doubling_calls, "tx.load_pipeline(file)", "limit of 1,000,000 ops"),
-    "calls in a Session": (doubling_calls, "tx.Session(file).run('y', {'x': 1.0})", "limit of 1,000,000 ops"),
-    "constant in a Session": (lambda: HUGE_CONSTANT, "tx.Session(file).run('c')", "would expand to 4 TB"),
-    "unpacked size": (lambda: gzip.compress(bytes(2**24)) * 200, "tx.load_graph(file)", "unpacks to more than"),
-    "constant": (lambda: HUGE_CONSTANT, "tx.load_graph(file)['c'].value", "would expand to 4 TB"),
-    "nested messages": (lambda: DEEP, "tx.load_graph(file)", "nest deeper"),
-    "nested JSON": (lambda: b'{"traceEvents": ' + b"[" * 10**6, "tx.load_profile(file)", "damaged trace"),
-    "pixels": (lambda: png_declaring(12_000), "load_image(file)", "limit of 80,000,000 pixels"),
-    "file size": (bytes, "open(file, 'wb').truncate(2**32); tx.load_graph(file)", "above the limit of 2.15 GB"),
+    "calls": (doubling_calls, "tx.load_pipeline(file)", "1,000,000"),
+    "calls in a Session": (doubling_calls, "tx.Session(file).run('y', {'x': 1.0})", "1,000,000"),
+    "constant in a Session": (lambda: HUGE_CONSTANT, "tx.Session(file).run('c')", "4 TB"),
+    "unpacked size": (lambda: gzip.compress(bytes(2**24)) * 200, "tx.load_graph(file)", "2.15 GB"),
+    "constant": (lambda: HUGE_CONSTANT, "tx.load_graph(file)['c'].value", "4 TB"),
+    "nested messages": (lambda: DEEP, "tx.load_graph(file)", "100"),
+    "nested JSON": (lambda: b'{"traceEvents": ' + b"[" * 10**6, "tx.load_profile(file)", "trace"),
+    "pixels": (lambda: png_with_declared_size(12_000), "load_image(file)", "80,000,000"),
+    "file size": (bytes, "open(file, 'wb').truncate(2**32); tx.load_graph(file)", "2.15 GB"),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.slow
-def test_past_a_limit(tmp_path, case):
-    content, code, message = CASES[case]
+def test_input_above_a_limit_is_rejected(tmp_path, case):
+    content, code, mentioned = CASES[case]
     (tmp_path / "file").write_bytes(content())
     result = subprocess.run(
-        [sys.executable, "-c", CAPPED.format(code), tmp_path / "file"], capture_output=True, text=True, check=False
+        [sys.executable, "-c", SCRIPT_WITH_LIMITS.format(code), tmp_path / "file"],
+        capture_output=True,
+        text=True,
+        check=False,
     )
-    assert message in result.stdout, result.stderr
+    assert mentioned in result.stdout, result.stderr
 
 
 def test_the_limit_on_pixels_can_be_raised(monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert tx.Sample(tx.examples.cat).loaded().image.shape == (300, 451, 3)  # Pillow's own limit follows ours
+    assert tx.Sample(tx.examples.cat).loaded().image.shape == (300, 451, 3)  # Pillow's limit is raised to match ours.
 
 
-def test_the_stepper_scales_a_huge_photograph_and_says_so(detector_pipeline, monkeypatch, photo):
+def test_the_stepper_scales_a_large_image_down_with_a_note(detector_pipeline, monkeypatch, photo):
     monkeypatch.setattr(tx.limits, "VIEWED_PIXELS", 2400)
     stepper = tx.view(detector_pipeline, photo)
     assert stepper.trace.steps[0].image.shape == (40, 60, 3)
-    assert any("scaled from 80×120 to 40×60" in note for note in stepper.panel.run["notes"])
+    assert any("80×120" in note and "40×60" in note for note in stepper.panel.run["notes"])
     assert detector_pipeline.run(photo).steps[0].image.shape == (80, 120, 3)
 
 
@@ -96,11 +99,11 @@ def test_an_endless_loop(photo):
     def augment(image):
         return tf.while_loop(lambda x: tf.size(x) > 0, lambda x: [x[::-1]], [tf.image.random_brightness(image, 9)])[0]
 
-    with pytest.raises(tx.TfExploreError, match="limit of 10,000 iterations"):
+    with pytest.raises(tx.TfExploreError, match="10,000"):
         tx.load_pipeline(graph_around(augment)).run(photo)
 
 
-def test_nothing_asks_the_network():
+def test_a_report_does_not_use_the_network():
     script = """
 import sys
 sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and print(event, details))

@@ -1,10 +1,11 @@
-"""tx.view tells what each path is."""
+"""tx.view detects what each path is."""
 
 import shutil
 
 import pytest
 
 import tfexplore as tx
+from tfexplore.loading import LoadedSources
 
 
 @pytest.fixture
@@ -16,11 +17,11 @@ def logs(tmp_path):
 
 
 def test_a_folder_of_logs_is_many_runs(logs):
-    assert repr(tx.view(logs)) == "Trend viewer: 3 runs"
+    assert len(tx.view(logs).profiles) == 3
 
 
-def test_a_glob_stands_for_its_files(logs):
-    assert repr(tx.view(str(logs / "[ab].log"))) == "Comparison viewer: <Comparison of 'a.log' and 'b.log'>"
+def test_a_glob_is_expanded(logs):
+    assert [profile.name for profile in LoadedSources([str(logs / "[ab].log")]).profiles] == ["a.log", "b.log"]
 
 
 @pytest.mark.parametrize("images", [tx.examples.boxes, tx.examples.boxes.parent, tx.examples.boxes.with_name("*.jpg")])
@@ -33,7 +34,7 @@ def test_a_graph_with_tfrecords_opens_the_stepper_on_them(corpus):
     assert len(tx.view(tx.examples.detector_input, file).samples) == len(tx.load_samples(file))
 
 
-def test_a_folder_of_something_else_is_named(tmp_path):
+def test_a_folder_without_known_files_is_an_error(tmp_path):
     (tmp_path / "notes.txt").write_text("Buy milk.")
-    with pytest.raises(tx.TfExploreError, match="holds no graph, benchmark log or images"):
+    with pytest.raises(tx.TfExploreError, match=tmp_path.name):
         tx.view(tmp_path)

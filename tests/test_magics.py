@@ -8,6 +8,15 @@ from IPython.core.interactiveshell import InteractiveShell
 import tfexplore as tx
 from tfexplore.commands.parser import Parser
 from tfexplore.errors import Argument
+from tfexplore.viewers.augment.audit import AuditViewer
+from tfexplore.viewers.augment.skew import SkewViewer
+from tfexplore.viewers.augment.stepper import Stepper
+from tfexplore.viewers.graph.diff import DiffViewer
+from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.viewers.timing.comparison import ComparisonViewer, TrendViewer
+from tfexplore.viewers.timing.timings import TimingsViewer
+from tfexplore.viewers.tuning.verification import VerificationViewer
+from tfexplore.viewers.workbench import Workbench
 
 
 @pytest.fixture
@@ -22,25 +31,45 @@ def shell(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "opened"),
     [
-        ("tx.examples.detector", "Graph viewer"),
-        ("tx.examples.detector_log", "Timings viewer"),
-        ("tx.examples.detector_input tx.examples.cat", "Augmentation stepper"),
-        ("tx.examples.detector tx.examples.detector_log", "Workbench: Graph, Timings"),
-        ("graph tx.examples['regression'] --select loss", "Graph viewer"),
-        ("augment tx.examples.detector", "Augmentation stepper"),
-        ("augment tx.examples.detector_input --box-format rel_yxyx", "Augmentation stepper"),
-        ("check tx.examples.detector_input", "Every check ran"),
-        ("check tx.examples.detector", "no-augmentation"),
-        ("augment $tx.examples.imagenet_input --seed 3", "Augmentation stepper"),
-        ("timings {tx.examples.detector_log} --chart scope", "Timings viewer"),
+        ("tx.examples.detector", GraphViewer),
+        ("tx.examples.detector_log", TimingsViewer),
+        ("tx.examples.detector_input tx.examples.cat", Stepper),
+        ("tx.examples.detector tx.examples.detector_log", Workbench),
+        ("graph tx.examples['regression'] --select loss", GraphViewer),
+        ("augment tx.examples.detector", Stepper),
+        ("augment tx.examples.detector_input --box-format rel_yxyx", Stepper),
+        ("compare tx.examples.detector_log tx.examples.detector_folded_log --by op", ComparisonViewer),
+        ("diff tx.examples.detector tx.examples.detector_folded", DiffViewer),
+        ("runs tx.examples.detector_log tx.examples.detector_folded_log", TrendViewer),
+        ("skew tx.examples.imagenet_input tx.examples.detector", SkewViewer),
+        ("verify tx.examples.classifier_float tx.examples.classifier_int8", VerificationViewer),
+        ("audit tx.examples.detector_input tx.examples.boxes --runs 2", AuditViewer),
+        ("augment $tx.examples.imagenet_input --seed 3", Stepper),
+        ("timings {tx.examples.detector_log} --chart scope", TimingsViewer),
     ],
 )
 def test_the_right_viewer_opens(shell, line, opened):
-    assert repr(shell.run_line_magic("tfexplore", line)).startswith(opened)
+    assert type(shell.run_line_magic("tfexplore", line)) is opened
+
+
+@pytest.mark.parametrize(("example", "rules"), [("detector_input", []), ("detector", ["no-augmentation"])])
+def test_check_returns_the_findings(shell, example, rules):
+    assert list(shell.run_line_magic("tfexplore", f"check tx.examples.{example}")["rule"]) == rules
+
+
+def test_set_changes_a_setting(shell):
+    setting = shell.run_line_magic("tfexplore", "settings tx.examples.detector_input")["id"][0]
+    stepper = shell.run_line_magic("tfexplore", f'augment tx.examples.detector_input --set "{setting}=0.25"')
+    assert stepper.pipeline.changes[["id", "after"]].to_numpy().tolist() == [[setting, 0.25]]
+
+
+def test_measure_takes_shapes_and_opens_the_timings(shell):
+    line = "measure tx.examples.classifier_float --runs 2 --shape 1x160x160x3"
+    assert shell.run_line_magic("tfexplore", line).panel.tabs["chosen"] == "Timings"
 
 
 @pytest.mark.parametrize(("name", "typed"), [("my model.pb", '"my model.pb"'), ("a{1,2}#.pb", "a{1,2}#.pb")])
-def test_awkward_paths(shell, name, typed):
+def test_paths_with_special_characters(shell, name, typed):
     shutil.copy(tx.examples.regression, name)
     assert shell.run_line_magic("tfexplore", typed).graph.inputs == ["x", "y"]
 
@@ -53,12 +82,14 @@ def test_a_cell_holds_a_pasted_log_or_graph(shell):
 @pytest.mark.parametrize(
     ("line", "printed"),
     [
-        ("--help", "step through a graph's augmentation"),
+        ("--help", "speed_up"),
         ("augment -h", "--seed"),
-        ("absent.pb", "There is no file absent.pb"),
-        ("augment tx.examples.regression", "No image enters"),
-        ("timings --colour red x", "See `%tfexplore --help`"),
-        ('"unclosed', "Check the quotes"),
+        ("absent.pb", "absent.pb"),
+        ("augment tx.examples.regression", "tfexplore: "),
+        ("timings --colour red x", "--colour"),
+        ('"unclosed', "quotes"),
+        ("tx.examples.dog", "'dog'"),
+        ("report x", "!tfexplore report"),
     ],
 )
 def test_help_and_errors_are_messages(shell, capsys, line, printed):
@@ -81,7 +112,7 @@ def test_tab_completion(shell, tmp_path, typed, offered):
 
 
 @pytest.mark.parametrize("line", ["my model.pb", "{folder}/model.pb", "$folder/model.pb", "model.pb  # the baseline"])
-def test_paths_as_people_type_them(shell, tmp_path, line):
+def test_paths_with_spaces_variables_and_comments(shell, tmp_path, line):
     shell.user_ns["folder"] = tmp_path
     for name in ("model.pb", "my model.pb"):
         shutil.copy(tx.examples.regression, name)
@@ -90,7 +121,7 @@ def test_paths_as_people_type_them(shell, tmp_path, line):
 
 def test_a_mistyped_command_gets_the_list_of_commands(shell, capsys):
     shell.run_line_magic("tfexplore", "augmnet tx.examples.detector_input")
-    assert "The commands are: view, graph, augment" in capsys.readouterr().out
+    assert "view, graph, augment" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

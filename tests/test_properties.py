@@ -1,4 +1,4 @@
-"""What must hold for any input. The examples are seeded, so a failure repeats."""
+"""Properties that must hold for any input. The examples are seeded, so a failure can be reproduced."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ from PIL import Image
 
 import tfexplore as tx
 from tests.graph.test_pasted import PASTES
-from tests.samples import test_as_people_keep_them as kept
+from tests.samples import test_folder_layouts as layouts
 from tests.samples.test_readers import COCO, CSV, VOC
 from tests.timing.test_findings import CLEAN, log_of
 from tests.truth import graph_around
@@ -55,32 +55,34 @@ FILES = {
     "image": (load_image, png()),
 }
 ANNOTATIONS = {"csv": CSV, "voc": VOC, "coco": json.dumps(COCO)}
-FOLDERS = {case: kept.FOLDERS[case] for case in ("Ultralytics", "YOLO polygon", "TFDS ZLIB", "TFDS None")} | kept.MASKED
+FOLDERS = {
+    case: layouts.FOLDERS[case] for case in ("Ultralytics", "YOLO polygon", "TFDS ZLIB", "TFDS None")
+} | layouts.MASKED
 
 
-def damaged(data, changes, kept):
+def damage(data, changes, kept_share):
     changed = bytearray(data)
     for place, byte in changes:
         changed[int(place * (len(data) - 1))] = byte
-    return bytes(changed if changes else changed[: int(kept * len(data))])
+    return bytes(changed if changes else changed[: int(kept_share * len(data))])
 
 
 @pytest.mark.parametrize("kind", FILES)
 @quick
 @given(edits, st.floats(0, 1))
 @pytest.mark.slow
-def test_a_damaged_file_gives_a_result_or_our_error(kind, changes, kept):
+def test_a_damaged_file_gives_a_result_or_our_error(kind, changes, kept_share):
     use, data = FILES[kind]
     with suppress(tx.TfExploreError):
-        assert use(damaged(data, changes, kept)) is not None
+        assert use(damage(data, changes, kept_share)) is not None
 
 
 @pytest.mark.parametrize("kind", ANNOTATIONS)
 @quick
 @given(edits, st.floats(0, 1))
-def test_damaged_annotations_give_sound_boxes_or_our_error(tmp_path_factory, kind, changes, kept):
+def test_damaged_annotations_give_valid_boxes_or_our_error(tmp_path_factory, kind, changes, kept_share):
     file = tmp_path_factory.getbasetemp() / "labels"
-    file.write_bytes(damaged(ANNOTATIONS[kind].encode(), changes, kept))
+    file.write_bytes(damage(ANNOTATIONS[kind].encode(), changes, kept_share))
     with suppress(tx.TfExploreError):
         assert all(((sample.boxes >= 0) & (sample.boxes <= 1)).all() for sample in tx.load_samples(file))
 
@@ -88,10 +90,10 @@ def test_damaged_annotations_give_sound_boxes_or_our_error(tmp_path_factory, kin
 @pytest.mark.parametrize("case", FOLDERS)
 @quick
 @given(edits, st.floats(0, 1), st.integers(0, 2))
-def test_a_damaged_data_set_gives_sound_samples_or_our_error(tmp_path_factory, case, changes, share, which):
+def test_a_damaged_data_set_gives_valid_samples_or_our_error(tmp_path_factory, case, changes, share, which):
     files = {name: data.encode() if isinstance(data, str) else data for name, data in FOLDERS[case].items()}
     name = list(files)[which % len(files)]
-    folder = kept.lay(tmp_path_factory.mktemp("set"), files | {name: damaged(files[name], changes, share)})
+    folder = layouts.write_files(tmp_path_factory.mktemp("set"), files | {name: damage(files[name], changes, share)})
     with suppress(tx.TfExploreError):
         for sample in (each.loaded() for each in tx.load_samples(folder)):
             assert sample.masks is None or sample.masks.shape[1:] == sample.image.shape[:2]
@@ -114,19 +116,21 @@ trees = st.recursive(
 )
 
 
-def grow(tree, image):
-    """A number flips an axis; a tuple is a coin with two branches; a list is a sequence."""
+def apply_tree(tree, image):
+    """Apply a tree of steps: a number flips an axis, a tuple is a random choice, and a list is a sequence."""
     if isinstance(tree, tuple):
         return tf.cond(
-            tf.random.uniform([]) < tree[0] / 100, lambda: grow(tree[1], image), lambda: grow(tree[2], image)
+            tf.random.uniform([]) < tree[0] / 100,
+            lambda: apply_tree(tree[1], image),
+            lambda: apply_tree(tree[2], image),
         )
-    return grow(tree[1], grow(tree[0], image)) if isinstance(tree, list) else tf.reverse(image, [tree])
+    return apply_tree(tree[1], apply_tree(tree[0], image)) if isinstance(tree, list) else tf.reverse(image, [tree])
 
 
 @settings(quick, max_examples=25)
 @given(st.tuples(st.integers(1, 99), trees, trees), st.booleans())
 def test_probabilities_add_up_and_a_forced_path_is_taken(tree, old_control_flow):
-    pipeline = tx.load_pipeline(graph_around(lambda image: grow(tree, image), old_control_flow=old_control_flow))
+    pipeline = tx.load_pipeline(graph_around(lambda image: apply_tree(tree, image), old_control_flow=old_control_flow))
     assert pipeline.paths["probability"].sum() == pytest.approx(1)
     assert len(pipeline.decisions) == str(tree).count("(")
     for choices in pipeline.paths["choices"]:

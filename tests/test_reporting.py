@@ -1,3 +1,5 @@
+from html import unescape
+
 import tfexplore as tx
 
 
@@ -9,6 +11,9 @@ def test_every_result_goes_into_a_report(detector_pipeline, tmp_path):
         tx.verify(tx.examples.classifier_float, tx.examples.classifier_float),
         tx.speed_up(tx.examples.regression, feeds={"x": [1.0], "y": [2.0]}),
     ]
-    page = tx.report(*results, path=tmp_path / "report.html").read_text()
-    for text in ("Audits compared", "training has RGB, and serving BGR", "The outputs agree", "Latency against error"):
-        assert text in page
+    page = unescape(tx.report(*results, path=tmp_path / "report.html").read_text())
+    for result in results:
+        viewer = tx.view(result)
+        assert f"<h2>{viewer.heading}</h2>" in page
+        assert all(f"<h3>{title}</h3>" in page for title in viewer.figures())
+    assert "BGR" in page

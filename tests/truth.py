@@ -1,4 +1,4 @@
-"""TensorFlow itself, as the truth to compare with."""
+"""Helpers that build and run models with TensorFlow and LiteRT directly, to get reference results for the tests."""
 
 import contextlib
 
@@ -26,7 +26,7 @@ def function_as_graph_def(graph, name):
 
 
 def session_for(graph_def, outputs=None):
-    """A Session that runs the graph's ops as written, without rewriting its arithmetic."""
+    """Return a Session that runs the graph's ops as written, without optimising them."""
     if outputs:
         graph_def = v1.graph_util.extract_sub_graph(graph_def, [name.partition(":")[0] for name in outputs])
     for node in graph_def.node:
@@ -42,7 +42,7 @@ def session_for(graph_def, outputs=None):
 
 @contextlib.contextmanager
 def building(old_control_flow=False):
-    """A fresh graph to build in, with Switch and Merge in place of If and While if asked."""
+    """Yield a new default graph. With `old_control_flow`, it uses Switch and Merge instead of If and While."""
     if old_control_flow:
         v1.disable_control_flow_v2()
     try:
@@ -53,14 +53,14 @@ def building(old_control_flow=False):
 
 
 def graph_around(augment, shape=(None, None, 3), dtype=tf.float32, old_control_flow=False):
-    """The GraphDef of augment(image), from "image" to "result"."""
+    """Return the GraphDef of augment(image), with the input "image" and the output "result"."""
     with building(old_control_flow) as graph:
         tf.identity(augment(v1.placeholder(dtype, shape, "image")), "result")
     return graph.as_graph_def()
 
 
 def converted(function, *specs, **options):
-    """A Python function as a TFLite model. `options` are the converter's attributes."""
+    """Convert a Python function to a TFLite model. `options` are set as attributes of the converter."""
     module = tf.Module()
     module.call = tf.function(function, input_signature=specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([module.call.get_concrete_function()], module)
@@ -69,7 +69,7 @@ def converted(function, *specs, **options):
 
 
 def edited(model, edit):
-    """A TFLite model after `edit` has changed its tables."""
+    """Return a TFLite model after `edit` has changed its tables."""
     tables = schema.ModelT.InitFromPackedBuf(bytearray(model), 0)
     edit(tables)
     builder = flatbuffers.Builder()
@@ -78,7 +78,7 @@ def edited(model, edit):
 
 
 def interpreted(model, inputs=(), **options):
-    """LiteRT's Interpreter, after a run on these inputs if there are any."""
+    """Return a LiteRT Interpreter. If there are `inputs`, it has been run on them."""
     interpreter = Interpreter(model_content=model, **options)
     for details, value in zip(interpreter.get_input_details(), inputs, strict=False):
         interpreter.resize_tensor_input(details["index"], value.shape)

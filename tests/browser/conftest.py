@@ -7,7 +7,7 @@ from tests.browser.lab import CHROMIUM, running_lab
 def server(tmp_path_factory):
     if not CHROMIUM:
         pytest.skip("browser tests need Chromium on the PATH")
-    with running_lab(tmp_path_factory.mktemp("lab"), "--disable-gpu") as lab:  # an emulated one is slower than none
+    with running_lab(tmp_path_factory.mktemp("lab"), "--disable-gpu") as lab:  # An emulated GPU is slower than none.
         yield lab
 
 

@@ -1,4 +1,4 @@
-"""Drives a real JupyterLab, on loopback, in Chromium."""
+"""Controls a real JupyterLab in Chromium, over the loopback interface."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LIVE_OUTPUT = ".jp-Cell-outputArea > .jp-OutputArea-child:not(:has(.tfx-still, [data-mime-type$=stderr]))"
+LIVE_OUTPUT = ".jp-Cell-outputArea > .jp-OutputArea-child:not(:has(.tfx-static-preview, [data-mime-type$=stderr]))"
 LOAD = "import tfexplore as tx\n%load_ext tfexplore\n"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -28,7 +28,7 @@ expect.set_options(timeout=30_000)
 
 
 class Lab:
-    """Keeps its page and its kernel from one test to the next, since they take longer to start than most tests run."""
+    """A JupyterLab page. The page and its kernel are reused, since they take longer to start than most tests run."""
 
     def __init__(self, browser, url, token, folder):
         self.browser, self.url, self.token, self.folder = browser, url, token, folder
@@ -37,7 +37,7 @@ class Lab:
         self.requests = []
 
     def open(self, *cells, dark=False, height=1000):
-        """A notebook with only these cells, its kernel ready and without variables."""
+        """Show a notebook with only these cells, and with a kernel that is ready and has no variables."""
         page = self.page = self.page or self._page_with_a_notebook()
         page.set_viewport_size({"width": 1400, "height": height})
         page.emulate_media(color_scheme="dark" if dark else "light")
@@ -70,7 +70,7 @@ class Lab:
         return page
 
     def run(self, index):
-        """Run a cell to its end, and give its last output, other than warnings and a viewer's still picture."""
+        """Run a cell and return its last output, ignoring warnings and static previews."""
         self.page.evaluate(
             """async (index) => {
                 const panel = jupyterapp.shell.currentWidget;
@@ -88,10 +88,11 @@ class Lab:
         self.page.evaluate(f"jupyterapp.shell.currentWidget.sessionContext.{method}()")
 
     def settle(self):
+        """Wait until no viewer is waiting for the kernel."""
         self.page.wait_for_function("!document.querySelector('[data-busy]')")
 
     def close(self):
-        """The next notebook gets a new page and a new kernel."""
+        """Close the page, so that the next notebook gets a new page and a new kernel."""
         if self.page:
             self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             self.page.close()
@@ -111,7 +112,7 @@ def running_lab(folder: Path, *chromium_flags):
     }
     environment = os.environ | {name: str(folder / place) for name, place in places.items()}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
-    options += ["--port=0"]  # or two servers that start together both take the default
+    options += ["--port=0"]  # Otherwise two servers that start together both take the default port.
     options += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
     with (folder / "server.log").open("w") as log:
         server = subprocess.Popen(

@@ -1,10 +1,12 @@
-"""Viewers outlive their kernel."""
+"""Viewers stay readable after their kernel has stopped."""
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import LOAD
+
+HINT = "Run the cell"
 
 
 @pytest.fixture(autouse=True)
@@ -13,46 +15,46 @@ def _new_kernel_afterwards(lab):
     lab.close()
 
 
-def test_a_reopened_notebook_shows_the_last_pictures(lab):
+def test_a_reopened_notebook_shows_the_static_previews(lab):
     page = lab.open(
         f"{LOAD}tx.view(tx.examples.detector)",
         "%tfexplore audit tx.examples.detector_input tx.examples.boxes --runs 5",
         "%tfexplore",
     )
     graph, _, start = (lab.run(index) for index in range(3))
-    first = page.locator(".tfx-still img").first.get_attribute("src")
+    first = page.locator(".tfx-static-preview img").first.get_attribute("src")
     graph.locator(".box", has_text="Postprocessor").dblclick()
     start.get_by_role("button", name="Before and after").click()
-    expect(page.locator(".tfx-still img").first).not_to_have_attribute("src", first)
-    expect(page.locator(".tfx-still").last).to_contain_text("Op time")
-    expect(page.locator(".tfx-still:visible")).to_have_count(0)
+    expect(page.locator(".tfx-static-preview img").first).not_to_have_attribute("src", first)
+    expect(page.locator(".tfx-static-preview").last).to_contain_text("detector_folded.log")
+    expect(page.locator(".tfx-static-preview:visible")).to_have_count(0)
 
     lab.command("docmanager:save")
     lab.on_kernel("shutdown")
     page.reload()
-    expect(page.locator(".tfx-still:visible")).to_have_count(3)
-    expect(page.locator(".tfx-still").first).to_contain_text("Run the cell to bring it back to life")
+    expect(page.locator(".tfx-static-preview:visible")).to_have_count(3)
+    expect(page.locator(".tfx-static-preview").first).to_contain_text(HINT)
     expect(page.get_by_text("model not found").first).to_be_attached()
     assert "widget" not in page.locator(".jp-Notebook").inner_text()
     saved = nbformat.read(max(lab.folder.glob("*.ipynb"), key=lambda path: path.stat().st_mtime), 4)
-    assert str(saved.cells[1].outputs).count("widget-view") == 1  # none for the progress bar
-    lab.errors.clear()  # JupyterLab's own, on the models that it cannot find
+    assert str(saved.cells[1].outputs).count("widget-view") == 1  # The progress bar is not a widget.
+    lab.errors.clear()  # JupyterLab reports the widget models that it cannot find.
 
 
 @pytest.mark.parametrize("ending", ["restartKernel", "shutdown"])
-def test_a_viewer_says_that_its_kernel_has_gone(lab, ending):
+def test_a_viewer_says_that_its_kernel_has_stopped(lab, ending):
     cell = lab.open(f"{LOAD}tx.view(tx.examples.regression)").locator(".jp-Cell").first
     expect(lab.run(0).locator(".box").first).to_be_visible()
     lab.on_kernel(ending)
-    cell.locator(".box, .tfx-still:visible").first.click()  # a kernel that exits may close its widgets first
-    expect(cell).to_contain_text("to bring it back to life", use_inner_text=True)
+    cell.locator(".box, .tfx-static-preview:visible").first.click()  # An exiting kernel may close its widgets first.
+    expect(cell).to_contain_text(HINT, use_inner_text=True)
     expect(cell.locator("[data-busy]")).to_have_count(0)
 
 
-def test_a_closed_widget_leaves_its_last_picture(lab):
+def test_a_closed_widget_leaves_its_static_preview(lab):
     page = lab.open(f"{LOAD}tx.view(tx.examples.regression)", "import ipywidgets\nipywidgets.Widget.close_all()")
     expect(lab.run(0).locator(".box").first).to_be_visible()
-    expect(page.locator(".jp-Cell").first).not_to_contain_text("back to life", use_inner_text=True)
+    expect(page.locator(".jp-Cell").first).not_to_contain_text(HINT, use_inner_text=True)
     lab.run(1)
-    expect(page.locator(".tfx-still img")).to_be_visible()
-    expect(page.locator(".jp-Cell").first).to_contain_text("to bring it back to life", use_inner_text=True)
+    expect(page.locator(".tfx-static-preview img")).to_be_visible()
+    expect(page.locator(".jp-Cell").first).to_contain_text(HINT, use_inner_text=True)

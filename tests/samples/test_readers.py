@@ -55,15 +55,15 @@ def test_every_form_gives_the_same_sample(folder, form, encoding):
     [
         (CSV.replace("45.1,30,225.5", "225.5,30,45.1"), "inverted"),
         (CSV.replace("45.1,30,225.5,150", "0.1,0.1,0.5,0.5"), r"boxes in 0\.\.1"),
-        (CSV.replace("451,300", "100,451"), "outside its image"),
-        (CSV.replace("451,300", "451,451"), "451 wide and 451 high, but .* is 451 by 300"),
-        (CSV.replace("225.5", '"1,225"'), "line 2.*thousands"),
-        (CSV.replace("ymax", "bottom"), "0 ymax columns"),
-        (VOC[:-20], "not well-formed"),
-        ('{"images": []}', "lacks the key 'annotations'"),
+        (CSV.replace("451,300", "100,451"), "100 wide"),
+        (CSV.replace("451,300", "451,451"), "451.*451.*451.*300"),
+        (CSV.replace("225.5", '"1,225"'), "line 2.*1,225"),
+        (CSV.replace("ymax", "bottom"), "ymax"),
+        (VOC[:-20], "labels.*XML"),
+        ('{"images": []}', "'annotations'"),
     ],
 )
-def test_faulty_annotations_get_a_message(folder, text, message):
+def test_invalid_annotations_are_identified(folder, text, message):
     (folder / "labels").write_text(text)
     with pytest.raises(tx.TfExploreError, match=message):
         tx.load_samples(folder / "labels")

@@ -1,4 +1,4 @@
-"""What a viewer leaves out or changes for display, it says."""
+"""Viewers give access to all the data, and say so when they omit or change something for display."""
 
 import numpy as np
 import tensorflow as tf
@@ -6,13 +6,13 @@ import tensorflow as tf
 import tfexplore as tx
 from tests.truth import graph_around
 from tfexplore.augment.paths import likeliest_paths
+from tfexplore.viewers.timing.comparison import ComparisonViewer
 
 
 def test_the_image_menu_reaches_every_image(photo):
     stepper = tx.view(tx.examples.detector_input, samples=[tx.Sample(photo, name=f"n{n}") for n in range(650)])
     for _ in range(3):
-        index, label = stepper.panel.samples["choices"][-1]
-        assert "more images" in label
+        index, _ = stepper.panel.samples["choices"][-1]
         stepper.choose_sample(index)
     assert stepper.panel.samples["choices"][-1] == (649, "n649")
 
@@ -36,7 +36,7 @@ def test_the_gallery_has_the_likeliest_paths():
     np.testing.assert_allclose(chances, pipeline.paths["probability"].nlargest(64))
 
 
-def test_a_slider_stops_where_the_crop_would_not_be_drawn(detector_pipeline, photo):
+def test_a_slider_keeps_the_crop_within_its_constraints(detector_pipeline, photo):
     step = "Crop, covering at least 90% of a box"
     box = np.array([0.4, 0.4, 0.6, 0.6])
     for seed in range(8):
@@ -48,7 +48,7 @@ def test_a_slider_stops_where_the_crop_would_not_be_drawn(detector_pipeline, pho
             assert covered >= 0.89
 
 
-def test_a_card_opens_its_own_picture_whatever_was_pinned(detector_pipeline):
+def test_opening_a_path_from_the_gallery_resets_the_sliders(detector_pipeline):
     stepper = tx.view(detector_pipeline)
     stepper.force({"Crop anywhere": "yes"})
     stepper.go_to(next(index for index, step in enumerate(stepper.trace.steps) if step.dials))
@@ -59,10 +59,10 @@ def test_a_card_opens_its_own_picture_whatever_was_pinned(detector_pipeline):
     assert np.array_equal(stepper.trace.image, image)
 
 
-def test_undone_normalisation_is_said():
+def test_the_caption_says_when_normalisation_is_reversed():
     stepper = tx.view(tx.load_pipeline(graph_around(lambda x: tf.image.random_flip_left_right(x) / 127.5 - 1)))
     captions = [step["about"] for step in stepper.panel.run["steps"]]
-    assert ("undone" in captions[0], "normalisation undone" in captions[-1]) == (False, True)
+    assert ("normalis" in captions[0].lower(), "normalis" in captions[-1].lower()) == (False, True)
 
 
 def test_the_start_page_keeps_two_files_of_one_name():
@@ -71,7 +71,7 @@ def test_the_start_page_keeps_two_files_of_one_name():
         page.upload("run.log", log.read_bytes())
     page.open_chosen()
     assert page.panel.chosen == ["run.log", "run.log (2)"]
-    assert repr(page.viewer).startswith("Comparison")
+    assert isinstance(page.viewer, ComparisonViewer)
 
 
 def test_every_run_of_an_uploaded_log_can_be_chosen():

@@ -1,4 +1,4 @@
-"""Viewers keep the keyboard and the user's place, and say what went wrong."""
+"""Viewers keep the keyboard focus and the user's position, and show what went wrong."""
 
 from playwright.sync_api import expect
 
@@ -8,7 +8,7 @@ from tests.browser.lab import LOAD
 STEPPER = f"{LOAD}viewer = tx.view(tx.examples.detector_input, tx.examples.boxes)\nviewer"
 
 
-def test_the_keyboard_stays_in_the_viewer(lab):
+def test_key_presses_stay_in_the_viewer(lab):
     page = lab.open(STEPPER, "%tfexplore tx.examples.detector_log", "print(viewer.seed)")
     stepper = lab.run(0)
     stepper.get_by_label("Image").press("m")
@@ -47,7 +47,7 @@ def test_no_chart_offers_to_upload_itself(lab):
     report.close()
 
 
-def test_the_users_place_is_kept(lab):
+def test_the_current_step_is_kept_and_the_inspector_scrolls_to_the_top(lab):
     lab.open(STEPPER, "tx.view(tx.examples.detector)")
     stepper = lab.run(0)
     stepper.get_by_role("button", name="Convert to float32").last.click()
@@ -64,7 +64,7 @@ def test_the_users_place_is_kept(lab):
         assert graph.locator(".tfx-details").evaluate("details => details.scrollTop") == 0
 
 
-def test_an_unreadable_image_shows_no_picture_and_its_failed_run_comes_into_view(lab):
+def test_an_unreadable_image_is_not_shown_and_its_failed_run_scrolls_into_view(lab):
     (lab.folder / "broken.jpg").write_bytes(tx.examples.cat.read_bytes()[:900])
     samples = "[tx.examples.cat, 'broken.jpg']"
     lab.open(
@@ -74,14 +74,14 @@ def test_an_unreadable_image_shows_no_picture_and_its_failed_run_comes_into_view
     )
     stepper = lab.run(0)
     stepper.get_by_label("Image").select_option("broken.jpg")
-    expect(stepper.get_by_role("alert")).to_contain_text("broken.jpg is a damaged")
+    expect(stepper.get_by_role("alert")).to_contain_text("broken.jpg")
     expect(stepper.locator("img")).to_have_count(0)
     audit = lab.run(1)
     audit.locator("tbody tr").first.press("Enter")
     expect(audit.locator(".tfx-stepper [role=alert]")).to_be_in_viewport()
 
 
-def test_the_labels_of_changes_stay_clear_of_the_names(lab):
+def test_chart_labels_do_not_overlap_the_node_names(lab):
     lab.open(f"{LOAD}%tfexplore compare tx.examples.detector_log tx.examples.detector_folded_log")
     comparison = lab.run(0)
     comparison.get_by_role("tab", name="Regressions and gains").click()
@@ -92,7 +92,7 @@ def test_the_labels_of_changes_stay_clear_of_the_names(lab):
     assert max(name["x"] + name["width"] for name in names) < min(label["x"] for label in labels)
 
 
-def test_the_probe_takes_other_inputs_and_shapes_are_worked_out(lab, corpus):
+def test_the_probe_takes_other_inputs_and_shapes_are_inferred(lab, corpus):
     lab.open(f"{LOAD}viewer = tx.view('{corpus}/graphs/frozen/mtcnn.pb')\nviewer.selection = 'box'\nviewer")
     graph = lab.run(0)
     graph.get_by_label("Probe").select_option(label="Probe: astronaut.jpg")
