@@ -1,1 +1,1 @@
-"""Speed and memory, each as a ratio to a baseline measured in the same run. See docs/benchmarks.md."""
+"""Benchmarks of speed and memory. Most are ratios to a baseline from the same run. See docs/benchmarks.md."""

@@ -1,4 +1,4 @@
-"""python -m benchmarks [GROUP...] prints a Markdown table."""
+"""Run the benchmarks and print a Markdown table. Usage: python -m benchmarks [GROUP...]"""
 
 import importlib
 import os
@@ -20,6 +20,6 @@ if __name__ == "__main__":
     )
     print("| Measure | tfexplore | Baseline | Ratio | Target |\n| --- | --- | --- | --- | --- |", flush=True)
     for group in groups:
-        # A process each, or what one group leaves in memory would hide a leak in the next.
+        # Each group gets its own process. Memory left by one group could otherwise hide a leak in the next.
         code = "import sys; from benchmarks.__main__ import print_rows; print_rows(sys.argv[1])"
         subprocess.run([sys.executable, "-c", code, group], check=True)

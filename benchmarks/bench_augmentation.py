@@ -29,7 +29,7 @@ def results() -> Iterator[Result]:
         lambda: [session.run(OUTPUTS, feeds) and None for _ in range(50)],
     )
     yield Result("One SSD run, against a Session run", ours / 50, plain / 50, "ms", at_most=5)
-    yield Result("The same, then fetching every step's image", stepped / 50, plain / 50, "ms")
+    yield Result("One SSD run with every step's image, against a Session run", stepped / 50, plain / 50, "ms")
     sample = tx.Sample(image, BOXES, LABELS)
     audit, loop = median_ms(
         lambda: pipeline.audit(sample, runs=500, workers=1),
@@ -56,11 +56,11 @@ def _imagenet_audit(image: np.ndarray) -> Result:
         lambda: [session.run(f"{port.output.node}:0", feeds) is None for _ in range(300)],
         repeats=3,
     )
-    return Result("The same for the ImageNet pipeline", audit / 300, loop / 300, "ms", at_most=2)
+    return Result("An ImageNet audit, against a Session loop, per run", audit / 300, loop / 300, "ms", at_most=2)
 
 
 def _slowest_check() -> Result:
-    """Each pipeline is new to the worker, which is already running."""
+    """Time `check` on pipelines that the worker has not seen. The worker is already running."""
     times = [median_ms(partial(tx.check, build()), repeats=1, warm=False)[0] for build, _ in CASES.values()]
     return Result(f"The slowest `check` of {len(times)} small pipelines", max(times), None, "ms", at_most=3000)
 
@@ -72,7 +72,7 @@ def _worker_mb_after(pipeline: tx.Pipeline, samples: int) -> float:
 
 
 def _session(graph_def: tf.compat.v1.GraphDef, outputs: list[str]) -> tf.compat.v1.Session:
-    """With TensorFlow's default settings."""
+    """Return a Session with TensorFlow's default settings."""
     part = tf.compat.v1.graph_util.extract_sub_graph(graph_def, outputs)
     with tf.Graph().as_default() as imported:
         tf.import_graph_def(part, name="")

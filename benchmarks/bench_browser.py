@@ -1,4 +1,4 @@
-"""What a user waits for, in real JupyterLab and real TensorBoard, on loopback."""
+"""Response times in a real JupyterLab and a real TensorBoard, both on the loopback interface."""
 
 import re
 import statistics
@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.harness import Result, corpus
 from tests.browser.lab import LOAD, Lab, running_lab
 
-# From an event on an element until the kernel has answered and the next frame is painted.
+# This script measures the time from an event until the kernel has answered and the next frame is painted.
 _RESPONSE_MS = """async (element, type) => {
     const start = performance.now(), frame = () => new Promise(requestAnimationFrame);
     element.dispatchEvent(new MouseEvent(type, { bubbles: true }));
@@ -25,11 +25,17 @@ _RESPONSE_MS = """async (element, type) => {
 def results() -> Iterator[Result]:
     path = corpus("core/ssd_train.pbtxt")
     with tempfile.TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
-        times, sizes = zip(*(_first_picture(lab, path) for _ in range(3)), strict=True)
+        times, sizes = zip(*(_first_view(lab, path) for _ in range(3)), strict=True)
         drawn_ms, graph = statistics.median(times), lab.page.locator(".tfx-graph")
-        yield Result("From running the cell to the drawn SSD overview", drawn_ms, None, "ms", at_most=2000)
-        yield Result("TensorBoard from upload, against that", _tensorboard_ms(lab, path), drawn_ms, "ms", at_least=3)
-        yield Result("Sent for that first picture", max(sizes) / 1000, None, "kB", at_most=500)
+        yield Result("From running the cell until the SSD graph is shown", drawn_ms, None, "ms", at_most=2000)
+        yield Result(
+            "TensorBoard from upload to first view, against tfexplore",
+            _tensorboard_ms(lab, path),
+            drawn_ms,
+            "ms",
+            at_least=3,
+        )
+        yield Result("Data sent for the first view of the SSD graph", max(sizes) / 1000, None, "kB", at_most=500)
 
         scopes = ("FeatureExtractor", "BoxPredictor", "Loss", "Augmentation", "Preprocessor")
         opening = []
@@ -39,16 +45,16 @@ def results() -> Iterator[Result]:
         yield Result("Opening a scope, median of five", statistics.median(opening), None, "ms", at_most=200)
         graph.get_by_role("searchbox").fill("pointwise/Relu6$")
         hits = [graph.locator(".tfx-hits .tfx-link").nth(n).evaluate(_RESPONSE_MS, "click") for n in range(5)]
-        yield Result("Going to a search hit, median of five", statistics.median(hits), None, "ms", at_most=200)
+        yield Result("Going to a search result, median of five", statistics.median(hits), None, "ms", at_most=200)
 
         branches = lab.run(2).get_by_role("button", name=re.compile(r"Crop, covering.*: yes"))
         clicks = [branches.nth(index).evaluate(_RESPONSE_MS, "click") for index in range(5)]
-        yield Result("From a click on a branch to the new picture", statistics.median(clicks), None, "ms", at_most=150)
+        yield Result("From a click on a branch to the new image", statistics.median(clicks), None, "ms", at_most=150)
         lab.close()
 
 
-def _first_picture(lab: Lab, path: Path) -> tuple[float, int]:
-    """Milliseconds and bytes sent, in a new page and kernel."""
+def _first_view(lab: Lab, path: Path) -> tuple[float, int]:
+    """Return the milliseconds and the bytes sent until the graph is first shown, in a new page and kernel."""
     lab.close()
     lab.open(f"{LOAD}tx.view", f"viewer = tx.view({str(path)!r})\nviewer", "%tfexplore augment viewer.graph")
     lab.run(0)
@@ -62,7 +68,8 @@ def _first_picture(lab: Lab, path: Path) -> tuple[float, int]:
 
 
 def _payload_bytes(frame: dict) -> int:
-    return len(frame["payloadData"]) * 3 // 4 if frame["opcode"] == 2 else len(frame["payloadData"])  # binary is base64
+    is_base64 = frame["opcode"] == 2  # a binary frame
+    return len(frame["payloadData"]) * 3 // 4 if is_base64 else len(frame["payloadData"])
 
 
 def _tensorboard_ms(lab: Lab, path: Path) -> float:

@@ -23,14 +23,20 @@ def results() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         for form, suffix in (("text", "pbtxt"), ("binary", "pb")):
             files = [tx.Graph(proto).save(f"{folder}/{len(proto.node)}.{suffix}") for proto in (ssd, large)]
-            turns = [[_cost(_VIEW, file) for file in files] for _ in range(5)]
-            (small_ms, small_mb), (large_ms, large_mb) = np.median(turns, axis=0)
+            rounds = [[_cost(_VIEW, file) for file in files] for _ in range(5)]
+            (small_ms, small_mb), (large_ms, large_mb) = np.median(rounds, axis=0)
             yield Result(f"Viewing 250,000 nodes, against the SSD graph, as {form}", large_ms, small_ms, "ms", 12)
-            yield Result("The memory that takes", large_mb, small_mb, "MB", at_most=12)
+            yield Result(
+                f"Memory to view 250,000 nodes, against the SSD graph, as {form}", large_mb, small_mb, "MB", at_most=12
+            )
         for nodes in (24_346, 1_000_000):
             file = tx.Graph(_scaled(ssd, nodes)).save(f"{folder}/towers.pb")
-            ours, floor = np.median([[_cost(script, file)[0] for script in (_VIEW, _PASS)] for _ in range(3)], axis=0)
-            yield Result(f"Viewing {nodes:,} binary nodes, against a parse and one pass", ours, floor, "ms", at_most=4)
+            ours, baseline = np.median(
+                [[_cost(script, file)[0] for script in (_VIEW, _PASS)] for _ in range(3)], axis=0
+            )
+            yield Result(
+                f"Viewing {nodes:,} binary nodes, against a parse and one pass", ours, baseline, "ms", at_most=4
+            )
         file = tx.Graph(_heavy()).save(f"{folder}/heavy.pb")
         heavy_mb = _cost(_VIEW, file)[1]
         yield Result(
@@ -40,9 +46,12 @@ def results() -> Iterator[Result]:
             "MB",
             at_most=2.5,
         )
-    for what, make in (("One node with 20,000 inputs", _wide), ("Selecting among 20,000 densely wired nodes", _dense)):
+    for what, make in (
+        ("One node with 20,000 inputs", _wide),
+        ("Selecting among 20,000 densely connected nodes", _dense),
+    ):
         large_ms, small_ms = median_ms(*(partial(_view_and_select, make(count)) for count in (20_000, 2_000)))
-        yield Result(f"{what}, against a tenth of that", large_ms, small_ms, "ms", at_most=12)
+        yield Result(f"{what}, against 2,000", large_ms, small_ms, "ms", at_most=12)
     code = "import time; start = time.perf_counter(); import tfexplore; print(1000 * (time.perf_counter() - start))"
     yield Result(
         "`import tfexplore`", float(subprocess.check_output([sys.executable, "-c", code])), None, "ms", at_most=100
@@ -51,7 +60,7 @@ def results() -> Iterator[Result]:
 
 _VIEW = "tx.view(sys.argv[1])"
 _PASS = "[(n.name, n.op, list(n.input)) for n in GraphDef.FromString(open(sys.argv[1], 'rb').read()).node]"
-_TIMING = """
+_COST_SCRIPT = """
 import sys, time, tfexplore as tx
 from tfexplore.protos.messages import GraphDef
 def megabytes(field):
@@ -64,12 +73,14 @@ print(1000 * (time.perf_counter() - start), megabytes("VmHWM") - before)
 
 
 def _cost(statement: str, file: Path) -> list[float]:
-    """Milliseconds and added megabytes, in a fresh process."""
-    return list(map(float, subprocess.check_output([sys.executable, "-c", _TIMING.format(statement), file]).split()))
+    """Return the milliseconds and the added megabytes that a statement takes in a new process."""
+    return list(
+        map(float, subprocess.check_output([sys.executable, "-c", _COST_SCRIPT.format(statement), file]).split())
+    )
 
 
 def _scaled(proto: GraphDef, nodes: int) -> GraphDef:
-    """Copies of a graph, as towers."""
+    """Return a graph with this many nodes, made of copies of `proto`."""
     towers = GraphDef(library=proto.library)
     for index in range(nodes):
         tower, node = f"tower_{index // len(proto.node)}/", towers.node.add()
@@ -85,7 +96,7 @@ def _wide(count: int) -> GraphDef:
 
 
 def _dense(count: int) -> GraphDef:
-    """Each node reads ten earlier ones, from anywhere."""
+    """Return a graph in which each node has ten randomly chosen earlier nodes as inputs."""
     random = np.random.default_rng(0)
     reads = ([f"n{source}x" for source in random.integers(index or 1, size=min(index, 10))] for index in range(count))
     return GraphDef(node=[{"name": f"n{index}x", "op": "AddN", "input": names} for index, names in enumerate(reads)])

@@ -1,4 +1,4 @@
-"""A long day: what the kernel and its worker hold after many uses, and at their peak."""
+"""The memory that the kernel and its worker use, after many operations and at their peak."""
 
 import gc
 import os
@@ -33,8 +33,8 @@ def results() -> Iterator[Result]:
     path = corpus("graphs/frozen/opencv_face_detector_uint8.pb")
     graph = tx.load_graph(path)
     uses = {
-        "Probes that were dropped": lambda: tx.Probe(graph, tx.examples.cat).tensor(graph.outputs[0]),
-        "Sessions that were dropped": lambda: tx.Session(graph).run(graph.of_op("Const")[0]),
+        "Probes that were deleted": lambda: tx.Probe(graph, tx.examples.cat).tensor(graph.outputs[0]),
+        "Sessions that were deleted": lambda: tx.Session(graph).run(graph.of_op("Const")[0]),
         "viewers that were closed": lambda: tx.view(path).close(),
     }
     for what, use in uses.items():
@@ -64,12 +64,12 @@ def _held_mb(use: Callable[[], object], times: int) -> float:
     for _ in range(times):
         use()
     gc.collect()
-    time.sleep(2)  # for the worker to free the last one
+    time.sleep(2)  # This gives the worker time to free the last object.
     return _resident_mb([psutil.Process(), psutil.Process(worker.call(os.getpid))])
 
 
 def _peak_mb(work: Callable[[], object]) -> float:
-    """Of the processes that it starts."""
+    """Return the peak memory of the processes that `work` starts."""
     earlier, peak = set(psutil.Process().children(recursive=True)), 0.0
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(work)

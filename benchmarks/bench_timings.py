@@ -20,16 +20,18 @@ def results() -> Iterator[Result]:
         return pd.DataFrame([line.split("\t") for line in path.read_text().splitlines() if "%" in line])
 
     ours, bare = median_ms(lambda: tx.load_profile(path), bare_split, repeats=25)
-    yield Result("Loading the SSD log, against a bare split into a DataFrame", ours, bare, "ms", at_most=5)
+    yield Result("Loading the SSD log, against a plain split into a DataFrame", ours, bare, "ms", at_most=5)
 
     small, large = (_log(rows) for rows in (44_070, 440_700))
     times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small))
     yield Result("Loading 100 times the SSD log's rows, against 10 times", *times, "ms", at_most=12)
-    yield Result("The peak memory of that", _peak_mb(large), _peak_mb(small), "MB", at_most=12)
+    yield Result(
+        "Peak memory for 100 times the rows, against 10 times", _peak_mb(large), _peak_mb(small), "MB", at_most=12
+    )
 
     small, large = (_capture(copies) for copies in (50, 500))
     times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1, warm=False)
-    yield Result("Loading a capture of a million events, against a tenth of it", *times, "ms", at_most=12)
+    yield Result("Loading a capture of a million events, against 100,000", *times, "ms", at_most=12)
 
     yield from _against_xprof(corpus("modern/h100_mobilenetv2_infer.xplane.pb"))
 
@@ -41,7 +43,7 @@ def results() -> Iterator[Result]:
         slowest = max(slowest, *median_ms(lambda: viewer.filter("block_1"), repeats=3))
         viewer.filter()
     yield Result("Data that the viewer sends at 100,000 ops, largest chart", sent / 1e6, None, "MB", at_most=2)
-    yield Result("Answering a filter there, slowest chart", slowest, None, "ms", at_most=300)
+    yield Result("Applying a filter at 100,000 ops, slowest chart", slowest, None, "ms", at_most=300)
 
 
 def _against_xprof(path: Path) -> Iterator[Result]:
@@ -58,11 +60,11 @@ def _against_xprof(path: Path) -> Iterator[Result]:
     kernels = profile.ops[~profile.ops["op"].str.match("Copy|Memset")]
     ours = kernels["time_ms"].sum() * profile.iterations
     yield Result("Kernel time in an H100 capture, against xprof", ours, theirs, "ms", at_most=1.02, at_least=0.98)
-    yield Result("Reading that capture, against xprof's kernel table", *times, "ms")
+    yield Result("Reading the H100 capture, against xprof's kernel table", *times, "ms")
 
 
 def _capture(copies: int) -> bytes:
-    """The training capture, of some 2,000 events, over and over."""
+    """Return the training capture, which has about 2,000 events, repeated `copies` times."""
     space = XSpace.FromString(corpus("modern/h100_cnn_train_input_bound.xplane.pb").read_bytes())
     for line in (line for plane in space.planes for line in plane.lines):
         events = list(line.events)

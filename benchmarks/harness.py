@@ -1,4 +1,4 @@
-"""Timing, and the report's rows."""
+"""Times tasks, and formats the rows of the results table."""
 
 import os
 import statistics
@@ -49,7 +49,7 @@ def corpus(name: str) -> Path:
 
 
 def median_ms(*tasks: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:
-    """The tasks take turns, so that a slow spell on the machine falls on all alike."""
+    """Return each task's median time. The tasks are interleaved, so that a slow period affects them all equally."""
     times: list[list[float]] = [[] for _ in tasks]
     for _ in range(repeats + warm):
         for task, own in zip(tasks, times, strict=True):

@@ -1,6 +1,6 @@
-"""Fuzz one of our parsers with atheris (pip install atheris). Anything but a TfExploreError is a fault.
+"""Fuzz one of our parsers with atheris (pip install atheris). Any exception other than TfExploreError is a bug.
 
-python scripts/fuzz.py graph|profile|samples|yolo|record FOLDER_OF_SMALL_SEEDS -max_total_time=180
+Usage: python scripts/fuzz.py graph|profile|samples|yolo|record FOLDER_OF_SMALL_SEEDS -max_total_time=180
 """
 
 import sys
@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["tfexplore"]):
 
 SCRATCH = tempfile.TemporaryDirectory()
 IMAGE = examples.cat.read_bytes()
-Path(SCRATCH.name, "cat.jpg").write_bytes(IMAGE)  # for annotations to name
+Path(SCRATCH.name, "cat.jpg").write_bytes(IMAGE)  # Annotation files can refer to this image.
 
 
 def graph(data: bytes) -> None:
@@ -36,7 +36,7 @@ def samples(data: bytes) -> None:
 
 
 def yolo(data: bytes) -> None:
-    """The labels, then after a NUL the data.yaml."""
+    """Read `data` as a label file and a data.yaml, separated by a NUL byte."""
     (folder := Path(SCRATCH.name) / "yolo").mkdir(exist_ok=True)
     labels, _, settings = data.partition(b"\0")
     for name, content in {"a.jpg": IMAGE, "a.txt": labels, "data.yaml": settings}.items():
@@ -45,7 +45,7 @@ def yolo(data: bytes) -> None:
 
 
 def record(data: bytes) -> None:
-    """One tf.train.Example, since no mutation of a whole file would keep its checksum."""
+    """Read `data` as one tf.train.Example, because a mutated TFRecord file would always fail its checksum."""
     if (example := protos.parse(Example, data)) is not None:
         sample_of(example, Path(SCRATCH.name)).loaded()
 

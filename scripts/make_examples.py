@@ -1,8 +1,11 @@
-"""Make everything in data/. Needs the dev extra, for scikit-image's photographs: python scripts/make_examples.py"""
+"""Generate all the files in data/. This needs the dev extra, for scikit-image's photographs.
+
+Usage: python scripts/make_examples.py
+"""
 
 import os
 
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # so that the logs name the graph's own ops
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # oneDNN would replace the graph's ops with its own in the logs.
 
 from pathlib import Path
 

@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parent.parent / "tfexplore" / "protos"
 
 
 def descriptor_set(modules) -> descriptor_pb2.FileDescriptorSet:
-    """The modules' files, each after the files that it imports."""
+    """Return the descriptors of the modules' files. Each file comes after the files that it imports."""
     files = {}
 
     def add(file):

@@ -1,4 +1,4 @@
-"""Photograph the real viewers in JupyterLab, for the README and the docs: make screenshots"""
+"""Take screenshots of the viewers in JupyterLab, for the README and the docs. Usage: make screenshots"""
 
 import sys
 import tempfile
@@ -12,9 +12,9 @@ MISTAKE = """
 import keras, numpy as np, tensorflow as tf
 image = tx.Sample(tx.examples.astronaut).loaded().image
 face = np.hypot(*np.ogrid[-120:392, -225:287]) < 75
-turn_image, turn_mask = (keras.layers.RandomRotation(0.2, "constant", "nearest", seed=seed) for seed in (1, 2))
+rotate_image, rotate_mask = (keras.layers.RandomRotation(0.2, "constant", "nearest", seed=seed) for seed in (1, 2))
 data = tf.data.Dataset.from_tensors((image / np.float32(255), face[..., None].astype("float32")))
-data = data.map(lambda image, mask: (turn_image(image), turn_mask(mask)))
+data = data.map(lambda image, mask: (rotate_image(image), rotate_mask(mask)))
 tx.view(tx.load_pipeline(data), tx.Sample(image, masks=face, name="face"))
 """
 FASTER = """
@@ -23,7 +23,7 @@ model = keras.applications.MobileNet(weights=None, classifier_activation=None, d
 photographs = [sample.loaded().image for sample in tx.load_samples(tx.examples.boxes)]
 images = np.stack([keras.ops.image.resize(each, (224, 224)) for each in photographs])
 for layer in model.layers:
-    layer.momentum = 0  # one pass then sets the batch norms, without which an untrained network gives only zeros
+    layer.momentum = 0  # One pass then calibrates the batch norms. Otherwise the untrained network outputs zeros.
 model(images, training=True)
 tx.view(tx.speed_up(model))
 """
@@ -44,6 +44,6 @@ if __name__ == "__main__":
             if name == "stepper":
                 viewer.get_by_role("button", name="Force Crop, covering at least 30% of a box: yes").click()
                 lab.settle()
-            time.sleep(3)  # Plotly loads on first use
+            time.sleep(3)  # Plotly is loaded on first use.
             viewer.screenshot(path=FOLDER / f"{name}.png")
             lab.close()

@@ -1,4 +1,4 @@
-"""Execute the notebooks and store their outputs, as nbval needs: python scripts/refresh_notebooks.py [NAME...]"""
+"""Execute the notebooks and store their outputs for nbval. Usage: python scripts/refresh_notebooks.py [NAME...]"""
 
 import sys
 from pathlib import Path
@@ -13,9 +13,10 @@ def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=FOLDER)
     for cell in (cell for cell in notebook.cells if "outputs" in cell):
-        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # TensorFlow's own logs
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
-        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # its model is not stored
+        # Remove TensorFlow's logs, and the widgets, which cannot be shown because their state is not stored.
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        for output in cell.outputs:
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
     nbformat.write(notebook, path)
 

@@ -1,1 +1,1 @@
-"""The parts of make_examples.py, one for each kind of example."""
+"""The modules that make_examples.py uses, one for each kind of example."""

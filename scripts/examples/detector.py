@@ -18,11 +18,11 @@ BLOCKS = [
     (192, 1),
     (256, 2),
 ]
-PREDICTING_FROM = (8, 10, 11)
+PREDICTOR_BLOCKS = (8, 10, 11)
 
 
 def build(folded: bool) -> tf.GraphDef:
-    """With `folded`, each batch norm's scale is in the weights before it, and its offset is a bias."""
+    """Return the graph. With `folded`, each batch norm is folded into the preceding weights and a bias."""
     layers = _Layers(folded)
     with tf.Graph().as_default() as graph:
         image = tf.placeholder(tf.uint8, [1, 480, 640, 3], "image_tensor")
@@ -36,7 +36,7 @@ def build(folded: bool) -> tf.GraphDef:
                     features = layers.convolve(features, "depthwise", 3, None, stride)
                     features = maps[number] = layers.convolve(features, "pointwise", 1, channels)
         predictions = []
-        for index, number in enumerate(PREDICTING_FROM):
+        for index, number in enumerate(PREDICTOR_BLOCKS):
             with tf.name_scope(f"BoxPredictor_{index}"):
                 heads = (("BoxEncodingPredictor", 4), ("ClassPredictor", CLASSES))
                 predictions.append([layers.predict(maps[number], name, width) for name, width in heads])
@@ -53,7 +53,7 @@ class _Layers:
         return self.random.normal(0, np.sqrt(2 / fan_in), shape).astype(np.float32)
 
     def convolve(self, features, name: str, size: int, channels: int | None, stride: int = 1):
-        """A convolution, depthwise if `channels` is None, with its batch norm and activation."""
+        """Add a convolution with its batch norm and activation. It is depthwise if `channels` is None."""
         depth = features.shape[-1]
         weights = self.weights(size, size, depth, channels or 1, fan_in=size * size * (depth if channels else 1))
         scale = self.random.uniform(0.8, 1.2, channels or depth).astype(np.float32)

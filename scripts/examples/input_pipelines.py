@@ -1,4 +1,4 @@
-"""Two input pipelines: a detector's, as TensorFlow 1 built them, and a classifier's, in tf.data."""
+"""Two input pipelines: one for a detector, in the style of TensorFlow 1, and one for a classifier, in tf.data."""
 
 import tensorflow.compat.v1 as tf
 
@@ -7,7 +7,7 @@ CORNERS = ("ymin", "xmin", "ymax", "xmax")
 
 
 def detector_input() -> tf.GraphDef:
-    """A flip, then one of seven crops, each behind bare Switch and Merge ops; then a batching queue."""
+    """Return a graph with a flip, one of seven crops selected by Switch and Merge ops, and a batching queue."""
     tf.disable_control_flow_v2()
     with tf.Graph().as_default() as graph:
         records = tf.data.TFRecordDataset("train.record").repeat().shuffle(256).map(_parse_detection)
@@ -54,7 +54,7 @@ def _maybe_crop(example, coverage):
 
 
 def _crop(image, boxes, labels, coverage):
-    """Keeps the boxes of which the window shows enough."""
+    """Crop the image, and keep the boxes that are still visible enough."""
     corner, size, window = tf.image.sample_distorted_bounding_box(
         tf.shape(image),
         boxes[None],
@@ -94,14 +94,14 @@ def _classification_example(record):
         tf.shape(image), [[[0.0, 0.0, 1.0, 1.0]]], area_range=(0.08, 1.0), max_attempts=1
     )
     crop = tf.slice(image, corner, size)
-    found_none = tf.reduce_all(tf.equal(tf.shape(image), tf.shape(crop)))
-    image = tf.cond(found_none, lambda: _centre(image), lambda: tf.image.resize_bilinear([crop], [224, 224])[0])
+    crop_failed = tf.reduce_all(tf.equal(tf.shape(image), tf.shape(crop)))
+    image = tf.cond(crop_failed, lambda: _centre_crop(image), lambda: tf.image.resize_bilinear([crop], [224, 224])[0])
     image = tf.image.random_flip_left_right(tf.ensure_shape(image, [224, 224, 3]))
     image = tf.clip_by_value(tf.image.random_brightness(image, 0.125), 0.0, 1.0)
     return (image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], features["image/class/label"] - 1
 
 
-def _centre(image):
+def _centre_crop(image):
     height, width = tf.shape(image)[0], tf.shape(image)[1]
     size = tf.cond(
         height > width,

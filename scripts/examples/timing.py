@@ -1,6 +1,7 @@
-"""A real per-op log, with tables from TensorFlow's own stat summarizer.
+"""Generates a real per-op benchmark log, with tables from TensorFlow's stat summarizer.
 
-The wheel has no benchmark_model, so this makes its three passes and prints their wall times in its words.
+The TensorFlow wheel does not include benchmark_model, so this module runs the same three passes and prints their wall
+times in the same format.
 """
 
 import time
@@ -14,7 +15,7 @@ RUNS = 200
 
 def benchmark_log(graph_def: tf.GraphDef, name: str, outputs: list[str]) -> str:
     config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True  # it would fold the batch norm itself
+    config.graph_options.rewrite_options.disable_meta_optimizer = True  # Grappler would fold the batch norm.
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     summarizer = _pywrap_stat_summarizer.StatSummarizer()
     feeds = {"image_tensor:0": np.random.default_rng(0).integers(0, 256, (1, 480, 640, 3), np.uint8)}
