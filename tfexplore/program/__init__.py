@@ -1,1 +1,1 @@
-"""A graph flattened into a Program, and all that can be told of one without TensorFlow."""
+"""Flattens a graph into a Program, and analyses the Program without TensorFlow."""

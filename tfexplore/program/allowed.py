@@ -1,6 +1,7 @@
-"""The ops that may run. A graph is a program, and none of these can touch a file, a socket or Python.
+"""The ops that are allowed to run. A graph is a program, so ops that can reach files, sockets or Python are excluded.
 
-Statefulness is no guide: TensorFlow marks ReadFile, MatchingFiles, ImmutableConst and Abort as stateless.
+An op's "stateful" flag cannot be used for this, because TensorFlow marks ReadFile, MatchingFiles, ImmutableConst and
+Abort as stateless.
 """
 
 import re
@@ -91,15 +92,15 @@ _ALLOWED = re.compile(rf"(?:{'|'.join(' '.join(_FAMILIES.values()).split())})(?:
 
 @cache
 def refusal(op: str) -> str | None:
-    """Why the op cannot run, to follow "it"; None if it can."""
+    """Return why an op cannot run, as a phrase that follows the op's name, or None if the op can run."""
     if op == op_types.CALLBACK_RESULT:
         return None
     if op == op_types.MISSING:
-        return "stands for a node or an input that is not in the file"
+        return "refers to a node or an input that is not in the file"
     if op not in protos.op_definitions():
-        return "is unknown to this TensorFlow (it may come from tf.contrib, an add-on or another framework)"
+        return "is unknown to this TensorFlow version (it may come from tf.contrib, an add-on or another framework)"
     if op in op_types.PYTHON_CALLBACKS:
         return "calls Python code that is not in the file"
     if not (_ALLOWED.fullmatch(op) or op in op_types.DRAWS):
-        return "is not on the list of allowed ops, which keeps a graph away from files and the network"
+        return "is not on the list of allowed ops, which prevents a graph from accessing files or the network"
     return None

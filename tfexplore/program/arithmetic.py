@@ -1,6 +1,6 @@
-"""Evaluates the small arithmetic between a draw and a branch, for a million draws at once.
+"""Evaluates the arithmetic between a random op and a branch with NumPy, for many random values at once.
 
-This gives probabilities and ranges without starting TensorFlow. No pixel ever passes through here.
+This computes probabilities and ranges without starting TensorFlow. It is never applied to images.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,8 +14,8 @@ from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Array, Tensor, numpy_dtype
 from tfexplore.program.program import Op, Program
 
-_DEEPEST = 80
-_LARGEST_CONSTANT = 4096
+_MAX_DEPTH = 80
+_MAX_CONSTANT_SIZE = 4096
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Add": np.add, "AddV2": np.add, "Sub": np.subtract, "Mul": np.multiply, "RealDiv": np.divide,
     "Div": lambda a, b: a // b if a.dtype.kind in "iu" else a / b, "FloorDiv": np.floor_divide,
@@ -26,23 +26,23 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GreaterEqual": np.greater_equal, "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or,
     "LogicalNot": np.logical_not, "Select": np.where, "SelectV2": np.where, "ToBool": lambda a: a != 0,
 }  # fmt: skip
-# These only repeat or rearrange a value, which makes no difference to a draw's range.
+# These ops only repeat or rearrange a value, so they do not change the range of a random value.
 RESHAPING = op_types.RESHAPES | op_types.REPEATS
 
 
 class Variate(NamedTuple):
-    """One random number: a stream, and a position in it if the graph takes its vector apart."""
+    """One random number: its stream, and its index if the graph selects an element from a random vector."""
 
     stream: str
     element: int | None = None
 
 
 class UnknownValueError(Exception):
-    """The value depends on data, or on an op that is not simple arithmetic."""
+    """Raised when a value depends on the input data, or on an op that is not simple arithmetic."""
 
 
 class Arithmetic:
-    """Evaluates tensors from constants, from `known` tensors, and from `draw` for each variate met."""
+    """Evaluates tensors from constants, from the `known` tensors, and from the value of `draw` for each variate."""
 
     def __init__(
         self,
@@ -52,13 +52,14 @@ class Arithmetic:
         draw: Callable[[Variate], Array] | None = None,
     ) -> None:
         self.program, self.known, self.ranks, self.draw = program, known or {}, ranks or {}, draw
-        self._seen: dict[tuple[Tensor, int | None], Array | None] = {}
+        self._cache: dict[tuple[Tensor, int | None], Array | None] = {}
 
     def given(self, draw: Callable[[Variate], Array]) -> "Arithmetic":
+        """Return an evaluator that takes its random values from `draw`."""
         return Arithmetic(self.program, self.known, self.ranks, draw)
 
     def value(self, tensor: Tensor, element: int | None = None) -> Array | None:
-        """The tensor, or one element of it; None if it cannot be told."""
+        """Return the value of a tensor, or of one element of it, or None if it cannot be computed."""
         try:
             with np.errstate(all="ignore"):
                 return self._value(tensor, element, 0)
@@ -74,30 +75,30 @@ class Arithmetic:
         return numbers[0] if numbers and len(numbers) == 1 else None
 
     def entries(self, tensor: Tensor) -> list[Any] | None:
-        """A short vector such as a shape, with None for each entry that depends on data."""
+        """Return the entries of a short vector such as a shape, with None for each entry that depends on data."""
         op = self.program[self.program.origin(tensor)]
         return [self.number(entry) for entry in op.inputs] if op.type == "Pack" else self.numbers(tensor)
 
     def variates(self, tensor: Tensor, element: int | None = None) -> list[Variate]:
-        """The variates that the tensor is made from; none if it depends on data as well."""
-        met: list[Variate] = []
+        """Return the variates that a tensor is computed from, or an empty list if it also depends on data."""
+        found: list[Variate] = []
 
-        def note(variate: Variate) -> Array:
-            met.append(variate)
+        def record(variate: Variate) -> Array:
+            found.append(variate)
             return np.ones(1, self.program.dtype(Tensor(variate.stream)))
 
-        return list(dict.fromkeys(met)) if self.given(note).value(tensor, element) is not None else []
+        return list(dict.fromkeys(found)) if self.given(record).value(tensor, element) is not None else []
 
     def _value(self, tensor: Tensor, element: int | None, depth: int) -> Array:
         key = (self.program.origin(tensor), element)
-        if key not in self._seen:
-            self._seen[key] = None  # also what a cycle finds
+        if key not in self._cache:
+            self._cache[key] = None  # A cycle finds this None, so its value is unknown.
             try:
-                if depth < _DEEPEST:
-                    self._seen[key] = np.asarray(self._compute(key[0], element, depth + 1))
+                if depth < _MAX_DEPTH:
+                    self._cache[key] = np.asarray(self._compute(key[0], element, depth + 1))
             except (ValueError, TypeError, IndexError, TfExploreError):
                 raise UnknownValueError from None
-        if (value := self._seen[key]) is None:
+        if (value := self._cache[key]) is None:
             raise UnknownValueError
         return value
 
@@ -105,7 +106,7 @@ class Arithmetic:
         op = self.program[tensor]
         if tensor in self.known or op.type == "Const":
             value = np.asarray(self.known[tensor] if tensor in self.known else op.attr("value"))
-            if value.size > _LARGEST_CONSTANT or value.dtype.kind not in "biuf":
+            if value.size > _MAX_CONSTANT_SIZE or value.dtype.kind not in "biuf":
                 raise UnknownValueError
             return value if element is None else value.flat[element if value.size > 1 else 0]
         if op.stream and self.draw and len(op.dtypes) == 1:
@@ -116,7 +117,8 @@ class Arithmetic:
             return self._value(op.inputs[0], element, depth).astype(numpy_dtype(op.attr("DstT", "")))
         if op.type in RESHAPING or op.type == "PlaceholderWithDefault" or self._only_adds_axes(op):
             return self._value(op.inputs[0], element, depth)
-        if op.type in ("OnesLike", "ZerosLike") and self.draw:  # these and Fill spread a coin over the pixels
+        # These ops and Fill broadcast a random choice over the pixels.
+        if op.type in ("OnesLike", "ZerosLike") and self.draw:
             return np.asarray(op.type == "OnesLike", numpy_dtype(op.attr("T", "float32")))
         if op.type == "Fill" and self.draw:
             return self._value(op.inputs[1], None, depth)
@@ -125,13 +127,11 @@ class Arithmetic:
         return self._compute_element(op, tensor.port, element, depth)
 
     def _only_adds_axes(self, op: Op) -> bool:
-        """As coins[:, None, None, None] does."""
+        """Return whether an op is a slice that only adds axes, as in x[:, None, None, None]."""
         if op.type != "StridedSlice" or op.attr("shrink_axis_mask") or not op.attr("new_axis_mask"):
             return False
-        whole = (
-            op.attr("begin_mask", 0) & op.attr("end_mask", 0) | op.attr("new_axis_mask") | op.attr("ellipsis_mask", 0)
-        )
-        return bool(whole == 2 ** len(self.numbers(op.inputs[1]) or ()) - 1)
+        unsliced = op.attr("begin_mask", 0) & op.attr("end_mask", 0) | op.attr("ellipsis_mask", 0)
+        return bool(unsliced | op.attr("new_axis_mask") == 2 ** len(self.numbers(op.inputs[1]) or ()) - 1)
 
     def _compute_element(self, op: Op, port: int, element: int | None, depth: int) -> Any:
         if op.type == "Pack" and element is not None:
@@ -148,7 +148,7 @@ class Arithmetic:
 
 
 def is_per_pixel(draw: Op, arithmetic: Arithmetic) -> bool:
-    """Whether an op draws a whole field of numbers, as noise and dropout do, rather than a few."""
+    """Return whether a random op produces a value per pixel, as noise and dropout do, rather than a few values."""
     if len(draw.dtypes) > 1 or not draw.inputs or draw.distribution in (Distribution.CATEGORICAL, Distribution.SHUFFLE):
         return False
     shape = arithmetic.entries(draw.inputs[0])

@@ -1,4 +1,4 @@
-"""The conditions under which each op is live."""
+"""Computes the conditions under which each op runs."""
 
 from collections.abc import Container
 from typing import NamedTuple, TypeAlias
@@ -9,7 +9,7 @@ from tfexplore.program.program import Op, Program
 
 
 class Selector(NamedTuple):
-    """A value that picks a branch: a predicate, a case index, or one element of a mask."""
+    """A value that selects a branch: a predicate, a case index, or one element of a mask."""
 
     tensor: Tensor
     element: int | None = None
@@ -24,20 +24,22 @@ Conditions: TypeAlias = tuple[Condition, ...]
 
 
 class Branches:
-    """Follows Switches and Merges forward. Conditions are listed outermost first."""
+    """The conditions of each op, outermost first, found by following Switch and Merge ops forward."""
 
     def __init__(self, program: Program, skipping: Container[str]) -> None:
         self.program = program
-        self.widths: dict[Selector, int] = {}  # of each case index; other selectors are true or false
-        self.only_cases: set[Condition] = set()  # of selectors that have no other case
+        self.widths: dict[Selector, int] = {}  # The number of cases of each case index. Other selectors are boolean.
+        self.only_cases: set[Condition] = set()  # the conditions whose selector has only one case
         self._around: dict[str, Conditions] = {}
         for op in (op for op in program if op.name not in skipping):
             self._around[op.name] = self._merged(op) if op.type == "Merge" else self._joined(op)
 
     def around(self, op: Op) -> Conditions:
+        """Return the conditions under which an op runs."""
         return self._around.get(op.name, ())
 
     def of(self, tensor: Tensor) -> Conditions:
+        """Return the conditions under which a tensor has a value. A Switch adds a condition to its outputs."""
         op = self.program[tensor]
         if op.type not in op_types.SWITCHES or len(op.inputs) != 2:
             return self.around(op)

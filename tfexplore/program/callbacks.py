@@ -1,4 +1,4 @@
-"""Python callbacks, such as tf.numpy_function. Each result gets an op of its own, so that it can be followed."""
+"""Adds an op for each result of a Python callback, such as tf.numpy_function, so that results can be traced."""
 
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor
@@ -6,7 +6,11 @@ from tfexplore.program.program import Op, Program, origin
 
 
 def separate_results(ops: dict[str, Op]) -> None:
-    """Which input a result was made from cannot be seen, so we take them in order. The marker trial checks that."""
+    """Add an op for each callback result, and make the readers of the result read that op.
+
+    The graph does not show which input a result is computed from, so inputs and results are paired in order. The test
+    patch experiment checks this assumption.
+    """
     results: dict[Tensor, Op] = {}
     for call in [op for op in ops.values() if op.is_python_transform]:
         given = call.inputs
@@ -26,6 +30,6 @@ def separate_results(ops: dict[str, Op]) -> None:
 
 
 def followed(tensor: Tensor, program: Program) -> Tensor:
-    """The tensor that stands for a callback's output; any other tensor is itself."""
+    """Return the tensor of the result op for a callback's output. Any other tensor is returned unchanged."""
     results = (op.output for op, index in program.readers_of(tensor) if op.type == op_types.CALLBACK_RESULT and index)
     return next(results, tensor)

@@ -1,4 +1,4 @@
-"""A data set's chained map functions as one Program, with the model that it feeds if there is one."""
+"""Combines the chained map functions of a data set, and optionally the model that it feeds, into one Program."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,20 +22,20 @@ _MODEL = "model/"
 @dataclass
 class ChainedMaps:
     program: Program
-    examples: dict[Tensor, Array]  # real values of the inputs, where the graph holds some
-    cached_by: dict[str, str]  # for each op whose result is cached, the stage that does that
-    batching: list[str]  # the ops that stand for a batch() between two maps
+    examples: dict[Tensor, Array]  # example values of the inputs, if the graph contains any
+    cached_by: dict[str, str]  # the cache stage of each op whose result is cached
+    batching: list[str]  # the ops that represent a batch() between two maps
 
 
 class _Component(NamedTuple):
     """One tensor of a data set's elements."""
 
-    tensor: Tensor | None  # None until a map has read it
+    tensor: Tensor | None  # None until a map has read the component
     example: Array | None = None
 
 
 def chained_maps(chain: list[Node], model: Structure | None = None) -> Iterator[ChainedMaps]:
-    """One for each stretch of the chain whose elements can be followed. The model reads the last."""
+    """Yield a Program for each section of the chain whose elements can be traced. The model reads the last one."""
     ends = [stage for stage, after in pairwise(chain) if not passes_elements(after)]
     for end in [*ends, chain[-1]]:
         is_last = end is chain[-1]
@@ -51,16 +51,15 @@ class _Flattening:
         self.cached_by: dict[str, str] = {}
         self.batching: list[str] = []
         self.later_cache = next((stage.name for stage in later if stage_name(stage) == "Cache"), None)
-        self.maps = _maps_behind(end)
+        self.maps = _upstream_maps(end)
         self.unprefixed = _unprefixed_map(self.maps)
         self.times_inlined: Counter[str] = Counter()
 
     def finish(self, model: Structure | None) -> ChainedMaps:
         last = self.end
-        # Batching after the last map does nothing to an image, unless a model then needs the batch.
-        while model is None and stage_name(last) in (*BATCHING, "Unbatch", *KEEPING_ELEMENTS) and last not in self.maps:
-            if not passes_elements(last):
-                break
+        # Batching after the last map does not change the image, so it is skipped unless a model needs the batch.
+        skippable = (*BATCHING, "Unbatch", *KEEPING_ELEMENTS)
+        while model is None and stage_name(last) in skippable and last not in self.maps and passes_elements(last):
             if stage_name(last) == "Cache":
                 self.later_cache = last.name
             last = inputs_of(last)[0]
@@ -74,7 +73,7 @@ class _Flattening:
         return ChainedMaps(self.lowering.program(), self.examples, self.cached_by, self.batching)
 
     def components(self, stage: Node, batches: bool = True, depth: int = 0) -> list[_Component]:
-        """Adds all that makes a stage's elements."""
+        """Add the ops that produce a stage's elements, and return the components of an element."""
         name = stage_name(stage)
         if not passes_elements(stage) or depth > 5 * limits.NESTING:
             return [_Component(None, example) for example in examples_in(stage)]
@@ -84,16 +83,16 @@ class _Flattening:
         if name == "Cache":
             self.cached_by = dict.fromkeys(set(self.lowering.names) - before, stage.name) | self.cached_by
         if stage in self.maps:
-            components = self.mapped(stage, components)
+            components = self.apply_map(stage, components)
         if batches and name in (*BATCHING, "Unbatch"):
-            components = [self.rebatched(stage, component) for component in components]
+            components = [self.rebatch(stage, component) for component in components]
         return components
 
-    def mapped(self, stage: Node, components: list[_Component]) -> list[_Component]:
+    def apply_map(self, stage: Node, components: list[_Component]) -> list[_Component]:
         graph, function = stage.graph, stage.graph.functions[stage.calls[0]]
         self.times_inlined[stage.name] += 1
         prefix = "" if stage is self.unprefixed else f"{stage.name}/"
-        if self.times_inlined[stage.name] > 1:  # a data set that is zipped with itself
+        if self.times_inlined[stage.name] > 1:  # The data set is zipped with itself.
             prefix = f"{stage.name}_{self.times_inlined[stage.name]}/"
         captured = stage.sources[1 : 1 + len(stage.attr("Targuments", []))]
         arguments: list[Tensor | None] = []
@@ -101,7 +100,7 @@ class _Flattening:
             tensor, example = components[index] if index < len(components) else _Component(None)
             if tensor is None and example is not None:
                 self.examples[Tensor(prefix + name)] = example
-            # Old functions do not record their arguments' shapes, but the data set that feeds them does.
+            # Old functions do not record the shapes of their arguments, but the data set that feeds them does.
             if tensor is None and function[name].shape is None:
                 tensor = self.argument(prefix + name, function[name].dtype, inputs_of(stage)[0], index)
             arguments.append(tensor)
@@ -110,7 +109,7 @@ class _Flattening:
             return [_Component(tensor) for tensor in self.lowering.inline(function, prefix, arguments)]
 
     def argument(self, name: str, dtype: str | None, stage: Node, index: int) -> Tensor:
-        """An input that takes one component of a stage's elements."""
+        """Add an input op for one component of a stage's elements."""
         op = self.lowering.emit(name, op_types.ARGUMENT)
         op.proto.attr["T"].type = DTYPE_NUMBERS.get(dtype or "", 0)
         if index < len(stage.attr("output_shapes", [])):
@@ -126,8 +125,8 @@ class _Flattening:
             self.examples[tensor] = component.example
         return tensor
 
-    def rebatched(self, stage: Node, component: _Component) -> _Component:
-        """Batching as one image sees it: a leading axis of length 1 comes or goes."""
+    def rebatch(self, stage: Node, component: _Component) -> _Component:
+        """Represent batching or unbatching of a single image by adding or removing a leading axis of length 1."""
         if component.tensor is None:
             return component
         adds = stage_name(stage) != "Unbatch"
@@ -138,7 +137,7 @@ class _Flattening:
         return _Component(op.output)
 
     def feed(self, model: Structure, results: list[Tensor]) -> list[Tensor]:
-        """The results, with the model's outputs in place of the images."""
+        """Connect the images to the model, and return the results with the model's outputs in place of the images."""
         shapes: list[Shape | None] = self.end.attr("output_shapes", [])
         ranks = [len(shape or ()) for shape in shapes]
         if not ranks or not (inputs := model_inputs(model)):
@@ -161,7 +160,7 @@ class _Flattening:
 
 
 def model_inputs(model: Structure) -> list[Node]:
-    """Of the model as it trains, where that differs from how it predicts."""
+    """Return the inputs of a model that can be images. The training function is used if the model has one."""
     part = model.functions.get(model.packaging.training or "", model)
     names = part.arguments or model.packaging.served("inputs") or model.of_any(op_types.PLACEHOLDERS)
     nodes = (part[name] for name in names)
@@ -173,28 +172,33 @@ def _types_of(stage: Node) -> list[str]:
     return types
 
 
-def _maps_behind(end: Node) -> list[Node]:
-    """The last first."""
+def _upstream_maps(end: Node) -> list[Node]:
+    """Return the map stages that lead to `end`, from last to first."""
     stages = in_dependency_order([end], lambda stage: inputs_of(stage) if passes_elements(stage) else [])
     return [stage for stage in reversed(stages) if stage_name(stage) in MAPS and stage.calls and passes_elements(stage)]
 
 
 def _unprefixed_map(maps: list[Node]) -> Node | None:
-    """A map that stands alone keeps its nodes' own names. Draws follow from names, so one that draws comes first."""
+    """Return the map whose nodes keep their own names, which must not be chained with another map.
+
+    Random values are derived from node names, so a map with random ops is preferred.
+    """
 
     def neighbours(stage: Node) -> list[Node]:
         return inputs_of(stage) if passes_elements(stage) and stage_name(stage) != "Zip" else []
 
-    def draws(stage: Node) -> bool:
+    def is_random(stage: Node) -> bool:
         return stage.graph.functions[stage.calls[0]].runs_any(op_types.DRAWS)
 
-    behind = {stage: reach([stage], neighbours).intersection(maps) for stage in maps}
-    alone = [stage for stage in maps if len(behind[stage]) == sum(stage in others for others in behind.values()) == 1]
-    return max(alone, key=draws, default=None)
+    upstream = {stage: reach([stage], neighbours).intersection(maps) for stage in maps}
+    alone = [
+        stage for stage in maps if len(upstream[stage]) == sum(stage in others for others in upstream.values()) == 1
+    ]
+    return max(alone, key=is_random, default=None)
 
 
 def _captured(lowering: Lowering, node: Node | None) -> Tensor | None:
-    """A constant; or a variable with its first value, as a Keras layer's seed has."""
+    """Add a captured constant, or a variable with its initial value, such as the seed of a Keras layer."""
     if node is None:
         return None
     if node.op == "Identity" and node.sources and node.controls:

@@ -1,4 +1,4 @@
-"""Every value that a variate can take, so that probabilities are counted rather than sampled."""
+"""Enumerates the values that a random op can produce, so that probabilities are counted rather than sampled."""
 
 from typing import Any, NamedTuple
 
@@ -9,19 +9,19 @@ from tfexplore.graph.tensors import Array
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Selector
 
-# With this many midpoints, a threshold written with up to six decimals gets its exact probability.
+# With this many evenly spaced points, a threshold with up to six decimals gets its exact probability.
 _POINTS = 1_000_000
-_GOLDEN_STEP = 618_033  # pairs the points up so that they cover the square evenly
+_GOLDEN_STEP = 618_033  # This golden-ratio step pairs the points so that they cover the unit square evenly.
 
 
 class Sweep(NamedTuple):
     values: Array
     weights: Array | None  # None if all are equally likely
-    arithmetic: Arithmetic  # gives each tensor for all the values at once
+    arithmetic: Arithmetic  # evaluates a tensor for all the values at once
 
 
 def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Sweep | None:
-    """None if the distribution is not a uniform or categorical one with constant settings."""
+    """Return evenly spaced values of a variate, or None unless it is uniform or categorical with constant inputs."""
     op = constants.program.ops[variate.stream]
     weights = None
     if op.distribution is Distribution.UNIFORM_INT:
@@ -30,7 +30,8 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
             return None
         steps = np.arange(min(points, high - low))
         stride = (high - low) / len(steps)
-        values = low + (steps * stride).astype(np.int64) + steps % int(stride)  # varied, for a later modulo
+        # The offsets vary, in case a modulo follows.
+        values = low + (steps * stride).astype(np.int64) + steps % int(stride)
     elif op.distribution is Distribution.UNIFORM:
         values = (np.arange(points) + 0.5) / points
     elif op.distribution is Distribution.CATEGORICAL:
@@ -45,7 +46,10 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
 
 
 def chance_of_two_draws(predicate: Selector, constants: Arithmetic) -> float | None:
-    """To four decimals, for two uniform floats: Keras tests a coin against a chance that it has also drawn."""
+    """Return the probability, to four decimals, of a predicate that depends on two uniform random floats.
+
+    Keras layers need this, because they compare one random value with a probability that is itself random.
+    """
     variates = constants.variates(*predicate)
     sweeps = [sweep(variate, constants) for variate in variates] if len(variates) == 2 else []
     values = [swept.values for swept in sweeps if swept and swept.values.dtype.kind == "f"]
@@ -57,14 +61,14 @@ def chance_of_two_draws(predicate: Selector, constants: Arithmetic) -> float | N
 
 
 def branch_numbers(values: Array, cases: int | None) -> Array:
-    """The branch that each value of a selector picks. An index out of range picks the last case."""
+    """Return the branch that each value of a selector selects. An index out of range selects the last case."""
     if cases is None:
         return np.asarray(values != 0, np.int16)
     return np.where((values >= 0) & (values < cases), values, cases - 1).astype(np.int16)
 
 
 def branch_number(value: Any, cases: int | None) -> int:
-    """The same for one value, at a fraction of the cost."""
+    """Return the branch for a single value. This is much faster than calling `branch_numbers`."""
     if cases is None:
         return int(value != 0)
     return int(value) if 0 <= value < cases else cases - 1

@@ -1,4 +1,4 @@
-"""The first few elements of a data set that is made from arrays, and so is stored in its graph."""
+"""Reads the first elements of a data set that was created from arrays, and is therefore stored in its graph."""
 
 import numpy as np
 
@@ -7,11 +7,11 @@ from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, ragged_values
 from tfexplore.program.tf_data import stage_name
 
-_MOST = 16
+_MAX_EXAMPLES = 16
 
 
 def examples_in(source: Node) -> list[Array | None]:
-    """For each component of the elements, some of its values; None where they are not in the graph."""
+    """Return example values for each component of the elements, or None for a component that is not in the graph."""
     count = len(source.attr("output_shapes", []))
     if stage_name(source) not in ("TensorSlice", "Tensor") or len(source.sources) != count:
         return [None] * count
@@ -20,16 +20,15 @@ def examples_in(source: Node) -> list[Array | None]:
 
 
 def _values(constant: Node | None, is_sliced: bool) -> Array | None:
-    """With a leading axis for the elements; those of ragged tensors are run together instead."""
+    """Return a constant's elements along the first axis. The elements of a ragged tensor are concatenated instead."""
     if constant is None or constant.op != "Const" or constant.dtype == "string":
         return None
     if constant.dtype == "variant":
-        parts = ragged_values(constant.proto.attr["value"].tensor, _MOST)
-        return (
-            np.concatenate([np.atleast_1d(part) for part in parts]) if len({p.shape[1:] for p in parts}) == 1 else None
-        )
+        parts = ragged_values(constant.proto.attr["value"].tensor, _MAX_EXAMPLES)
+        can_concatenate = len({part.shape[1:] for part in parts}) == 1
+        return np.concatenate([np.atleast_1d(part) for part in parts]) if can_concatenate else None
     try:
         value = np.asarray(constant.value)
     except TfExploreError:
         return None
-    return np.array(value[:_MOST]) if is_sliced and value.ndim else value[None]
+    return np.array(value[:_MAX_EXAMPLES]) if is_sliced and value.ndim else value[None]

@@ -1,4 +1,4 @@
-"""How content, as opposed to shapes and settings, travels through a Program."""
+"""Traces how data, such as pixels and boxes, flows through a Program. Shapes and settings are not followed."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -13,7 +13,7 @@ from tfexplore.program.branches import Branches
 from tfexplore.program.loops import loop_frames
 from tfexplore.program.program import Op, Program
 
-# Ops whose values come from outside the graph's arithmetic, and ops that hand values out of it.
+# A source brings data into the graph, and a sink passes data out of it.
 SOURCES = (
     op_types.ARGUMENTS
     | op_types.ITERATOR_READS
@@ -22,14 +22,14 @@ SOURCES = (
 )
 SINKS = op_types.QUEUE_WRITES | OpSet(f"Stage|{op_types.RESULTS}")
 
-_MEASURING = OpSet(
+_NOT_CARRYING_DATA = OpSet(
     r"Shape.*|Size|Rank|DrawBoundingBoxes.*|Assert|NoOp|(Not)?Equal|Logical.*|Is\w+"
     r"|Where|Arg(Max|Min)|All|Any|Prod|Moments|(Zeros|Ones)Like|Fill|Range|Histogram.*|Bincount|Extract\w+Shape"
     r"|.*Dataset.*|TensorArray(Size)?(V\d)?|TensorList(Reserve|Length|ElementShape)|Assign.*|Write.*|Substr|OneHot"
 )
-# Which inputs' content each op passes on. Any other op passes on its first.
+# The inputs whose data each op type passes to its output. Any other op passes on its first input.
 _CARRIERS = {
-    _MEASURING | op_types.ORDERINGS | op_types.SUMMARIES | SOURCES | SINKS: slice(0),
+    _NOT_CARRYING_DATA | op_types.ORDERINGS | op_types.SUMMARIES | SOURCES | SINKS: slice(0),
     op_types.ELEMENTWISE: slice(2),
     op_types.SELECTS: slice(1, 3),
     OpSet(r"Concat|Split"): slice(1, None),
@@ -46,11 +46,15 @@ _CARRIERS = {
 }
 _VARIABLE_READS = op_types.VARIABLES | OpSet("ReadVariableOp|ResourceGather")
 _SET_FROM_OUTSIDE = _VARIABLE_READS | op_types.ARGUMENTS | OpSet("PlaceholderWithDefault")
-_LARGEST_KERNEL = 16  # of a blur or a colour matrix
+_MAX_FILTER_SIZE = 16  # A blur kernel or a colour matrix has no larger dimension than this. Model weights usually do.
 
 
 class Flow:
-    """What a Program looks like from the data's side."""
+    """The data flow of a Program.
+
+    `learned` holds the names of the ops in and after the model. `drawn` holds the names of the ops before the model
+    that depend on a random value.
+    """
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -68,7 +72,7 @@ class Flow:
         return loop_frames(self.program)
 
     def is_settled(self, tensor: Tensor) -> bool:
-        """Whether the tensor exists exactly once in every run: outside all branches and loops."""
+        """Return whether a tensor is computed exactly once in every run, outside all branches and loops."""
         return not self.branches.of(tensor) and not self.frames[tensor.node]
 
     def _begins_model(self, op: Op) -> bool:
@@ -81,11 +85,11 @@ class Flow:
         weights = [self.program[self.program.origin(tensor)] for tensor in op.inputs[1:2]]
         shapes = [self.program.shape(weight.output) or () for weight in weights if weight.type == "Const"]
         if op.type.startswith("Depthwise") or category is Category.MATRIX_PRODUCT:
-            return any((size or 0) > _LARGEST_KERNEL for shape in shapes for size in shape)
+            return any((size or 0) > _MAX_FILTER_SIZE for shape in shapes for size in shape)
         return bool(shapes)
 
     def carriers(self, op: Op) -> Sequence[int]:
-        """Which inputs' content the op passes on."""
+        """Return the indices of the inputs whose data an op passes on."""
         if op.name not in self._carriers:
             self._carriers[op.name] = range(len(op.inputs))[self._carried(op)]
         return self._carriers[op.name]
@@ -94,7 +98,8 @@ class Flow:
         if op.stream or op.type in op_types.PYTHON_CALLBACKS:
             return slice(0)
         if op.type in op_types.REDUCTIONS and len(op.inputs) == 2:
-            is_over_channels = self.constants.numbers(op.inputs[1]) in ([-1], [2], [3])  # so it is a grey image
+            # The result is then a greyscale image.
+            is_over_channels = self.constants.numbers(op.inputs[1]) in ([-1], [2], [3])
             return slice(1) if is_over_channels else slice(0)
         return next((part for types, part in _CARRIERS.items() if op.type in types), slice(1))
 
@@ -102,16 +107,18 @@ class Flow:
         return [op.inputs[index] for index in self.carriers(op)]
 
     def onward(self, tensor: Tensor, stop_at: Container[str] = ()) -> set[str]:
-        """The ops that the tensor's content reaches before the model does."""
+        """Return the ops that a tensor's data reaches before it enters the model."""
 
-        def taking(readers: Iterable[tuple[Op, int]]) -> list[str]:
+        def carrying_readers(readers: Iterable[tuple[Op, int]]) -> list[str]:
             names = [op.name for op, index in readers if index in self.carriers(op)]
             return [name for name in names if name not in self.learned and name not in stop_at]
 
-        return reach(taking(self.program.readers_of(tensor)), lambda name: taking(self.program.readers[name]))
+        return reach(
+            carrying_readers(self.program.readers_of(tensor)), lambda name: carrying_readers(self.program.readers[name])
+        )
 
     def behind(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> set[str]:
-        """The ops that the tensors' values are computed from, not counting those in `stop_at`."""
+        """Return the ops that the tensors are computed from, excluding the ops in `stop_at`."""
 
         def outside(inputs: Iterable[Tensor]) -> list[str]:
             return [tensor.node for tensor in inputs if tensor.node not in stop_at]
@@ -119,16 +126,19 @@ class Flow:
         return reach(outside(tensors), lambda name: outside(self.causes(self.program.ops[name])))
 
     def those_behind(self, names: set[str]) -> dict[str, frozenset[str]]:
-        """For each op, which of these ops its value is computed from."""
+        """Return, for each op, the ops among `names` that its value is computed from."""
         found: dict[str, frozenset[str]] = defaultdict(frozenset)
         later = self.in_order(self.program.wiring.downstream(names))
-        for op in later + later:  # the second pass follows loops' back edges
+        for op in later + later:  # The second pass follows the back edges of loops.
             own = frozenset({op.name} & names)
             found[op.name] = own.union(*(found[tensor.node] for tensor in self.causes(op)))
         return found
 
     def causes(self, op: Op) -> list[Tensor]:
-        """A choice between two constants has no input that leads back to its predicate."""
+        """Return the tensors that determine an op's value.
+
+        For a Merge, this includes the predicate, because a choice between two constants has no input that leads to it.
+        """
         if op.type != "Merge":
             return op.inputs
         return [*op.inputs, *(c.selector.tensor for tensor in op.inputs[:1] for c in self.branches.of(tensor)[-1:])]
@@ -141,5 +151,5 @@ class Flow:
 
 
 def is_flag(op: Op) -> bool:
-    """Whether the op is a boolean switch such as is_training, set from outside."""
+    """Return whether an op is a boolean that is set from outside the graph, such as is_training."""
     return op.type in _SET_FROM_OUTSIDE and op.attr("dtype", op.attr("T")) == "bool"

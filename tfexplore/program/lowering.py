@@ -14,13 +14,15 @@ from tfexplore.program.program import Op, Program
 from tfexplore.program.streams import assign_streams
 from tfexplore.protos import op_definitions
 
-# Waiting on one of these decides whether a branch is live, or checks an input. Waiting on any other op
-# orders side effects, and a Program has none.
-_AWAITED = frozenset({"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"})
+# A control dependency on one of these ops selects a branch or checks an input, so it is kept. Any other control
+# dependency only orders side effects, which a Program does not have.
+_KEPT_CONTROL_INPUTS = frozenset(
+    {"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"}
+)
 
 
 class Lowering:
-    """Collects ops from graphs and functions; `program` then ties them together."""
+    """Collects the ops of graphs and functions. Call `program` at the end to connect them."""
 
     def __init__(self) -> None:
         self._ops: dict[str, Op] = {}
@@ -29,7 +31,7 @@ class Lowering:
         self._callers: tuple[Node, ...] = ()
 
     def emit(self, name: str, op_type: str, *inputs: Tensor, guard: Sequence[str] = ()) -> Op:
-        """Add an op that is in no graph."""
+        """Add an op that does not exist in the original graph."""
         while name in self._ops:
             name += "_"
         op = self._ops[name] = Op(name, op_type, list(inputs), list(guard))
@@ -39,11 +41,11 @@ class Lowering:
         return op
 
     def add(self, graph: Structure, prefix: str = "", guard: Sequence[str] = ()) -> None:
-        """Add a graph's nodes. Each waits on `guard`, so that it is live only in its branch."""
+        """Add the nodes of a graph. Each gets a control dependency on `guard`, so that it runs only in its branch."""
         if len(self._ops) + graph.inlined_size(graph.inlined_sizes) > limits.INLINED_OPS:
             raise TfExploreError(
                 f"{graph.name} expands to more than the limit of {limits.INLINED_OPS:,} ops once its calls are "
-                "inlined. Pass the one function that you mean, from graph.functions."
+                "inlined. Pass a single function from graph.functions instead."
             )
         for node in graph.by_name.values():
             if Tensor(prefix + node.name) not in self._aliases:
@@ -52,7 +54,7 @@ class Lowering:
     def inline(
         self, function: Structure, prefix: str, arguments: Sequence[Tensor | None], guard: Sequence[str] = ()
     ) -> list[Tensor]:
-        """Add a function's body, and give its results. An argument that is None stays an input."""
+        """Add the body of a function, and return its results. An argument that is None remains an input."""
         for name, argument in zip(function.arguments, arguments, strict=False):
             if argument:
                 self.connect(prefix + name, argument)
@@ -63,13 +65,13 @@ class Lowering:
 
     @contextmanager
     def called_by(self, node: Node) -> Iterator[None]:
-        """The functions that are inlined meanwhile are this node's."""
+        """Record `node` as the caller of the functions that are inlined inside this context."""
         outer, self._callers = self._callers, (*self._callers, node)
         yield
         self._callers = outer
 
     def connect(self, name: str, tensor: Tensor) -> None:
-        """Have a tensor take the place of an input that is yet to be added."""
+        """Replace an input that has not been added yet with `tensor`."""
         self._aliases[Tensor(name)] = tensor
 
     @property
@@ -79,7 +81,9 @@ class Lowering:
     def program(self) -> Program:
         for op in list(self._ops.values()):
             op.inputs = [self._resolve(tensor) for tensor in op.inputs]
-            op.controls = [name for name in op.controls if name in self._ops and self._ops[name].type in _AWAITED]
+            op.controls = [
+                name for name in op.controls if name in self._ops and self._ops[name].type in _KEPT_CONTROL_INPUTS
+            ]
         assign_streams(self._ops)
         separate_results(self._ops)
         return Program(self._ops.values())
@@ -97,7 +101,7 @@ class Lowering:
         inputs = [Tensor(prefix + name, port) for name, port in node.sources] if prefix else node.sources
         controls = [*(prefix + name for name in node.controls), *guard]
         op_type = "Identity" if node.op in op_types.IDENTITIES else node.op.removeprefix("Ref")
-        if len(inputs) < _fewest_inputs(op_type):
+        if len(inputs) < _min_inputs(op_type):
             op_type = op_types.MISSING
         op = Op(prefix + node.name, op_type, inputs, controls, node.proto, node, self._callers)
         results = None
@@ -110,11 +114,10 @@ class Lowering:
             self._aliases |= {Tensor(op.name, port): result for port, result in enumerate(results)}
 
     def _expand(self, op: Op, called: list[Structure]) -> list[Tensor] | None:
-        """The results of an op that dissolves into others; None for one that stays as it is."""
+        """Replace a call, branch or loop with simpler ops and return its results, or return None to keep the op."""
         if op.type == "IdentityN":
-            return [
-                self.emit(f"{op.name}/{n}", "Identity", t, guard=op.controls).output for n, t in enumerate(op.inputs)
-            ]
+            inputs = enumerate(op.inputs)
+            return [self.emit(f"{op.name}/{n}", "Identity", tensor, guard=op.controls).output for n, tensor in inputs]
         if not called or len(self._calling) > limits.NESTING or any(f.name in self._calling for f in called):
             return None
         match op.type.removeprefix("Stateless"):
@@ -156,8 +159,8 @@ class Lowering:
         merges = {index: self.emit(f"{op.name}/Merge_{index}", "Merge", current[index]) for index in varying}
         for index, merge in merges.items():
             current[index] = merge.output
-        goes_on = self.inline(condition, f"{op.name}/cond/", current, [merges[varying[0]].name])[0]
-        predicate = self.emit(f"{op.name}/LoopCond", "LoopCond", goes_on).output
+        should_continue = self.inline(condition, f"{op.name}/cond/", current, [merges[varying[0]].name])[0]
+        predicate = self.emit(f"{op.name}/LoopCond", "LoopCond", should_continue).output
         results = list(op.inputs)
         for index in varying:
             switch = self.emit(f"{op.name}/Switch_{index}", "Switch", current[index], predicate)
@@ -171,7 +174,7 @@ class Lowering:
 
 
 @cache
-def _fewest_inputs(op_type: str) -> int:
+def _min_inputs(op_type: str) -> int:
     arguments = definition.input_arg if (definition := op_definitions().get(op_type)) else ()
     single = [argument for argument in arguments if not (argument.type_list_attr or argument.number_attr)]
     return 1 if op_type == "Merge" else len(single)
@@ -188,7 +191,7 @@ def _returns_unchanged(body: Structure, index: int) -> bool:
 
 
 def lower(graph: Structure) -> Program:
-    """A graph or function as a Program. A function's or a signature's results feed an op of the type _Retval."""
+    """Flatten a graph or function. The results of a function or a signature feed an op of type _Retval."""
     lowering = Lowering()
     if graph.is_function:
         lowering.emit("_results", op_types.RESULTS, *lowering.inline(graph, "", []))

@@ -1,4 +1,4 @@
-"""A graph flattened for walking: no calls, and only Switch, Merge and their kin for control flow."""
+"""A flattened graph, which has no function calls and uses only low-level control flow ops such as Switch and Merge."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tfexplore.graph.tensors import Shape, Tensor, decode_attr
 from tfexplore.graph.wiring import Wiring, in_dependency_order
 from tfexplore.protos.messages import NodeDef
 
-_PASSING_ALONG = op_types.IDENTITIES | op_types.SWITCHES | OpSet("Enter")
+_PASS_THROUGH = op_types.IDENTITIES | op_types.SWITCHES | OpSet("Enter")
 
 
 @dataclass(eq=False)
@@ -28,9 +28,9 @@ class Op:
     inputs: list[Tensor] = field(default_factory=list)
     controls: list[str] = field(default_factory=list)
     proto: NodeDef = field(default_factory=NodeDef)
-    node: Node | None = None  # where it stands in the user's graph
-    callers: tuple[Node, ...] = ()  # the nodes that lead to that one's function, the outermost first
-    stream: str | None = None  # of a random op: ops that share a seed share a stream, and so their values
+    node: Node | None = None  # the corresponding node in the user's graph
+    callers: tuple[Node, ...] = ()  # the calls that lead to the node's function, outermost first
+    stream: str | None = None  # Set for random ops. Ops with the same stream produce the same values.
 
     def __getstate__(self) -> dict[str, Any]:
         attrs = {name: value for name, value in self.proto.attr.items() if not name.startswith("_")}
@@ -58,12 +58,12 @@ class Op:
 
     @property
     def is_python_transform(self) -> bool:
-        """Whether this is a callback that works on tensors, rather than one that loads a file by its name."""
+        """Whether this is a Python callback that transforms tensors, rather than one that loads a file by name."""
         return self.type in op_types.PYTHON_CALLBACKS and self.attr("Tin", [])[:1] != ["string"]
 
     @property
     def chance(self) -> str | None:
-        """What may make the op's result vary: its stream, or the Python that it calls."""
+        """The source of the op's randomness: its stream, or its name if it calls Python. None if it has neither."""
         return self.stream or (self.name if self.is_python_transform else None)
 
     def attr(self, name: str, default: Any = None) -> Any:
@@ -75,7 +75,7 @@ class Op:
 
 
 class Program:
-    """Ops by name, each after those that it needs, a loop's back edges aside."""
+    """The ops by name, in dependency order. The back edges of loops are ignored for the order."""
 
     def __init__(self, ops: Iterable[Op]) -> None:
         given = {op.name: op for op in ops}
@@ -104,7 +104,7 @@ class Program:
 
     @cached_property
     def readers(self) -> dict[str, list[tuple[Op, int]]]:
-        """For each op, the ops that read one of its outputs, and as which input."""
+        """For each op, the ops that read one of its outputs, each with the index of the input."""
         readers = defaultdict(list)
         for op in self:
             for index, tensor in enumerate(op.inputs):
@@ -119,7 +119,7 @@ class Program:
         return dtypes[tensor.port] if tensor.port < len(dtypes) else None
 
     def shape(self, tensor: Tensor) -> Shape | None:
-        """The shape that the file declares."""
+        """Return the shape that the file records for a tensor."""
         op = self[tensor]
         if op.node:
             return op.node.recorded_shape(tensor.port)
@@ -131,10 +131,10 @@ class Program:
 
 
 def origin(ops: dict[str, Op], tensor: Tensor) -> Tensor:
-    """The tensor before the ops that only pass it along."""
-    for _ in ops:  # bounded, since a damaged graph may have a cycle here
+    """Return the source of a tensor, skipping ops such as Identity and Switch that pass it on unchanged."""
+    for _ in ops:  # The loop is bounded, because a damaged graph may have a cycle.
         op = ops[tensor.node]
-        if op.type not in _PASSING_ALONG or not op.inputs:
+        if op.type not in _PASS_THROUGH or not op.inputs:
             break
         tensor = op.inputs[0]
     return tensor

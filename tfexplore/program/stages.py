@@ -1,4 +1,4 @@
-"""A tf.data chain as a table of its stages and their settings."""
+"""Builds a table of the stages of a tf.data chain and their settings."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from tfexplore.graph.structure import Node
 from tfexplore.program.tf_data import stage_name
 
 _INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
-_PLAIN = ("int32", "int64", "bool", "float32")
+_SCALAR_DTYPES = ("int32", "int64", "bool", "float32")
 _AUTOTUNED = ("num_parallel_calls", "buffer_size", "cycle_length")
 _UNBOUNDED = {("stop", 2**63 - 1): "never", ("count", -1): "forever"}
 
@@ -24,7 +24,7 @@ def stage_table(chain: Sequence[Node]) -> pd.DataFrame:
 def _stage(node: Node) -> tuple[str, dict[str, Any], str]:
     name, settings = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stage_name(node) or "").lower(), _settings(node)
     is_source = not any(stage_name(node.graph[source]) for source in node.inputs if source in node.graph)
-    if is_source and (files := _strings_behind(node)):
+    if is_source and (files := _upstream_strings(node)):
         name, settings = "files", {"pattern": files[0] if len(files) == 1 else files} | settings
     if node.calls:
         settings["function"] = node.calls[0]
@@ -42,7 +42,7 @@ def _settings(node: Node) -> dict[str, Any]:
 
 
 def _scalar_arguments(node: Node) -> Iterator[tuple[str, Any]]:
-    """The inputs that are constant numbers, under the names that the op's signature gives them."""
+    """Yield the name and value of each input that is a constant scalar. The names come from the op definition."""
     definition, position = protos.op_definitions().get(node.op), 0
     for argument in definition.input_arg if definition else ():
         if argument.type_list_attr or argument.number_attr:
@@ -50,11 +50,11 @@ def _scalar_arguments(node: Node) -> Iterator[tuple[str, Any]]:
             continue
         source = node.graph.by_name.get(node.inputs[position]) if position < len(node.sources) else None
         position += 1
-        if source and source.shape == () and source.dtype in _PLAIN and source.value is not None:
+        if source and source.shape == () and source.dtype in _SCALAR_DTYPES and source.value is not None:
             yield argument.name, source.value.item()
 
 
-def _strings_behind(node: Node) -> list[str]:
+def _upstream_strings(node: Node) -> list[str]:
     graph = node.graph
     constants = [graph[name] for name in sorted(graph.wiring.upstream([node.name])) if graph[name].op == "Const"]
     values = (constant.value for constant in constants if constant.dtype == "string")

@@ -1,7 +1,7 @@
-"""Works out which random ops draw the same numbers.
+"""Identifies the random ops that produce the same values.
 
-People flip an image and its mask with two ops and one seed. We replace seeds with our own, so we must first
-see which ops had the same one.
+Users often flip an image and its mask with two ops that have the same seed. tfexplore replaces all seeds with its own,
+so it must first find out which ops shared a seed.
 """
 
 import math
@@ -21,22 +21,22 @@ _SEED_INPUTS = frozenset({"seed", "key", "counter", "alg"})
 
 
 def assign_streams(ops: dict[str, Op]) -> None:
-    """Set `stream` on each random op, and cut stateless ones loose from the state behind their seeds."""
-    draws = [op for op in ops.values() if op.type in op_types.DRAWS and op.type in op_definitions()]
-    seeds = {op.name: _seed_inputs(op) for op in draws}
+    """Set `stream` on each random op, and disconnect stateless random ops from their varying seed inputs."""
+    random_ops = [op for op in ops.values() if op.type in op_types.DRAWS and op.type in op_definitions()]
+    seeds = {op.name: _seed_inputs(op) for op in random_ops}
     numbering = _Numbering(ops, _reads_of_known_variables(ops) if any(seeds.values()) else {})
     identities = {name: tuple(map(numbering.of, tensors)) for name, tensors in seeds.items()}
-    cadences = _cadences(ops, [op for op in draws if any(_fixed_seed(op))])
+    rates = _consumption_rates(ops, [op for op in random_ops if any(_fixed_seed(op))])
     streams: dict[Hashable, str] = {}
-    for op in draws:
+    for op in random_ops:
         if tensors := seeds[op.name]:
             if not any(origin(ops, tensor).node in numbering.varying for tensor in tensors):
-                continue  # a constant seed makes it an ordinary, deterministic op
+                continue  # A stateless op with a constant seed is deterministic.
             seed: Hashable = identities[op.name]
             op.inputs = [tensor for tensor in op.inputs if tensor not in tensors]
         else:
             fixed = _fixed_seed(op)
-            seed = (fixed, cadences[op.name]) if any(fixed) else op.name
+            seed = (fixed, rates[op.name]) if any(fixed) else op.name
         op.stream = streams.setdefault((op.type, seed), op.name)
 
 
@@ -44,26 +44,29 @@ def _fixed_seed(op: Op) -> tuple[int, int]:
     return op.attr("seed", 0), op.attr("seed2", 0)
 
 
-def _cadences(ops: dict[str, Op], seeded: list[Op]) -> dict[str, Hashable]:
-    """A value for each seeded op, equal where two use up their numbers at the same rate, and so stay in step.
+def _consumption_rates(ops: dict[str, Op], seeded: list[Op]) -> dict[str, Hashable]:
+    """Return a key for each seeded op. Ops with equal keys consume random numbers at the same rate.
 
-    An op in a random branch runs less often than one outside it, and one that draws more numbers skips further.
+    Two ops with the same seed stay synchronised only if they do so. An op in a random branch runs less often than an op
+    outside it, and an op with a larger output consumes more numbers in each run.
     """
     if len({_fixed_seed(op) for op in seeded}) == len(seeded):
         return {op.name: None for op in seeded}
     program = Program(ops.values())
     branches, constants = Branches(program, skipping=()), Arithmetic(program)
-    cadences: dict[str, Hashable] = {}
-    drawn = program.wiring.downstream(op.name for op in program if op.distribution)
+    rates: dict[str, Hashable] = {}
+    random_dependent = program.wiring.downstream(op.name for op in program if op.distribution)
     numbering = _Numbering(ops, {})
     for op in sorted(seeded, key=lambda op: program.position[op.name]):
-        conditions = [condition for condition in branches.around(op) if condition.selector.tensor.node in drawn]
+        conditions = [
+            condition for condition in branches.around(op) if condition.selector.tensor.node in random_dependent
+        ]
         guard = frozenset((numbering.of(condition.selector.tensor), condition.branch) for condition in conditions)
         has_shape = op.distribution not in (Distribution.SHUFFLE, Distribution.CATEGORICAL, Distribution.CROP_WINDOW)
         shape = constants.numbers(op.inputs[0]) if has_shape else None
-        cadences[op.name] = guard, None if shape is None else math.prod(shape)
-        numbering.known[op.name] = op.type, _fixed_seed(op), cadences[op.name]
-    return cadences
+        rates[op.name] = guard, None if shape is None else math.prod(shape)
+        numbering.known[op.name] = op.type, _fixed_seed(op), rates[op.name]
+    return rates
 
 
 def _seed_inputs(op: Op) -> list[Tensor]:
@@ -72,7 +75,7 @@ def _seed_inputs(op: Op) -> list[Tensor]:
 
 
 class _Numbering:
-    """Gives tensors values that are equal where they compute the same. `known` has those of some stateful ops."""
+    """Value numbering: tensors that compute the same value get the same key. `known` has keys for stateful ops."""
 
     def __init__(self, ops: dict[str, Op], known: dict[str, Hashable]) -> None:
         self.ops, self.known = ops, known
@@ -103,7 +106,11 @@ class _Numbering:
 
 
 def _reads_of_known_variables(ops: dict[str, Op]) -> dict[str, Hashable]:
-    """Keras layers keep their seeds in variables. Two that start alike and are read alike stay alike."""
+    """Return a key for each read of a variable with a constant initial value.
+
+    Keras layers store their seeds in variables. Two such variables stay equal if they have the same initial value and
+    are read the same number of times.
+    """
     first_values, reads = {}, defaultdict(list)
     for op in ops.values():
         if op.type == "ReadVariableOp":
@@ -111,7 +118,7 @@ def _reads_of_known_variables(ops: dict[str, Op]) -> dict[str, Hashable]:
         elif op.type == "AssignVariableOp" and (value := ops[origin(ops, op.inputs[1]).node]).type == "Const":
             first_values[origin(ops, op.inputs[0])] = value.proto.attr["value"].SerializeToString()
     return {
-        name: (first_value, turn, len(reads[variable]))
+        name: (first_value, position_in_reads, len(reads[variable]))
         for variable, first_value in first_values.items()
-        for turn, name in enumerate(reads[variable])
+        for position_in_reads, name in enumerate(reads[variable])
     }
