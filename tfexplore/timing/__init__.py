@@ -1,1 +1,1 @@
-"""Timings: reading benchmark logs and traces, and charting them."""
+"""Reading, measuring, comparing and charting timings."""

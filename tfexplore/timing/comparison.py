@@ -1,4 +1,4 @@
-"""Two runs side by side."""
+"""The comparison of two profiles."""
 
 import math
 from functools import cached_property
@@ -8,102 +8,115 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
+from tfexplore.timing.measurements import describe_threads
 from tfexplore.timing.partitions import KERNEL_ROWS
-from tfexplore.timing.profile import Profile, told_apart
+from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import load_profile
 from tfexplore.utils.formatting import counted, milliseconds, percent
 from tfexplore.utils.text_columns import TEXT
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
-_ENOUGH_MATCHED = 0.5
+# Node names are the most precise alignment, so they are used if they match at least this share of the op time.
+_MIN_MATCHED_BY_NAME = 0.5
+# A difference of two standard errors is significant at about the 95% level.
+_MIN_STANDARD_ERRORS = 2
+# Ops that are not delegated are named as the cause of a slowdown only if they explain most of it.
+_MIN_FALLBACK_SHARE = 0.5
 
 
 class Comparison:
-    """Two runs side by side, as `compare` gives them.
+    """The differences between two profiles, as returned by `compare`.
 
     Attributes:
         by: What the rows are aligned by: "name", "op" or "scope".
-        ops: A row for each: name, op, before_ms, after_ms, delta_ms, presence. `presence` is "both", "added" or
-            "removed"; or "unlisted" where a partial table cannot tell.
-        matched: The share of both runs' op time that is in rows on both sides.
+        ops: A row per node, op type or scope: name, op, before_ms, after_ms, delta_ms, presence. `presence` is
+            "both", "added" or "removed". It is "unlisted" if the row is absent from a partial table.
+        matched: The share of the op time of both runs that is in rows which both runs have.
     """
 
     def __init__(self, before: Profile, after: Profile, by: str | None = None) -> None:
         if by is not None and by not in ALIGNMENTS:
             raise unknown_name("alignment", by, ALIGNMENTS)
-        self.before, self.after = told_apart([before, after])
+        self.before, self.after = with_distinct_names([before, after])
         self._tables = {key: self._aligned(key) for key in ALIGNMENTS}
-        self.matches = {key: _matched(table) for key, table in self._tables.items()}
+        self.matches = {key: _matched_share(table) for key, table in self._tables.items()}
         if len(self._tables["scope"]) < 2:
-            self.matches["scope"] = 0.0  # one scope says nothing
+            self.matches["scope"] = 0.0  # Aligning by a single scope would only repeat the totals.
         fallback = max(("op", "scope"), key=self.matches.__getitem__)
-        by_name = self.matches["name"] >= min(_ENOUGH_MATCHED, self.matches[fallback])
+        by_name = self.matches["name"] >= min(_MIN_MATCHED_BY_NAME, self.matches[fallback])
         self.by = by or ("name" if by_name else fallback)
         self.ops = self._tables[self.by]
-        self.matched = _matched(self.ops)
+        self.matched = _matched_share(self.ops)
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.before.name!r} and {self.after.name!r}>"
 
     @property
     def latency_delta_ms(self) -> float | None:
-        """The later latency less the earlier; None if a run has none."""
+        """The latency after minus the latency before, or None if either run has no latency."""
         before, after = self.before.latency_ms, self.after.latency_ms
         return None if before is None or after is None else after - before
 
     @cached_property
     def beyond_spread(self) -> bool | None:
-        """Whether the latency changed by more than either run's deviation and two standard errors; None if unknown."""
+        """Whether the latency changed by more than the run-to-run variation, or None if that is unknown.
+
+        The change must exceed the standard deviation of each run, and two standard errors of the difference.
+        """
         before, after, delta = self.before.spread, self.after.spread, self.latency_delta_ms
         if delta is None or not before or not after or before.std_ms is None or after.std_ms is None:
             return None
         error = math.sqrt(before.std_ms**2 / before.runs + after.std_ms**2 / after.runs)
-        return abs(delta) > max(before.std_ms, after.std_ms, 2 * error)
+        return abs(delta) > max(before.std_ms, after.std_ms, _MIN_STANDARD_ERRORS * error)
 
     def relative_change(self) -> tuple[str, float]:
-        """What was compared, the latency if both runs have one and else the op time, and its change as a share."""
+        """Return the name of the compared figure (the latency, or else the op time) and its relative change."""
         for measure, field in (("the latency", "latency_ms"), ("the op time", "op_time_ms")):
             if (before := getattr(self.before, field)) and (after := getattr(self.after, field)):
                 return measure, after / before - 1
-        raise TfExploreError("The runs share neither a latency nor an op time. Measure both in the same way.")
+        raise TfExploreError(
+            f"{self.before.name} and {self.after.name} cannot be compared, because they do not both have a latency "
+            "or both have an op time. Measure them in the same way."
+        )
 
     def verdict(self) -> str:
-        """The change in latency, and whether it is beyond the runs' spread, in a sentence."""
+        """Describe the change in latency, whether it exceeds the run-to-run variation, and the thread counts."""
         if (delta := self.latency_delta_ms) is None or not self.before.latency_ms:
-            return "The latency cannot be compared, since a file gives no wall time."
+            return "The latency cannot be compared, because at least one of the runs has no wall time."
+        before, after = describe_threads(self.before.settings), describe_threads(self.after.settings)
+        threads = f"Both runs: {before}." if before == after else f"Before: {before}. After: {after}."
+        if not delta:
+            return f"The latency did not change. {threads}"
         size = f"{milliseconds(abs(delta))} ({percent(abs(delta) / self.before.latency_ms)})"
         change = f"The latency {'rose' if delta > 0 else 'fell'} by {size}"
-        judgement = {
-            True: "beyond the runs' own spread",
-            False: "within the runs' own spread",
-            None: "with no spread to judge by",
-        }
-        spreads = [
-            run.spread.std_ms for run in (self.before, self.after) if run.spread and run.spread.std_ms is not None
-        ]
-        sizes = " (± {} before, ± {} after)".format(*map(milliseconds, spreads)) if len(spreads) == 2 else ""
-        return f"{change}, {judgement[self.beyond_spread]}{sizes}." if delta else "The latency did not change."
+        if self.beyond_spread is None:
+            return f"{change}. The run-to-run variation is not recorded, so this may be noise. {threads}"
+        stds = [milliseconds(run.spread.std_ms or 0) for run in (self.before, self.after) if run.spread]
+        variation = f"the run-to-run variation (standard deviation {stds[0]} before, {stds[1]} after)"
+        return f"{change}, which is {'more than' if self.beyond_spread else 'within'} {variation}. {threads}"
 
     @property
     def notes(self) -> list[str]:
-        """Which runs were compared, how well they align, and what they leave out."""
+        """Which runs were compared, how well their rows match, and any reasons for caution."""
         runs = (self.before, self.after)
         notes = [f"{run.name}: {run.position.note}" for run in runs if run.position]
-        notes += filter(None, [_blamed_fallback(*runs), _blamed_fallback(*reversed(runs))])
+        notes += filter(None, [_fallback_note(*runs), _fallback_note(*reversed(runs))])
         if len(self.ops):
-            matched = percent(self.matched)
-            notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {matched} of the op time is in rows that both runs have.")
+            notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {percent(self.matched)} of the op time is in shared rows.")
             if self.by != "name":
                 notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
+        if len({run.settings["threads"] for run in runs if "threads" in run.settings}) > 1:
+            counts = " and ".join(describe_threads(run.settings) for run in runs)
+            notes.append(f"The runs used different thread counts ({counts}), which also affects the times.")
         return notes + [f"{run.name} does not list every node." for run in runs if not run.complete]
 
     def chart(self, kind: str = "waterfall") -> Any:
-        """A Plotly figure.
+        """Return a Plotly figure of the changes in op time.
 
         Args:
             kind: "waterfall", or "changes" for the largest regressions and gains.
         """
-        from tfexplore.timing.charts import changes  # Plotly is slow to import
+        from tfexplore.timing.charts import changes  # Plotly is slow to import.
 
         if kind not in ("waterfall", "changes"):
             raise unknown_name("chart", kind, ["waterfall", "changes"])
@@ -114,9 +127,9 @@ class Comparison:
         return changes.waterfall(self.ops, self.before.op_time_ms, self.after.op_time_ms, are_nodes=self.by == "name")
 
     def _aligned(self, by: str) -> pd.DataFrame:
-        are_alike = _numbered_rows(self.before).equals(_numbered_rows(self.after))
-        before = _side(self.before, by, "" if are_alike else " (before)")
-        after = _side(self.after, by, "" if are_alike else " (after)")
+        have_same_numbering = _numbered_rows(self.before).equals(_numbered_rows(self.after))
+        before = _times_by(self.before, by, "" if have_same_numbering else " (before)")
+        after = _times_by(self.after, by, "" if have_same_numbering else " (after)")
         table = before.merge(after, on="name", how="outer", suffixes=("_before", "_after"), indicator=True)
         presence = {
             "both": "both",
@@ -134,23 +147,23 @@ class Comparison:
         return table[["name", "op", "before_ms", "after_ms", "delta_ms", "presence"]]
 
 
-def _blamed_fallback(run: Profile, other: Profile) -> str | None:
-    """Where the ops outside the delegate cost at least half of what makes this run the slower."""
+def _fallback_note(run: Profile, other: Profile) -> str | None:
+    """Return a note if `run` is slower than `other` mainly because of ops that are not delegated."""
     if not (run.delegation and run.latency_ms and other.latency_ms and run.latency_ms > other.latency_ms):
         return None
     fallback, others = (p.ops[p.ops["name"].isin(p.delegation.fallback if p.delegation else [])] for p in (run, other))
     extra_ms = fallback["time_ms"].sum() - others["time_ms"].sum()
-    if extra_ms < (run.latency_ms - other.latency_ms) / 2:
+    if extra_ms < _MIN_FALLBACK_SHARE * (run.latency_ms - other.latency_ms):
         return None
     costliest = fallback.groupby("op")["time_ms"].sum().idxmax()
     return (
-        f"{costliest} makes {run.name} the slower one: it falls out of the delegate, and splits the model into "
-        f"{counted(len(run.delegation.partitions), 'partition')}. The ops outside take {milliseconds(extra_ms)} more."
+        f"{run.name} is slower mainly because {costliest} is not delegated, which splits the model into "
+        f"{counted(len(run.delegation.partitions), 'partition')}. Non-delegated ops add {milliseconds(extra_ms)}."
     )
 
 
 def _is_numbered(ops: pd.DataFrame) -> "pd.Series[bool]":
-    """Such a row has only a number for a name, which means the same in two runs only if they ran the same list."""
+    """Return which rows are identified only by a position. They match only if both runs have the same such rows."""
     return ops["name"].str.startswith((*KERNEL_ROWS, "[Builtin]"))
 
 
@@ -158,32 +171,33 @@ def _numbered_rows(profile: Profile) -> pd.DataFrame:
     return profile.ops.loc[_is_numbered(profile.ops), ["name", "op"]].reset_index(drop=True)
 
 
-def _side(profile: Profile, by: str, mark: str) -> pd.DataFrame:
+def _times_by(profile: Profile, by: str, suffix: str) -> pd.DataFrame:
+    """Return the time per node, op type or scope. `suffix` is added to numbered rows to keep them from matching."""
     ops = profile.by_op() if by == "op" else profile.ops
     if by == "scope":
         ops = ops.assign(name=tables.scope_at(ops, 2), op=None)
     elif by == "op":
         ops = ops.assign(name=ops["op"])
     else:
-        named = ops["name"].str.replace(r"(?<=\]):\d+$", "", regex=True)  # an index shifts when a node is added
-        numbered = ops["name"].mask(ops["name"].str.startswith("["), ops["name"] + " " + ops["op"]) + mark
+        named = ops["name"].str.replace(r"(?<=\]):\d+$", "", regex=True)  # Adding a node shifts the later indices.
+        numbered = ops["name"].mask(ops["name"].str.startswith("["), ops["name"] + " " + ops["op"]) + suffix
         ops = ops.assign(name=named.mask(_is_numbered(ops), numbered))
     return (
         ops.astype({"name": TEXT}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
     )
 
 
-def _matched(table: pd.DataFrame) -> float:
+def _matched_share(table: pd.DataFrame) -> float:
     times = table["before_ms"].fillna(0) + table["after_ms"].fillna(0)
     return float(times[table["presence"] == "both"].sum() / times.sum()) if times.sum() else 0.0
 
 
 def compare(before: object, after: object, by: str | None = None) -> Comparison:
-    """Put two runs side by side.
+    """Compare the latency and the per-op times of two runs.
 
     Args:
-        before: A Profile, or anything that `load_profile` takes.
-        after: The same.
-        by: What to align by: "name", "op" or "scope". By default, by name if that matches enough.
+        before: A Profile, or anything that `load_profile` accepts.
+        after: The profile to compare with `before`, in any of the same forms.
+        by: What to align the rows by: "name", "op" or "scope". The default is "name" if enough names match.
     """
     return Comparison(load_profile(before), load_profile(after), by)

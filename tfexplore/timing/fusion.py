@@ -1,6 +1,6 @@
-"""Finds the nodes that TensorFlow ran as one kernel.
+"""Finds the nodes that TensorFlow fused into one kernel.
 
-A fused kernel takes the name of its last node, so a convolution's time would otherwise go to its BiasAdd.
+A fused kernel is named after its last node, so a convolution's time would otherwise be attributed to its BiasAdd.
 """
 
 from collections import Counter
@@ -15,21 +15,23 @@ from tfexplore.program.lowering import lower
 from tfexplore.program.program import Program
 from tfexplore.utils.formatting import counted, listed
 
-_FUSING = (Category.CONVOLUTION, Category.MATRIX_PRODUCT, Category.NORMALISATION, Category.POOLING)
-_TAKEN_IN_BEFORE = op_types.PADS | OpSet("Transpose")
+_FUSED_CATEGORIES = (Category.CONVOLUTION, Category.MATRIX_PRODUCT, Category.NORMALISATION, Category.POOLING)
+_FUSABLE_INPUTS = op_types.PADS | OpSet("Transpose")
 
 
 class Fusion(NamedTuple):
     main: str  # the node that does the work, such as the convolution
-    op: str  # its type
-    absorbed: dict[str, str]  # the other nodes, with their types
+    op: str  # the op type of the main node
+    absorbed: dict[str, str]  # the op type of each of the other nodes
 
 
 def fusions(graph: Graph, kernels: Mapping[str, str]) -> dict[str, Fusion]:
-    """By the name that each ran under. `kernels` gives the type of the kernel that ran under each name."""
-    rewritten = {name: op for name, op in kernels.items() if op.startswith("_") and op_category(op) in _FUSING}
+    """Return the fusions by kernel name. `kernels` maps the name of each kernel that ran to its op type."""
+    rewritten = {
+        name: op for name, op in kernels.items() if op.startswith("_") and op_category(op) in _FUSED_CATEGORIES
+    }
     found: dict[str, Fusion] = {}
-    # Where a call is not inlined, what runs within it is named as if the function were the whole graph.
+    # If a call is not inlined, the kernels inside it are named without the caller's prefix.
     for part in (graph, *(graph.functions[name] for name in graph.called)) if rewritten else ():
         program = lower(part)
         for name in (rewritten.keys() - found.keys()) & program.ops.keys():
@@ -39,17 +41,17 @@ def fusions(graph: Graph, kernels: Mapping[str, str]) -> dict[str, Fusion]:
 
 
 def _fusion_ending_at(last: str, category: Category, program: Program, ran: Container[str]) -> Fusion | None:
-    def unrun_inputs(name: str) -> list[str]:
+    def inputs_without_kernel(name: str) -> list[str]:
         is_main = op_category(program.ops[name].type) is category
         return [] if is_main else [tensor.node for tensor in program.ops[name].inputs if tensor.node not in ran]
 
-    candidates = reach([last], unrun_inputs)
+    candidates = reach([last], inputs_without_kernel)
     mains = [name for name in candidates if op_category(program.ops[name].type) is category]
     if not mains:
         return None
     main = program.ops[max(mains, key=program.position.__getitem__)]
     after = reach([main.name], lambda name: candidates.intersection(program.wiring.consumers[name]))
-    before = [tensor.node for tensor in main.inputs[:1] if program[tensor].type in _TAKEN_IN_BEFORE]
+    before = [tensor.node for tensor in main.inputs[:1] if program[tensor].type in _FUSABLE_INPUTS]
     others = [name for name in before if name not in ran] + sorted(
         after - {main.name}, key=program.position.__getitem__
     )
@@ -60,6 +62,6 @@ def fusion_note(fused: Iterable[Fusion]) -> str:
     patterns = Counter(" + ".join([fusion.op, *fusion.absorbed.values()]) for fusion in fused)
     tally = listed([f"{count} × {ops}" for ops, count in patterns.most_common()], 5)
     return (
-        f"TensorFlow fused nodes into {counted(patterns.total(), 'kernel')}: {tally}. The time of each is on the first "
-        "node named, and profile.fused lists the others."
+        f"TensorFlow fused nodes into {counted(patterns.total(), 'kernel')}: {tally}. Each kernel's time is "
+        "shown on the first op listed, and profile.fused lists the other nodes."
     )

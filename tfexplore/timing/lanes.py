@@ -1,10 +1,13 @@
-"""Puts overlapping intervals side by side."""
+"""Assigns overlapping intervals to separate lanes of a timeline."""
 
 import heapq
 
 
 def lanes(starts: list[float], durations: list[float], tolerance: float = 0.002) -> list[int]:
-    """For intervals in order of start, the lowest lane, from 1, that is free for each. Logs round to 0.001 ms."""
+    """Return the lowest free lane, counted from 1, for each interval. The intervals must be sorted by start.
+
+    An overlap up to `tolerance` is ignored, because logs round times to 0.001 ms.
+    """
     free: list[int] = []
     busy: list[tuple[float, int]] = []
     taken = []

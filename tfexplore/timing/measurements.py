@@ -1,8 +1,8 @@
-"""One run's timings as plain data, whatever produced them. Analyses take this, not the Profile."""
+"""The timings of one run as plain data. Analyses take `Measurements`, so that they do not depend on `Profile`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import fmean, pstdev
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from tfexplore.timing import tables
+from tfexplore.utils.formatting import counted
 
 
 class Spread(NamedTuple):
@@ -28,19 +29,19 @@ class Spread(NamedTuple):
 
 
 class RunPosition(NamedTuple):
-    """Which of a file's runs was chosen."""
+    """The position of the chosen run in a file that has several runs."""
 
-    number: int  # from 1
+    number: int  # counted from 1
     total: int
 
     @property
     def note(self) -> str:
         reason = "" if self.number == self.total else ", the last with per-op rows"
-        return f"This is run {self.number} of the {self.total} in the file{reason}. %tfexplore runs shows them all."
+        return f"This is run {self.number} of the {self.total} in the file{reason}. Use %tfexplore runs to see all."
 
 
 class Wait(StrEnum):
-    """Why a device computes nothing."""
+    """A cause of idle time on a device."""
 
     INPUT = "input"
     COPIES = "copies"
@@ -49,76 +50,76 @@ class Wait(StrEnum):
 
 
 class DeviceUse(NamedTuple):
-    """How a GPU or another device spends a step."""
+    """How a GPU or other device spends its time in one step."""
 
-    busy_ms: float  # with a kernel or a copy
+    busy_ms: float  # the time spent in kernels and copies
     idle_ms: float
-    waits_ms: dict[str, float]  # the time without a kernel, by the Wait that causes it
-    streams: dict[str, str]  # of each row
-    kernels: dict[str, list[str]]  # of each row
+    waits_ms: dict[str, float]  # the time in which no kernel runs, for each `Wait` cause
+    streams: dict[str, str]  # the stream of each row
+    kernels: dict[str, list[str]]  # the kernel names of each row
 
 
 class Delegation(NamedTuple):
     """How a delegate divides a TFLite model."""
 
-    partitions: list[list[str]]  # the nodes of each piece that it takes
-    fallback: list[str]  # the nodes that it leaves to LiteRT's own kernels
-    kernels: dict[str, str]  # the kernel that ran for a row
+    partitions: list[list[str]]  # the nodes of each delegated partition
+    fallback: list[str]  # the nodes that run on LiteRT's built-in kernels
+    kernels: dict[str, str]  # the delegate kernel that ran for each row
 
 
 class Unit(StrEnum):
-    """What the times are per."""
+    """The unit of work that each time refers to."""
 
     INFERENCE = "inference"
-    ELEMENT = "element"  # of a data set; so a batch, if it batches
-    RUN = "run"  # of a Pipeline
+    ELEMENT = "element"  # one element of a data set, which is a batch if the data set is batched
+    RUN = "run"  # one run of a Pipeline
 
 
 class Stage(NamedTuple):
     """One stage of a tf.data data set, as it ran after TensorFlow's rewrites."""
 
     name: str
-    time_ms: float  # its own work, on all threads, for one element of the whole data set
-    calls: float  # how many elements it gives for that
+    time_ms: float  # the stage's own work on all threads, per output element of the data set
+    calls: float  # the elements that the stage produces per output element of the data set
     is_map: bool
     is_parallel: bool
-    works_ahead: bool  # on a thread of its own
+    works_ahead: bool  # whether the stage prepares elements in advance, on its own thread
 
 
 class DatasetUse(NamedTuple):
     """How a tf.data data set spends its time."""
 
-    stages: list[Stage]  # from the source on
-    wait_ms: float  # of its consumer, for each element
-    is_prefetched: bool  # as it was written
+    stages: list[Stage]  # in order, starting at the source
+    wait_ms: float  # how long the consumer waits for each element
+    is_prefetched: bool  # whether the user's code ends the data set with a prefetch
     decoded_size: Sequence[int] | None = None  # height and width
     final_size: Sequence[int] | None = None
 
 
-INPUT_PIPELINE = "input pipeline"  # among the subgraphs of a capture
+INPUT_PIPELINE = "input pipeline"  # the key of the input pipeline in `subgraphs`
 
 
 @dataclass(eq=False, repr=False)
 class Measurements:
-    """These fields are what a saved profile stores. Profile describes them."""
+    """The fields that a saved profile stores, so their names must not change. `Profile` documents them."""
 
     name: str
     ops: pd.DataFrame = field(default_factory=lambda: tables.ops_table([], [], None))
-    op_time_ms: float | None = None  # of all nodes, listed or not
+    op_time_ms: float | None = None  # the total of all nodes, including unlisted ones
     complete: bool = False
     node_count: int | None = None
-    iterations: int | None = None  # behind the per-op figures
+    iterations: int | None = None  # the number of runs that the per-op figures are averaged over
     latency_ms: float | None = None
-    spread: Spread | None = None  # of the latency
-    profiled_latency_ms: float | None = None  # where the ops were timed in a pass of their own
+    spread: Spread | None = None  # statistics of the latency
+    profiled_latency_ms: float | None = None  # set if the ops were timed in a separate pass
     warmup_ms: float | None = None  # the first inference
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     subgraphs: dict[str, Self] = field(default_factory=dict)
-    op_types: pd.DataFrame | None = None  # the producer's own sums, which cover unlisted nodes too
+    op_types: pd.DataFrame | None = None  # the benchmark's own totals per op type, which include unlisted nodes
     is_filtered: bool = False
     fused: dict[str, str] = field(default_factory=dict)
-    position: RunPosition | None = None  # in a file of several runs
+    position: RunPosition | None = None  # set if the file has several runs
     device: DeviceUse | None = None
     dataset: DatasetUse | None = None
     delegation: Delegation | None = None
@@ -126,32 +127,45 @@ class Measurements:
 
     @property
     def unlisted_ms(self) -> float:
-        """The op time that no row accounts for, in a partial table."""
+        """The op time of the nodes that a partial table does not list."""
         if self.complete or self.is_filtered or self.op_time_ms is None:
             return 0.0
         return max(0.0, self.op_time_ms - float(self.ops["time_ms"].sum()))
 
     @property
     def fed_by(self) -> Self:
-        """The timings of the input pipeline, where a capture keeps them apart from the model's; else these."""
+        """The timings of the input pipeline if the capture has them separately, and otherwise this profile."""
         return self.subgraphs.get(INPUT_PIPELINE, self)
 
     @property
     def elements_per_s(self) -> float | None:
-        """How fast a data set gives its elements, which are batches if it batches. None for anything else."""
+        """The throughput of a data set in elements (batches, if it is batched) per second. None for a model."""
         fed_by = self.fed_by
         return 1000 / fed_by.latency_ms if fed_by.unit is Unit.ELEMENT and fed_by.latency_ms else None
 
     def by_op(self) -> pd.DataFrame:
-        """A row per op type: op, count, time_ms, share."""
+        """Return a row per op type: op, count, time_ms, share."""
         if not self.complete and not self.is_filtered and self.op_types is not None:
             return self.op_types.copy()
         return tables.totals(self.ops, self.ops["op"])
 
     def by_scope(self, depth: int = 1) -> pd.DataFrame:
-        """A row per name scope: scope, count, time_ms, share.
+        """Return a row per name scope: scope, count, time_ms, share.
 
         Args:
             depth: How many levels of the scopes to keep.
         """
         return tables.totals(self.ops, tables.scope_at(self.ops, depth))
+
+    def set_latency(self, times_ms: list[float]) -> None:
+        """Set `spread` and `latency_ms` from the wall time of each run, unless there are no runs."""
+        if times_ms:
+            self.spread = Spread.of(times_ms)
+            self.latency_ms = self.spread.mean_ms
+
+
+def describe_threads(settings: Mapping[str, Any]) -> str:
+    """Return the thread count of a run as text. The benchmark tools print -1 or 0 when the runtime chooses it."""
+    if not isinstance(threads := settings.get("threads"), int):
+        return "thread count not recorded"
+    return counted(threads, "thread") if threads > 0 else "default thread count"

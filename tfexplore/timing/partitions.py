@@ -1,6 +1,6 @@
-"""Finds the partitions that a delegate makes of a TFLite model, and the operator behind each of its kernels.
+"""Finds a delegate's partitions of a model, and matches the delegate's kernels to the model's operators.
 
-Kernels have neither their operator's name nor its number, but they run in the operators' order.
+A kernel's row has neither the name nor the index of its operator, but the kernels run in the order of the operators.
 """
 
 import re
@@ -11,11 +11,12 @@ from typing import NamedTuple
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node, Structure
 
-KERNEL_ROWS = ("Delegate/", "[Delegate]")  # how the names of a delegate's kernels begin
-OPAQUE_DELEGATES = r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op"  # the types of rows that hide their ops
+KERNEL_ROWS = ("Delegate/", "[Delegate]")  # the name prefixes of a delegate's kernel rows
+# The op types of delegates that report one row for a whole partition.
+OPAQUE_DELEGATES = r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op"
 
-# A word in the name of an XNNPACK kernel, and the operators that it runs.
-_LIGHT_KERNELS = {
+# Maps a word in the name of an XNNPACK kernel to the operator types that the kernel runs.
+_OPERATORS_BY_KERNEL = {
     "Add": "ADD",
     "Subtract": "SUB",
     "Multiply": "MUL",
@@ -39,12 +40,17 @@ _LIGHT_KERNELS = {
 
 
 class Piece(NamedTuple):
+    """Consecutive operators that are either all delegated or all run on the built-in kernels."""
+
     is_delegated: bool
     nodes: list[str]
 
 
 def pieces_of(graph: Structure, operators: Sequence[str], fallback: Collection[str]) -> list[Piece]:
-    """In the order that they run. As in LiteRT, each takes all that is ready and on its side of the delegate."""
+    """Split the operators into pieces, in execution order.
+
+    As in LiteRT, a piece takes every operator of its kind (delegated or not) whose inputs are ready.
+    """
     waiting, pieces = dict.fromkeys(operators), []
     while waiting:
         piece = Piece(next(iter(waiting)) not in fallback, [])
@@ -58,7 +64,7 @@ def pieces_of(graph: Structure, operators: Sequence[str], fallback: Collection[s
 
 
 def place_kernels(graph: Structure, pieces: Sequence[Piece], run: Sequence[tuple[str | None, str]]) -> list[str | None]:
-    """The node of each step of a `run`, which gives an operator's node or None for a kernel, and the type."""
+    """Return the node of each event in `run`. An event is a node (None for a delegate kernel) and a type."""
     position = {name: index for index, piece in enumerate(pieces) for name in piece.nodes}
     nodes: list[str | None] = []
     upcoming = 0
@@ -66,21 +72,25 @@ def place_kernels(graph: Structure, pieces: Sequence[Piece], run: Sequence[tuple
         steps = list(group)
         if is_kernel:
             piece = next((piece for piece in pieces[upcoming:] if piece.is_delegated), Piece(True, []))
-            nodes += _in_partition([graph[name] for name in piece.nodes], [kernel for _, kernel in steps])
+            nodes += _match_in_partition([graph[name] for name in piece.nodes], [kernel for _, kernel in steps])
         else:
             nodes += [name for name, _ in steps]
             upcoming = position.get(nodes[-1] or "", upcoming - 1) + 1
     return nodes
 
 
-def _in_partition(operators: list[Node], kernels: list[str]) -> list[str | None]:
-    """Convolutions and matrix products have a kernel each, and so fix the rest. Without that, nothing is placed."""
-    heavy_operators = [index for index, node in enumerate(operators) if is_heavy(node.op)]
-    heavy_kernels = [index for index, kernel in enumerate(kernels) if is_heavy(kernel)]
+def _match_in_partition(operators: list[Node], kernels: list[str]) -> list[str | None]:
+    """Return the operator of each kernel in one partition, or None where it is unknown.
+
+    Each convolution and matrix product has exactly one kernel, so these are matched first, and the other kernels are
+    matched between them. If the two counts differ, nothing is matched.
+    """
+    weighted_operators = [index for index, node in enumerate(operators) if applies_weights(node.op)]
+    weighted_kernels = [index for index, kernel in enumerate(kernels) if applies_weights(kernel)]
     nodes: list[str | None] = [None] * len(kernels)
-    if len(heavy_operators) != len(heavy_kernels):
+    if len(weighted_operators) != len(weighted_kernels):
         return nodes
-    anchors = [(-1, -1), *zip(heavy_operators, heavy_kernels, strict=True), (len(operators), len(kernels))]
+    anchors = [(-1, -1), *zip(weighted_operators, weighted_kernels, strict=True), (len(operators), len(kernels))]
     for operator, kernel in anchors[1:-1]:
         nodes[kernel] = operators[operator].name
     for (operator, kernel), (next_operator, next_kernel) in pairwise(anchors):
@@ -89,14 +99,14 @@ def _in_partition(operators: list[Node], kernels: list[str]) -> list[str | None]
             for node in operators[operator + 1 : next_operator]
             if node.name not in node.graph.packaging.unpacking_nodes
         ]
-        nodes[kernel + 1 : next_kernel] = _light(between, kernels[kernel + 1 : next_kernel])
+        nodes[kernel + 1 : next_kernel] = _match_by_type(between, kernels[kernel + 1 : next_kernel])
     return nodes
 
 
-def _light(operators: list[Node], kernels: list[str]) -> list[str | None]:
-    """By type, where the counts agree. Kernels that XNNPACK added, or made of several operators, have no node."""
+def _match_by_type(operators: list[Node], kernels: list[str]) -> list[str | None]:
+    """Match kernels to operators of the same type if the counts agree. Added and fused kernels get None."""
     nodes: list[str | None] = [None] * len(kernels)
-    for word, types in _LIGHT_KERNELS.items():
+    for word, types in _OPERATORS_BY_KERNEL.items():
         own = [index for index, kernel in enumerate(kernels) if word in kernel.partition("(")[0]]
         names = [node.name for node in operators if re.fullmatch(types, node.op)]
         if len(names) == len(own):
@@ -105,5 +115,5 @@ def _light(operators: list[Node], kernels: list[str]) -> list[str | None]:
     return nodes
 
 
-def is_heavy(op: str) -> bool:
+def applies_weights(op: str) -> bool:
     return op_category(op).applies_weights

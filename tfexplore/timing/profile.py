@@ -1,4 +1,4 @@
-"""The Profile: one run's timings, whatever produced them."""
+"""The `Profile` class, which holds the timings of one run."""
 
 from __future__ import annotations
 
@@ -14,35 +14,41 @@ import pandas as pd
 from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph.graph import load_graph
 from tfexplore.timing import tables
-from tfexplore.timing.findings import findings_of
+from tfexplore.timing.findings import as_table, findings_of
 from tfexplore.timing.measurements import Measurements, Stage, Unit
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.timing.summary import ProfileSummary, summarize
 from tfexplore.utils.formatting import counted, milliseconds, percent
 
+# Profiling that slows a run by less than 1% is not worth a mention.
+_NOTICEABLE_PROFILING_RATIO = 1.01
+# The range of op time / wall time for nodes that run one at a time. It allows for rounding and scheduling overhead.
+_MIN_SERIAL_RATIO, _MAX_SERIAL_RATIO = 0.9, 1.02
+
 
 class Profile(Measurements):
-    """One run's timings, as `load_profile` or `measure` gives them. What was not measured is missing, never zero.
+    """The timings of one run, from `load_profile` or `measure`. A value that was not measured is missing, not zero.
 
     Attributes:
         ops: A row per node: name, op, scope, start_ms, time_ms, calls, call_ms, memory_bytes, share.
         latency_ms: The mean wall time of an inference.
         spread: The latency's statistics: runs, mean_ms, std_ms, min_ms, max_ms.
-        op_time_ms: All nodes' time in one inference, added up, whether they are listed or not.
-        profiled_latency_ms: The latency of the pass in which ops were timed, if that was a pass of its own.
-        warmup_ms: The first inference.
-        iterations: How many inferences are behind the per-op figures.
+        op_time_ms: The total time of all nodes in one inference, including nodes that are not listed.
+        profiled_latency_ms: The latency with profiling on, if the ops were timed in a separate pass.
+        warmup_ms: The wall time of the first inference.
+        iterations: The number of inferences that the per-op figures are averaged over.
         complete: Whether every node has a row.
-        fused: For each node that ran inside another's kernel, the node whose row has its time.
-        device: For a GPU's capture, each step's busy_ms, idle_ms and waits_ms, and each row's streams and kernels.
-        delegation: For a measured TFLite model, its partitions, the fallback nodes between them, and rows' kernels.
-        unit: What the times are per: "inference", a data set's "element", or a Pipeline's "run".
-        settings: How the run was made, such as threads and delegate.
-        subgraphs: Tables that are kept apart from the main one, each a Profile.
-        notes: Every repair and caveat.
+        fused: Maps each node that was fused into another node's kernel to the node whose row includes its time.
+        device: For a GPU capture, busy_ms, idle_ms and waits_ms per step, and the streams and kernels of each row.
+        delegation: For a measured TFLite model, the delegate's partitions, the fallback nodes that were not
+            delegated, and the kernels of the rows.
+        unit: What each time refers to: an "inference", a data set's "element", or a Pipeline's "run".
+        settings: The settings of the run, such as "threads" and "delegate".
+        subgraphs: Additional tables that are not part of `ops`, each as a Profile.
+        notes: Every repair that was made to the data, and every caveat.
     """
 
-    path: Path | None = None  # of the file that it was read from, which a saved profile does not store
+    path: Path | None = None  # the source file, which a saved profile does not store
     siblings: Sequence[Profile] = ()  # every run in that file, if it has several
 
     def __repr__(self) -> str:
@@ -52,48 +58,51 @@ class Profile(Measurements):
 
     @property
     def stages(self) -> pd.DataFrame:
-        """A row per tf.data stage, in order: stage, time_ms (its own, per element), share, calls, is_parallel."""
+        """A row per tf.data stage, in order: stage, time_ms (own work per element), share, calls, is_parallel."""
         dataset = self.fed_by.dataset
         table = pd.DataFrame(dataset.stages if dataset else [], columns=list(Stage._fields))
         table = table.assign(stage=table["name"], share=table["time_ms"] / table["time_ms"].sum())
         return table[["stage", "time_ms", "share", "calls", "is_parallel"]]
 
     def filter(self, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> Profile:
-        """The rows that match. Their shares stay shares of the whole run.
+        """Return a profile with only the matching rows. Their shares are still relative to the whole run.
 
         Args:
-            pattern: For the names: plain text, a glob or a regular expression, in any letter case.
+            pattern: Plain text, a glob or a regular expression to match against node names, ignoring case.
             op: One op type, or several.
-            scope: A name scope, with all that is within it.
+            scope: A name scope. Nested scopes are included.
         """
         if not (pattern or op or scope):
             return self
         return replace(self, ops=tables.select(self.ops, pattern, op, scope), is_filtered=True)
 
     def chart(self, kind: str = "op") -> Any:
-        """A Plotly figure.
+        """Return a Plotly figure of the per-op times.
 
         Args:
             kind: "op", "nodes", "scope", "timeline" or "memory"; for an input pipeline, also "steps".
         """
-        from tfexplore.timing.charts.profile import chart  # Plotly is slow to import, and tables do not need it
+        from tfexplore.timing.charts.profile import chart  # Plotly is slow to import.
 
         return chart(self, kind)
 
     def findings(self, graph: object = None) -> pd.DataFrame:
-        """What to look at, by the time at stake, with the warm-up last: rule, time_ms, nodes, message, remedy.
+        """Return the performance problems that were detected: rule, time_ms, nodes, message, remedy.
+
+        `time_ms` is the potential saving. The largest comes first, and a slow warm-up is always last.
 
         Args:
-            graph: The graph that was measured, with which patterns are found under any names.
+            graph: The graph that was measured. With it, patterns are detected by structure as well as by node name.
         """
-        return findings_of(self, None if graph is None else load_graph(graph))
+        return as_table(findings_of(self, None if graph is None else load_graph(graph)))
 
     def summary(self) -> ProfileSummary:
-        """The main figures and the findings, as a dict that prints as a short report."""
-        return summarize(self, self.findings())
+        """Return the main figures and the findings, as a dict that prints as a short report."""
+        findings = findings_of(self, None)
+        return summarize(self, as_table(findings), [finding.evidence.label for finding in findings])
 
     def save(self, path: PathLike) -> Path:
-        """Write a Chrome trace, which `load_profile` reads back whole, and give its path.
+        """Save the profile as a Chrome trace that `load_profile` can restore in full, and return the path.
 
         Args:
             path: Where to write. If the name ends in .csv, only `ops` is written.
@@ -101,46 +110,45 @@ class Profile(Measurements):
         return write_atomically(path, as_csv(self.ops) if Path(path).suffix.lower() == ".csv" else as_trace(self))
 
     def explanation(self) -> str:
-        """Why the op time differs from the latency."""
+        """Explain why the op time differs from the latency."""
         latency, profiled, total = self.latency_ms, self.profiled_latency_ms, self.op_time_ms
         if total is None:
             return ""
         if self.device:
-            return "Op time is the device's work alone. For the rest of a step, the device waits for the host."
+            return "Op time counts only the work on the device. For the rest of a step, the device waits for the host."
         if self.unit is Unit.ELEMENT:
-            return "Op time adds up each stage's own work for one element. Stages on several threads overlap."
+            return "Op time is the sum of each stage's own work per element. Stages on different threads overlap."
         if self.unit is Unit.RUN:
             return "Each op's time is weighted by the probability that a run takes its branch."
         if not latency:
-            return "The file gives no wall time. Op time adds up every node, even those that ran side by side."
+            return "The file records no wall time. Op time is the sum over all nodes, even if they ran in parallel."
         wall = profiled or latency
         sentences = []
-        if profiled and profiled > 1.01 * latency:
+        if profiled and profiled > _NOTICEABLE_PROFILING_RATIO * latency:
             sentences.append(
                 f"Ops were timed in a separate pass, which profiling slowed by {percent(profiled / latency - 1)} "
                 f"to {milliseconds(profiled)}."
             )
-        if total > 1.02 * wall:
+        if total > _MAX_SERIAL_RATIO * wall:
             sentences.append(
-                f"Op time exceeds the latency because nodes overlap: their durations are added up, but on average "
-                f"{total / wall:.2f} run side by side."
+                f"Op time exceeds the latency because nodes overlap: on average, {total / wall:.2f} run in parallel."
             )
-        elif total < 0.9 * wall:
+        elif total < _MIN_SERIAL_RATIO * wall:
             sentences.append(
-                f"Ops explain {percent(total / wall)} of the wall time; the rest passes between or around them."
+                f"Ops account for {percent(total / wall)} of the wall time. The rest is overhead outside the ops."
             )
         return " ".join(sentences) or "Op time and latency agree: the nodes ran one after another."
 
 
-def told_apart(profiles: Sequence[Profile]) -> list[Profile]:
-    """Runs from different files of one name get their folders in front of it."""
-    namesakes = defaultdict(set)
+def with_distinct_names(profiles: Sequence[Profile]) -> list[Profile]:
+    """Return the profiles, with the folder added to any name that files in different folders share."""
+    folders_by_name = defaultdict(set)
     for profile in profiles:
         if profile.path:
-            namesakes[profile.name].add(profile.path.parent)
+            folders_by_name[profile.name].add(profile.path.parent)
 
     def renamed(profile: Profile) -> Profile:
-        if profile.path is None or len(folders := namesakes[profile.name]) < 2:
+        if profile.path is None or len(folders := folders_by_name[profile.name]) < 2:
             return profile
         folder = profile.path.parent.relative_to(os.path.commonpath(folders))
         return replace(profile, name=(folder / profile.name).as_posix())

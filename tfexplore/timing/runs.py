@@ -1,4 +1,4 @@
-"""Many runs, as from a sweep over threads or delegates."""
+"""Loading several runs together, such as a sweep over thread counts or delegates."""
 
 import re
 from pathlib import Path
@@ -8,15 +8,15 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import files_in, glob_matches, is_folder, plain_name, read_source
-from tfexplore.timing.profile import Profile, told_apart
+from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import captures_in, load_profile, read_profiles
 
 _BEFORE, _AFTER = {"before", "old", "base", "baseline", "original"}, {"after", "new"}
-_FIGURES = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
+_RESULT_COLUMNS = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
 
 
 class Profiles(list[Profile]):
-    """A list of runs. `notes` names the files that were passed over."""
+    """A list of profiles. `notes` lists the files that were skipped."""
 
     def __init__(self, *profiles: Any) -> None:
         super().__init__(*profiles)
@@ -24,51 +24,53 @@ class Profiles(list[Profile]):
 
     @property
     def settings(self) -> list[str]:
-        """The settings that differ between the runs, the usual ones first."""
+        """The names of the settings that differ between the runs, starting with threads, delegate and graph."""
         usual = ["threads", "delegate", "graph"]
         names = dict.fromkeys([*usual, *(name for run in self for name in run.settings)])
         return [
-            name for name in names if len({str(run.settings.get(name)) for run in self}) > 1 and name not in _FIGURES
+            name
+            for name in names
+            if len({str(run.settings.get(name)) for run in self}) > 1 and name not in _RESULT_COLUMNS
         ]
 
     @property
     def main_setting(self) -> str:
-        """What to chart against at first: a setting that most runs have, else "run"."""
+        """The default x-axis of the chart: the first setting that at least half of the runs have, or else "run"."""
         common = (name for name in self.settings if 2 * sum(name in run.settings for run in self) >= len(self))
         return next(common, "run")
 
     def table(self) -> pd.DataFrame:
-        """A row per run: its figures, then each setting that differs."""
+        """Return a row per run, with its main figures and each setting that differs between the runs."""
         names = self.settings
         rows = [
             [run.name, run.latency_ms, run.spread and run.spread.std_ms, run.op_time_ms, len(run.ops), run.complete]
             + [run.settings.get(name) for name in names]
             for run in self
         ]
-        return pd.DataFrame(rows, columns=[*_FIGURES, *names]).astype(dict.fromkeys(_FIGURES[1:4], float))
+        return pd.DataFrame(rows, columns=[*_RESULT_COLUMNS, *names]).astype(dict.fromkeys(_RESULT_COLUMNS[1:4], float))
 
     def chart(self, by: str | None = None) -> Any:
-        """A Plotly figure of the latency against a setting.
+        """Return a Plotly figure of the latency against a setting.
 
         Args:
             by: One of `settings`, or "run"; by default `main_setting`.
         """
-        from tfexplore.timing.charts.changes import trend  # Plotly is slow to import
+        from tfexplore.timing.charts.changes import trend  # Plotly is slow to import.
 
         by = by or self.main_setting
         if by not in ("run", *self.settings):
-            raise unknown_name("setting that differs", by, ["run", *self.settings])
+            raise unknown_name("varying setting", by, ["run", *self.settings])
         return trend(self.table(), self.settings, by)
 
 
 def load_profiles(source: object) -> Profiles:
-    """Every run that there is, as a list with `table()` and `chart(by)`.
+    """Load every run in the source, as a list that also has `table()` and `chart(by)`.
 
     Args:
         source: A file, a folder, a glob, or a list of those.
     """
     profiles = _load(source)
-    profiles[:] = told_apart(profiles)
+    profiles[:] = with_distinct_names(profiles)
     return profiles
 
 
@@ -79,7 +81,7 @@ def _load(source: object) -> Profiles:
             profiles += each
             profiles.notes += each.notes
         return profiles
-    if not (files := sorted(_files(source), key=_likely_order)):
+    if not (files := sorted(_files(source), key=_sort_key)):
         return Profiles([source] if isinstance(source, Profile) else _runs_in(source))
     for file in files:
         try:
@@ -87,12 +89,12 @@ def _load(source: object) -> Profiles:
         except TfExploreError as error:
             profiles.notes.append(f"Skipped: {error}")
     if not profiles:
-        raise TfExploreError(f"No file in {source} holds timings. {profiles.notes[0]}")
+        raise TfExploreError(f"No file in {source} contains timings. {profiles.notes[0]}")
     return profiles
 
 
 def _files(source: object) -> list[Path]:
-    """Those of a folder or a glob; none for anything else."""
+    """Return the files of a folder or a glob, or an empty list for any other source."""
     if is_folder(source):
         folder = Path(str(source)).expanduser()
         captures = captures_in(folder)
@@ -100,8 +102,8 @@ def _files(source: object) -> list[Path]:
     return list(filter(Path.is_file, glob_matches(source)))
 
 
-def _likely_order(file: Path) -> tuple[int, list[str | int]]:
-    """Files that call themselves before and after, and then by name, with run2 ahead of run10."""
+def _sort_key(file: Path) -> tuple[int, list[str | int]]:
+    """Sort names with "before" first and names with "after" last, and otherwise naturally (run2 before run10)."""
     words = set(re.findall(r"[a-z]+", f"{file.parent.name} {file.stem}".lower()))
     is_before, is_after = (bool(words & kind) for kind in (_BEFORE, _AFTER))
     parts = re.split(r"(\d+)", str(file))
@@ -109,4 +111,4 @@ def _likely_order(file: Path) -> tuple[int, list[str | int]]:
 
 
 def _runs_in(source: object) -> list[Profile]:
-    return read_profiles(read_source(source)) or [load_profile(source)]  # which says why there are none
+    return read_profiles(read_source(source)) or [load_profile(source)]  # load_profile raises a helpful error.

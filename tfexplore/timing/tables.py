@@ -1,4 +1,4 @@
-"""The table of ops that every reader makes, and the sums over it."""
+"""Builds, groups and filters the per-op table that every reader produces."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,29 +22,26 @@ def ops_table(
     scopes: Sequence[str] | None = None,
     **numbers: Any,
 ) -> pd.DataFrame:
-    """A Profile's `ops`. Columns that are not given were not measured. Scopes come from the names, unless given."""
+    """Build a Profile's `ops`. Columns that are not passed are NaN, and scopes default to those in the names."""
     columns: Mapping[str, Any] = {name: np.asarray(numbers.get(name, np.nan), float) for name in MEASURES}
-    text = {"name": names, "op": ops, "scope": scopes or [scope_of(name) for name in names]}
+    text = {"name": names, "op": ops, "scope": scopes or list(map(_scope_of, names))}
     share = columns["time_ms"] / total_ms if total_ms else np.nan
     return pd.DataFrame({**{k: pd.Series(v, dtype=TEXT) for k, v in text.items()}, **columns, "share": share})
 
 
-def node_name(name: str) -> str:
-    """The graph's name for a row. TFLite names a row after its output tensors, as [a/b;c/d, e]:3."""
-    return match[1] if name[:1] == "[" and (match := _FIRST_TENSOR.match(name)) else name
-
-
-def scope_of(name: str) -> str:
-    return node_name(name).rpartition("/")[0]
+def _scope_of(name: str) -> str:
+    """Return the scope of a row. TFLite names a row after its output tensors, as in [a/b;c/d, e]:3."""
+    tensor = _FIRST_TENSOR.match(name)
+    return (tensor[1] if tensor else name).rpartition("/")[0]
 
 
 def as_scope(title: str) -> str:
-    """A title such as "Scale by 1/255" must stay one level."""
+    """Replace the slashes in a title such as "Scale by 1/255", so that the title is a single scope level."""
     return title.replace("/", "\N{FRACTION SLASH}")
 
 
 def totals(ops: pd.DataFrame, keys: "pd.Series[str]") -> pd.DataFrame:
-    """The count, time and share of each key, the costliest first."""
+    """Return the count, time and share for each key, slowest first."""
     groups = ops[["time_ms", "share"]].groupby(keys, sort=False)
     table = groups.sum(min_count=1)
     table.insert(0, "count", groups.size())
@@ -52,14 +49,15 @@ def totals(ops: pd.DataFrame, keys: "pd.Series[str]") -> pd.DataFrame:
 
 
 def scope_at(ops: pd.DataFrame, depth: int) -> "pd.Series[str]":
+    """Return the scope of each row, shortened to `depth` levels."""
     if not isinstance(depth, int) or depth < 1:
-        raise TfExploreError(f"depth={depth!r} is not a number of scope levels. Give 1 or more.")
+        raise TfExploreError(f"depth={depth!r} is not a valid number of scope levels. Pass an integer, 1 or more.")
     shortened = {scope: "/".join(scope.split("/")[:depth]) or TOP_LEVEL for scope in ops["scope"].unique()}
     return ops["scope"].map(shortened)
 
 
 def select(ops: pd.DataFrame, pattern: str = "", op: str | Sequence[str] = "", scope: str = "") -> pd.DataFrame:
-    """The rows whose name matches `pattern`, of some op types, within one scope."""
+    """Return the rows that match the name pattern, the op types and the scope. An empty filter matches all rows."""
     if op:
         wanted = {str(each).lower() for each in ([op] if isinstance(op, str) else op)}
         ops = ops[ops["op"].isin([each for each in ops["op"].unique() if each.lower() in wanted])]

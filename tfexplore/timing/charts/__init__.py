@@ -1,1 +1,1 @@
-"""Plotly figures, made from plain tables."""
+"""Plotly figures of timing tables."""

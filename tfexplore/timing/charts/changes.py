@@ -1,4 +1,4 @@
-"""Charts of more than one run."""
+"""Charts that compare two or more runs."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ def signed(ms: float) -> str:
 
 
 def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -> go.Figure:
-    """From one op time to the other. Nodes that changed alike are gathered, or each bar would be a sliver."""
+    """Chart the changes that lead from one total op time to the other.
+
+    If there are many nodes, they are grouped by op type and presence, because single nodes would be too small to see.
+    """
     changes = ops.dropna(subset="delta_ms")
     if are_nodes and len(changes) > _BARS:
         changes = changes.groupby(["op", "presence"], as_index=False).agg(
@@ -31,19 +34,14 @@ def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -
         ]
     top = changes.loc[changes["delta_ms"].abs().nlargest(_BARS).index].sort_values("delta_ms")
     deltas = [*top["delta_ms"], after - before - top["delta_ms"].sum()]
-    names = ["Op time before", *top["name"], "(all the rest)", "Op time after"]
+    names = ["Op time before", *top["name"], "(all other changes)", "Op time after"]
     levels = before + pd.Series(deltas).cumsum()
     texts = [milliseconds(before), *map(signed, deltas), milliseconds(after)]
     colours = [GREY, *(_SLOWER if delta > 0 else _FASTER for delta in deltas), GREY]
-    bars = {
-        "base": [0, *(levels - deltas), 0],
-        "text": texts,
-        "hovertext": labels(names, 110),
-        "marker": {"color": colours},
-    }
+    bars = {"base": [0, *(levels - deltas), 0], "text": texts, "hovertext": labels(names, 110), "marker_color": colours}
     chart = ranking(names, [before, *deltas, after], "ms per inference", **bars)
     most = max(before, after, levels.max())
-    return chart.update_xaxes(range=[min(0, levels.min() - 0.15 * most), 1.15 * most])  # room for the labels
+    return chart.update_xaxes(range=[min(0, levels.min() - 0.15 * most), 1.15 * most])  # Leave room for the labels.
 
 
 def largest_changes(ops: pd.DataFrame) -> go.Figure:
@@ -53,34 +51,32 @@ def largest_changes(ops: pd.DataFrame) -> go.Figure:
         signed(ms) + ("" if presence == "both" else f", {presence}")
         for ms, presence in top[["delta_ms", "presence"]].to_numpy()
     ]
-    bars = {
-        "hovertext": labels(top["name"], 110),
-        "marker": {"color": [_SLOWER] * len(rises) + [_FASTER] * len(falls)},
-    }
-    # All to the right of their bars, since on the left they would run into the names.
-    notes: dict[str, Any] = {
+    bars = {"hovertext": labels(top["name"], 110), "marker_color": [_SLOWER] * len(rises) + [_FASTER] * len(falls)}
+    # The labels are all on the right, because on the left they would overlap the names.
+    value_labels = {
         "type": "scatter",
         "mode": "text",
         "textposition": "middle right",
         "hoverinfo": "skip",
         "cliponaxis": False,
+        "x": top["delta_ms"].clip(lower=0).tolist(),
+        "y": list(range(len(top))),
+        "text": [f" {text}" for text in texts],
     }
-    notes |= {"x": top["delta_ms"].clip(lower=0).tolist(), "y": list(range(len(top))), "text": [f" {t}" for t in texts]}
-    chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", notes, **bars)
+    chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", value_labels, **bars)
     least, most = min([0, *top["delta_ms"]]), max([0, *top["delta_ms"]])
     return chart.update_xaxes(range=[1.05 * least, most + (0.4 * (most - least) or 1)])
 
 
 def trend(table: pd.DataFrame, settings: list[str], by: str) -> go.Figure:
-    """The latency of many runs against one of the `settings` that differ between them."""
+    """Chart the latency of several runs against `by`, which is "run" or one of the `settings` that differ."""
     measure = "latency_ms" if table["latency_ms"].notna().any() else "op_time_ms"
     is_numeric = pd.api.types.is_numeric_dtype(table[by])
-    unset = 0
+    unset = int(table[by].isna().sum()) if is_numeric else 0
     if is_numeric:
-        unset = int(table[by].isna().sum())
         table = table.sort_values(by).dropna(subset=by)
     folders = {str(value).rpartition("/")[0] for value in table[by]}
-    shared = f"{folders.pop()}/" if len(folders) == 1 else ""  # of models' paths
+    shared = f"{folders.pop()}/" if len(folders) == 1 else ""  # a folder that all the model paths share
     other = next((name for name in ("delegate", "graph", "threads") if name in settings and name != by), None)
     groups = table.groupby(table[other].fillna("none").astype(str) if other else [""] * len(table), sort=False)
 
@@ -102,7 +98,8 @@ def trend(table: pd.DataFrame, settings: list[str], by: str) -> go.Figure:
     ]
     return figure(
         traces,
-        height=420 if is_numeric or table[by].nunique() <= 8 else 640,  # names that stand upright take room
+        # Many names are drawn vertically, which takes more height.
+        height=420 if is_numeric or table[by].nunique() <= 8 else 640,
         showlegend=1 < len(traces) <= 8,
         colorway=[_FASTER, _SLOWER, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", GREY],
         xaxis={

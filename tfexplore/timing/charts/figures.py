@@ -1,4 +1,4 @@
-"""The look that all charts share."""
+"""The layout and style that all charts share."""
 
 import html
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _AXIS = {"gridcolor": _GRID, "zerolinecolor": _GRID, "automargin": True, "title"
 
 
 def as_text(text: str) -> str:
-    """Plotly reads tags and $…$ in labels; a node's name must stay text."""
+    """Escape text for a label, because Plotly would otherwise interpret HTML tags and $…$."""
     return html.escape(text, quote=False).replace("$", "&#36;").replace("\t", ",")
 
 
@@ -23,7 +23,7 @@ def labels(texts: Iterable[str], most: int = 52) -> list[str]:
 
 
 def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go.Figure:
-    """Transparent, and grey where it is not coloured, so that it suits light and dark pages."""
+    """Return a figure with a transparent background and grey text, which suits both light and dark themes."""
     base = {
         "template": {"layout": {"xaxis": _AXIS, "yaxis": _AXIS}},
         "height": height,
@@ -40,16 +40,9 @@ def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go
 
 
 def ranking(names: list[str], values: list[float], title: str, *more: dict[str, Any], **bars: Any) -> go.Figure:
-    """Horizontal bars, the first on top. Rows go by position, since two may have the same name."""
+    """Return a horizontal bar chart with the first bar on top. Bars are placed by position, as names may repeat."""
     rows = list(range(len(names)))
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": values,
-        "y": rows,
-        "cliponaxis": False,
-        "showlegend": False,
-    }
+    trace = {"type": "bar", "orientation": "h", "x": values, "y": rows, "cliponaxis": False, "showlegend": False}
     span = [min([0, *values]) * 1.25, max([0, *values]) * 1.4 or 1]
     return figure(
         [trace | {"textposition": "outside", "hoverinfo": "text"} | bars, *more],

@@ -1,15 +1,16 @@
-"""What an expert would point out in a profile. A finding states the time at stake, never a speed-up."""
+"""Rules that detect performance problems in a profile. Each finding states a cost, and never predicts a speed-up."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import pandas as pd
 
+from tfexplore.findings import Finding, findings_table
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings import delegates, device, input_pipeline, measurement, model
-from tfexplore.timing.findings.finding import TimingFinding
+from tfexplore.timing.findings.finding import Cost, Findings
 from tfexplore.timing.measurements import Measurements, Unit
 
-RULES: list[Callable[[Measurements, Graph | None], Iterator[TimingFinding]]] = [
+RULES: list[Callable[[Measurements, Graph | None], Findings]] = [
     model.unfolded_batch_norm,
     model.unrolled_suppression,
     model.cast_before_resize,
@@ -20,7 +21,7 @@ RULES: list[Callable[[Measurements, Graph | None], Iterator[TimingFinding]]] = [
     device.idle_device,
     measurement.measurement,
 ]
-INPUT_RULES: list[Callable[[Measurements], Iterator[TimingFinding]]] = [
+INPUT_RULES: list[Callable[[Measurements], Findings]] = [
     input_pipeline.serial_map,
     input_pipeline.no_prefetch,
     input_pipeline.oversized_decode,
@@ -28,10 +29,13 @@ INPUT_RULES: list[Callable[[Measurements], Iterator[TimingFinding]]] = [
 ]
 
 
-def findings_of(profile: Measurements, graph: Graph | None) -> pd.DataFrame:
+def findings_of(profile: Measurements, graph: Graph | None) -> list[Finding[Cost]]:
+    """Return the findings, largest cost first. A slow warm-up is always last, because it happens only once."""
     found = [finding for rule in RULES for finding in rule(profile, graph)] if profile.unit is Unit.INFERENCE else []
-    if slow := input_pipeline.worth_judging(profile):
-        found += [finding for rule in INPUT_RULES for finding in rule(slow)]
-    table = pd.DataFrame(found, columns=list(TimingFinding._fields)).astype({"time_ms": float})
-    table = table.sort_values("time_ms", ascending=False, kind="stable")
-    return table.sort_values("rule", key=lambda rules: rules == measurement.WARM_UP, kind="stable", ignore_index=True)
+    if pipeline := input_pipeline.pipeline_to_check(profile):
+        found += [finding for rule in INPUT_RULES for finding in rule(pipeline)]
+    return sorted(found, key=lambda finding: (finding.rule == measurement.WARM_UP, -finding.evidence.time_ms))
+
+
+def as_table(findings: list[Finding[Cost]]) -> pd.DataFrame:
+    return findings_table(findings, {"rule": str, "time_ms": float, "nodes": object, "message": str, "remedy": str})

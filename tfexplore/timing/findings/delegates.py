@@ -1,30 +1,30 @@
-"""Findings on what TFLite's delegates take, and what they leave."""
-
-from collections.abc import Iterator
+"""Rules about the ops that a TFLite delegate runs, and the ops that are not delegated."""
 
 from tfexplore.graph.graph import Graph
-from tfexplore.timing.findings.finding import TimingFinding, finding_on, of_type
+from tfexplore.timing.findings.finding import Findings, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
 from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES
 from tfexplore.utils.formatting import counted, listed, milliseconds
 
-_FULL_DELEGATION = "The benchmark's --require_full_delegation=true fails until none is left."
+# An op that is not delegated can also split the model and add copies, so even a small share is reported.
+_MIN_FALLBACK_SHARE = 0.005
+_FULL_DELEGATION = "To check, run benchmark_model with --require_full_delegation=true, which fails if any op is left."
 _FLEX = r"TfLiteFlexDelegate|Flex[A-Z]\w*"
 
 
-def flex_fallback(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+def flex_fallback(profile: Measurements, graph: Graph | None) -> Findings:
     rows = of_type(profile.ops, _FLEX)
     yield from finding_on(
         "flex-fallback",
         rows,
-        f"TFLite falls back to TensorFlow's own kernels, which no accelerator takes, in {counted(len(rows), 'row')}.",
-        "Convert without SELECT_TF_OPS: the converter then names the ops that it lacks. Write those with ops that it "
-        "has, or move them out of the model.",
-        least=0.005,
+        f"TFLite uses Flex ops in {counted(len(rows), 'row')}. No accelerator can run these TensorFlow kernels.",
+        "Convert the model without SELECT_TF_OPS, so that the converter lists the unsupported ops. Replace them with "
+        "built-in TFLite ops, or move them out of the model.",
+        min_share=_MIN_FALLBACK_SHARE,
     )
 
 
-def delegates(profile: Measurements, graph: Graph | None) -> Iterator[TimingFinding]:
+def delegates(profile: Measurements, graph: Graph | None) -> Findings:
     ops = profile.ops.drop(of_type(profile.ops, _FLEX).index)
     opaque = of_type(ops, OPAQUE_DELEGATES)
     if delegation := profile.delegation:
@@ -36,20 +36,20 @@ def delegates(profile: Measurements, graph: Graph | None) -> Iterator[TimingFind
     yield from finding_on(
         "opaque-delegate",
         opaque,
-        f"{listed(opaque['op'].unique().tolist())} hides its ops, in {counted(len(opaque), 'row')}.",
+        f"{listed(opaque['op'].unique().tolist())} reports only {counted(len(opaque), 'total')}, with no per-op times.",
         "Profile once without the delegate to see each op. Current XNNPACK and GPU delegates list their kernels.",
     )
-    left = ops[~delegated]
-    costs = left.groupby("op")["time_ms"].sum().nlargest(20)
+    fallback = ops[~delegated]
+    costs = fallback.groupby("op")["time_ms"].sum().nlargest(20)
     types = listed([f"{op} ({milliseconds(ms)})" for op, ms in costs.items()])
-    message = f"The delegate left {counted(len(left), 'op')} to the CPU's own kernels: {types}."
+    message = f"{counted(len(fallback), 'op')} ran on the built-in CPU kernels instead of the delegate: {types}."
     if delegation and len(delegation.partitions) > 1:
-        message += f" Falling out splits the model into {len(delegation.partitions)} partitions."
+        message += f" This splits the model into {len(delegation.partitions)} partitions."
     yield from finding_on(
         "delegate-fallback",
-        left,
+        fallback,
         message,
-        "Replace them with ops that the delegate supports, or move them out of the model. "
-        + ("It supports more in float than in int8." if delegation else _FULL_DELEGATION),
-        least=0.005,
+        "Replace these ops with ops that the delegate supports, or move them out of the model. "
+        + ("The delegate supports more ops in float than in int8." if delegation else _FULL_DELEGATION),
+        min_share=_MIN_FALLBACK_SHARE,
     )

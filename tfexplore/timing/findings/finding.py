@@ -1,39 +1,40 @@
-"""A timing finding, and the ways in which rules choose its rows."""
+"""The evidence of a timing finding, and helpers that the rules share."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from tfexplore.graph.op_types import Category, op_category
-from tfexplore.utils.formatting import percent
+from tfexplore.findings import Finding
+from tfexplore.utils.formatting import milliseconds, percent
 
-_WORTH_SAYING = 0.03  # of op time
+# By default, a smaller share of the op time is not reported, because removing it would hardly change the latency.
+_MIN_SHARE = 0.03
 
 
-class TimingFinding(NamedTuple):
-    rule: str
+class Cost(NamedTuple):
+    """The time that a problem costs. This is an upper bound on what a fix can save."""
+
     time_ms: float
-    nodes: list[str]
-    message: str
-    remedy: str
+    title: str = "Potential saving"
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}: {milliseconds(self.time_ms)}"
+
+
+Findings = Iterator[Finding[Cost]]
 
 
 def of_type(ops: pd.DataFrame, pattern: str) -> pd.DataFrame:
+    """Return the rows whose op type matches a regular expression, ignoring case."""
     types = ops["op"].drop_duplicates()
     return ops[ops["op"].isin(types[types.str.fullmatch(pattern, case=False)])]
 
 
-def of_category(ops: pd.DataFrame, category: Category) -> pd.DataFrame:
-    return ops[ops["op"].isin([op for op in ops["op"].unique() if op_category(op) is category])]
-
-
-def finding_on(
-    rule: str, rows: pd.DataFrame, message: str, remedy: str, least: float = _WORTH_SAYING
-) -> Iterator[TimingFinding]:
-    """A finding on these rows, if they cost enough to matter."""
-    if len(rows) and (share := rows["share"].sum()) >= least:
-        names = rows.sort_values("time_ms", ascending=False)["name"].tolist()
-        yield TimingFinding(
-            rule, float(rows["time_ms"].sum()), names, f"{message} That is {percent(share)} of op time.", remedy
-        )
+def finding_on(rule: str, rows: pd.DataFrame, message: str, remedy: str, min_share: float = _MIN_SHARE) -> Findings:
+    """Yield a finding about `rows` if they take at least `min_share` of the op time."""
+    if len(rows) and (share := rows["share"].sum()) >= min_share:
+        names = tuple(rows.sort_values("time_ms", ascending=False)["name"])
+        message += f" This takes {percent(share)} of the op time."
+        yield Finding(rule, message, remedy, Cost(float(rows["time_ms"].sum())), names)

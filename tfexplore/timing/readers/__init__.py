@@ -1,4 +1,4 @@
-"""Turns a log or a trace into Profiles. The content chooses the reader, never the file's name."""
+"""Reads logs and traces into profiles. The reader is chosen by the file's content, never by its name."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,12 +9,12 @@ from tfexplore.timing.measurements import RunPosition
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
 
-# A reader returns [] for a file that is not of its kind, and raises for a broken one that is.
+# A reader returns [] for a file in another format, and raises an error for a damaged file in its own format.
 READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, run_metadata.read, benchmark.read]
 
 
 def read_profiles(source: Source) -> list[Profile]:
-    """Every run in the file; [] if it holds no timings."""
+    """Return every run in the file, or an empty list if the file has no timings."""
     profiles = next((profiles for read in READERS if (profiles := read(source))), [])
     for profile in profiles:
         profile.path = source.path and source.path.absolute()
@@ -22,7 +22,7 @@ def read_profiles(source: Source) -> list[Profile]:
 
 
 def load_profile(source: object) -> Profile:
-    """A file's last run that has per-op rows, else its last run.
+    """Load the last run in a file that has per-op rows, or the last run if none has.
 
     Args:
         source: A benchmark log or a trace, as a path, bytes or pasted text; or a profiler's log folder.
@@ -37,21 +37,25 @@ def load_profile(source: object) -> Profile:
     file = read_source(source, "a benchmark log")
     if not (profiles := read_profiles(file)):
         raise wrong_kind(
-            file, "a benchmark log", "Give what benchmark_model printed, including its stderr (2>&1), or a trace."
+            file, "a benchmark log", "Pass a trace, or the output of benchmark_model including its stderr (2>&1)."
         )
     return main_run(profiles)
 
 
 def captures_in(folder: Path) -> list[Path]:
-    """Those in a profiler's log folder, whose names sort by date. A trace beside an xplane is a part of the same."""
+    """Return the captures in a profiler's log folder, sorted by path and therefore by date.
+
+    A trace next to an xplane file of the same name is the same capture, so it is left out.
+    """
     files = files_in(folder)
     xplanes = [path for path in files if plain_name(path).endswith(".xplane.pb")]
-    twins = {(path.parent, plain_name(path).replace(".xplane.pb", ".trace.json")) for path in xplanes}
+    duplicates = {(path.parent, plain_name(path).replace(".xplane.pb", ".trace.json")) for path in xplanes}
     traces = [path for path in files if plain_name(path).endswith(".trace.json")]
-    return sorted([*xplanes, *(path for path in traces if (path.parent, plain_name(path)) not in twins)])
+    return sorted([*xplanes, *(path for path in traces if (path.parent, plain_name(path)) not in duplicates)])
 
 
 def main_run(profiles: list[Profile]) -> Profile:
+    """Return the last run that has per-op rows, or else the last run, and record its position in the file."""
     chosen = next((profile for profile in reversed(profiles) if len(profile.ops)), profiles[-1])
     if len(profiles) > 1:
         chosen.siblings = profiles

@@ -1,4 +1,4 @@
-"""Chrome traces: TensorFlow's timelines and profiler traces, ONNX Runtime's profiles, and our own."""
+"""Reads Chrome traces: TensorFlow timelines and profiler traces, ONNX Runtime profiles, and saved profiles."""
 
 import json
 import re
@@ -8,12 +8,11 @@ from typing import Any
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.runtime.backend import OpEvent
-from tfexplore.timing.measurements import Spread
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import saved
 from tfexplore.timing.readers.capture import profile_of_capture
 from tfexplore.timing.readers.capture.spans import STATS, Span
-from tfexplore.timing.readers.events import note_if_thin, profile_of, profile_of_devices
+from tfexplore.timing.readers.events import note_missing_time, profile_of, profile_of_devices
 
 TraceEvent = dict[str, Any]
 
@@ -53,10 +52,10 @@ def _onnx_runtime(name: str, spans: list[TraceEvent], events: list[TraceEvent]) 
     op_events = [_op_event(e, e["name"].removesuffix("_kernel_time"), e["args"]["op_name"]) for e in kernels]
     profile = profile_of(name, op_events, [float(run["ts"]) for run in runs])
     if times := [float(run["dur"]) / 1000 for run in runs]:
-        profile.spread = Spread.of(times)
-        profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, times[0]
-        note_if_thin(profile, 1000 * sum(times))
-    profile.notes.append("ONNX Runtime renames nodes as it optimises, and its figures include the cold first run.")
+        profile.set_latency(times)
+        profile.warmup_ms = times[0]
+        note_missing_time(profile, 1000 * sum(times))
+    profile.notes.append("ONNX Runtime renames nodes when it optimises a model. The times include the warm-up run.")
     return profile
 
 
@@ -72,7 +71,7 @@ def _profiler(name: str, events: list[TraceEvent]) -> Profile | None:
             spans.append(
                 Span(process, lane, thread, str(event["name"]), float(event["ts"]), float(event["dur"]), stats)
             )
-    is_capture = any(span.stats.keys() - {"name", "id"} for span in spans)  # a timeline's events have only a name
+    is_capture = any(span.stats.keys() - {"name", "id"} for span in spans)  # Timeline events have only a name.
     return profile_of_capture(name, spans) if is_capture else None
 
 
@@ -90,5 +89,5 @@ def _timeline(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> P
         return None
     profile = profile_of_devices(name, devices)
     others = (event for event in events if event.get("ph") == "X" and "name" not in (event.get("args") or ()))
-    note_if_thin(profile, max((float(event.get("dur", 0)) for event in others), default=0))
+    note_missing_time(profile, max((float(event.get("dur", 0)) for event in others), default=0))
     return profile

@@ -1,4 +1,4 @@
-"""RunMetadata and StepStats: binary, text, or in an event file."""
+"""Reads RunMetadata and StepStats messages, in binary form, in text form, or from an event file."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ from tfexplore.protos.messages import RunMetadata, StepStats
 from tfexplore.protos.text import TextError, parse_text
 from tfexplore.runtime.step_stats import events_by_device
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.events import note_if_thin, profile_of_devices
+from tfexplore.timing.readers.events import note_missing_time, profile_of_devices
 
 
 def read(source: Source) -> list[Profile]:
@@ -22,7 +22,7 @@ def read(source: Source) -> list[Profile]:
         try:
             return _profiles(source.name, parse_text(message_class, source.text)[0])
         except TextError as error:
-            raise TfExploreError(f"{source.name} is text RunMetadata with a fault at {error} Copy it again.") from None
+            raise TfExploreError(f"{source.name} has invalid RunMetadata text at {error} Copy it again.") from None
     if not re.match(rb"(\n[\x80-\xff]{0,4}.){2,3}/(job|device|host|cpu|gpu):", source.data, re.DOTALL):
         return []
     messages = protos.parse(RunMetadata, source.data), protos.parse(StepStats, source.data)
@@ -42,7 +42,7 @@ def _read_events(source: Source) -> list[Profile]:
     if not found:
         raise TfExploreError(
             f"{source.name} is an event file with no node timings. Run a step with trace_level=FULL_TRACE and add "
-            "its RunMetadata, or give the profiler's xplane.pb from plugins/profile."
+            "its RunMetadata, or load the profiler's xplane.pb from plugins/profile."
         )
     return found
 
@@ -53,7 +53,7 @@ def _profiles(name: str, message: RunMetadata | StepStats | None) -> list[Profil
     if not devices:
         return []
     profile = profile_of_devices(name, devices)
-    if profile.iterations == 1:  # steps that were merged have pauses between them
+    if profile.iterations == 1:  # Merged steps have pauses between them, which are not missing time.
         events = [event for own in devices.values() for event in own]
-        note_if_thin(profile, max(event.end_us for event in events) - min(event.start_us for event in events))
+        note_missing_time(profile, max(event.end_us for event in events) - min(event.start_us for event in events))
     return [profile]

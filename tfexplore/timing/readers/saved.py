@@ -1,4 +1,4 @@
-"""The exact figures in a Chrome trace that `profile.save` wrote."""
+"""Restores a profile from the exact values that `Profile.save` stored in a Chrome trace."""
 
 from typing import Any
 
@@ -12,16 +12,16 @@ from tfexplore.timing.tables import MEASURES, ops_table
 
 
 def restore(trace: dict[str, Any], name: str) -> Profile | None:
-    """The profile in a trace that we wrote; None for any other trace."""
+    """Return the profile that is stored in the trace, or None if the trace was not written by `Profile.save`."""
     if not (stored := trace.get("otherData", {}).get("tfexplore")):
         return None
     if stored.pop("format") not in range(1, SAVED_FORMAT + 1):
-        raise TfExploreError(f"{name} was saved by a newer tfexplore. Upgrade to read it.")
+        raise TfExploreError(f"{name} was saved by a newer tfexplore. Upgrade tfexplore to read it.")
     return _restored(stored)
 
 
 def _restored(stored: dict[str, Any]) -> Profile:
-    """Format 1 lacks what is read with `get` here."""
+    """Rebuild a profile from its stored fields. The fields that are read with `get` do not exist in format 1."""
     ops, types, dataset = stored["ops"], stored["op_types"], stored.get("dataset")
     numbers = {name: ops[name] for name in MEASURES}
     rebuilt: dict[str, Any] = {

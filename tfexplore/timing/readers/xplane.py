@@ -1,4 +1,4 @@
-"""The TensorFlow profiler's xplane.pb."""
+"""Reads the xplane.pb files of the TensorFlow profiler."""
 
 import re
 from collections.abc import Iterable, Iterator

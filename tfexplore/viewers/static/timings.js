@@ -1,4 +1,4 @@
-// The timings viewer. Its chart is a sibling widget, which CSS puts between the controls and the table.
+// The timings viewer. The chart is a separate widget, which CSS places between the controls and the table.
 import { button, dropdown, fill, h, searchBox, tabs } from "./dom.js";
 import { connect } from "./kernel.js";
 import { findingList, headlineView, onChartClick, pagedTable } from "./charted.js";
@@ -25,9 +25,9 @@ function render({ model, el }) {
     fill(menus, choices.runs.length > 0 && dropdown("Run", [...choices.runs.entries()], choices.run, (index) => kernel.send("show_run", Number(index))),
       menu("op", "All op types"), menu("scope", "All scopes"),
       choices.subgraphs.length > 0 && dropdown("Table", tables, choices.subgraph, (name) => kernel.send("show_subgraph", name)),
-      Object.values(filter).some(Boolean) && button(`Clear ${filter.label}`.trim(), () => kernel.send("filter"), { "aria-pressed": "true" }));
+      Object.values(filter).some(Boolean) && button(`Clear ${filter.label || "filter"}`, () => kernel.send("filter"), { "aria-pressed": "true" }));
     fill(exports, button("Export CSV", () => kernel.send("download", "csv")),
-      choices.hasStarts && button("Export trace", () => kernel.send("download", "trace"), { title: "Opens in Perfetto" }));
+      choices.hasStarts && button("Export trace", () => kernel.send("download", "trace"), { title: "Download a Chrome trace, which you can open in Perfetto" }));
     fill(charts, tabs(Object.entries(titles), chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, amount));
   });
   return onChartClick(el, ({ node, ...change }) => (node ? kernel.send("choose_node", node) : refine(change)));

@@ -1,1 +1,1 @@
-"""The viewers of one run, of two and of many."""
+"""The viewers for one profile, for a comparison of two, and for many runs."""

@@ -1,4 +1,4 @@
-"""The viewers of two runs, and of many."""
+"""The viewers that compare two runs, or many runs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,21 +8,23 @@ import pandas as pd
 
 from tfexplore.timing.charts.changes import signed
 from tfexplore.timing.comparison import ALIGNMENTS, Comparison
+from tfexplore.timing.measurements import describe_threads
 from tfexplore.timing.runs import Profiles
 from tfexplore.utils.formatting import counted, milliseconds
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
+from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
+from tfexplore.viewers.timing.timings import TOOLTIPS
 
 _CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
 
 _MS = "{:,.3f}".format
 _COLUMNS = [
     Column("name", "Name"),
-    Column("op", "Op"),
-    Column("presence", "In"),
+    Column("op", "Op type"),
+    Column("presence", "Presence", tooltip="Which runs have this row. 'unlisted' means that a partial log omits it."),
     Column("before_ms", "Before (ms)", _MS),
     Column("after_ms", "After (ms)", _MS),
-    Column("delta_ms", "Change (ms)", "{:+,.3f}".format),
+    Column("delta_ms", "Change (ms)", "{:+,.3f}".format, "After minus before. A negative change is faster."),
 ]
 
 
@@ -71,24 +73,19 @@ class ComparisonViewer(TableViewer):
         before, after = comparison.before, comparison.after
         pairs = {"Latency": (before.latency_ms, after.latency_ms), "Op time": (before.op_time_ms, after.op_time_ms)}
         cards = [
-            (title, signed(new - old), f"{milliseconds(old)} → {milliseconds(new)}")
+            Card(f"{title} change", signed(new - old), f"{milliseconds(old)} → {milliseconds(new)}", TOOLTIPS[title])
             for title, (old, new) in pairs.items()
             if old is not None and new is not None
         ]
         cards += [
-            (what.capitalize(), f"{counts.get(what, 0):,}", f"{ALIGNMENTS[comparison.by]}s")
+            Card(what.capitalize(), f"{counts.get(what, 0):,}", f"{ALIGNMENTS[comparison.by]}s")
             for what in ("added", "removed")
         ]
         about = f"Before: {before.name} → After: {after.name}"
         menus = [
-            ("Order", "swap", [("", "In this order"), ("swap", "Swap before and after")], ""),
+            ("Order", "swap", [("", "Keep this order"), ("swap", "Swap before and after")], ""),
             ("Alignment", "align_by", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
-            (
-                "Rows",
-                "show_rows",
-                [("", "All rows"), *((name, f"Only {name}") for name in counts.index)],
-                self._presence,
-            ),
+            ("Rows", "show_rows", [("", "All rows"), *((n, f"Only {n}") for n in counts.index)], self._presence),
         ]
         self.publish(
             headline=Headline(about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes),
@@ -106,7 +103,10 @@ class TrendViewer(TableViewer):
         self.profiles, self._table = profiles, profiles.table()
         timed = sorted((run for run in profiles if run.latency_ms), key=lambda run: run.latency_ms or 0)
         ends = zip(("Fastest", "Slowest"), timed[:1] + timed[-1:], strict=False)
-        cards = [(title, milliseconds(run.latency_ms or 0), run.name) for title, run in ends]
+        cards = [
+            Card(title, milliseconds(run.latency_ms or 0), f"{run.name}, {describe_threads(run.settings)}")
+            for title, run in ends
+        ]
         about = counted(len(profiles), "run")
         self.publish(headline=Headline(about=about, cards=cards, explanation="", notes=profiles.notes[:5]))
         self.choose_chart(profiles.main_setting)
@@ -119,22 +119,17 @@ class TrendViewer(TableViewer):
         return {"Latency": partial(self.profiles.chart, self.profiles.main_setting)}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
-        figures = [
-            Column("latency_ms", "Latency (ms)", _MS),
-            Column("std_ms", "±", _MS),
-            Column("op_time_ms", "Op time (ms)", _MS),
-        ]
         return self._table, [
             Column("run", "Run"),
             *(Column(name, name) for name in self.profiles.settings[:4]),
-            *figures,
+            Column("latency_ms", "Latency (ms)", _MS, TOOLTIPS["Latency"]),
+            Column("std_ms", "Std. dev. (ms)", _MS, "The standard deviation of the latency. Lower is more stable."),
+            Column("op_time_ms", "Op time (ms)", _MS, TOOLTIPS["Op time"]),
         ]
 
     @action
     def choose_chart(self, setting: str) -> None:
-        charts = {
-            name: f"By {name.replace('_', ' ')}"
-            for name in [*self.profiles.settings[:4], self.profiles.main_setting, "run"]
-        }
+        names = [*self.profiles.settings[:4], self.profiles.main_setting, "run"]
+        charts = {name: f"By {name.replace('_', ' ')}" for name in names}
         self.publish(view=TableMenus(charts=charts, chart=setting, menus=[]))
         self.show_chart(lambda: self.profiles.chart(setting))

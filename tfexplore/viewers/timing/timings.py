@@ -1,20 +1,22 @@
-"""The timings viewer."""
+"""The viewer for one profile."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict
 
 import pandas as pd
 
-from tfexplore.timing.findings.measurement import ON_THE_MEASUREMENT
+from tfexplore.timing.findings import findings_of
+from tfexplore.timing.findings.measurement import MEASUREMENT_RULES
 from tfexplore.timing.linking import Link
-from tfexplore.timing.measurements import INPUT_PIPELINE, Unit
+from tfexplore.timing.measurements import INPUT_PIPELINE, Unit, describe_threads
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.utils.formatting import counted, milliseconds, number, percent, scaled
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
+from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, Headline
+from tfexplore.viewers.findings import finding_views
 from tfexplore.viewers.previews import render
 
 _CHART_TITLES = {
@@ -27,23 +29,34 @@ _CHART_TITLES = {
 _INPUT_CHART_TITLES = {"steps": "Steps", "op": "By op type", "nodes": "Slowest nodes"}
 _COLUMNS = [
     Column("name", "Node"),
-    Column("op", "Op"),
-    Column("kernel", "Kernel"),
-    Column("time_ms", "Time (ms)", "{:,.3f}".format),
-    Column("share", "Share", "{:.2%}".format),
-    Column("calls", "Calls", number),
-    Column("start_ms", "Start (ms)", "{:,.3f}".format),
-    Column("memory_bytes", "Memory", lambda size: scaled(size, "B")),
-    Column("gflop_per_s", "GFLOP/s", "{:,.1f}".format),
+    Column("op", "Op type"),
+    Column("kernel", "Kernel", tooltip="The delegate kernel that ran this node."),
+    Column("time_ms", "Time (ms)", "{:,.3f}".format, "The time of all calls of this node in one inference."),
+    Column("share", "Share", "{:.2%}".format, "This node's share of the total op time."),
+    Column("calls", "Calls", number, "How many times this node runs in one inference, on average."),
+    Column("start_ms", "Start (ms)", "{:,.3f}".format, "When this node starts, from the start of the inference."),
+    Column("memory_bytes", "Memory", lambda size: scaled(size, "B"), "The memory that the latest call allocated."),
+    Column(
+        "gflop_per_s", "GFLOP/s", "{:,.1f}".format, "Billions of arithmetic operations per second. Higher is better."
+    ),
 ]
-_MOST_CHOICES = 200
+TOOLTIPS = {
+    "Input rate": "The elements that the data set produces per second. This should exceed what the model consumes.",
+    "Latency": "The mean wall time of one inference or element. The ± figure is the standard deviation.",
+    "Op time": "The sum of the times of all nodes. It exceeds the latency when nodes run in parallel.",
+    "Device busy": "The time per step in which the device runs a kernel or a copy. Close to 100% is best.",
+    "Device idle": "The time per step in which the device waits for the host. Close to 0% is best.",
+    "Partitions": "The number of separate parts of the model that the delegate runs. One partition is best.",
+    "Critical path": "The slowest chain of dependent nodes. Running nodes in parallel cannot shorten it.",
+}
+_MAX_MENU_ITEMS = 200
 
 
 class RowFilter(TypedDict):
     pattern: str
     op: str
     scope: str
-    label: str  # of a finding or a selection that chose the rows
+    label: str  # the name of the finding or selection that chose the rows
 
 
 class TimingsView(ChartMenu):
@@ -56,13 +69,13 @@ class FilterChoices(TypedDict):
     scope: list[str]
     subgraphs: list[str]
     subgraph: str
-    runs: list[str]  # of a log that holds several
+    runs: list[str]  # the titles of the runs, if the log has several
     run: int
     hasStarts: bool
 
 
 class TimingsViewer(ChartedViewer):
-    """One filter drives every chart and the table; `selection` holds the rows that pass it."""
+    """Shows a profile's charts and table. One filter applies to all of them."""
 
     script = "timings"
     pieces = ("headline", "findings", "choices", "view", "table")
@@ -85,77 +98,69 @@ class TimingsViewer(ChartedViewer):
 
     @property
     def selection(self) -> pd.DataFrame:
-        """The rows that pass the filter."""
+        """The rows that match the current filter."""
         return self._filtered.ops.copy()
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
-        ops = self._filtered.ops
-        return ops, [
-            column for column in _COLUMNS if column.name in ops and self.profile.ops[column.name].notna().any()
-        ]
+        measured = self.profile.ops.dropna(axis="columns", how="all")
+        return self._filtered.ops, [column for column in _COLUMNS if column.name in measured and len(measured)]
 
     @action
     def show_run(self, index: int) -> None:
-        """Another of the runs in the same log."""
+        """Show another run from the same log."""
         self.run = self._runs[index]
         self.link = self.link and Link(self.link.graph, self.run)
         self.show_subgraph("")
 
     @action
     def show_subgraph(self, name: str) -> None:
-        """One of the run's `subgraphs`, or with "" its main table."""
+        """Show one of the run's `subgraphs`, or the main table if `name` is empty."""
         link = self._shown_link = None if name else self.link
         profile = self.profile = replace(self.run, ops=link.ops) if link else self.run.subgraphs.get(name, self.run)
         if delegation := profile.delegation:
-            kernels = dict.fromkeys(delegation.fallback, "outside the delegate") | delegation.kernels
+            kernels = dict.fromkeys(delegation.fallback, "not delegated") | delegation.kernels
             profile = self.profile = replace(profile, ops=profile.ops.assign(kernel=profile.ops["name"].map(kernels)))
         self._charts = _CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
         if self._chart_name not in self._charts:
             self._chart_name = next(iter(self._charts))
-        findings = profile.findings(link.graph if link and link.is_same_model else None)
-        # What every inference pays comes before remarks on the measurement.
-        self._findings = findings.sort_values(
-            "rule", key=lambda rules: rules.isin(ON_THE_MEASUREMENT), kind="stable", ignore_index=True
-        )
+        findings = findings_of(profile, link.graph if link and link.is_same_model else None)
+        # Problems that slow down every inference are listed before problems with the measurement.
+        self._findings = sorted(findings, key=lambda finding: finding.rule in MEASUREMENT_RULES)
         choices = FilterChoices(
-            op=profile.by_op()["op"].head(_MOST_CHOICES).tolist(),
-            scope=profile.by_scope()["scope"].head(_MOST_CHOICES).tolist(),
+            op=profile.by_op()["op"].head(_MAX_MENU_ITEMS).tolist(),
+            scope=profile.by_scope()["scope"].head(_MAX_MENU_ITEMS).tolist(),
             subgraphs=list(self.run.subgraphs),
             subgraph=name,
             runs=[_run_title(number, self._runs) for number in range(len(self._runs))],
             run=next((number for number, run in enumerate(self._runs) if run is self.run), 0),
             hasStarts=bool(profile.ops["start_ms"].notna().any()),
         )
-        self.publish(
-            headline=headline(profile, link),
-            findings=finding_views(self._findings, "time_ms", milliseconds),
-            choices=choices,
-        )
+        self.publish(headline=headline(profile, link), findings=finding_views(self._findings), choices=choices)
         self.filter()
 
     @action
     def filter(self, pattern: str = "", op: str = "", scope: str = "") -> None:
-        """Show only some rows. `pattern`, `op` and `scope` are as for Profile.filter."""
-        self._narrow(self.profile.filter(pattern, op, scope), pattern=pattern, op=op, scope=scope)
+        """Show only the matching rows. The arguments are the same as for `Profile.filter`."""
+        self._show_filtered(self.profile.filter(pattern, op, scope), pattern=pattern, op=op, scope=scope)
 
     def show_nodes(self, names: Collection[str], label: str) -> None:
         ops = self.profile.ops
-        self._narrow(replace(self.profile, ops=ops[ops["name"].isin(names)], is_filtered=True), label=label)
+        self._show_filtered(replace(self.profile, ops=ops[ops["name"].isin(names)], is_filtered=True), label=label)
 
     @action
     def open_finding(self, index: int) -> None:
-        if nodes := self._findings["nodes"][index]:
-            rule = self._findings["rule"][index]
-            if not self.profile.ops["name"].isin(nodes).any():  # so it is on the pipeline that feeds this model
+        finding = self._findings[index]
+        if nodes := list(finding.nodes):
+            if not self.profile.ops["name"].isin(nodes).any():  # The finding is about the model's input pipeline.
                 self.show_subgraph(INPUT_PIPELINE)
             self._chart_name = "nodes"
-            self.show_nodes(nodes, rule)
-            self._announce(nodes)
+            self.show_nodes(nodes, finding.rule)
+            self._select_in_graph(nodes)
 
     @action
     def choose_node(self, name: str) -> None:
         self.show_nodes([name], "selection")
-        self._announce([name])
+        self._select_in_graph([name])
 
     @action
     def choose_row(self, row: int) -> None:
@@ -167,14 +172,15 @@ class TimingsViewer(ChartedViewer):
         elif self._filter["label"]:
             self.filter()
 
-    def _announce(self, names: list[str]) -> None:
+    def _select_in_graph(self, names: list[str]) -> None:
         if self._shown_link:
             self.on_select(*self._shown_link.nodes_of(names))
 
     @action
     def choose_chart(self, kind: str) -> None:
         self._chart_name, ops = kind, self._filtered.ops
-        amount = f"{counted(len(ops), 'node')} · {milliseconds(ops['time_ms'].sum())} · {percent(ops['share'].sum())}"
+        time, share = milliseconds(ops["time_ms"].sum()), percent(ops["share"].sum())
+        amount = f"{counted(len(ops), 'node')} · {time} · {share} of op time"
         self.publish(view=TimingsView(filter=self._filter, charts=self._charts, chart=kind, amount=amount))
         self.show_chart(lambda: self._filtered.chart(kind))
 
@@ -185,42 +191,46 @@ class TimingsViewer(ChartedViewer):
         else:
             self.offer_download(f"{self.profile.name}.trace.json", as_trace(self._filtered), "application/json")
 
-    def _narrow(self, filtered: Profile, pattern: str = "", op: str = "", scope: str = "", label: str = "") -> None:
+    def _show_filtered(
+        self, filtered: Profile, pattern: str = "", op: str = "", scope: str = "", label: str = ""
+    ) -> None:
         self._filtered, self._filter = filtered, RowFilter(pattern=pattern, op=op, scope=scope, label=label)
         self.choose_chart(self._chart_name)
         self.turn_to(0)
 
 
 def headline(profile: Profile, link: Link | None = None) -> Headline:
-    """The figures that lead, each as title, value and remark."""
-    cards = []
+    """Return the main figures of a profile, for the top of the viewer."""
+    cards = [Card(title, value, remark, TOOLTIPS.get(title, "")) for title, value, remark in _figures(profile, link)]
+    shown = ("graph", "input_shapes", "element", "delegate")
+    settings = [f"{key.replace('_', ' ')}: {profile.settings[key]}" for key in shown if key in profile.settings]
+    about = " · ".join([profile.name, *settings, describe_threads(profile.settings)])
+    return {"about": about, "cards": cards, "explanation": profile.explanation(), "notes": profile.notes}
+
+
+def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, str]]:
+    """Yield the title, value and remark of each figure that the profile has."""
     if rate := profile.elements_per_s:
-        cards.append(("Input", f"{number(rate)} a second", "elements; batches, if it batches"))
+        yield "Input rate", f"{number(rate)} per second", "elements (batches, if batched)"
     if profile.latency_ms is not None:
         spread = profile.spread
         deviation = f"± {milliseconds(spread.std_ms)}, " if spread and spread.std_ms else ""
-        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else f"mean for each {profile.unit}"
-        cards.append(("Latency", milliseconds(profile.latency_ms), remark))
+        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else f"mean per {profile.unit}"
+        yield "Latency", milliseconds(profile.latency_ms), remark
     if profile.op_time_ms is not None:
-        cards.append(("Op time", milliseconds(profile.op_time_ms), "all nodes added up"))
+        yield "Op time", milliseconds(profile.op_time_ms), "sum of all nodes"
     if (device := profile.device) and (step_ms := device.busy_ms + device.idle_ms):
-        cards.append(("Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"))
-        cards.append(("Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"))
+        yield "Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"
+        yield "Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"
     if delegation := profile.delegation or (link and link.delegation):
-        cards.append(
-            ("Partitions", f"{len(delegation.partitions)}", f"{counted(len(delegation.fallback), 'op')} outside")
-        )
+        yield "Partitions", f"{len(delegation.partitions)}", f"{counted(len(delegation.fallback), 'op')} not delegated"
     if len(profile.ops):
-        listed = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed; the table is partial"
-        cards.append(("Nodes", f"{len(profile.ops):,}", listed))
+        remark = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed in a partial table"
+        yield "Nodes", f"{len(profile.ops):,}", remark
     if profile.warmup_ms is not None:
-        cards.append((f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"))
+        yield f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"
     if link and len(path := link.critical_path):
-        cards.append(("Critical path", milliseconds(path["time_ms"].sum()), "the costliest chain of nodes"))
-    shown = ("graph", "input_shapes", "element", "threads", "delegate")
-    settings = [f"{key.replace('_', ' ')} {profile.settings[key]}" for key in shown if key in profile.settings]
-    about = " · ".join([profile.name, *settings])
-    return {"about": about, "cards": cards, "explanation": profile.explanation(), "notes": profile.notes}
+        yield "Critical path", milliseconds(path["time_ms"].sum()), "slowest chain of nodes"
 
 
 def _run_title(index: int, runs: Sequence[Profile]) -> str:

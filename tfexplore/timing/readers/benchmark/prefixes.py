@@ -1,44 +1,44 @@
-"""Takes off what terminals, loggers and CI systems add to a log's lines."""
+"""Removes the colour codes and prefixes that terminals, loggers and CI systems add to the lines of a log."""
 
 import re
 from itertools import takewhile
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|␛|\\(?:033|x1b|u001b))\[[\d;?]*[A-Za-z]|\[[0-9]{1,2}(?:;\d{0,3})*m")
 _COLOUR_END = re.compile(r"\[[\d;]*m(?!em)")
-_FEWEST_LINES = 3
+_MIN_LINES = 3
 
 
-def undressed(text: str) -> str:
-    """Without colour codes, and without any prefix that all its lines have, such as the time."""
+def strip_prefixes(text: str) -> str:
+    """Return the text without colour codes, and without any prefix that all lines share, such as a timestamp."""
     text = text.replace("\xa0", " ")
-    if _COLOUR_END.search(text):  # far quicker than the substitution
+    if _COLOUR_END.search(text):  # This search is much faster than the substitution.
         text = _COLOUR.sub("", text)
     lines = [
         line
         for part in (text[:20_000].rpartition("\n")[0], text[-20_000:].partition("\n")[2])
         for line in part.splitlines()
     ]
-    if len(set(lines)) < _FEWEST_LINES or not (shared := _shared_opening(lines)):
+    if len(set(lines)) < _MIN_LINES or not (shared := _shared_prefix(lines)):
         return text
-    # A pattern that begins with a line break is found several times quicker than one that begins with ^.
+    # A pattern that starts with a newline is matched several times faster than one that starts with ^.
     return re.sub("\n" + r"[ \t]+".join(shared).replace(r"\s*", " *") + " ?", "\n", "\n" + text)[1:]
 
 
-def shape_of(prefix: str) -> str:
-    """A pattern for the same text with any other numbers, such as times, which may be padded."""
-    return r"\s+".join(map(_word_shape, _words(prefix)))
+def prefix_pattern(prefix: str) -> str:
+    """Return a regular expression that matches the prefix with any numbers in it, which may be padded."""
+    return r"\s+".join(map(_word_pattern, _words(prefix)))
 
 
-def _shared_opening(lines: list[str]) -> list[str]:
-    """The shapes of the words that every line begins with."""
+def _shared_prefix(lines: list[str]) -> list[str]:
+    """Return a pattern for each word that all the lines start with."""
     columns = zip(*(_words(line[:200]) for line in lines if line.strip()), strict=False)
-    shapes = (set(map(_word_shape, set(column))) for column in columns)
-    return [shape.pop() for shape in takewhile(lambda shape: len(shape) == 1, shapes)]
+    patterns = (set(map(_word_pattern, set(column))) for column in columns)
+    return [pattern.pop() for pattern in takewhile(lambda pattern: len(pattern) == 1, patterns)]
 
 
 def _words(text: str) -> list[str]:
     return re.sub(r"(?<=[\[(]) +(?=\d)", "", text).split()
 
 
-def _word_shape(word: str) -> str:
+def _word_pattern(word: str) -> str:
     return re.sub(r"\d+", r"\\s*\\d+", re.escape(word))

@@ -1,9 +1,9 @@
-"""Sorts a log's lines into runs, sections and tables. It records what is printed, not what that means."""
+"""Splits a log into runs, sections and tables. The numbers are recorded as printed, and interpreted elsewhere."""
 
 import re
 from dataclasses import dataclass, field
 
-from tfexplore.timing.readers.benchmark.prefixes import shape_of
+from tfexplore.timing.readers.benchmark.prefixes import prefix_pattern
 from tfexplore.timing.readers.benchmark.table import Table
 
 MAIN = "main"
@@ -11,19 +11,19 @@ INITIALIZATION = "Initialization"
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _LOGGER = re.compile(r".*?(?:\.cc:\d+\]?|[VDIWE][ /]\w+ *(?:\( *\d+\))? *:|INFO:)\s")
-# These begin their messages, so what stands before one is a prefix that some logger or CI system gives its lines.
-_OPENING = re.compile(
+# Each of these starts a message, so any text before it is a prefix added by a logger or a CI system.
+_MESSAGE_START = re.compile(
     r"STARTING!|Graph: \[|Running benchmark for|(?:Average i|I)nference timings|(?:Inference|Warmup) \(\w+\): |={9,} \w"
 )
-_MOST_PREFIXES = 8
+_MAX_PREFIXES = 8
 _SETTING = re.compile(r"(?P<key>[A-Za-z#][^:\[\]]{1,70}?)\.? ?: \[(?P<value>.*)\]$")
 _FIGURE = re.compile(rf"([a-z][a-z0-9 ()]*?)(?:=|: +)({_NUMBER})")
 _ROW_LIKE = re.compile(r"\d\.\d+%?[\s,;]+\d+\.\d")
 _COMMAND = re.compile(r"(^|\s)--graph[= ]|benchmark_model\S*\s+(--|\\$|\$)")
-# Any line that matters has one of these. Looking for them first keeps a megabyte of driver noise cheap.
-_CUES = ("count=", ": [", "nodes ", "imings", "===", "rofiling info", "graph", "starting", "running bench", "(avg)",
+# Every relevant line contains one of these. Checking for them first makes large amounts of other output cheap to skip.
+_KEYWORDS = ("count=", ": [", "nodes ", "imings", "===", "rofiling info", "graph", "starting", "running bench", "(avg)",
          "(std)", "(first)", "flops", "delegate", "dropping", "run order", "top by", "benchmark_model")  # fmt: skip
-_CUE = re.compile("|".join(map(re.escape, _CUES)))
+_KEYWORD = re.compile("|".join(map(re.escape, _KEYWORDS)))
 
 Figures = dict[str, float]
 
@@ -33,9 +33,8 @@ class Section:
     """The tables of one graph in one phase."""
 
     tables: list[Table] = field(default_factory=list)
-    timings: Figures = field(default_factory=dict)  # microseconds, of the sum over nodes
+    timings: Figures = field(default_factory=dict)  # statistics of the total op time, in microseconds
     nodes: int | None = None
-    title: str = ""
     is_closed: bool = False
 
 
@@ -43,7 +42,7 @@ class Section:
 class Run:
     settings: dict[str, str] = field(default_factory=dict)
     passes: list[Figures] = field(default_factory=list)  # the statistics of each timed pass, in microseconds
-    wall: Figures = field(default_factory=dict)  # the closing line of wall times, in microseconds
+    wall: Figures = field(default_factory=dict)  # the wall times on the final line, in microseconds
     sections: dict[str, Section] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     has_started: bool = False
@@ -55,17 +54,16 @@ class Run:
 
 
 def scan(text: str) -> list[Run]:
-    scanner, lines = _Scanner(), text.splitlines()
-    previous = ""
-    for line in lines:
+    scanner, previous = _Scanner(), ""
+    for line in text.splitlines():
         if "%" in line and scanner.read_table_line(line, previous):
             continue
-        if _CUE.search(lowered := line.lower()):
+        if _KEYWORD.search(lowered := line.lower()):
             scanner.read_other_line(line, lowered)
         elif scanner.table and _ROW_LIKE.search(line):
             scanner.table.unreadable += 1
         previous = line
-    scanner.check_for_cut(text[-4000:])
+    scanner.check_for_truncation(text[-4000:])
     return scanner.runs
 
 
@@ -104,22 +102,22 @@ class _Scanner:
         self.section.tables.append(table)
         self.table, self.title = table, ""
 
-    def check_for_cut(self, tail: str) -> None:
-        """A file that stops within a row has lost the end of that row's name, or more."""
+    def check_for_truncation(self, tail: str) -> None:
+        """Count the last row as unreadable if the file ends in the middle of it, since its name may be incomplete."""
         table = self.table
-        row = table.newest[-1] if table and table.newest else None
+        row = table.pending[-1] if table and table.pending else None
         if not table or not row or row[table.columns.index("cdf")].strip().startswith(("100", "99.99")):
             return
         *_, before, last = ["", "", *tail.rstrip().splitlines()]
         if last.endswith(row[-1]) and tail.endswith(last):
-            table.newest.pop()
+            table.pending.pop()
             table.unreadable += 1
         elif before.rstrip().endswith(row[-1]) and not _ROW_LIKE.search(last) and "```" not in last:
             table.unreadable += 1
 
     def read_other_line(self, line: str, lowered: str) -> None:
-        if (opening := _OPENING.search(line, 0, 300)) and len(self.prefixes) < _MOST_PREFIXES:
-            self.prefixes[re.compile(r"\s*" + shape_of(line[: opening.start()]))] = None
+        if (opening := _MESSAGE_START.search(line, 0, 300)) and len(self.prefixes) < _MAX_PREFIXES:
+            self.prefixes[re.compile(r"\s*" + prefix_pattern(line[: opening.start()]))] = None
         start = max((match.end() for prefix in self.prefixes if (match := prefix.match(line))), default=0)
         message, text = (part[start:].strip(' \t",;>|') for part in (line, lowered))
         if not (self.read_heading(message, text) or self.read_section_figures(text) or self.read_wall_time(text)):
@@ -131,11 +129,9 @@ class _Scanner:
         ):
             self.title = title[1]
         elif re.search(r"profiling info for (benchmark init|regular)", text):
-            self.phase = INITIALIZATION if "initialization" in text else MAIN
-            if self.phase == INITIALIZATION and MAIN in self.run.sections:
+            if "initialization" in text and MAIN in self.run.sections:
                 self.begin_run()
-                self.phase = INITIALIZATION
-            self.key = self.phase
+            self.key = self.phase = INITIALIZATION if "initialization" in text else MAIN
         elif graph := re.match(r"(primary graph|subgraph \(index|delegate internal).*?(?= profile|:?$)", text):
             if "timings" in text:
                 return False
@@ -144,7 +140,7 @@ class _Scanner:
                 self.key = self.phase
             else:
                 self.key = name if self.phase == MAIN else f"{INITIALIZATION}: {name}"
-            self.section.title = name
+            self.run.sections.setdefault(self.key, Section())
         else:
             return False
         self.table = None
@@ -201,8 +197,7 @@ class _Scanner:
             self.run.settings[setting["key"]] = setting["value"]
         self.run.has_started |= text == "starting!" or text.startswith("graph: [")
         if re.search(
-            r"flops estimate|applied .*delegate|created tensorflow lite .*delegate|dropping profilebuffer",
-            text,
+            r"flops estimate|applied .*delegate|created tensorflow lite .*delegate|dropping profilebuffer", text
         ):
             self.run.remarks.append(message)
 

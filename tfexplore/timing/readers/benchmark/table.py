@@ -1,4 +1,4 @@
-"""One printed table. Its header says which columns its rows have, and what stands before and between them."""
+"""Parses one printed table. The header determines the columns, the separator and the line prefix."""
 
 import csv
 import re
@@ -6,7 +6,7 @@ from array import array
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfexplore.timing.readers.benchmark.prefixes import shape_of
+from tfexplore.timing.readers.benchmark.prefixes import prefix_pattern
 
 _COLUMNS = {
     "op": r"node[\s_]+type|op",
@@ -24,7 +24,7 @@ _COLUMNS = {
 COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
 _TEXT_COLUMNS = ("op", "name")
 _NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE | re.ASCII)
-_ROWS_AS_TEXT = 2000  # a string for each cell of a huge table would take several times the memory
+_MAX_PENDING_ROWS = 2000  # Rows are converted in batches, because a string per cell takes several times the memory.
 
 Row = tuple[str, ...]
 Columns = dict[str, Any]  # lists of names, and arrays of numbers
@@ -34,10 +34,10 @@ Columns = dict[str, Any]  # lists of names, and arrays of numbers
 class Table:
     columns: list[str]
     separator: str | None  # None for white space
-    prefix: re.Pattern[str]  # what a logger puts before each line
-    added_after: int = 0  # columns that a user added at the right
+    prefix: re.Pattern[str]  # the prefix that a logger adds to each line
+    extra_columns: int = 0  # the number of columns that a user added on the right
     title: str = ""
-    newest: list[Row] = field(default_factory=list)  # the rows that are still text
+    pending: list[Row] = field(default_factory=list)  # the rows that have not been converted to numbers yet
     unreadable: int = 0
 
     @classmethod
@@ -52,9 +52,10 @@ class Table:
         between = line[found[0].end() : found[1].start()]
         separator = next((mark for mark in ",;|" if mark in between), None)
         before = line[: found[0].start()].rstrip(f"[\"' \t{separator or ''}").strip()
-        shape = shape_of(before)
+        shape = prefix_pattern(before)
         if separator and separator in line[len(before) : found[0].start()] and before:
-            shape = rf"(?:[^{separator}]*[{separator}]){{{before.count(separator) + 1}}}"  # columns that a user added
+            # Skip the columns that a user added on the left.
+            shape = rf"(?:[^{separator}]*[{separator}]){{{before.count(separator) + 1}}}"
         added = len(re.findall(rf"[{separator}]\W*\w", line[found[-1].end() :])) if separator else 0
         return cls(columns, separator, re.compile(rf"\s*(?:{shape})?"), added)
 
@@ -66,39 +67,41 @@ class Table:
 
     @property
     def size(self) -> int:
-        return len(self._values["op"]) + len(self.newest)
+        return len(self._values["op"]) + len(self.pending)
 
     def add(self, line: str) -> None:
         cells = self._delimited(line) if self.separator else self._spaced(line)
         if len(cells) == len(self.columns) and cells[-1]:
-            if len(self.newest) >= _ROWS_AS_TEXT:
+            if len(self.pending) >= _MAX_PENDING_ROWS:
                 self._convert()
-            self.newest.append(tuple(cells))
+            self.pending.append(tuple(cells))
         else:
             self.unreadable += 1
 
     def _spaced(self, line: str) -> list[str]:
-        """Types and names hold spaces, so the row is taken apart outward from its two percentages."""
+        """Split a row outward from its two percentages, because op types and names can contain spaces."""
         left, _, rest = line.partition("%")
         cdf, _, right = rest.partition("%")
         cells = left.rsplit(None, self._share)
         if cells:
             before, tab, last = cells[0].rpartition("\t")
-            while before and last.count(")") > last.count("("):  # a spreadsheet split (NHWC, F32) at its comma
+            # A spreadsheet split a type like (NHWC, F32) at its comma.
+            while before and last.count(")") > last.count("("):
                 before, _, part = before.rpartition("\t")
                 last = f"{part},{last}"
             cells[0] = (last if tab else last[self._prefix_length(last) :]).strip()
         cells += [cdf, *right.rstrip().split(None, self._after - 1)]
-        if "\t" in cells[-1] and cells[-1][0] == cells[-1][-1] == '"':  # and quoted a name that holds a tab
+        # A spreadsheet quoted a name that contains a tab.
+        if "\t" in cells[-1] and cells[-1][0] == cells[-1][-1] == '"':
             cells[-1] = cells[-1][1:-1].strip()
         return cells
 
     def _delimited(self, line: str) -> list[str]:
-        """TFLite does not quote its commas, so the cells left over at either end belong to the type or name."""
+        """Split a row at the separator. TFLite does not quote commas, so extra cells belong to the type or name."""
         assert self.separator
         line = line[self._prefix_length(line) :].replace(f'{self.separator} "', f'{self.separator}"')
         cells = next(csv.reader([line.strip(f" \t{self.separator}")[:100_000]], delimiter=self.separator), [])
-        cells = cells[: max(len(self.columns), len(cells) - self.added_after)]
+        cells = cells[: max(len(self.columns), len(cells) - self.extra_columns)]
         share = next((index for index, cell in enumerate(cells) if cell.rstrip().endswith("%")), 0)
         start = max(0, share - min(self._share, self._cdf)) + 1
         end = start + len(self.columns) - 2
@@ -109,26 +112,26 @@ class Table:
         return match.end() if (match := self.prefix.match(line)) else 0
 
     def values(self) -> Columns:
-        """The columns by name. A row with text where a number belongs is dropped, and counted as unreadable."""
+        """Return the columns by name. A row with text in a numeric column is dropped, and counted as unreadable."""
         self._convert()
         return {column: values[:] for column, values in self._values.items()}
 
     def _convert(self) -> None:
         try:
-            columns = self._columns_of(self.newest)
+            columns = self._columns_of(self.pending)
             if any(map(_exceeds, columns.get("share", ()), columns.get("cdf", ()))):
                 raise ValueError("a row does not follow the header")
         except ValueError:
-            rows = [  # a spreadsheet's decimal commas
+            rows = [  # A spreadsheet may have written decimal commas.
                 tuple(cell.replace(",", ".") if index in self._numeric else cell for index, cell in enumerate(row))
-                for row in self.newest
+                for row in self.pending
             ]
             readable = list(filter(self._is_readable, rows))
             self.unreadable += len(rows) - len(readable)
             columns = self._columns_of(readable)
         for column, values in columns.items():
             self._values[column].extend(values)
-        self.newest = []
+        self.pending = []
 
     def _is_readable(self, row: Row) -> bool:
         has_numbers = all(_NUMBER.fullmatch(row[index]) for index in self._numeric)
@@ -142,5 +145,5 @@ class Table:
 
 
 def _exceeds(share: float, running_total: float) -> bool:
-    """No share is above the running total that includes it, unless the columns are mixed up."""
+    """Return whether a share exceeds the cumulative share, which happens only if the columns are mixed up."""
     return share > running_total + 0.01

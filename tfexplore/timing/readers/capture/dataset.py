@@ -1,4 +1,4 @@
-"""Makes a Profile of a data set's traced stages."""
+"""Converts the traced stages of a tf.data data set to a Profile."""
 
 import re
 from collections import defaultdict
@@ -15,17 +15,17 @@ from tfexplore.timing.readers.capture.iterators import TracedStage
 from tfexplore.timing.tables import as_scope, ops_table
 from tfexplore.utils.formatting import listed
 
-Titles = Callable[[TracedStage, OpEvent], str | None]  # the step that an op belongs to
+Titles = Callable[[TracedStage, OpEvent], str | None]  # returns the title of the step that an op belongs to
 
-_HIDDEN = re.compile(r"Root|Model|Options|MaxIntraOpParallelism|PrivateThreadPool|\w+Impl")
-_NOT_THE_USERS_WORDS = re.compile(r"Parallel|Legacy|Forever|Finite|Memory|File(?=Cache)|V\d$")
-_PASSING_ON = re.compile(r"\w*(Repeat|Take|Skip)|Assert\w+")
+_INTERNAL_STAGES = re.compile(r"Root|Model|Options|MaxIntraOpParallelism|PrivateThreadPool|\w+Impl")
+_IMPLEMENTATION_WORDS = re.compile(r"Parallel|Legacy|Forever|Finite|Memory|File(?=Cache)|V\d$")
+_PASS_THROUGH = re.compile(r"\w*(Repeat|Take|Skip)|Assert\w+")
 
 
 def profile_of_dataset(name: str, traced: list[TracedStage], elements: int, titles: Titles | None = None) -> Profile:
-    """Times per element of the last stage. A row's scope is its stage and, within that, its step."""
+    """Return the times per output element. A row's scope is its stage, followed by its step if that is known."""
     taken = next(stage.calls for stage in reversed(traced) if stage.calls)
-    shown = [stage for stage in traced if not _HIDDEN.fullmatch(stage.kind)] or traced
+    shown = [stage for stage in traced if not _INTERNAL_STAGES.fullmatch(stage.kind)] or traced
     named = dict(zip(_names(shown), shown, strict=True))
     rows = pd.concat([_rows(label, stage, titles) for label, stage in named.items()], ignore_index=True)
     time_ms, calls = rows["time_us"] / elements / 1000, rows["calls"] / elements
@@ -44,8 +44,8 @@ def profile_of_dataset(name: str, traced: list[TracedStage], elements: int, titl
 
 
 def _names(stages: list[TracedStage]) -> list[str]:
-    """Such as "map and batch" for MapAndBatch; numbered where there are several."""
-    kinds = [_NOT_THE_USERS_WORDS.sub("", stage.kind) for stage in stages]
+    """Return a readable name for each stage, such as "map and batch". Repeated names are numbered."""
+    kinds = [_IMPLEMENTATION_WORDS.sub("", stage.kind) for stage in stages]
     words = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower() for kind in kinds]
     return [
         f"{word} {words[: index + 1].count(word)}" if words.count(word) > 1 else word
@@ -54,7 +54,7 @@ def _names(stages: list[TracedStage]) -> list[str]:
 
 
 def _rows(label: str, stage: TracedStage, titles: Titles | None) -> pd.DataFrame:
-    """One for each op, and one for the rest of the stage's work."""
+    """Return a row for each op of a stage, and one row for the rest of the stage's work."""
     events: dict[str, list[OpEvent]] = defaultdict(list)
     for event in stage.ops:
         events[event.name].append(event)
@@ -73,26 +73,23 @@ def _stage(name: str, stage: TracedStage, elements: int) -> Stage:
         name=name,
         time_ms=stage.work_us / elements / 1000,
         calls=len(stage.calls) / elements,
-        is_map=_NOT_THE_USERS_WORDS.sub("", stage.kind) in MAPS,
+        is_map=_IMPLEMENTATION_WORDS.sub("", stage.kind) in MAPS,
         is_parallel=stage.works_ahead and stage.kind != "Prefetch" and has_threads,
         works_ahead=stage.works_ahead,
     )
 
 
 def _is_prefetched(stages: list[TracedStage]) -> bool:
-    """Whether the last stage that does anything is a prefetch of the user's, not one that TensorFlow put in."""
-    written = [stage for stage in stages if not (_PASSING_ON.fullmatch(stage.kind) or _is_injected(stage))]
-    return bool(written) and written[-1].kind == "Prefetch"
-
-
-def _is_injected(stage: TracedStage) -> bool:
-    return stage.stat("name").startswith("inject")
+    """Return whether the last stage that does any work is a prefetch that the user added, rather than TensorFlow."""
+    written = [stage for stage in stages if not stage.stat("name").startswith("inject")]
+    working = [stage.kind for stage in written if not _PASS_THROUGH.fullmatch(stage.kind)]
+    return working[-1:] == ["Prefetch"]
 
 
 def _notes(named: dict[str, TracedStage]) -> Iterator[str]:
     rewritten = [name for name, s in named.items() if "Parallel" in s.kind and s.stat("name").startswith("MapDataset")]
     if rewritten:
-        yield f"TensorFlow ran {listed(rewritten)} in parallel unasked, as it does with a map that has no random ops."
+        yield f"TensorFlow ran {listed(rewritten)} in parallel automatically, as it does for maps without random ops."
     for name, stage in named.items():
         is_read = any(other.path.startswith(stage.path) and other is not stage for other in named.values())
         if "Cache" in stage.kind and is_read:
@@ -100,4 +97,4 @@ def _notes(named: dict[str, TracedStage]) -> Iterator[str]:
         elif "Cache" in stage.kind:
             yield f"The stage {name!r} was full, so the stages before it did not run."
         elif "Shuffle" in stage.kind and not is_read:
-            yield f"The stage {name!r} held all that was left of the epoch, so the stages before it did not run."
+            yield f"The stage {name!r} had buffered the rest of the epoch, so the stages before it did not run."

@@ -1,4 +1,4 @@
-"""The ops that ran on the host's CPU: in a graph, eagerly, or compiled by XLA."""
+"""Extracts the ops that ran on the host's CPU: in a graph, eagerly, or compiled by XLA."""
 
 import re
 from collections import defaultdict, deque
@@ -12,7 +12,10 @@ _END = "end: "
 
 
 def graph_and_eager_events(spans: list[Span]) -> tuple[list[OpEvent], list[OpEvent]]:
-    """An op's time leaves out that of the ops which ran within it on its thread, as a map's do in IteratorGetNext."""
+    """Return the graph ops and the eager ops.
+
+    An op's time excludes the ops nested inside it on the same thread, such as a map's ops inside IteratorGetNext.
+    """
     found = list(nested(span for span in spans if _node_and_type(span)))
     own = [span.duration_us for span, _ in found]
     wrappers = set()
@@ -20,7 +23,7 @@ def graph_and_eager_events(spans: list[Span]) -> tuple[list[OpEvent], list[OpEve
         if parent is not None:
             own[parent] -= span.duration_us
             op = re.sub(r"^_Mkl(Native)?", "", _node_and_type(span)[1])
-            if found[parent][0].stats.get("eager_op") == op:  # one op, recorded at two levels
+            if found[parent][0].stats.get("eager_op") == op:  # The same op was recorded at two levels.
                 wrappers.add(parent)
     graph: list[OpEvent] = []
     eager: list[OpEvent] = []
@@ -32,7 +35,7 @@ def graph_and_eager_events(spans: list[Span]) -> tuple[list[OpEvent], list[OpEve
 
 
 def _node_and_type(span: Span) -> tuple[str, ...]:
-    """Empty for a span that is no op."""
+    """Return the node name and the op type of a span, or an empty tuple if the span is not an op."""
     if node := NODE_AND_TYPE.fullmatch(span.full_name):
         return node.groups()
     op = span.stats.get("eager_op")
@@ -40,7 +43,7 @@ def _node_and_type(span: Span) -> tuple[str, ...]:
 
 
 def xla_events(spans: list[Span]) -> Iterator[OpEvent]:
-    """An instruction that hands its work to a thread pool returns at once, and a later event marks its real end."""
+    """Yield the XLA instructions. If one passes its work to a thread pool, a later event marks its real end."""
     ends: dict[str, deque[float]] = defaultdict(deque)
     for span in sorted((span for span in spans if span.name.startswith(_END)), key=lambda span: span.start_us):
         ends[span.name.removeprefix(_END)].append(span.start_us)

@@ -1,8 +1,9 @@
-"""The stages of a tf.data data set in a capture, and the ops that ran in each.
+"""Extracts the stages of a tf.data data set from a capture, and the ops that ran in each stage.
 
-An iterator's span is named by its path from the consumer, as in Iterator::Root::Prefetch::Map. A stage that works ahead
-only waits in that span, and ends it with a "Consume". Its work begins in "Produce" spans on another thread, where it
-starts its function, whose ops run on a third thread in executor spans of the same id.
+An iterator's span is named by its path from the consumer, as in Iterator::Root::Prefetch::Map. An asynchronous stage
+(one that "works ahead") only waits in that span, which ends with a "Consume" span. Its work starts in "Produce" spans
+on a second thread, which call the stage's function. The function's ops run on a third thread, in executor spans that
+have the same id as the call.
 """
 
 import re
@@ -18,15 +19,15 @@ from tfexplore.timing.readers.events import without_callers
 _ITERATOR = "Iterator::"
 _FUNCTION = "InstantiatedCapturedFunction::"
 _EXECUTOR = ("ExecutorState::Process", "ExecutorDoneCallback")
-# Other stages number their inputs only to count the epochs or files.
+# Only these three stages use the number to identify an input. Other stages use it to count epochs or files.
 _NUMBERED_INPUT = re.compile(r"(?<!Zip)(?<!Concatenate)(?<!DirectedInterleave)\[\d+\]")
 
 
 @dataclass
 class TracedStage:
     path: str
-    own_us: float = 0  # in its iterator, less its inputs'
-    function_us: float = 0  # in the executor
+    own_us: float = 0  # the time in the stage's iterator, excluding the iterators of its inputs
+    function_us: float = 0  # the time that the executor spent in the stage's function
     works_ahead: bool = False
     calls: list[Span] = field(default_factory=list)
     ops: list[OpEvent] = field(default_factory=list)
@@ -45,32 +46,38 @@ class TracedStage:
 
 
 def traced_stages(spans: Sequence[Span]) -> list[TracedStage]:
-    """Each after those that it reads; [] if the capture has no iterator."""
+    """Return the stages, each after its inputs. The list is empty if the capture has no iterator."""
     if not any(span.full_name.startswith(_ITERATOR) for span in spans):
         return []
-    tree = list(nested(filter(_is_of_interest, spans)))
+    tree = list(nested(filter(_is_relevant, spans)))
     stages: dict[str, TracedStage] = {}
     owners = {index: stages.setdefault(path, TracedStage(path)) for index, path in _paths(tree).items()}
     _add_iterators(tree, owners)
     _add_functions(tree, owners)
-    return sorted(stages.values(), key=lambda stage: f"{stage.path}~")  # which sorts after "::" and "["
+    return sorted(stages.values(), key=lambda stage: f"{stage.path}~")  # "~" sorts after "::" and "[".
 
 
 def elements_taken(spans: Sequence[Span], stages: Sequence[TracedStage]) -> int:
-    """The last call of each epoch gives no element, and so has no size, where the capture records sizes."""
+    """Return the number of elements that the data set produced.
+
+    The last call of each epoch returns no element. If the capture records element sizes, that call has no size.
+    """
     calls = next(stage.calls for stage in reversed(stages) if stage.calls)
     sized = ["element_size" in span.stats for span in spans if span.name == "IteratorGetNextOp::DoCompute"]
     return max(1, len(calls) - (sized.count(False) if any(sized) else 0))
 
 
-def _is_of_interest(span: Span) -> bool:
+def _is_relevant(span: Span) -> bool:
     name = span.full_name
     is_data = name.startswith((_ITERATOR, _FUNCTION, *_EXECUTOR)) or name.endswith(("Produce", "Consume"))
     return is_data or bool(NODE_AND_TYPE.fullmatch(name))
 
 
 def _paths(tree: list[tuple[Span, int | None]]) -> dict[int, str]:
-    """The stage of each iterator's span, and of each "Produce", which is the reader of the iterator within it."""
+    """Return the stage path of each iterator span and each "Produce" span, by position in `tree`.
+
+    A "Produce" span belongs to the stage that reads the iterator nested inside the span.
+    """
     paths = {}
     for index, (span, parent) in enumerate(tree):
         if span.full_name.startswith(_ITERATOR):

@@ -1,4 +1,4 @@
-"""Names and types what ran on a GPU or another device."""
+"""Assigns a name and an op type to each kernel that ran on a GPU or other device."""
 
 import re
 from functools import lru_cache
@@ -12,7 +12,7 @@ _COPIES = {
     "CopyOnDevice": r"Memcpy ?([DP](2|to)[DP]|Other).*",
     "Memset": r"Memset( .*)?",
 }
-# By the words in the name of an XLA instruction, or else of a kernel. The first match wins.
+# The op type for the words in the name of an XLA instruction or a kernel. The first match is used.
 _WORK = {
     "Convolution": r"conv([123]d|olution|olve)?|fprop|dgrad|wgrad|winograd",
     "Attention": r"fmha|sdpa|flash",
@@ -28,7 +28,10 @@ _WORK = {
 
 
 def device_spans(spans: list[Span]) -> list[Span]:
-    """A device's other lanes are derived from its streams. One without streams, such as a TPU, lists XLA's ops."""
+    """Return the spans in the devices' streams, or the XLA ops of a device without streams, such as a TPU.
+
+    The other lanes of a device are derived from its streams, so including them would count work twice.
+    """
     on_device = [span for span in spans if span.is_on_device]
     streams = [span for span in on_device if span.lane.startswith("Stream")]
     return streams or [span for span in on_device if span.lane == "XLA Ops"]
@@ -48,7 +51,7 @@ def work_type(name: str) -> str | None:
 
 
 def kernel_event(span: Span) -> OpEvent:
-    """Under the TensorFlow node that launched it; else under its scope, its XLA instruction and its own name."""
+    """Name a kernel after the node that launched it, or else as scope/XLA instruction/kernel."""
     stats, copy = span.stats, copy_type(span.name)
     node = NODE_AND_TYPE.fullmatch(stats.get("tf_op", ""))
     instruction = stats.get("hlo_op", "")

@@ -1,4 +1,4 @@
-"""What a profiler's capture holds, whether it was stored as an xplane or as a Chrome trace."""
+"""The time spans of a profiler capture, which can come from an xplane file or from a Chrome trace."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple
 NODE_AND_TYPE = re.compile(r"([^:\s]+):(_?[A-Z]\w*)")
 STATS = frozenset(
     {"tf_op", "long_name", "name", "hlo_op", "hlo_module", "eager_op", "is_func", "step_num"}
-    | {"id", "autotune", "parallelism", "element_size"}  # of tf.data's iterators and functions
+    | {"id", "autotune", "parallelism", "element_size"}  # These describe tf.data's iterators and functions.
 )
 
 Interval = tuple[float, float]
@@ -20,7 +20,7 @@ class Span(NamedTuple):
     name: str
     start_us: float
     duration_us: float
-    stats: dict[str, str]  # those in STATS
+    stats: dict[str, str]  # only the keys in STATS
 
     @property
     def end_us(self) -> float:
@@ -30,8 +30,9 @@ class Span(NamedTuple):
     def full_name(self) -> str:
         return self.stats.get("long_name", self.name)
 
-    def holds(self, later: "Span") -> bool:
-        return self.thread == later.thread and later.start_us + later.duration_us / 2 <= self.end_us  # ends are rounded
+    def contains(self, later: "Span") -> bool:
+        # End times are rounded, so the midpoint of the later span is compared.
+        return self.thread == later.thread and later.start_us + later.duration_us / 2 <= self.end_us
 
     @property
     def is_on_device(self) -> bool:
@@ -39,18 +40,18 @@ class Span(NamedTuple):
 
 
 def nested(spans: Iterable[Span]) -> Iterator[tuple[Span, int | None]]:
-    """In order of thread and start, each with the position in that order of the span that it lies directly in."""
+    """Yield the spans sorted by thread and start time, each with the position of its parent in that order."""
     ordered = sorted(spans, key=lambda span: (span.thread, span.start_us, -span.duration_us))
-    around: list[int] = []
+    enclosing: list[int] = []
     for index, span in enumerate(ordered):
-        while around and not ordered[around[-1]].holds(span):
-            around.pop()
-        yield span, around[-1] if around else None
-        around.append(index)
+        while enclosing and not ordered[enclosing[-1]].contains(span):
+            enclosing.pop()
+        yield span, enclosing[-1] if enclosing else None
+        enclosing.append(index)
 
 
 def merged(spans: Iterable[Span]) -> list[Interval]:
-    """The times at which any of them runs, in order."""
+    """Return the union of the spans, as sorted intervals that do not overlap."""
     intervals: list[Interval] = []
     for start, end in sorted((span.start_us, span.end_us) for span in spans):
         if intervals and start <= intervals[-1][1]:

@@ -1,4 +1,4 @@
-"""Makes a Profile of what one run printed."""
+"""Converts the scanned output of one benchmark run to a Profile."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 from tfexplore.timing.measurements import Spread
 from tfexplore.timing.partitions import KERNEL_ROWS
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.benchmark.dialects import Rows, meaning_of
+from tfexplore.timing.readers.benchmark.dialects import Rows, interpret
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
 from tfexplore.timing.readers.benchmark.table import Table
 from tfexplore.timing.tables import ops_table
@@ -20,19 +20,17 @@ _SUFFIXES = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
 def profile_of(run: Run, name: str) -> Profile:
     sections = {key: section for key, section in run.sections.items() if any(t.size for t in section.tables)}
-    ran = [key for key in sections if key.lower().startswith("subgraph")]
-    main = MAIN if MAIN in sections or len(ran) != 1 else ran[0]  # a signature may run only a subgraph
+    subgraphs = [key for key in sections if key.lower().startswith("subgraph")]
+    main = MAIN if MAIN in sections or len(subgraphs) != 1 else subgraphs[0]  # A signature may run only a subgraph.
     profile = _section_profile(sections.pop(main, run.sections.get(MAIN, Section())), name)
     profile.subgraphs = {key: _section_profile(section, f"{name}: {key}") for key, section in sections.items()}
     profile.settings = _settings(run)
     _add_wall_time(profile, run)
     if any("Dropping" in remark for remark in run.remarks):
         profile.complete = False
-        profile.notes.append(
-            "TFLite dropped profile events, so rows are missing. Raise --max_profiling_buffer_entries."
-        )
+        profile.notes.append("TFLite dropped events, so rows are missing. Increase --max_profiling_buffer_entries.")
     if profile.subgraphs:
-        profile.notes.append(f"Kept apart from the main table, in subgraphs: {'; '.join(profile.subgraphs)}.")
+        profile.notes.append(f"Additional tables are in profile.subgraphs: {'; '.join(profile.subgraphs)}.")
     if profile.ops.empty:
         profile.notes.append(_how_to_get_rows(run, profile))
     return profile
@@ -40,11 +38,11 @@ def profile_of(run: Run, name: str) -> Profile:
 
 def _section_profile(section: Section, name: str) -> Profile:
     timings = section.timings
-    mean = timings.get("avg", timings.get("curr"))
+    mean = _mean(timings)
     profile = Profile(name, op_time_ms=mean and mean / 1000, node_count=section.nodes)
     profile.iterations = int(timings["count"]) if timings.get("count") else None
     per_op = [table for table in section.tables if "name" in table.columns and table.size]
-    # In 2016, memory tables have the header of time tables but hold kilobytes.
+    # In logs from 2016, memory tables have the same header as time tables, but their values are kilobytes.
     timed = [table for table in per_op if "memory" not in table.title or "memory" in table.columns]
     if timed:
         _add_rows(profile, sorted(timed, key=lambda table: "run order" not in table.title), timings)
@@ -55,39 +53,40 @@ def _section_profile(section: Section, name: str) -> Profile:
 
 def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
     table = tables[0]
-    columns: dict[str, Any] = table.values()
+    columns = table.values()
     if not table.size:
         profile.notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table.")
         return
-    profile.complete = _is_whole(columns, profile.node_count, table)
-    for top in () if profile.complete else tables[1:2]:
-        _extend(columns, top.values())  # a capped Run Order can miss the slowest nodes
+    profile.complete = _is_complete(columns["share"], profile.node_count, table)
+    if not profile.complete and len(tables) > 1:
+        _extend(columns, tables[1].values())  # A truncated Run Order table can omit the slowest nodes.
     numbers = {key: np.nan_to_num(np.array(values)) for key, values in columns.items() if key not in ("name", "op")}
     avg = numbers["avg" if "avg" in numbers else "avg_per_run"]
     is_total = timings.get("count", 0) > 1 and "avg" not in timings and not timings["same"]
     printed = (numbers["share"] / 100, numbers.get("first"), numbers.get("calls"))
-    meaning = meaning_of(Rows(columns["name"], avg, *printed, profile.op_time_ms, profile.iterations, is_total))
-    profile.op_time_ms = float(meaning.time_ms.sum()) if profile.complete else meaning.total_ms
-    profile.iterations = meaning.iterations
-    memory = numbers.get("memory", np.zeros(1))
+    times = interpret(Rows(columns["name"], avg, *printed, profile.op_time_ms, profile.iterations, is_total))
+    profile.op_time_ms = float(times.time_ms.sum()) if profile.complete else times.total_ms
+    profile.iterations = times.iterations
+    memory, starts = numbers.get("memory", np.zeros(1)), numbers.get("start", np.nan)
+    has_starts = np.any(starts) or len(avg) == 1  # A column of zeros means that start times were not measured.
     profile.ops = ops_table(
         columns["name"],
         columns["op"],
         profile.op_time_ms,
-        start_ms=numbers.get("start", np.nan) if numbers.get("start", avg[:0]).any() or len(avg) == 1 else np.nan,
-        time_ms=meaning.time_ms,
-        calls=meaning.calls,
+        start_ms=starts if has_starts else np.nan,
+        time_ms=times.time_ms,
+        calls=times.calls,
         call_ms=avg,
-        memory_bytes=np.rint(memory * 1000) if memory.any() else np.nan,  # TFLite prints 0 for "not measured"
+        memory_bytes=np.rint(memory * 1000) if memory.any() else np.nan,  # TFLite prints 0 for "not measured".
     )
-    profile.notes += filter(None, [meaning.note, *_caveats(profile, table)])
+    profile.notes += filter(None, [times.note, *_caveats(profile, table)])
 
 
-def _is_whole(columns: dict[str, Any], nodes: int | None, table: Table) -> bool:
+def _is_complete(percentages: list[float], nodes: int | None, table: Table) -> bool:
     if nodes is not None:
         return table.size == nodes
     rounding = 0.0005 * table.size + 0.005
-    return not table.unreadable and abs(sum(columns["share"]) - 100) <= rounding
+    return not table.unreadable and abs(sum(percentages) - 100) <= rounding
 
 
 def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
@@ -100,31 +99,34 @@ def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
 def _caveats(profile: Profile, table: Table) -> list[str]:
     notes = []
     if table.unreadable:
-        notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table: cut short or garbled.")
+        notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table (truncated or damaged).")
     if not profile.complete:
         of_all = f" of {profile.node_count:,}" if profile.node_count else ""
         notes.append(
             f"The table is partial: it lists {len(profile.ops):,}{of_all} nodes, with "
-            f"{percent(profile.ops['share'].sum())} of the op time. Shares are of the real total."
+            f"{percent(profile.ops['share'].sum())} of the op time. Shares are relative to the total of all nodes."
         )
     kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROWS)]
     if merged := int((kernels["calls"] > 1).sum()):
         notes.append(
-            f"{counted(merged, 'row')} of the delegate ran more than once in an inference. Kernels are numbered from 0 "
-            "in each partition, and LiteRT merges those of one number and type, so such a row may hold several layers."
+            f"{counted(merged, 'row')} of the delegate ran more than once per inference. LiteRT merges kernels from "
+            "different partitions that have the same number and type, so such a row may include several layers."
         )
     if any("\ufffd" in name for name in profile.ops["name"].tolist()):
-        notes.append("Some names have bytes that are not UTF-8, shown as \ufffd. Save the log as UTF-8 to mend them.")
+        notes.append("Some names contain invalid UTF-8, shown as \ufffd. Save the log as UTF-8 to fix them.")
     return notes
 
 
 def _add_op_types(profile: Profile, table: Table) -> None:
-    """Only a partial profile needs the producer's sums, whose times are rounded down node by node."""
+    """Add the benchmark's totals per op type to a partial profile.
+
+    A complete profile computes its own totals, which are more precise, because the benchmark rounds each node down.
+    """
     if profile.complete:
         return
     columns = table.values()
     shares = np.array(columns["share"], float) / 100
-    if shares.sum() < 0.99:
+    if shares.sum() < 0.99:  # The summary is itself incomplete, by more than rounding can explain.
         return
     times = np.array(columns.get("avg", np.nan), float)
     profile.op_time_ms = profile.op_time_ms or float(times.sum())
@@ -134,18 +136,13 @@ def _add_op_types(profile: Profile, table: Table) -> None:
 
 def _add_wall_time(profile: Profile, run: Run) -> None:
     wall = run.wall
-    timed = run.passes[1] if len(run.passes) > 1 else {}  # the first pass warms up
+    timed = run.passes[1] if len(run.passes) > 1 else {}  # The first pass is the warm-up.
     latency = next((wall[key] for key in ("inference (avg)", "inference", "no stats") if key in wall), _mean(timed))
     profile.latency_ms = _ms(latency)
     profile.profiled_latency_ms = _ms(wall.get("with stats"))
-    warming = run.passes[0] if run.passes else {}
-    firsts = (
-        wall.get("first inference"),
-        wall.get("warmup (first)"),
-        warming.get("first"),
-        warming.get("curr"),
-    )
-    profile.warmup_ms = _ms(next((first for first in (*firsts, wall.get("warmup")) if first is not None), None))
+    warm_up = run.passes[0] if run.passes else {}
+    firsts = (wall.get("first inference"), wall.get("warmup (first)"), warm_up.get("first"), warm_up.get("curr"))
+    profile.warmup_ms = _ms(next((first for first in firsts if first is not None), wall.get("warmup")))
     if "inference (std)" in wall:
         timed = {"count": wall.get("count", 0), "avg": latency or 0, "std": wall["inference (std)"]}
     if timed.get("count") and (mean := _ms(_mean(timed))):
@@ -161,7 +158,7 @@ def _ms(microseconds: float | None) -> float | None:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    """The echoed settings under plain names, such as num_threads; and threads, delegate and flops where known."""
+    """Return the logged settings with snake_case names, plus "threads", "delegate" and "flops" if they are known."""
     settings: dict[str, Any] = {
         "_".join(re.findall(r"[a-z0-9]+", key.lower())): int(value) if re.fullmatch(r"-?\d{1,18}", value) else value
         for key, value in run.settings.items()
@@ -185,7 +182,7 @@ def _how_to_get_rows(run: Run, profile: Profile) -> str:
         return "The log has only the summary by op type. For each node's time, run with --show_run_order=true."
     elsewhere = (value for key, value in run.settings.items() if re.search("(?i)(output|csv) file", key) and value)
     if file := next(elsewhere, None):
-        return f"The log has no per-op table: that was written to {file}. Load that file for the ops."
+        return f"The log has no per-op table, because the table was written to {file}. Load that file to see the ops."
     if "with stats" in run.wall or "Output layers" in run.settings:
-        return "The log has no per-op table. It may be cut short; if not, run with --show_run_order=true."
+        return "The log has no per-op table. If the log is not truncated, run again with --show_run_order=true."
     return "The log has no per-op table. To get one, run benchmark_model with --enable_op_profiling=true."
