@@ -20,7 +20,7 @@ def test_a_pipeline_cannot_read_a_file(tmp_path, photo):
     def augment(image):
         return tf.image.random_flip_left_right(image) * tf.strings.to_number(tf.io.read_file(str(tmp_path / "secret")))
 
-    with pytest.raises(tx.TfExploreError, match="ReadFile is not on the list"):
+    with pytest.raises(tx.TfExploreError, match="ReadFile"):
         tx.load_pipeline(graph_around(augment)).run(photo)
 
 

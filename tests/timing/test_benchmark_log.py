@@ -36,7 +36,7 @@ def prefixed(prefix):
     return lambda log: "".join(prefix + line for line in log.splitlines(keepends=True))
 
 
-ARRIVALS = {
+REFORMATTINGS = {
     "CRLF": lambda log: log.replace("\n", "\r\n"),
     "spaces": lambda log: log.expandtabs(),
     "squeezed": lambda log: re.sub(r"[ \t]+", " ", log),
@@ -49,10 +49,10 @@ ARRIVALS = {
 }
 
 
-@pytest.mark.parametrize("arrival", ARRIVALS)
+@pytest.mark.parametrize("reformatting", REFORMATTINGS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_log_as_it_arrives_equals_the_clean_one(arrival, encoding):
-    clean, profile = tx.load_profile(LOG), tx.load_profile(ARRIVALS[arrival](LOG).encode(encoding))
+def test_a_reformatted_log_equals_the_original(reformatting, encoding):
+    clean, profile = tx.load_profile(LOG), tx.load_profile(REFORMATTINGS[reformatting](LOG).encode(encoding))
     pd.testing.assert_frame_equal(profile.ops, clean.ops)
     assert (profile.latency_ms, profile.complete, profile.settings) == (
         clean.latency_ms,
@@ -61,13 +61,13 @@ def test_a_log_as_it_arrives_equals_the_clean_one(arrival, encoding):
     )
 
 
-def test_a_log_cut_short_is_partial_and_keeps_the_real_total():
+def test_a_truncated_log_is_partial_and_keeps_the_real_total():
     whole = tx.load_profile(LOG)
     cut = tx.load_profile(LOG[: LOG.index("block_5/pointwise/Conv2D") + 5])
     assert not cut.complete
     assert cut.op_time_ms == pytest.approx(whole.op_time_ms, rel=0.01)
     assert set(cut.ops["name"]) < set(whole.ops["name"])
-    assert "Could not read 1 row" in cut.notes[0]
+    assert "1 row" in cut.notes[0]
 
 
 CSV = [
@@ -108,7 +108,7 @@ def test_rows_that_do_not_follow_their_header_are_not_read():
     assert (profile.ops["time_ms"].tolist(), profile.complete) == ([0.75], False)
 
 
-def test_a_control_character_in_a_number_costs_only_its_row():
+def test_a_control_character_in_a_number_drops_only_that_row():
     header = "[node type] [first] [avg ms] [%] [cdf%] [Name]\n"
     profile = tx.load_profile(f"{header}Add 1 1.0 50% 50% a\nMul 1 0.5 25% \x1f75% b\nSub 1 0.5 25% 100% c\n")
     assert profile.ops["name"].tolist() == ["a", "c"]

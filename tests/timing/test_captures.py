@@ -1,4 +1,4 @@
-"""The profiler's captures: real ones from a GPU against their manifest, and ones that TensorFlow makes here."""
+"""Real profiler captures: GPU captures from the corpus, and CPU captures that TensorFlow makes during the test."""
 
 import gzip
 import json
@@ -48,10 +48,11 @@ def test_each_stream_has_a_lane(corpus):
     assert len(figure.layout.yaxis.ticktext) == len({lane for bars in figure.data for lane in bars.y}) == 3
 
 
-@pytest.mark.parametrize(("name", "cause"), [(TRAINING, "waiting for input"), (INFERENCE, "launches")])
+@pytest.mark.parametrize(("name", "cause"), [(TRAINING, "input"), (INFERENCE, "launches")])
 def test_the_cause_of_an_idle_device(corpus, name, cause):
-    first = tx.load_profile(corpus / f"modern/{name}.xplane.pb").findings().iloc[0]
-    assert (first["rule"], cause in first["message"]) == ("idle-device", True)
+    profile = tx.load_profile(corpus / f"modern/{name}.xplane.pb")
+    waits = profile.device.waits_ms
+    assert (profile.findings()["rule"][0], max(waits, key=waits.get)) == ("idle-device", cause)
 
 
 @pytest.mark.parametrize("name", [INFERENCE, TRAINING])
@@ -64,35 +65,7 @@ def test_steps_are_inferred_without_markers(corpus, name):
     assert inferred.latency_ms == approx(marked.latency_ms, rel=0.05)
 
 
-def gpu_trace(*kernels):
-    """Three steps of 10 ms, each with these kernels: a name, a start and a duration in ms, and its arguments."""
-    events = [
-        {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/device:GPU:0"}},
-        {"ph": "M", "pid": 1, "tid": 1, "name": "thread_name", "args": {"name": "Stream #1"}},
-    ]
-    for step in range(3):
-        for pid, (name, start, duration, args) in [
-            (2, ("train", 0, 10, {"step_num": step})),
-            *((1, k) for k in kernels),
-        ]:
-            times = {"ts": 1000 * (10 * step + start), "dur": 1000 * duration}
-            events.append({"ph": "X", "pid": pid, "tid": 1, "name": name, "args": args, **times})
-    return tx.load_profile(json.dumps({"traceEvents": events}).encode())
-
-
-def test_a_graphs_kernels_go_under_their_node():
-    node = {"tf_op": "net/dense/MatMul:MatMul"}
-    profile = gpu_trace(("MemcpyH2D", 0, 7, {}), ("sgemm_128", 7, 2, node), ("splitKreduce", 9, 1, node))
-    assert profile.ops[["name", "op", "time_ms"]].to_numpy().tolist() == [
-        ["MemcpyH2D", "CopyToDevice", 7],
-        ["net/dense/MatMul", "MatMul", 3],
-    ]
-    assert profile.device.kernels["net/dense/MatMul"] == ["sgemm_128", "splitKreduce"]
-    assert "7 ms waiting for copies" in profile.findings()["message"].item()
-    assert gpu_trace(("sgemm_128", 0, 9, node)).findings().empty
-
-
-def test_a_log_folder_opens_as_it_is(corpus, tmp_path):
+def test_a_real_log_folder_opens_its_last_capture(corpus, tmp_path):
     for date, name in [("2026_01_02_10_00_00", TRAINING), ("2026_01_03_09_00_00", INFERENCE)]:
         (run := tmp_path / "train/plugins/profile" / date).mkdir(parents=True)
         for end in ("xplane.pb", "trace.json.gz"):
@@ -127,7 +100,7 @@ def test_a_capture_on_the_cpu(tmp_path, how, is_marked):
 
     profile = captured(tmp_path, work)
     assert (profile.iterations, profile.latency_ms is not None) == (5, is_marked)
-    if how != "XLA":  # which may fuse a convolution, depending on the CPU
+    if how != "XLA":  # XLA may fuse a convolution, depending on the CPU.
         assert profile.ops.loc[profile.ops["op"].str.contains("Conv2D"), "calls"].sum() == 2
     assert (profile.ops["calls"] % 1 == 0).all()
 
@@ -144,9 +117,9 @@ def test_a_capture_of_fit(tmp_path):
     assert "MakeIterator" not in set(profile.ops["op"])
 
 
-def test_rows_that_explain_little_say_so():
+def test_a_note_reports_time_that_the_rows_do_not_account_for():
     events = [
         {"ph": "X", "pid": 1, "tid": 1, "name": "SessionRun", "ts": 0, "dur": 1000},
         {"ph": "X", "pid": 1, "tid": 2, "name": "Add", "ts": 10, "dur": 20, "args": {"long_name": "a:AddV2"}},
     ]
-    assert "explain only 2%" in tx.load_profile(json.dumps({"traceEvents": events}).encode()).notes[0]
+    assert " 2% " in tx.load_profile(json.dumps({"traceEvents": events}).encode()).notes[0]

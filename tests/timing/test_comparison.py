@@ -3,7 +3,8 @@ import csv
 import pytest
 
 import tfexplore as tx
-from tests.timing.test_findings import CLEAN, log_of
+from tests.timing.generated import CLEAN, log_of
+from tfexplore.timing.measurements import Delegation
 
 
 def timed(mean, std):
@@ -22,11 +23,38 @@ def test_rows_align_by_name_and_absent_ones_are_missing():
     assert sum(bars[:-1]) == pytest.approx(bars[-1])
 
 
+def test_the_chart_of_changes_puts_regressions_first():
+    before = log_of([("Conv2D", 4.0, "a"), ("Add", 1.0, "b"), ("Mul", 2.0, "c")])
+    after = log_of([("Conv2D", 1.0, "a"), ("Add", 1.5, "b")])
+    chart = tx.compare(before, after).chart("changes")
+    assert (chart.layout.yaxis.ticktext, chart.data[0].x) == (("b", "c", "a"), (0.5, -2, -3))
+    viewer = tx.view(tx.compare(before, after))
+    viewer.show_rows("removed")
+    assert [row[0] for row in viewer.panel.table["rows"]] == ["c"]
+
+
+def test_runs_with_no_figure_in_common_cannot_be_compared():
+    comparison = tx.compare(log_of(CLEAN), b"Inference timings in us: Inference (avg): 5000\n")
+    assert comparison.latency_delta_ms is None
+    for action in (comparison.relative_change, comparison.chart):
+        with pytest.raises(tx.TfExploreError):
+            action()
+
+
+def test_a_slowdown_is_attributed_to_the_op_that_is_not_delegated():
+    wall = "Inference timings in us: Inference (avg): {}"
+    fast = log_of([("CONV_2D", 2.0, "conv"), ("HARD_SWISH", 0.5, "swish")], wall.format(2500))
+    slow = log_of([("CONV_2D", 1.0, "conv"), ("HARD_SWISH", 4.0, "swish")], wall.format(5000))
+    slow.delegation = Delegation([["conv"]], ["swish"], {})
+    for comparison in (tx.compare(fast, slow), tx.compare(slow, fast)):
+        assert all(part in comparison.notes[0] for part in ("HARD_SWISH", "4 ms"))
+
+
 def test_other_names_fall_back_to_op_types():
     comparison = tx.compare(log_of(CLEAN), log_of([(op, 2 * ms, f"other/{name}") for op, ms, name in CLEAN]))
     assert (comparison.by, comparison.matched) == ("op", 1)
     assert comparison.ops["delta_ms"].tolist() == pytest.approx([14.5, 1])
-    assert "names match for 0%" in comparison.notes[1]
+    assert comparison.matches["name"] == 0
 
 
 def test_a_partial_table_does_not_make_nodes_removed():
@@ -35,11 +63,11 @@ def test_a_partial_table_does_not_make_nodes_removed():
 
 
 @pytest.mark.parametrize(("after", "beyond"), [(10_400, False), (12_000, True)])
-def test_a_change_is_judged_against_the_spread(after, beyond):
+def test_a_change_is_compared_with_the_run_to_run_variation(after, beyond):
     assert tx.compare(timed(10_000, 500), timed(after, 500)).beyond_spread is beyond
 
 
-def test_many_runs_give_a_table_and_a_trend(tmp_path):
+def test_many_runs_have_a_table_and_a_trend_chart(tmp_path):
     for threads, latency in ((4, 3000), (1, 9000), (2, 5000)):
         (tmp_path / f"{latency}.log").write_text(
             f"Num threads: [{threads}]\nInference timings in us: Inference (avg): {latency}\n"

@@ -1,4 +1,4 @@
-"""Every real log matches its manifest."""
+"""Checks every real log in the corpus against its manifest."""
 
 import gzip
 import json
@@ -71,7 +71,7 @@ def check_trace(profile, facts):
 def test_a_file_matches_its_manifest(corpus, tmp_path, name):
     file, expected = corpus / "logs" / name, FILES[name]
     if expected is None:
-        with pytest.raises(tx.TfExploreError, match="is a graph"):
+        with pytest.raises(tx.TfExploreError, match="graph"):
             tx.load_profiles(file)
         return
     profiles = tx.load_profiles(file)

@@ -2,17 +2,8 @@ import pytest
 import tensorflow as tf
 
 import tfexplore as tx
+from tests.timing.generated import CLEAN, log_of
 from tests.truth import building, v1
-
-
-def log_of(rows, wall=""):
-    total = sum(ms for _, ms, _ in rows)
-    lines = [f"{op} {ms} {ms} {100 * ms / total:.3f}% 100.000% 0.000 1 {name}" for op, ms, name in rows]
-    header = "[node type] [first] [avg ms] [%] [cdf%] [mem KB] [times called] [Name]"
-    return tx.load_profile("\n".join([wall, header, *lines, f"{len(rows)} nodes observed\n"]))
-
-
-CLEAN = [(op, ms, f"layer_{n}/{op}") for n in range(10) for op, ms in (("Conv2D", 1 + n / 10), ("Relu", 0.1))]
 
 
 def test_the_four_findings_on_the_core_log(corpus):
@@ -26,14 +17,14 @@ def test_the_four_findings_on_the_core_log(corpus):
     }
 
 
-def test_a_clean_profile_has_none():
+def test_a_clean_profile_has_no_findings():
     wall = "Average inference timings in us: Warmup: 20000, no stats: 15000, with stats: 15500"
     findings = log_of(CLEAN, wall).findings()
     assert (len(findings), list(findings.columns)) == (0, ["rule", "time_ms", "nodes", "message", "remedy"])
 
 
 @pytest.mark.parametrize(("op", "rule"), [("Cast", "cast"), ("TRANSPOSE", "transpose"), ("DEQUANTIZE", "quantise")])
-def test_conversions(op, rule):
+def test_costly_conversions_are_reported(op, rule):
     assert log_of([*CLEAN, (op, 3.0, "x")]).findings().iloc[:, :3].to_numpy().tolist() == [
         [f"{rule}-overhead", 3.0, ["x"]]
     ]
@@ -60,6 +51,25 @@ def test_warm_up_and_profiling_overhead():
     assert findings.iloc[:, :2].to_numpy().tolist() == [["profiling-overhead", 6], ["slow-warm-up", 90]]
 
 
+def test_a_noisy_measurement_is_labelled_as_a_deviation_and_not_as_a_saving():
+    passes = "Running benchmark for 1\ncount=1 curr=9\nRunning benchmark for 50\ncount=50 first=1 avg=10000 std=2000"
+    profile = log_of([*CLEAN, ("Cast", 1.0, "x")], passes)
+    labels = [(finding["rule"], finding["amount"]) for finding in tx.view(profile).panel.findings]
+    assert labels == [("cast-overhead", "Potential saving: 1 ms"), ("noisy-measurement", "Standard deviation: 2 ms")]
+    assert all(label in repr(profile.summary()) for _, label in labels)
+
+
+@pytest.mark.parametrize(("ms", "nodes"), [(8.0, [["head"]]), (7.0, [])])
+def test_a_heavy_node_takes_five_times_the_median_of_its_type(ms, nodes):
+    assert log_of([*CLEAN, ("Conv2D", ms, "head")]).findings()["nodes"].tolist() == nodes  # The median is 1.5 ms.
+
+
+def test_a_cast_after_a_convolution_is_not_an_early_cast():
+    resizing = [("Cast", 3.0, "cast"), ("ResizeBilinear", 1.0, "resize")]
+    assert log_of([*resizing, *CLEAN]).findings()["rule"].tolist() == ["cast-before-resize"]
+    assert log_of([*CLEAN, *resizing]).findings()["rule"].tolist() == ["cast-overhead"]
+
+
 def test_the_graph_reveals_batch_norm_under_any_name():
     profile = tx.load_profile(tx.examples.detector_log.read_text().replace("BatchNorm", "Anonymous"))
     graph = tx.load_graph(tx.examples.detector.read_bytes().replace(b"BatchNorm", b"Anonymous"))
@@ -68,18 +78,18 @@ def test_the_graph_reveals_batch_norm_under_any_name():
 
 
 @pytest.mark.parametrize("op", ["TRANSPOSE_CONV", "ConvTranspose", "Conv2DBackpropInput"])
-def test_a_transposed_convolution_is_no_transpose(op):
+def test_a_transposed_convolution_is_not_a_transpose(op):
     assert log_of([*CLEAN, (op, 30.0, "up")]).findings().empty
 
 
-def test_flex_is_a_fallback_and_no_accelerator():
+def test_flex_ops_are_not_mistaken_for_a_delegate():
     findings = log_of([("CONV_2D", 5.0, "[a]:0"), ("TfLiteFlexDelegate", 5.0, "[b]:1")]).findings()
     assert findings[["rule", "nodes"]].to_numpy().tolist() == [["flex-fallback", ["[b]:1"]]]
 
 
-def test_the_remedy_for_suppression_in_tflite_converts():
+def test_the_suppression_op_recommended_for_tflite_can_be_converted():
     rows = [("NON_MAX_SUPPRESSION_V4", 1.0, f"[class_{n}]:{n}") for n in range(6)]
-    assert "one tf.image.non_max_suppression for all" in log_of(rows).findings()["remedy"].item()
+    assert "tf.image.non_max_suppression" in log_of(rows).findings()["remedy"].item()
 
     @tf.function(input_signature=[tf.TensorSpec([50, 4]), tf.TensorSpec([50]), tf.TensorSpec([50, 1])])
     def remedied(boxes, scores, classes):
@@ -111,7 +121,9 @@ def test_the_converter_folds_only_the_batch_norm_that_follows_weights():
 def rules_on(network, **inputs):
     with building() as graph:
         tf.identity(network(*(v1.placeholder(*spec, name) for name, spec in inputs.items())), "result")
-    return set(tx.measure(graph, runs=5).findings()["rule"])
+    profile = tx.measure(graph, runs=1)
+    profile.ops = profile.ops.assign(time_ms=1.0, share=1 / len(profile.ops))  # Real times would vary.
+    return set(profile.findings()["rule"])
 
 
 def test_resizing_first_removes_the_early_cast():

@@ -1,4 +1,4 @@
-"""With oneDNN on and off. TensorFlow reads the setting at start-up, so each gets a worker of its own."""
+"""Fused kernels, with oneDNN on and off. TensorFlow reads that setting at start-up, so each case has a new worker."""
 
 import platform
 

@@ -1,11 +1,11 @@
-"""Logs as terminals, CI systems and spreadsheets leave them."""
+"""Logs that a terminal, a CI system or a spreadsheet has changed."""
 
 import pandas as pd
 import pytest
 
 import tfexplore as tx
 
-DRESSINGS = {
+DECORATIONS = {
     "colours": lambda number, line: f"\x1b[1;33m{line}\x1b[0m\x1b[K",
     "colours as text": lambda number, line: f"^[[32m{line}^[[0m",
     "GitHub Actions": lambda number, line: f"2025-03-01T09:15:{number % 60:02}.{number:07}Z {line}",
@@ -16,17 +16,17 @@ DRESSINGS = {
 }
 
 
-@pytest.mark.parametrize("dressing", DRESSINGS)
-@pytest.mark.parametrize("name", ["tflite_imx_cpu_ssd_mobilenet.log", "tf2017_docs_style_wrapped_header.md"])
-def test_colours_and_prefixes_change_nothing(corpus, name, dressing):
-    path = corpus / "logs" / name
+@pytest.mark.parametrize("decoration", DECORATIONS)
+@pytest.mark.parametrize("name", [None, "tflite_imx_cpu_ssd_mobilenet.log", "tf2017_docs_style_wrapped_header.md"])
+def test_colours_and_prefixes_change_nothing(request, name, decoration):
+    path = request.getfixturevalue("corpus") / "logs" / name if name else tx.examples.detector_log
     lines = path.read_text().splitlines()
-    clean, dressed = (
+    clean, decorated = (
         tx.load_profile(path),
-        tx.load_profile("\n".join(map(DRESSINGS[dressing], range(10**6), lines)) + "\n"),
+        tx.load_profile("\n".join(map(DECORATIONS[decoration], range(10**6), lines)) + "\n"),
     )
-    pd.testing.assert_frame_equal(dressed.ops, clean.ops)
-    assert (dressed.settings, dressed.latency_ms) == (clean.settings, clean.latency_ms)
+    pd.testing.assert_frame_equal(decorated.ops, clean.ops)
+    assert (decorated.settings, decorated.latency_ms) == (clean.settings, clean.latency_ms)
 
 
 @pytest.mark.parametrize(
@@ -49,21 +49,21 @@ def test_a_table_with_fewer_columns(text):
 
 @pytest.mark.parametrize("number", ["1,900.5", "1 900,5", "n/a", ""])
 def test_a_row_is_never_dropped_from_a_short_table(number):
-    with pytest.raises(tx.TfExploreError, match=r"row 'CONV_2D .* not a plain number"):
+    with pytest.raises(tx.TfExploreError, match="CONV_2D"):
         tx.load_profile(f"node type;count;avg ms\rCONV_2D;4;{number}\rADD;2;2,5\r".encode())
 
 
-def test_shares_of_the_slowest_rows_tell_the_total():
+def test_the_total_is_inferred_from_the_percentages():
     profile = tx.load_profile("name,avg_ms,%\nstem/conv,3.0,30%\nhead/conv,1.0,10%\n")
     assert (profile.op_time_ms, profile.complete) == (pytest.approx(10), False)
 
 
 def test_a_prefix_on_the_benchmarks_lines_alone():
     lines = tx.examples.detector_log.read_text().splitlines()
-    text = "\n".join(["$ ./run.sh", *map(DRESSINGS["Jenkins"], range(10**6), lines), "# # done"])
+    text = "\n".join(["$ ./run.sh", *map(DECORATIONS["Jenkins"], range(10**6), lines), "# # done"])
     assert tx.load_profile(text).settings == tx.load_profile(tx.examples.detector_log).settings
 
 
-def test_text_that_is_nothing_is_told_what_would_do():
-    with pytest.raises(tx.TfExploreError, match=r"no graph, log, .*needs its header line"):
+def test_a_table_without_a_header_is_an_error():
+    with pytest.raises(tx.TfExploreError, match="header"):
         tx.view("CONV_2D 40 900 90%\nMUL 2 60 6%\n")

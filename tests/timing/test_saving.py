@@ -6,9 +6,10 @@ import pytest
 import tfexplore as tx
 
 FORMAT_1 = Path(__file__).parent / "saved/format_1.json"  # written by the first release
+FORMAT_2 = FORMAT_1.with_name("format_2.json")  # a GPU capture with an input pipeline
 
 
-def test_format_1_opens_whole():
+def test_format_1_opens_in_full():
     profile = tx.load_profile(FORMAT_1)
     assert profile.ops[["name", "op", "time_ms", "memory_bytes"]].to_numpy().tolist() == [
         ["net/conv", "Conv2D", 2.0, 4096],
@@ -18,7 +19,15 @@ def test_format_1_opens_whole():
     assert profile.notes == ["This is run 2 of the 2 in the file. %tfexplore runs shows them all."]
 
 
-def test_a_later_format_is_refused_by_name():
+def test_format_2_opens_in_full_and_is_written_with_the_same_fields(tmp_path):
+    profile = tx.load_profile(FORMAT_2)
+    assert (profile.latency_ms, profile.device.busy_ms, profile.device.waits_ms["host"]) == (10, 1, 9)
+    assert profile.stages["time_ms"].tolist() == [0.5, 7.5, 1]
+    saved = profile.save(tmp_path / "again.json")
+    assert json.loads(saved.read_text())["otherData"] == json.loads(FORMAT_2.read_text())["otherData"]
+
+
+def test_a_newer_format_is_an_error():
     trace = json.loads(FORMAT_1.read_text())
     trace["otherData"]["tfexplore"]["format"] = 99
     with pytest.raises(tx.TfExploreError, match="newer tfexplore"):
