@@ -94,12 +94,12 @@ def slowest_nodes(profile: Measurements) -> go.Figure:
         "xaxis": "x2", "line": {"color": GREY}, "hovertemplate": "%{x:.1%} of op time, cumulative<extra></extra>",
     }  # fmt: skip
     bars = {"marker_color": colours, "text": list(map(milliseconds, times)), "hovertext": _hovers(top, profile)}
-    chart = ranking(names, times, _time_axis(profile), cumulative, customdata=_click_data(top), **bars)
+    chart = ranking(names, times, _time_axis(profile), cumulative, customdata=_node_keys(top), **bars)
     share_axis = {"domain": [0.74, 1], "range": [0, 1.03], "tickformat": ".0%", "title": {"text": "cumulative share"}}
     return chart.update_layout(xaxis={"domain": [0, 0.7]}, xaxis2=share_axis | {"anchor": "y", "dtick": 0.5})
 
 
-def _click_data(ops: pd.DataFrame) -> list[dict[str, str]]:
+def _node_keys(ops: pd.DataFrame) -> list[dict[str, str]]:
     """Return the data that tells the viewer which node a clicked mark belongs to."""
     return [{"node": name} for name in ops["name"]]
 
@@ -162,7 +162,7 @@ def timeline(profile: Measurements) -> go.Figure:
     traces = [
         {
             "type": "bar", "orientation": "h", "name": str(category), "base": ops["start_ms"].tolist(),
-            "x": ops["call_ms"].tolist(), "y": ops["lane"].tolist(), "hoverinfo": "text", "customdata": _click_data(ops),
+            "x": ops["call_ms"].tolist(), "y": ops["lane"].tolist(), "hoverinfo": "text", "customdata": _node_keys(ops),
             "marker": {"color": CATEGORY_COLOURS[str(category)], "line": {"width": 0}},
             "hovertext": _hovers(ops, profile),
         }
@@ -188,7 +188,7 @@ def memory(profile: Measurements) -> go.Figure:
         )
     sizes = top["memory_bytes"].tolist()
     bars: dict[str, Any] = {"text": [scaled(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}
-    bars |= {"marker": {"color": [op_colour(op) for op in top["op"]]}, "customdata": _click_data(top)}
+    bars |= {"marker": {"color": [op_colour(op) for op in top["op"]]}, "customdata": _node_keys(top)}
     return ranking(top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars)
 
 
