@@ -172,9 +172,7 @@ def _runs(arguments: Namespace) -> Any:
     return tx.view(tx.load_profiles(arguments.logs))
 
 
-_check = check_command()(run_check)
-
 COMMANDS = (
-    _view, _graph, _augment, _check, _audit, _settings, _skew,
+    _view, _graph, _augment, check_command(run_check), _audit, _settings, _skew,
     _verify, _speed_up, _timings, _compare, _diff, _measure, _runs,
 )  # fmt: skip

@@ -10,8 +10,7 @@ from tfexplore.commands.parser import command, option, source
 BEFORE_AND_AFTER = source("before"), source("after")
 MATCH_BY = option("--by", choices=["name", "op", "scope"], help="how to match rows (default: by name, if they match)")
 
-check_command = partial(
-    command,
+check_command = command(
     "check",
     "look for mistakes in a pipeline, or in a data set and its model",
     source("graph"),
@@ -25,9 +24,7 @@ verify_command = partial(
     "check whether two models agree, and which is faster",
     *BEFORE_AND_AFTER,
     source("--samples", help="images to run both models on"),
-    option(
-        "--tolerance", type=float, help="the allowed error, relative to an output's largest value (default: 0.0001)"
-    ),
+    option("--tolerance", type=float, default=1e-4, help="relative to an output's largest value (default: 0.0001)"),
 )
 
 
@@ -39,5 +36,4 @@ def run_check(arguments: Namespace) -> Any:
 
 
 def run_verify(arguments: Namespace, feeds: Any = None) -> Any:
-    options = {} if arguments.tolerance is None else {"tolerance": arguments.tolerance}
-    return tx.verify(arguments.before, arguments.after, arguments.samples, feeds=feeds, **options)
+    return tx.verify(arguments.before, arguments.after, arguments.samples, feeds=feeds, tolerance=arguments.tolerance)

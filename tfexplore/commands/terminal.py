@@ -60,7 +60,7 @@ def _report(arguments: Namespace) -> None:
     print(tx.report(*arguments.files, path=arguments.output, samples=arguments.samples))
 
 
-@check_command()
+@check_command
 def _check(arguments: Namespace) -> bool:
     findings = run_check(arguments)
     print(repr(findings))

@@ -58,10 +58,9 @@ def header_of(image: Any) -> Header | None:
     """Return the header, or None for an array or an unreadable file. Loading the file reports the error later."""
     if isinstance(image, Image.Image):
         return Header((image.height, image.width), _orientation(image))
-    with suppress(TfExploreError):
-        if is_file(image):
-            with _open_lazily(read_source(image)) as opened:
-                return header_of(opened)
+    if is_file(image):
+        with suppress(TfExploreError), _open_lazily(read_source(image)) as opened:
+            return header_of(opened)
     return None
 
 

@@ -67,7 +67,7 @@ class Sample:
     @property
     def notes(self) -> list[str]:
         """Notes about how the sample was read, such as an EXIF rotation."""
-        return [*self.remarks, *self._rotation_notes(_has_rotation(self.image))]
+        return [*self.remarks, *self._rotation_notes(self.image)]
 
     def altered(self, **fields: Any) -> "Sample":
         """Return a copy with new values for some `fields`, including fields that the constructor does not take."""
@@ -79,21 +79,16 @@ class Sample:
         """Return a copy whose image and masks are arrays."""
         file = read_source(self.image) if is_file(self.image) else None
         opened = open_image(file) if file else self.image
-        image, has_rotation = load_channels(opened, self.is_as_stored), _has_rotation(opened)
+        image, rotation_notes = load_channels(opened, self.is_as_stored), self._rotation_notes(opened)
         masks = None if self.masks is None else load_masks(self.masks, image.shape[:2])
-        encoded = file.data if file and (self.is_as_stored or not has_rotation) else self.encoded
-        remarks = (*self.remarks, *self._rotation_notes(has_rotation))
-        return self.altered(image=image, masks=masks, encoded=encoded, remarks=remarks)
+        encoded = file.data if file and (self.is_as_stored or not rotation_notes) else self.encoded
+        return self.altered(image=image, masks=masks, encoded=encoded, remarks=(*self.remarks, *rotation_notes))
 
-    def _rotation_notes(self, has_rotation: bool) -> list[str]:
-        if not has_rotation:
+    def _rotation_notes(self, image: Any) -> list[str]:
+        header = header_of(image)
+        if header is None or header.orientation == 1:
             return []
         return [_NOT_ROTATED_NOTE if self.is_as_stored else _ROTATED_NOTE]
-
-
-def _has_rotation(image: Any) -> bool:
-    header = header_of(image)
-    return header is not None and header.orientation != 1
 
 
 def _validate_boxes(values: Any) -> Array:

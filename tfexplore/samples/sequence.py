@@ -70,14 +70,11 @@ class Samples(Sequence[Sample]):
 
     def check_that_some_load(self) -> None:
         """Raise an error if none of the first samples can be read. A few bad samples are allowed."""
-        errors = []
         for index in range(min(len(self), _INSPECTED_SAMPLES)):
-            try:
+            with suppress(TfExploreError):
                 self[index]
                 return
-            except TfExploreError as error:
-                errors.append(error)
-        raise errors[0]
+        self[0]  # This raises the first sample's error.
 
 
 def loaded_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:

@@ -16,6 +16,7 @@ from tfexplore.errors import Argument, TfExploreError
 from tfexplore.viewers.previews import render
 
 _STATIC = Path(__file__).with_name("static")
+_STYLES = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted(_STATIC.glob("*.css")))
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 
 Method = TypeVar("Method", bound=Callable[..., None])
@@ -51,16 +52,11 @@ def _script(name: str) -> str:
     return "\n".join(sources.values())
 
 
-@cache
-def _styles() -> str:
-    return "".join(sheet.read_text(encoding="utf-8") for sheet in sorted(_STATIC.glob("*.css")))
-
-
 class Panel(anywidget.AnyWidget):  # type: ignore[misc]
     """The widget that static/NAME.js renders. Each piece of state is a trait, and is sent only when it changes."""
 
     def __init__(self, name: str, pieces: tuple[str, ...]) -> None:
-        self._esm, self._css = _script(f"{name}.js"), _styles()
+        self._esm, self._css = _script(f"{name}.js"), _STYLES
         super().__init__()
         self.add_traits(**{piece: traitlets.Any().tag(sync=True) for piece in (*pieces, "problem")})
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from functools import cache
 
 import jinja2
 from PIL import Image
@@ -11,19 +10,18 @@ from tfexplore.utils import formatting
 
 _MIN_JPEG_SIZE = 96  # Smaller images are shown enlarged, where JPEG artefacts would be visible.
 
-
-@cache
-def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("tfexplore.viewers")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"ms": formatting.milliseconds, "percent": formatting.percent}
-    return environment
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("tfexplore.viewers"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters |= {"ms": formatting.milliseconds, "percent": formatting.percent}
 
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.html").render(values)
+    return _TEMPLATES.get_template(f"{template}.html").render(values)
 
 
 def data_uri(content: bytes, media_type: str) -> str:

@@ -1,5 +1,6 @@
 """The image menu, which shows a large data set one page at a time and also lists uploaded images."""
 
+from functools import cache
 from typing import TypedDict
 
 from tfexplore.samples.sample import Sample
@@ -19,7 +20,7 @@ class SampleChoices:
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
         self._added: list[Sample] = []
-        self._titles: dict[int, str] = {}
+        self._title = cache(samples.title)  # A title may have to be read from the file.
 
     def __getitem__(self, index: int) -> Sample:
         return self.samples[index] if index < len(self.samples) else self._added[index - len(self.samples)]
@@ -27,9 +28,7 @@ class SampleChoices:
     def add(self, sample: Sample) -> int:
         if sample not in self._added:
             self._added.append(sample)
-        index = len(self.samples) + self._added.index(sample)
-        self._titles[index] = sample.name or f"image {index + 1}"
-        return index
+        return len(self.samples) + self._added.index(sample)
 
     def menu(self, chosen: int | None) -> SampleMenu:
         """Return the page that contains the chosen sample, with entries that lead to the previous and next pages."""
@@ -41,10 +40,5 @@ class SampleChoices:
             choices.insert(0, (start - 1, f"‹ {start:,} earlier images"))
         if end < count:
             choices.append((end, f"{count - end:,} more images ›"))
-        choices += [(index, self._titles[index]) for index in range(count, count + len(self._added))]
+        choices += [(index, sample.name or f"image {index + 1}") for index, sample in enumerate(self._added, count)]
         return SampleMenu(choices=choices, chosen=chosen)
-
-    def _title(self, index: int) -> str:
-        if index not in self._titles:
-            self._titles[index] = self.samples.title(index)
-        return self._titles[index]

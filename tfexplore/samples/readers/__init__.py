@@ -9,7 +9,7 @@ from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
-from tfexplore.files import decode, files_in, glob_matches, is_folder, plain_name, read_source, read_start
+from tfexplore.files import decode, files_in, glob_matches, is_folder, plain_name, read_start
 from tfexplore.samples.readers import coco, folder, table, tfrecord, voc, yolo
 from tfexplore.samples.readers.folder import IMAGE_SUFFIXES, RECOGNISERS
 from tfexplore.samples.sample import Sample
@@ -52,9 +52,8 @@ def _read_parts(source: Any, images: Path | None) -> Iterator[Samples]:
     elif isinstance(source, Sample):
         yield Samples([LazySample(source.name, partial(_identity, source))])
     elif isinstance(source, str | os.PathLike):
-        read_file = partial(_read_file, images=images)
         for path in glob_matches(source) or [Path(source).expanduser()]:
-            yield folder.read(path, read_file) if is_folder(path) else read_file(path)
+            yield folder.read(path, partial(_read_file, images=images)) if is_folder(path) else _read_file(path, images)
     elif _is_one_image(source):
         yield from _read_parts(Sample(source), images)
     else:
@@ -85,7 +84,7 @@ def _read_file(path: Path, images: Path | None) -> Samples:
     if head.startswith("<"):
         return Samples([voc.entry(path, images)])
     if head.startswith("{"):
-        return coco.read(read_source(path), images)
+        return coco.read(path, images)
     if re.search(r"^names *:", head, re.MULTILINE):  # YOLO's data.yaml describes the folder that contains it.
         return folder.read(path.parent, partial(_read_file, images=images))
-    return Samples(list(table.entries(read_source(path), images)))
+    return table.read(path, images)

@@ -20,10 +20,10 @@ def read(files: list[Path], folder: Path) -> Samples:
     has_classes = len(classes) > 1 and not any(map(_NOT_A_CLASS.fullmatch, classes))
     root, entries = folder.resolve(), []
     for path in images:
-        label = path.parent.name if has_classes else ""
+        label = path.parent.name if has_classes and path.parent.name else None
         mask = root / masks[path] if path in masks else None
         name = path.as_posix()
-        entries.append(LazySample(name, partial(Sample, root / path, labels=label or None, masks=mask, name=name)))
+        entries.append(LazySample(name, partial(Sample, root / path, labels=label, masks=mask, name=name)))
     remarks = [f"The images in {mask.parent}/ were read as masks." for mask in masks.values()]
     return Samples(entries, remarks)
 

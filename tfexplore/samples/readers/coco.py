@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tfexplore.errors import TfExploreError
-from tfexplore.files import Source, decode
+from tfexplore.files import decode, read_source
 from tfexplore.samples.readers.annotations import Annotation, decode_strictly, parse_coordinate
 from tfexplore.samples.readers.coco_masks import decode_masks
 from tfexplore.samples.sequence import LazySample, Samples
@@ -21,24 +21,24 @@ def recognises(start: bytes) -> bool:
     return bool(re.match(r'\s*\{.*"(images|annotations|categories|licenses)"\s*:\s*\[', decode(start), re.DOTALL))
 
 
-def read(source: Source, images: Path | None) -> Samples:
+def read(file: Path, images: Path | None) -> Samples:
     try:
-        data = json.loads(decode_strictly(source))
+        data = json.loads(decode_strictly(read_source(file)))
         crowds = sum(map(_is_crowd, data["annotations"]))
-        remarks = [f"Skipped {counted(crowds, 'crowd region')} in {source.name}, as in training."] if crowds else []
-        return Samples(list(_entries(data, source, images)), remarks)
+        remarks = [f"Skipped {counted(crowds, 'crowd region')} in {file.name}, as in training."] if crowds else []
+        return Samples(list(_entries(data, file, images)), remarks)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise TfExploreError(f"{source.name} is not valid JSON: {error}. Correct the file.") from None
+        raise TfExploreError(f"{file.name} is not valid JSON: {error}. Correct the file.") from None
     except KeyError as error:
-        raise TfExploreError(f"{source.name} lacks the key {error}, which COCO requires. Export it again.") from None
+        raise TfExploreError(f"{file.name} lacks the key {error}, which COCO requires. Export it again.") from None
     except (TypeError, ValueError, AttributeError):
         raise TfExploreError(
-            f"{source.name} is not in the COCO format, which has a list of images and a list of annotations with four "
+            f"{file.name} is not in the COCO format, which has a list of images and a list of annotations with four "
             "numbers in each bbox. Export the file again."
         ) from None
 
 
-def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Iterator[LazySample]:
+def _entries(data: dict[str, Any], file: Path, images: Path | None) -> Iterator[LazySample]:
     names = {
         _id_key(category["id"]): str(category.get("name") or category["id"]).strip()
         for category in data.get("categories") or ()
@@ -48,11 +48,11 @@ def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Itera
         by_image[_id_key(annotation["image_id"])].append(annotation)
     if unknown := by_image.keys() - {_id_key(image["id"]) for image in data["images"]}:
         raise TfExploreError(
-            f"{source.name} has boxes for image_id {min(unknown)}, but no image with that id. Correct the file."
+            f"{file.name} has boxes for image_id {min(unknown)}, but no image with that id. Correct the file."
         )
     for image in data["images"]:
         name, annotations = str(image["file_name"]).strip(), by_image[_id_key(image["id"])]
-        where = f"{source.name}, image {name}"
+        where = f"{file.name}, image {name}"
         boxes = [[parse_coordinate(value, where) for value in annotation["bbox"]] for annotation in annotations]
         height, width = (parse_coordinate(image.get(side) or 0, where) for side in ("height", "width"))
         corners = [[y, x, y + box_height, x + box_width] for x, y, box_width, box_height in boxes]
@@ -61,7 +61,6 @@ def _entries(data: dict[str, Any], source: Source, images: Path | None) -> Itera
         ]
         segmentations = [annotation.get("segmentation") for annotation in annotations]
         masks = partial(decode_masks, segmentations, (height, width)) if segmentations and all(segmentations) else None
-        file = source.path or Path(source.name)
         yield LazySample(name, Annotation(file, name, images, (height, width), corners, labels, masks).sample)
 
 

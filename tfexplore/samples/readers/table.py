@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tfexplore.errors import TfExploreError
-from tfexplore.files import Source, decode
+from tfexplore.files import Source, decode, read_source
 from tfexplore.samples.readers.annotations import Annotation, decode_strictly, parse_coordinate
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import LazySample
+from tfexplore.samples.sequence import LazySample, Samples
 
 _CORNERS = ("ymin", "xmin", "ymax", "xmax")
 _SYNONYMS = {"image": "filename", "file": "filename", "imagename": "filename", "label": "class", "classname": "class"}
@@ -26,14 +26,13 @@ def recognises(start: bytes) -> bool:
     return b"\0\0" not in start and bool(_HEADER.search(decode(start)))
 
 
-def entries(source: Source, images: Path | None) -> Iterator[LazySample]:
+def read(file: Path, images: Path | None) -> Samples:
     by_image: dict[str, list[Row]] = defaultdict(list)
-    for line, row in _rows(source):
+    for line, row in _rows(read_source(file)):
         if not row["filename"]:
-            raise TfExploreError(f"Line {line} of {source.name} has no filename. Add one, or delete the line.")
+            raise TfExploreError(f"Line {line} of {file.name} has no filename. Add one, or delete the line.")
         by_image[row["filename"]].append((line, row))
-    for name, rows in by_image.items():
-        yield LazySample(name, partial(_sample, source.path or Path(source.name), name, images, rows))
+    return Samples([LazySample(name, partial(_sample, file, name, images, rows)) for name, rows in by_image.items()])
 
 
 def _rows(source: Source) -> Iterator[Row]:

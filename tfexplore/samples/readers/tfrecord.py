@@ -25,8 +25,7 @@ def recognises(start: bytes) -> bool:
 def read(path: Path) -> Samples:
     with _open(path) as file:
         loads = [partial(_sample, path.resolve(), offset) for offset in records.offsets(file)]
-    entries = [LazySample(f"{path.name}[{index}]", load, has_stored_name=True) for index, load in enumerate(loads)]
-    return Samples(entries)
+    return Samples([LazySample(f"{path.name}[{row}]", load, has_stored_name=True) for row, load in enumerate(loads)])
 
 
 def _open(path: Path) -> IO[bytes]:
