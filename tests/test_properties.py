@@ -16,7 +16,7 @@ import tfexplore as tx
 from tests.graph.test_pasted import PASTES
 from tests.samples import test_folder_layouts as layouts
 from tests.samples.test_readers import COCO, CSV, VOC
-from tests.timing.test_findings import CLEAN, log_of
+from tests.timing.generated import CLEAN, log_of
 from tests.truth import graph_around
 from tfexplore.samples.images import load_image
 from tfexplore.timing.saving import as_trace
