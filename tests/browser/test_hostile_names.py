@@ -1,4 +1,4 @@
-"""Text from users' files stays text."""
+"""Text from users' files is shown as text, and is never interpreted as markup or a formula."""
 
 from playwright.sync_api import expect
 

@@ -12,8 +12,10 @@ def test_the_ssd_overview_reads_from_input_to_loss(ssd_graph):
     paints = tx.view(ssd_graph).colourings["role"](scene.folding).paint(scene.leaves)[0]
     placement = Drawing(scene, paints).placement
     heights = {box.label.partition("/")[0]: placement.boxes[box].y for box in scene.leaves}
-    story = [heights[label] for label in ("Input pipeline", "Augmentation", "FeatureExtractor", "BoxPredictor", "Loss")]
-    assert story == sorted(set(story))
+    in_order = [
+        heights[label] for label in ("Input pipeline", "Augmentation", "FeatureExtractor", "BoxPredictor", "Loss")
+    ]
+    assert in_order == sorted(set(in_order))
     assert len(scene.leaves) <= 40
     assert placement.size[1] < 660
 
@@ -69,7 +71,11 @@ def test_weights_that_are_not_finite_are_flagged():
                      f"tensor_shape {{ dim {{ size: 9 }} }} {values} }} }} }} }}")  # fmt: skip
     viewer.selection = "w"
     value = viewer.panel.details["value"]
-    assert (value["warning"], value["figures"]["max"], sum(value["histogram"])) == ("1 NaN, 1 infinite", "5", 7)
+    assert (value["warning"], value["figures"]["max"], sum(value["histogram"])) == (
+        "1 NaN value, 1 infinite value",
+        "5",
+        7,
+    )
 
 
 def test_a_function_counts_the_variables_that_it_takes(corpus):

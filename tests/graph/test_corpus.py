@@ -1,4 +1,4 @@
-"""Every real graph matches its manifest, and draws."""
+"""Every graph in the corpus matches its manifest and can be drawn."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def test_a_file_matches_its_manifest_and_draws(corpus, path):
     if kind == "tflite":
         assert {op: count for op, count in ops.items() if op.isupper()} == facts["ops"]
         stored = [{"name": name, "shape": [size or 1 for size in graph[name].shape]} for name in graph.inputs]
-        assert stored == facts["inputs"]  # the manifest has an open size as it is stored
+        assert stored == facts["inputs"]  # The manifest has 1 for a dynamic dimension, as the file does.
     elif kind in ("keras", "h5"):
         assert (ops["Conv2D"], ops["MatMul"]) == (facts["leaf_layers"]["Conv2D"], facts["leaf_layers"]["Dense"])
     else:

@@ -4,7 +4,7 @@ import tfexplore as tx
 from tests.truth import graph_def_of
 
 
-def test_order_and_storage_are_no_change():
+def test_order_and_storage_are_not_differences():
     graph = tx.load_graph(tx.examples.detector)
     other = graph_def_of(graph)
     for node in other.node:
@@ -18,7 +18,7 @@ def test_order_and_storage_are_no_change():
     assert graph.diff(other).nodes.empty
 
 
-def test_folding_batch_norm():
+def test_the_diff_of_folded_batch_normalisation():
     nodes = tx.load_graph(tx.examples.detector).diff(tx.examples.detector_folded).nodes
     layer = nodes.set_index(nodes["name"].str.removeprefix("FeatureExtractor/Conv2d_0/"))
     assert layer["change"][["BiasAdd", "BatchNorm/mul", "weights", "Relu6"]].tolist() == [
@@ -31,7 +31,7 @@ def test_folding_batch_norm():
     assert layer["detail"]["Relu6"].startswith("inputs")
 
 
-def test_ops_and_attributes():
+def test_changed_ops_and_attributes_are_listed():
     before = tx.load_graph(b'node { name: "a" op: "LeakyRelu" } node { name: "b" op: "Relu" }')
     after = b'node { name: "a" op: "LeakyRelu" attr { key: "alpha" value { f: 0.1 } } } node { name: "b" op: "Elu" }'
     assert before.diff(after).nodes["detail"].tolist() == ["attribute alpha unset → 0.1", "op Relu → Elu"]

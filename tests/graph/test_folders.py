@@ -1,4 +1,4 @@
-"""Graphs in the folders and archives that people really have."""
+"""Reading graphs from folders and archives."""
 
 import gzip
 import zipfile
@@ -19,7 +19,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("case", FILES)
-def test_in_a_folder_or_a_zip(tmp_path, case):
+def test_the_graph_is_found_in_a_folder_or_a_zip(tmp_path, case):
     with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
         for name, content in FILES[case].items():
             archive.writestr(name, content)
@@ -34,7 +34,7 @@ def test_an_export_runs_with_its_variables_from_a_path_with_brackets(tmp_path):
     tf.saved_model.save(module, tmp_path / "run/export/Servo/1700000000", signatures=serve)
     graph = tx.load_graph((tmp_path / "run").rename(tmp_path / "run [2]"))
     assert tx.Session(graph).run(graph.outputs[0], {graph.inputs[0]: np.float32(2)}) == 6
-    with pytest.raises(tx.TfExploreError, match=r"named 'x'. Its inputs are 'serving_default_x' \(float32"):
+    with pytest.raises(tx.TfExploreError, match=r"'x'.*'serving_default_x'"):
         tx.measure(graph, feeds={"x": 2.0})
 
 

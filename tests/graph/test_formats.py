@@ -22,7 +22,7 @@ def tar_of(files):
     return packed.getvalue()
 
 
-def test_containers_are_told_by_content(tmp_path, monkeypatch):
+def test_containers_are_detected_by_content(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     graph, data = tx.load_graph(tx.examples.regression), tx.examples.regression.read_bytes()
     meta = v1.MetaGraphDef(graph_def=graph_def_of(graph))
@@ -36,21 +36,21 @@ def test_containers_are_told_by_content(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("m.pb", b"<!DOCTYPE html><html>", "HTML page"),
-        ("m.pb", b"\x08\x07\x12\x07pytorch\x1a\x031.9:\x02\n\x00", "ONNX model"),
-        ("m.ckpt.data-00000-of-00001", bytes(range(256)), "part of a checkpoint"),
-        ("m.tgz", tar_of({"README": b"hello"}), "holds no graph"),
-        ("m.tflite", b"\x1c\0\0\0TFL3\0\0", "truncated or damaged TFLite"),
+        ("m.pb", b"<!DOCTYPE html><html>", "HTML"),
+        ("m.pb", b"\x08\x07\x12\x07pytorch\x1a\x031.9:\x02\n\x00", "ONNX"),
+        ("m.ckpt.data-00000-of-00001", bytes(range(256)), "checkpoint"),
+        ("m.tgz", tar_of({"README": b"hello"}), "No graph.*m.tgz"),
+        ("m.tflite", b"\x1c\0\0\0TFL3\0\0", "m.tflite.*damaged"),
     ],
     ids=["html", "onnx", "checkpoint", "archive", "tflite"],
 )
-def test_other_files_are_named(tmp_path, name, content, message):
+def test_the_error_identifies_other_kinds_of_file(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(tx.TfExploreError, match=message):
         tx.load_graph(tmp_path / name)
 
 
-def test_a_keras_model_has_its_parameters_and_runs_like_itself():
+def test_a_keras_model_has_its_parameters_and_gives_the_same_result_as_keras():
     layers = [keras.layers.Conv2D(4, 3), keras.layers.BatchNormalization(), keras.layers.GlobalMaxPool2D()]
     model = keras.Sequential([keras.Input([8, 8, 3]), *layers])
     graph, image = tx.load_graph(model), np.ones([1, 8, 8, 3], np.float32)

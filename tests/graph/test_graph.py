@@ -27,7 +27,7 @@ def test_a_graph_of_functions_only(corpus):
     assert graph.search("DecodeJpeg").query("op == 'DecodeJpeg'")["function"].tolist() == ["tf_map_func_74b6b15c"]
 
 
-def test_foreign_ops_and_repeated_names_load_with_notes(corpus):
+def test_unknown_ops_and_repeated_names_load_with_notes(corpus):
     graph = tx.load_graph(corpus / "core/caffe2.pbtxt")
     assert len(graph.nodes) == 24
     assert graph.inputs == ["conv1/data", "classifier/label"]
@@ -68,13 +68,13 @@ def test_types_and_shapes_agree_with_tensorflow():
             assert graph[operation.name].dtype == operation.outputs[0].dtype.base_dtype.name
 
 
-def test_a_node_knows_its_neighbours():
+def test_a_node_lists_its_inputs_and_consumers():
     node = tx.load_graph(tx.examples.regression)["prediction"]
     assert (node.op, node.attrs["T"], node.value, node.inputs[0]) == ("AddV2", "float32", None, "mul")
     assert "sub" in node.consumers
 
 
-def test_a_wrong_name_gets_the_nearest_ones():
+def test_a_wrong_name_suggests_the_closest_names():
     with pytest.raises(tx.TfExploreError, match="'prediction'"):
         tx.load_graph(tx.examples.regression)["predictoin"]
 

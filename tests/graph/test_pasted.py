@@ -33,12 +33,12 @@ PASTES = {
     "raw string": "\n".join(IN_SOURCE),
     "source code": f'GRAPH = """\n{CLEAN}"""\n',
     "patch": "\n".join(PATCH),
-    "run together": " ".join(PATCH),
+    "without line breaks": " ".join(PATCH),
 }
 
 
 @pytest.mark.parametrize("note", PASTES)
-def test_a_pasted_graph_equals_the_clean_one_and_says_what_was_done(note):
+def test_a_pasted_graph_equals_the_clean_one_and_has_a_note(note):
     graph = tx.load_graph(PASTES[note].encode())
     assert graph == tx.load_graph(CLEAN.encode())
     assert note in " ".join(graph.notes)
@@ -54,10 +54,10 @@ def test_encodings_and_line_endings_make_no_difference(encoding, newline):
     ("pasted", "clean"),
     [("caffe2_listing.txt", "caffe2.pbtxt"), ("imagenet_patch.txt", "imagenet_pipeline.pbtxt")],
 )
-def test_the_corpus_pastes_equal_their_twins(corpus, pasted, clean):
-    graph, twin = tx.load_graph(corpus / "core" / pasted), tx.load_graph(corpus / "core" / clean)
-    assert graph == twin
-    assert len(graph.notes) > len(twin.notes)
+def test_the_corpus_pastes_equal_their_clean_versions(corpus, pasted, clean):
+    graph, original = tx.load_graph(corpus / "core" / pasted), tx.load_graph(corpus / "core" / clean)
+    assert graph == original
+    assert len(graph.notes) > len(original.notes)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,6 @@ def test_unknown_fields_are_skipped_with_a_note():
     assert "'future' on line 17" in graph.notes[0]
 
 
-def test_text_that_only_begins_like_a_patch():
+def test_text_that_only_begins_like_a_patch_is_rejected():
     with pytest.raises(tx.TfExploreError, match="not a graph"):
         tx.load_graph(b"+1 for this")

@@ -14,7 +14,7 @@ def decoder(images):
 
 
 def anonymous(graph_def):
-    """The graph with every node named n0, n1 and so on, and the new names."""
+    """Rename the nodes to n0, n1 and so on. Return the graph and the new name of each node."""
     names = {node.name: f"n{index}" for index, node in enumerate(graph_def.node)}
     for node in graph_def.node:
         node.name = names[node.name]
@@ -23,7 +23,7 @@ def anonymous(graph_def):
     return graph_def, names
 
 
-def test_a_transposed_convolution_is_no_gradient():
+def test_a_transposed_convolution_is_not_a_gradient():
     with building() as graph:
         result = decoder(v1.placeholder(tf.float32, [1, 4, 4, 3]))
     loaded = tx.load_graph(graph)
@@ -32,7 +32,7 @@ def test_a_transposed_convolution_is_no_gradient():
 
 
 @pytest.mark.parametrize("is_anonymous", [False, True])
-def test_the_forward_pass_of_a_training_graph_is_not_machinery(is_anonymous):
+def test_the_forward_pass_of_a_training_graph_has_the_role_model(is_anonymous):
     with building() as graph:
         predicted = decoder(v1.placeholder(tf.float32, [1, 4, 4, 3]))
         count = tf.reduce_sum(predicted)

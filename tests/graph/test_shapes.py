@@ -1,4 +1,4 @@
-"""Shapes and FLOPs of graphs that record none, against TensorFlow's own inference."""
+"""Shapes and FLOPs of graphs that record no shapes, compared with TensorFlow's own inference."""
 
 import keras
 import pytest
@@ -80,13 +80,12 @@ def test_a_saved_model_counts_the_flops_behind_its_call_once(tmp_path):
     assert tx.load_graph(tmp_path).summary()["flops"] == 2 * 3 * 6 * 5
 
 
-def test_the_summary_says_how_many_sizes_are_unknown():
+def test_the_summary_counts_the_ops_with_unknown_shapes():
     with building() as graph:
         features = tf.nn.conv2d(v1.placeholder(tf.float32, [1, None, None, 3]), tf.ones([3, 3, 3, 8]), 1, "SAME")
         tf.matmul(tf.reduce_mean(features, [1, 2]), tf.ones([8, 2]))
-    assert "least 32 in convolutions and matrix products, at batch 1; 1 more," in repr(
-        without_shapes(graph.as_graph_def()).summary()
-    )
+    summary = without_shapes(graph.as_graph_def()).summary()
+    assert (summary["flops"], summary["batch"], summary["flops_unknown"]) == (32, 1, 1)
 
 
 def test_a_dense_layer_on_a_sequence_counts_every_position():
@@ -94,7 +93,7 @@ def test_a_dense_layer_on_a_sequence_counts_every_position():
     assert tx.load_graph(model).summary()["flops"] == 20 * 2 * 32 * 64
 
 
-def test_products_in_a_loop_are_said_to_be_left_out():
+def test_products_in_a_loop_are_reported_as_not_counted():
     assert (
         tx.load_graph(keras.Sequential([keras.Input((20, 16)), keras.layers.LSTM(8)])).summary()["flops_unknown"] == 2
     )

@@ -1,4 +1,4 @@
-"""Reading TFLite models, against the corpus's facts and LiteRT's own Interpreter."""
+"""Reading TFLite models, compared with the corpus's manifest and with LiteRT's Interpreter."""
 
 import json
 import subprocess
@@ -22,7 +22,7 @@ def modern(corpus):
 
 
 @pytest.mark.parametrize("name", MODELS.split())
-def test_the_interface_is_the_interpreters(corpus, modern, name):
+def test_inputs_and_outputs_match_the_interpreter(corpus, modern, name):
     models = json.loads((corpus / "modern/manifest.json").read_text())["models"]
     facts, graph = next(entry["facts"] for entry in models if entry["file"] == f"{name}.tflite"), modern(name)
     for side in ("inputs", "outputs"):
@@ -59,7 +59,7 @@ def test_strings(modern):
 
 
 @pytest.mark.parametrize("name", ["made_sparse", "face_detection_full_range_sparse"])
-def test_sparse_weights_are_what_litert_makes_of_them(corpus, modern, name):
+def test_sparse_weights_match_the_output_of_densify(corpus, modern, name):
     graph = modern(name)
     with tx.Session(graph) as session:
         made = session.run(graph.of_op("DENSIFY"), {name: np.zeros(graph[name].shape) for name in graph.inputs})
@@ -68,7 +68,7 @@ def test_sparse_weights_are_what_litert_makes_of_them(corpus, modern, name):
 
 
 @pytest.mark.parametrize("name", ["made_int8", "made_16x8", "made_int4"])
-def test_real_weights_give_the_models_own_result(corpus, modern, name):
+def test_dequantised_weights_reproduce_the_layer_output(corpus, modern, name):
     graph, image = modern(name), np.random.default_rng(0).random((1, 16, 16, 8), "float32")
     [layer] = graph.of_op("FULLY_CONNECTED")
     features, weights, bias = (graph[source] for source in graph[layer].inputs)
@@ -84,7 +84,7 @@ def details_of(graph, name):
     return viewer.panel.details
 
 
-def test_a_diff_sees_a_change_of_scale():
+def test_a_diff_detects_a_change_of_scale():
     def enlarge(model):
         per_channel = (t.quantization for t in model.subgraphs[0].tensors if np.size(t.quantization.scale) > 1)
         next(per_channel).scale *= 10
@@ -93,7 +93,7 @@ def test_a_diff_sees_a_change_of_scale():
     assert "scales differ in" in tx.load_graph(model).diff(edited(model, enlarge)).nodes["detail"].item()
 
 
-def test_the_files_own_names_work_beside_ours(modern):
+def test_tensors_can_be_looked_up_by_their_names_in_the_file(modern):
     graph = modern("made_while")
     assert graph["PartitionedCall:0"].dtype == graph[graph.outputs[0]].dtype == "float32"
     assert graph["serving_default_x:0"] is graph["serving_default_x_0"] is graph["x"]
@@ -107,7 +107,7 @@ def test_saving_writes_the_model_itself(tmp_path):
         tx.load_graph(tx.examples.regression).save(tmp_path / "other.tflite")
 
 
-def test_opening_loads_no_runtime():
+def test_viewing_imports_neither_tensorflow_nor_the_litert_package():
     script = "import sys, tfexplore as tx; tx.view(tx.examples.classifier_int8).preview(); "
     script += "print({'tensorflow', 'ai_edge_litert'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,1 +1,1 @@
-"""Folds a graph into boxes, places and colours them, and writes the SVG."""
+"""Drawing of graphs: folding nodes into boxes, laying out and colouring the boxes, and writing the SVG."""

@@ -1,30 +1,48 @@
-"""Groups the vertices of an acyclic graph so that the groups form no cycle either."""
+"""Grouping of the vertices of an acyclic graph, such that the graph of groups is also acyclic."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import TypeVar
 
 import numpy as np
 
-from tfexplore.graph.wiring import Edges, Rows, cycles_of, edges_among
+from tfexplore.graph.wiring import Edges, Rows, edges_among, strong_components
+
+Item = TypeVar("Item")
 
 
-def convex_groups(wanted: Rows, sources: Rows, targets: Rows) -> Rows:
-    """Each vertex's group: the wanted one or, where a path leaves that and comes back, a piece of it.
+def convex_groups(items: list[Item], keys: Iterable[Hashable], sources: Rows, targets: Rows) -> list[list[Item]]:
+    """Group the items by their keys, and split a group wherever a path leaves it and comes back.
 
-    Vertices are numbered so that every edge leads to a later one. Pieces are numbered after the wanted groups.
+    The items must be in topological order. `sources` and `targets` are the edges, as indices into `items`.
     """
+    codes: dict[Hashable, int] = {}
+    wanted = np.array([codes.setdefault(key, len(codes)) for key in keys])
+    groups = defaultdict(list)
+    for item, group in zip(items, _group_numbers(wanted, sources, targets).tolist(), strict=True):
+        groups[group].append(item)
+    return list(groups.values())
+
+
+def _group_numbers(wanted: Rows, sources: Rows, targets: Rows) -> Rows:
+    """Return the group of each vertex. The pieces of split groups are numbered after the wanted groups."""
     count = int(wanted.max(initial=0)) + 1
-    cycles = cycles_of(count, wanted[sources], wanted[targets])
-    is_tangled = (np.bincount(cycles) > 1)[cycles[wanted]]
-    if not is_tangled.any():
+    cycles = strong_components(count, wanted[sources], wanted[targets])
+    is_on_cycle = (np.bincount(cycles) > 1)[cycles[wanted]]
+    if not is_on_cycle.any():
         return wanted
     within = cycles[wanted[sources]] == cycles[wanted[targets]]
     groups = wanted.copy()
-    groups[is_tangled] = count + _runs(wanted[is_tangled], *edges_among(is_tangled, sources[within], targets[within]))
+    groups[is_on_cycle] = count + _runs(
+        wanted[is_on_cycle], *edges_among(is_on_cycle, sources[within], targets[within])
+    )
     return groups
 
 
 def _runs(wanted: Rows, sources: Rows, targets: Rows) -> Rows:
-    """Executes the vertices, staying in a group as long as it can, and numbers those stays.
+    """Visit the vertices in topological order, staying in each group as long as possible, and number these runs.
 
-    A group that can run to its end goes first, so that no more are cut than need be.
+    A group that can be completed is visited first, so that groups are not split unnecessarily.
     """
     forward = Edges(len(wanted), sources, targets)
     ends, bounds, group_of = forward.ends.tolist(), forward.bounds.tolist(), wanted.tolist()

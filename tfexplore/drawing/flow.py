@@ -1,4 +1,4 @@
-"""The edges to draw between the nodes that are shown."""
+"""The edges to draw between the visible nodes."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -9,24 +9,24 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import OpSet
-from tfexplore.graph.wiring import Mask, Rows, cycles_of, edges_among, ordered_rows
+from tfexplore.graph.wiring import Mask, Rows, edges_among, ordered_rows, strong_components
 
 _LOOP_BACKS = OpSet("(Ref)?NextIteration")
 _NO_BOX = -1
 
 
 class Flow:
-    """The nodes that are shown, in order, and the edges between them.
+    """The visible nodes in topological order, and the edges between them.
 
     Attributes:
-        sources, ports, targets: The edges, by the rows of the graph's columns.
-        ordered: The rows that are shown, each after those that it needs.
-        is_forward: For each edge, False if it closes a cycle of the graph's own.
+        sources, ports, targets: The edges. Nodes are identified by their rows in the graph's columns.
+        ordered: The visible rows, in topological order.
+        is_forward: For each edge, False if it closes a cycle that exists in the graph itself.
     """
 
     def __init__(self, graph: Graph, shown: Mask) -> None:
         self.columns = columns = graph.columns
-        sources, targets = _through_queues(graph)
+        sources, targets = _edges_in_data_direction(graph)
         drawn = shown[sources] & shown[targets]
         self.sources, self.ports, self.targets = sources[drawn], columns.ports[drawn], targets[drawn]
         onward = ~columns.has_op(_LOOP_BACKS)[self.sources]
@@ -36,21 +36,21 @@ class Flow:
         self.is_forward = rank[self.sources] < rank[self.targets]
 
     def among(self, names: list[str]) -> tuple[Rows, Rows]:
-        """The forward edges between these nodes, by their places in the list."""
+        """Return the forward edges between these nodes, as indices into `names`."""
         return self._crossing(self._numbered(self.columns.rows_of(names), np.arange(len(names))))
 
     def between(self, boxes: Sequence[Box]) -> list[tuple[int, int]]:
-        """Which of these boxes feeds which, by forward edges."""
+        """Return the pairs of boxes that a forward edge connects, as indices into `boxes`."""
         return list(dict.fromkeys(zip(*(ends.tolist() for ends in self._crossing(self.owners(boxes))), strict=True)))
 
-    def entered(self, boxes: Sequence[Box]) -> list[int]:
-        """The boxes that read, from outside them all, what the first of them reads."""
+    def sharing_first_input(self, boxes: Sequence[Box]) -> list[int]:
+        """Return the indices of the boxes that share an external input with the first box."""
         owners = self.owners(boxes)
         read = self.sources[(owners[self.targets] == 0) & (owners[self.sources] == _NO_BOX)]
         return sorted(set(owners[self.targets[np.isin(self.sources, read)]].tolist()) - {_NO_BOX})
 
     def owners(self, boxes: Sequence[Box]) -> Rows:
-        """For each row, the place of the box that holds it, or -1."""
+        """Return the index of the box that contains each row, or -1 for a row that is in none of the boxes."""
         rows = self.columns.rows_of(chain.from_iterable(box.members for box in boxes))
         return self._numbered(rows, np.repeat(np.arange(len(boxes)), [len(box.members) for box in boxes]))
 
@@ -68,17 +68,20 @@ class Flow:
         return sources[kept], targets[kept]
 
 
-def _through_queues(graph: Graph) -> tuple[Rows, Rows]:
-    """The edges, with that from a queue or an iterator to its writer turned round, since data goes that way."""
+def _edges_in_data_direction(graph: Graph) -> tuple[Rows, Rows]:
+    """Return the edges, with those from a queue or iterator to its writer reversed to follow the data.
+
+    An edge is not reversed if that would create a cycle.
+    """
     columns = graph.columns
     sources, targets = columns.sources, columns.targets
     position = np.arange(len(targets)) - graph.wiring.backward.bounds[targets]
-    turned = (columns.has_op(op_types.QUEUE_WRITES)[targets] & (position == 0)) | (
+    is_reversed = (columns.has_op(op_types.QUEUE_WRITES)[targets] & (position == 0)) | (
         columns.has_op({"MakeIterator"})[targets] & (position == 1)
     )
     while True:
-        starts, ends = np.where(turned, targets, sources), np.where(turned, sources, targets)
-        cycles = cycles_of(len(columns), starts, ends) if turned.any() else np.arange(len(columns))
-        if not (circling := turned & (cycles[starts] == cycles[ends])).any():
+        starts, ends = np.where(is_reversed, targets, sources), np.where(is_reversed, sources, targets)
+        cycles = strong_components(len(columns), starts, ends) if is_reversed.any() else np.arange(len(columns))
+        if not (on_cycle := is_reversed & (cycles[starts] == cycles[ends])).any():
             return starts, ends
-        turned &= ~circling
+        is_reversed &= ~on_cycle

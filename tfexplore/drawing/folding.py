@@ -1,4 +1,4 @@
-"""Folds a graph into a tree of boxes, with few enough at each level to read, and no cycle that the graph lacks."""
+"""Folding of a graph into a tree of boxes. Each level is small enough to read, and folding never adds a cycle."""
 
 import math
 from bisect import bisect_left
@@ -10,25 +10,30 @@ from typing import TypeVar
 import numpy as np
 
 from tfexplore.drawing.blocks import Blocks
-from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first
+from tfexplore.drawing.descriptions import BoxDescriber
 from tfexplore.drawing.flow import Flow
-from tfexplore.drawing.hierarchy import Box, Grouping, holding
-from tfexplore.drawing.holdings import Holdings
+from tfexplore.drawing.hierarchy import Box, Grouping, enclose
 from tfexplore.drawing.level import Level, stem
-from tfexplore.drawing.naming import name_groups, named_boxes, number_pieces
-from tfexplore.graph.analysis.roles import MACHINERY
+from tfexplore.drawing.scopes import name_groups, named_boxes, number_pieces
+from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.wiring import Edges, Mask
 
 Item = TypeVar("Item")
 
-MOST_BOXES = 40  # at any level
-_COMFORTABLE = 16
-_ROOMY = 24
-_SPARSE = 8
-_MOST_STUDIED = 5000  # boxes in a level; a longer one is cut into pages first
-_LONGEST_READ = 8
-_MOST_UNFOLDED = {Grouping.SCOPE: _ROOMY, Grouping.BLOCK: _SPARSE}  # a scope's own names get the benefit of the doubt
+WEIGHTS = "weights"  # The weights can be shown and hidden like a role.
+_MAX_WEIGHTS_SHOWN = 4  # More weights than this would crowd out the layers, so they start hidden.
+
+# Numbers of boxes in one level. The more boxes a level has, the more ways of folding it are tried.
+MAX_BOXES = 40
+_MANY_BOXES = 24
+_PREFERRED_BOXES = 16
+_FEW_BOXES = 8
+_MAX_ANALYSED_BOXES = 5000  # A larger level is split into pages first, because analysing its structure would be slow.
+# A scope may have more boxes before it is folded by structure, because its own names are usually informative.
+_MAX_UNFOLDED_BOXES = {Grouping.SCOPE: _MANY_BOXES, Grouping.BLOCK: _FEW_BOXES}
+
+_MAX_READ_CHAIN = 8  # The most ops to follow from a weight to the node that uses it.
 _WRAPPERS = (Grouping.SCOPE, Grouping.GROUP)
 _ROLE_TITLES = {
     "input": "Input pipeline",
@@ -42,15 +47,22 @@ _ROLE_TITLES = {
 }
 
 
+def hidden_at_first(graph: Graph) -> set[str]:
+    """Return the roles that are hidden when a graph is opened, plus "weights" if there are many weights."""
+    return {*AUXILIARY_ROLES, WEIGHTS} if len(graph.weights) > _MAX_WEIGHTS_SHOWN else set(AUXILIARY_ROLES)
+
+
 class Folding:
-    """The tree for one choice of hidden roles. A level is worked out when it is first opened."""
+    """The tree of boxes for one set of hidden roles. Each level is computed when it is first opened."""
 
     def __init__(self, graph: Graph, hidden: Collection[str] | None = None) -> None:
-        self.graph, self.holdings, self._rows = graph, Holdings(graph), graph.columns.rows
+        self.graph, self.describer, self._rows = graph, BoxDescriber(graph), graph.columns.rows
         hidden = hidden_at_first(graph) if hidden is None else hidden
         self.weights, self._constants = _weights(graph), _constants(graph)
         is_switched_off = np.where(
-            self.weights & ~graph.role_column.among(*MACHINERY), WEIGHTS in hidden, graph.role_column.among(*hidden)
+            self.weights & ~graph.role_column.among(*AUXILIARY_ROLES),
+            WEIGHTS in hidden,
+            graph.role_column.among(*hidden),
         )
         choices = (~self._constants & ~is_switched_off, ~self._constants)
         self._shown = next(filter(np.any, choices), np.ones(len(graph.columns), bool))
@@ -64,14 +76,14 @@ class Folding:
         return bool(self._shown[self._rows[name]])
 
     def switch_for(self, name: str) -> str:
-        """What must be shown for a node to be: its role, or "weights"."""
+        """Return the switch that shows or hides a node: its role, or "weights"."""
         role = self.graph.roles[name]
-        return WEIGHTS if self.weights[self._rows[name]] and role not in MACHINERY else role
+        return WEIGHTS if self.weights[self._rows[name]] and role not in AUXILIARY_ROLES else role
 
-    def stand_in(self, name: str) -> str:
-        """For a constant or a hidden weight, the node that computes with it. Its inspector shows the value."""
+    def drawn_as(self, name: str) -> str:
+        """Return the node that is drawn for `name`. For a constant or hidden weight, this is its consumer."""
         consumers = self.graph.wiring.consumers
-        for _ in range(_LONGEST_READ):
+        for _ in range(_MAX_READ_CHAIN):
             row = self._rows[name]
             if self._shown[row] or not consumers[name] or not (self.weights[row] or self._constants[row]):
                 break
@@ -79,7 +91,7 @@ class Folding:
         return name
 
     def contents(self, box: Box) -> list[str]:
-        """All the nodes in a box, hidden ones too. Those of a scope that is in pieces go with one piece."""
+        """Return all the nodes in a box, including hidden ones. In a split scope, each hidden node is in one piece."""
         if box is self.root:
             return self.graph.columns.names
         if box.parts:
@@ -91,11 +103,12 @@ class Folding:
         return [*box.members, *(name for name in hidden if self._anchor(name) in members)]
 
     def _in_scope(self, scope: str) -> list[str]:
-        start, end = (bisect_left(self._sorted, scope + after) for after in "/0")  # "0" sorts just after "/"
+        # The character "0" sorts directly after "/".
+        start, end = (bisect_left(self._sorted, scope + after) for after in "/0")
         return self._sorted[start:end] + ([scope] if scope in self._rows else [])
 
     def _anchor(self, scope: str) -> str | None:
-        """The first node that is shown in this scope, or else in the nearest around it."""
+        """Return the first visible node in a scope or, if it has none, in the nearest enclosing scope."""
         empty = []
         while scope and scope not in self._anchors:
             if first := next(filter(self.is_shown, self._in_scope(scope)), None):
@@ -119,20 +132,25 @@ class Folding:
         return self._children[box]
 
     def open_at_first(self) -> set[Box]:
-        """A picture of only input, model and output tells nothing, so a box that holds most of the work is opened."""
-        has_layers = bool(self.holdings.layers(self.root))
+        """Return the boxes to open initially.
+
+        A box that contains most of the layers is opened, because a drawing of only input, model and output is not
+        useful.
+        """
+        has_layers = bool(self.describer.layers(self.root))
 
         def work(box: Box) -> int:
-            return len(self.holdings.layers(box) if has_layers else box.members)
+            return len(self.describer.layers(box) if has_layers else box.members)
 
         opened: set[Box] = set()
         leaves, total = self.children(self.root), work(self.root)
-        is_tiny = len(leaves) <= 3 and len(self.root.members) <= _ROOMY
+        is_tiny = len(leaves) <= 3 and len(self.root.members) <= _MANY_BOXES
         while closed := [box for box in leaves if box.grouping in _WRAPPERS]:
             largest = max(closed, key=work)
             others, inside = [box for box in leaves if box is not largest], self.children(largest)
-            is_most = work(largest) >= total * (0.5 if len(leaves) <= _SPARSE else 0.9) or len(leaves) <= 2
-            room = MOST_BOXES if len(leaves) <= 3 else _ROOMY
+            # The more boxes there are already, the more of the work a box must contain to be opened.
+            is_most = work(largest) >= total * (0.5 if len(leaves) <= _FEW_BOXES else 0.9) or len(leaves) <= 2
+            room = MAX_BOXES if len(leaves) <= 3 else _MANY_BOXES
             if not is_tiny and not (is_most and len(others) + len(inside) <= room):
                 break
             opened.add(largest)
@@ -140,14 +158,14 @@ class Folding:
         return opened
 
     def box_of(self, name: str) -> Box | None:
-        """The box of a node that is shown."""
+        """Return the box of a node, or None if the node is hidden."""
         box = self.root if self.is_shown(name) else None
         while box and not box.is_node:
             box = next((child for child in self.children(box) if name in child.members), None)
         return box
 
     def counterpart(self, other: Box) -> Box | None:
-        """Of a box from another folding of the graph, the one here that stands for the same."""
+        """Return the box that corresponds to a box from another folding of the same graph, if there is one."""
         held = next(filter(self.is_shown, other.members), None)
         lineage = node.lineage() if held and (node := self.box_of(held)) else []
         return next((box for box in lineage if (box.name or box.label) == (other.name or other.label)), None)
@@ -157,33 +175,32 @@ class Folding:
             return self._in_pages(box.parts)
         if (boxes := box.parts) is None:
             groups = name_groups(box, self.flow)
-            if len(groups) > _MOST_STUDIED:
-                return self._unstudied_pages(box)
+            if len(groups) > _MAX_ANALYSED_BOXES:
+                return self._pages_of_nodes(box)
             boxes = named_boxes(groups, box.scope)
-        if len(boxes) > _COMFORTABLE and box is self.root:
+        if len(boxes) > _PREFERRED_BOXES and box is self.root:
             boxes = self._by_role(boxes)
-        if len(boxes) > _COMFORTABLE and not box.parts:
-            boxes = self._by_likeness(boxes, is_top=box is self.root)
-        if len(boxes) > _MOST_UNFOLDED.get(box.grouping, _COMFORTABLE):
-            boxes = Blocks(Level(boxes, self.flow), self.holdings).folded(_COMFORTABLE)
-        if len(boxes) > _COMFORTABLE and box.grouping is Grouping.GROUP:
+        if len(boxes) > _PREFERRED_BOXES and not box.parts:
+            boxes = self._by_similarity(boxes, is_top=box is self.root)
+        if len(boxes) > _MAX_UNFOLDED_BOXES.get(box.grouping, _PREFERRED_BOXES):
+            boxes = Blocks(Level(boxes, self.flow), self.describer).folded(_PREFERRED_BOXES)
+        if len(boxes) > _PREFERRED_BOXES and box.grouping is Grouping.GROUP:
             boxes = Level(boxes, self.flow).with_series(self._series_name)
         if len(boxes) == 1 and boxes[0].parts:
             boxes = boxes[0].parts
         return self._in_pages(boxes)
 
-    def _by_likeness(self, boxes: list[Box], is_top: bool) -> list[Box]:
-        """Loose ops together, and numbered siblings too."""
-        if len(boxes) > (_COMFORTABLE if is_top else MOST_BOXES):
-            groups = Level(boxes, self.flow).loose_ops()
-            boxes = [
-                holding(Grouping.GROUP, self.holdings.title(p.members[0] for p in parts), parts) for parts in groups
-            ]
+    def _by_similarity(self, boxes: list[Box], is_top: bool) -> list[Box]:
+        """Group the ops that have no scope, and then group numbered siblings."""
+        if len(boxes) > (_PREFERRED_BOXES if is_top else MAX_BOXES):
+            groups = Level(boxes, self.flow).unscoped_groups()
+            titles = (self.describer.title(box.members[0] for box in group) for group in groups)
+            boxes = [enclose(Grouping.GROUP, title, group) for title, group in zip(titles, groups, strict=True)]
         return Level(boxes, self.flow).with_series(self._series_name)
 
     def _series_name(self, box: Box) -> str | None:
-        """None for a lone layer, which converters name after whatever was fused into it."""
-        return None if box.is_node and self.holdings.layers(box) else stem(box)
+        """Return the name of a box's series, or None for a single layer. Converters name those after any fused op."""
+        return None if box.is_node and self.describer.layers(box) else stem(box)
 
     def _by_role(self, boxes: list[Box]) -> list[Box]:
         roles, columns = self.graph.role_column, self.graph.columns
@@ -196,35 +213,35 @@ class Folding:
             is_batching = role == "input" and batching[columns.rows_of(box.members)].any()
             return _ROLE_TITLES.get("batching" if is_batching else role)
 
-        merged = [holding(Grouping.GROUP, name or "", parts) for name, parts in Level(boxes, self.flow).groups(title)]
+        merged = [enclose(Grouping.GROUP, name or "", parts) for name, parts in Level(boxes, self.flow).groups(title)]
         number_pieces(merged)
         return merged
 
     def _in_pages(self, boxes: list[Box]) -> list[Box]:
-        """The last resort: runs of boxes in the order that they compute."""
-        if len(boxes) <= MOST_BOXES:
+        """Split a level that is still too large into pages of boxes, in execution order."""
+        if len(boxes) <= MAX_BOXES:
             return boxes
         pages = _pages(Level(boxes, self.flow).boxes)
-        return [holding(Grouping.PAGE, f"{page[0].label} … {page[-1].label}", page) for page in pages]
+        return [enclose(Grouping.PAGE, f"{page[0].label} … {page[-1].label}", page) for page in pages]
 
-    def _unstudied_pages(self, box: Box) -> list[Box]:
+    def _pages_of_nodes(self, box: Box) -> list[Box]:
         pages, start = _pages(self.flow.in_order(box.members)), len(box.scope)
         return [Box(Grouping.PAGE, f"{page[0][start:]} … {page[-1][start:]}", page, scope=box.scope) for page in pages]
 
 
 def _pages(items: list[Item]) -> list[list[Item]]:
-    size = max(MOST_BOXES // 2, math.ceil(len(items) / (MOST_BOXES // 2)))
+    size = max(MAX_BOXES // 2, math.ceil(len(items) / (MAX_BOXES // 2)))
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _constants(graph: Graph) -> Mask:
-    """Constants and their reads. In a small graph, those that nothing reads are drawn like other nodes."""
+    """Return a mask of the constants and their reads. In a small graph, unused constants are drawn, so are excluded."""
     has_op, wiring = graph.columns.has_op, graph.wiring
     reads = has_op({"Identity", "Dequantize", "DEQUANTIZE", "DENSIFY"}) & (wiring.backward.counts > 0)
     found: Mask = has_op({"Const"}) | ~wiring.forward.reach(~reads & ~has_op({"Const"}))
-    return found if len(graph) > 5 * MOST_BOXES else found & (wiring.forward.counts > 0)
+    return found if len(graph) > 5 * MAX_BOXES else found & (wiring.forward.counts > 0)
 
 
 def _weights(graph: Graph) -> Mask:
-    """Variables, and what is computed from them without any data, such as regularisers."""
+    """Return a mask of the variables and the nodes computed from them without input data, such as regularisers."""
     return graph.is_learned & ~graph.is_fed & graph.is_fed.any()

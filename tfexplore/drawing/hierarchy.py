@@ -7,26 +7,26 @@ from enum import StrEnum
 
 
 class Grouping(StrEnum):
-    """Why a box holds what it does."""
+    """The reason why the nodes in a box are grouped together."""
 
-    NODE = "node"  # it is one node
-    SCOPE = "scope"  # or a piece of one that something else runs in the middle of
-    SERIES = "series"  # numbered siblings, or blocks that are built alike
-    BLOCK = "block"  # a stage, a residual unit or a layer, found by structure
-    PAGE = "page"  # a run of a level that is too long
-    GROUP = "group"  # one role, or ops outside any scope
+    NODE = "node"  # A single node.
+    SCOPE = "scope"  # A scope, or one piece of a scope that was split to avoid a cycle.
+    SERIES = "series"  # Numbered siblings, or blocks with the same ops.
+    BLOCK = "block"  # A stage, a residual unit or a layer, found from the structure.
+    PAGE = "page"  # One part of a level that has too many boxes.
+    GROUP = "group"  # The nodes with one role, or ops that have no scope.
 
 
 @dataclass(eq=False)
 class Box:
-    """A box in the picture of a graph."""
+    """A box in the drawing of a graph."""
 
     grouping: Grouping
     label: str
-    members: list[str]  # the nodes in it that are drawn
-    name: str = ""  # of the node or scope
-    parts: list[Box] | None = None  # without them, it is divided by its members' names
-    scope: str = ""  # how all those names begin, with the slash
+    members: list[str]  # The visible nodes in the box.
+    name: str = ""  # The name of the node or scope.
+    parts: list[Box] | None = None  # The boxes inside. If None, the members are grouped by name.
+    scope: str = ""  # The prefix of the members' names, including the final slash.
     parent: Box | None = None
     key: str = ""
 
@@ -35,15 +35,15 @@ class Box:
         return self.grouping is Grouping.NODE
 
     def lineage(self) -> list[Box]:
-        """The boxes around this one, outermost first, and itself."""
+        """Return the boxes that enclose this box, outermost first, followed by this box."""
         boxes = [self]
         while parent := boxes[-1].parent:
             boxes.append(parent)
         return boxes[::-1]
 
 
-def holding(grouping: Grouping, label: str, parts: list[Box]) -> Box:
-    """A box around several; one alone needs none."""
-    if not parts[1:]:
+def enclose(grouping: Grouping, label: str, parts: list[Box]) -> Box:
+    """Return a box that contains `parts`. If there is only one part, return that part."""
+    if len(parts) == 1:
         return parts[0]
     return Box(grouping, label, [name for part in parts for name in part.members], parts=parts)

@@ -1,7 +1,7 @@
-"""Sibling boxes, and ways to merge them that never make their flow run in circles."""
+"""The boxes in one level of the tree, and ways to merge them without creating a cycle."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
@@ -9,19 +9,22 @@ import numpy as np
 
 from tfexplore.drawing.convex import convex_groups
 from tfexplore.drawing.flow import Flow
-from tfexplore.drawing.hierarchy import Box, Grouping, holding
+from tfexplore.drawing.hierarchy import Box, Grouping, enclose
 from tfexplore.graph.wiring import in_dependency_order
 
 Key = TypeVar("Key", bound=Hashable)
 
+# If more than this share of the boxes have no scope, the graph does not use scopes, and grouping would hide all of it.
+_UNSCOPED_GRAPH_SHARE = 0.9
+
 
 def stem(box: Box) -> str | None:
-    """What numbered siblings have in common: "block" for block_7, and "N" for a bare number."""
+    """Return the common part of the names of numbered siblings: "block" for "block_7", and "N" for a bare number."""
     return None if box.parts else re.sub(r"_?\d+$", "", box.label.partition("/")[0]) or "N"
 
 
 class Level:
-    """`boxes` come each after those that feed it, and each branch in one run. So any run of them may be merged."""
+    """Sibling boxes in topological order, with each branch contiguous. Any run of `boxes` can be merged safely."""
 
     def __init__(self, boxes: list[Box], flow: Flow) -> None:
         self.flow = flow
@@ -33,34 +36,30 @@ class Level:
         self.boxes = in_dependency_order((box for box in boxes if not self.targets[box]), self.sources.__getitem__)
 
     def groups(self, key: Callable[[Box], Key | None]) -> list[tuple[Key | None, list[Box]]]:
-        """The boxes of each key, in as many groups as it takes to keep the flow acyclic. None stays alone."""
+        """Group the boxes by key, splitting a group if it would create a cycle. A box whose key is None stays alone."""
         keys = {box: key(box) for box in self.boxes}
-        codes: dict[Hashable, int] = {}
-        wanted = [codes.setdefault(box if keys[box] is None else keys[box], len(codes)) for box in self.boxes]
+        distinct_keys = (box if key is None else key for box, key in keys.items())
         place = {box: index for index, box in enumerate(self.boxes)}
         edges = [(place[source], place[box]) for box in self.boxes for source in self.sources[box]]
-        found = convex_groups(np.array(wanted), *np.array(edges, int).reshape(-1, 2).T)
-        groups = defaultdict(list)
-        for box, group in zip(self.boxes, found.tolist(), strict=True):
-            groups[group].append(box)
-        return [(keys[parts[0]], parts) for parts in groups.values()]
+        groups = convex_groups(self.boxes, distinct_keys, *np.array(edges, int).reshape(-1, 2).T)
+        return [(keys[parts[0]], parts) for parts in groups]
 
     def with_series(self, key: Callable[[Box], str | None]) -> list[Box]:
-        """Siblings of one key fold together, unless something else runs between them."""
+        """Merge the boxes with the same key into a series, unless a path between them passes through another box."""
         groups = self.groups(key)
         pieces = Counter(name for name, _ in groups)
         return [
             box
             for name, parts in groups
-            for box in ([holding(Grouping.SERIES, name, parts)] if name and pieces[name] == 1 else parts)
+            for box in ([enclose(Grouping.SERIES, name, parts)] if name and pieces[name] == 1 else parts)
         ]
 
-    def loose_ops(self) -> list[list[Box]]:
-        """Ops outside any scope, together where they follow the same scopes; every other box alone."""
+    def unscoped_groups(self) -> list[list[Box]]:
+        """Group the ops that have no scope by the scopes that precede them. Every other box is a group of its own."""
         unscoped = (box for box in self.boxes if box.is_node and "/" not in box.label)
         loose = {box for box in unscoped if self.sources[box] or not self.targets[box]}
-        if len(loose) > 0.9 * len(self.boxes):
-            return [[box] for box in self.boxes]  # a graph without scopes
+        if len(loose) > _UNSCOPED_GRAPH_SHARE * len(self.boxes):
+            return [[box] for box in self.boxes]
         before: dict[Box, frozenset[str]] = {}
         for box in self.boxes:
             nearest = (

@@ -1,8 +1,8 @@
-"""The colour of each category of op, the same in every picture and chart."""
+"""The colour of each category of op, shared by all drawings and charts."""
 
 from tfexplore.graph.op_types import Category, op_category
 
-# From the colour-blind-safe schemes of Paul Tol and of Okabe and Ito; plumbing is grey.
+# The colours come from the colour-blind-safe schemes of Paul Tol and of Okabe and Ito. Minor categories are grey.
 CATEGORY_COLOURS: dict[str, str] = {
     Category.CONVOLUTION: "#0072B2",
     Category.MATRIX_PRODUCT: "#D55E00",

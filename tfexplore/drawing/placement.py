@@ -1,4 +1,4 @@
-"""Positions for a Scene, from Graphviz. It is given only sizes and numbers, never text from the graph."""
+"""Layout of a Scene with Graphviz. Graphviz receives only sizes and numeric keys, never text from the graph."""
 
 import json
 from collections.abc import Mapping
@@ -26,8 +26,8 @@ class Rectangle(NamedTuple):
 
 class Placement(NamedTuple):
     size: Point
-    boxes: dict[Box, Rectangle]  # leaves and frames
-    curves: list[list[Point]]  # for each arrow, the points of a cubic Bézier path
+    boxes: dict[Box, Rectangle]  # The areas of both leaves and frames.
+    curves: list[list[Point]]  # The points of a cubic Bézier path for each arrow.
 
 
 def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:

@@ -1,4 +1,4 @@
-"""What is in view when some boxes are open: the closed boxes, the frames around them, and the arrows between."""
+"""The visible part of a folded graph: the closed boxes, the frames of the open boxes, and the arrows."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from tfexplore.graph.columns import CONTROL
 from tfexplore.graph.wiring import Mask, Rows
 from tfexplore.utils.formatting import shape_text
 
-_MOST_LABELLED = 16  # edges in an arrow
+_MAX_EDGES_PER_LABEL = 16  # An arrow that combines more edges than this has no label.
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class Arrow:
 
     source: Box
     target: Box
-    label: str  # the shape that it carries, if it carries only one
+    label: str  # The shape of the tensors, if they all have the same shape.
     is_control: bool
 
 
@@ -39,6 +39,7 @@ class Scene:
         self.arrows = self._arrows()
 
     def boxes_with(self, nodes: Mask) -> list[Box]:
+        """Return the closed boxes that contain any of the nodes."""
         return [self.leaves[place] for place in np.unique(self._owners[nodes]) if place >= 0]
 
     def _arrows(self) -> list[Arrow]:
@@ -56,7 +57,7 @@ class Scene:
         return arrows
 
     def _label(self, edges: Rows) -> str:
-        if len(edges) > _MOST_LABELLED:
+        if len(edges) > _MAX_EDGES_PER_LABEL:
             return ""
         flow = self.folding.flow
         tensors = zip(self.graph.columns.named(flow.sources[edges]), flow.ports[edges].tolist(), strict=True)

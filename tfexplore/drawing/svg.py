@@ -1,4 +1,4 @@
-"""Draws a Scene as SVG. The same picture serves the viewer, exports and reports."""
+"""Drawing of a Scene as SVG, for the viewer, exported files and reports."""
 
 import re
 import unicodedata
@@ -13,10 +13,10 @@ from tfexplore.drawing.scene import Arrow, Scene
 from tfexplore.utils.formatting import shortened
 
 _MARGIN = 12
-_LONGEST_LABEL = 34
-_LETTER = 7.3  # pixels, a little over the average at 13 px
+_MAX_LABEL_LENGTH = 34
+_CHARACTER_WIDTH = 7.3  # In pixels. This is slightly more than the average at a font size of 13 px.
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
-# Plain colours, which every SVG renderer reads. In JupyterLab, graph.css lays the theme's over them.
+# These are plain colours, which every SVG renderer supports. In JupyterLab, graph.css overrides them with the theme's.
 _STYLE = """
 .tfx-drawing { font-family: system-ui, sans-serif; font-size: 13px; }
 .tfx-drawing text { fill: #111; text-anchor: middle; }
@@ -40,7 +40,7 @@ class Drawing:
         self.label_areas = label_areas(scene, self.placement)
 
     def svg(self, legend: Legend | None = None) -> str:
-        """With a legend, it stands alone: on white paper, with the legend below."""
+        """Return the SVG. If a legend is passed, add it and a white background, so that the SVG can stand alone."""
         right = max([self.placement.size[0], *(area.x + area.width for area in self.label_areas.values())])
         entries = _legend_areas(legend or [], right, self.placement.size[1] + _MARGIN)
         right = max([right, *(area.x + area.width for area in entries)])
@@ -54,14 +54,10 @@ class Drawing:
         for (name, colour), (x, y, _, _) in zip(legend or [], entries, strict=True):
             entry = _add(svg, "g", "legend")
             _rectangle(entry, Rectangle(x, y + 2, 10, 10), fill=colour, rx=2)
-            _add(entry, "text", text=shortened(name, _LONGEST_LABEL), x=x + 14, y=y + 11)
+            _add(entry, "text", text=shortened(name, _MAX_LABEL_LENGTH), x=x + 14, y=y + 11)
         tip = {"id": "tfx-arrow", "viewBox": "0 0 6 6", "refX": 1, "refY": 3, "orient": "auto"}
-        _add(
-            _add(svg, "marker", markerWidth=6, markerHeight=6, **tip),
-            "path",
-            d="M0 0 6 3 0 6z",
-            fill="#8a8a8a",
-        )
+        marker = _add(svg, "marker", markerWidth=6, markerHeight=6, **tip)
+        _add(marker, "path", d="M0 0 6 3 0 6z", fill="#8a8a8a")
         for box in self.scene.frames:
             self._frame(svg, box)
         for arrow, curve in zip(self.scene.arrows, self.placement.curves, strict=True):
@@ -72,25 +68,20 @@ class Drawing:
         return tostring(svg, "unicode")
 
     def _lines(self, box: Box) -> tuple[str, str]:
-        caption = " · ".join(filter(None, [self.scene.folding.holdings.caption(box), self.paints[box].remark]))
+        caption = " · ".join(filter(None, [self.scene.folding.describer.caption(box), self.paints[box].remark]))
         count = f" ×{len(box.parts or ())}" if box.grouping is Grouping.SERIES else ""
-        return shortened(box.label, _LONGEST_LABEL) + count, shortened(caption, _LONGEST_LABEL + 8)
+        return shortened(box.label, _MAX_LABEL_LENGTH) + count, shortened(caption, _MAX_LABEL_LENGTH + 8)
 
     def _size(self, box: Box) -> Point:
-        title, caption = map(_columns, self._lines(box))
-        return max(64, 22 + max(title * _LETTER * (1 if box.is_node else 1.14), caption * 6)), 34
+        title, caption = map(_text_width, self._lines(box))
+        return max(64, 22 + max(title * _CHARACTER_WIDTH * (1 if box.is_node else 1.14), caption * 6)), 34
 
     def _frame(self, svg: Element, box: Box) -> None:
         x, y, width, _ = area = self.placement.boxes[box]
         group = _box_group(svg, box, "frame")
         _rectangle(group, area, rx=8)
-        _add(
-            group,
-            "text",
-            text=f"▾ {shortened(box.label, max(4, int(width / _LETTER) - 4))}",
-            x=x + 8,
-            y=y + 15,
-        )
+        title = shortened(box.label, max(4, int(width / _CHARACTER_WIDTH) - 4))
+        _add(group, "text", text=f"▾ {title}", x=x + 8, y=y + 15)
 
     def _leaf(self, svg: Element, box: Box) -> None:
         x, y, width, height = area = self.placement.boxes[box]
@@ -117,7 +108,7 @@ class Drawing:
 def _legend_areas(legend: Legend, room: float, top: float) -> list[Rectangle]:
     areas, x = [], 0.0
     for name, _ in legend:
-        width = 26 + 6.4 * _columns(shortened(name, _LONGEST_LABEL))
+        width = 26 + 6.4 * _text_width(shortened(name, _MAX_LABEL_LENGTH))
         if x and x + width > room:
             x, top = 0, top + 16
         areas.append(Rectangle(x, top, width, 16))
@@ -125,7 +116,8 @@ def _legend_areas(legend: Legend, room: float, top: float) -> list[Rectangle]:
     return areas
 
 
-def _columns(text: str) -> int:
+def _text_width(text: str) -> int:
+    """Return the width of a text in characters. Wide East Asian characters count as two."""
     return len(text) + (0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text))
 
 

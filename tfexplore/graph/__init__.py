@@ -1,1 +1,1 @@
-"""Graphs: reading, describing and drawing them. Nothing here imports TensorFlow into the kernel."""
+"""Reading and analysis of graphs. This package imports TensorFlow only to read an object that is already in memory."""

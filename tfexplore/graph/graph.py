@@ -1,4 +1,4 @@
-"""The Graph: a GraphDef, or one of its functions, with all that can be asked of it."""
+"""The Graph class, through which users query a GraphDef or one of its functions."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,7 +14,7 @@ from tfexplore.graph.analysis.diff import GraphDiff
 from tfexplore.graph.analysis.flops import flop_counts
 from tfexplore.graph.analysis.interface import likely_inputs, likely_outputs
 from tfexplore.graph.analysis.irregularities import irregularities
-from tfexplore.graph.analysis.roles import RoleColumn, assign_roles
+from tfexplore.graph.analysis.roles import RoleAssigner, RoleColumn
 from tfexplore.graph.analysis.summary import GraphSummary, summarize
 from tfexplore.graph.packaging import Packaging, Signature
 from tfexplore.graph.readers import read_graph
@@ -26,13 +26,13 @@ from tfexplore.utils.text_columns import matches
 
 
 class Graph(Structure):
-    """A graph to explore, as `load_graph` gives it. Index it by name for a Node.
+    """A graph to explore, as returned by `load_graph`. Index it with a node's name to get a Node.
 
     Args:
         proto: The GraphDef.
-        name: What messages and viewers call it.
-        notes: The repairs made in reading it.
-        packaging: Its signatures and checkpoint, where a MetaGraph or SavedModel gave them.
+        name: The name of the graph in messages and viewers.
+        notes: The repairs that were made while reading the file.
+        packaging: The model's metadata, such as its signatures and checkpoint.
     """
 
     def __init__(
@@ -59,54 +59,54 @@ class Graph(Structure):
 
     @cached_property
     def roles(self) -> dict[str, str]:
-        """What each node is for: input, augmentation, model, loss, gradient, optimizer, saver, and so on."""
+        """The role of each node, such as input, augmentation, model, loss, gradient, optimizer or saver."""
         return self.role_column.by_name()
 
     @cached_property
     def role_column(self) -> RoleColumn:
-        """The same, for the rows of `columns`."""
-        return assign_roles(self)
+        """The role of each row of `columns`."""
+        return RoleAssigner(self).roles
 
     @cached_property
     def is_fed(self) -> Mask:
-        """For each row of `columns`, whether it is an input node or is computed from one."""
+        """A mask of the rows of `columns` that are input nodes or are computed from one."""
         return self.wiring.forward.reach(self.role_column.among("input"))
 
     @property
     def fed(self) -> set[str]:
-        """The input nodes, and all that is computed from them."""
+        """The input nodes and all the nodes that are computed from them."""
         return set(self.columns.named(self.is_fed))
 
     @cached_property
     def params(self) -> dict[str, int]:
-        """The number of parameters in each node that holds some."""
+        """The number of parameters in each node that stores parameters."""
         return tables.parameter_counts(self)
 
     @cached_property
     def flops(self) -> dict[str, int]:
-        """The FLOPs of each convolution, matrix product and call whose shapes are known. An open batch counts as 1."""
+        """The FLOPs of each convolution, matrix product and call with known shapes. A dynamic batch counts as 1."""
         return flop_counts(self)
 
     @cached_property
     def nodes(self) -> pd.DataFrame:
-        """A row per distinct top-level node: name, op, scope, role, device, dtype, shape, params."""
+        """A table with one row per top-level node. Columns: name, op, scope, role, device, dtype, shape, params."""
         return tables.node_table(self, self.roles, self.params)
 
     @cached_property
     def edges(self) -> pd.DataFrame:
-        """A row per connection: source, port, target, control."""
+        """A table with one row per edge. Columns: source, port, target, control."""
         return tables.edge_table(self)
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The names of the nodes that data comes in through."""
+        """The names of the nodes through which data enters the graph."""
         if self.is_function:
             return self.arguments
         return self._served("inputs") or likely_inputs(self, self.role_column)
 
     @cached_property
     def outputs(self) -> list[str]:
-        """The names of the likely results, leaving out savers and the like. A TFLite model's may be as "node:1"."""
+        """The names of the likely outputs, without savers and summaries. In TFLite, a name may be like "node:1"."""
         if self.packaging.format.names_every_tensor:
             return self.packaging.served_tensors("outputs")
         if self.is_function:
@@ -115,55 +115,50 @@ class Graph(Structure):
 
     @property
     def signatures(self) -> dict[str, Signature]:
-        """A SavedModel's or TFLite model's signatures: for each, its "inputs" and "outputs", from names to tensors."""
+        """The model's signatures by name. Each has "inputs" and "outputs", which map names to tensors."""
         return self.packaging.signatures
 
     @cached_property
     def notes(self) -> list[str]:
-        """Every repair made in reading the file, and every oddity in it."""
-        return self.reading_notes + irregularities(self)
+        """The repairs that were made while reading the file, and any irregularities in the graph."""
+        return [*self.reading_notes, *irregularities(self)]
 
     def summary(self) -> GraphSummary:
-        """The graph's size, inputs, outputs, parameters and FLOPs, as a dict that prints as a short report."""
-        return summarize(
-            self,
-            roles=self.role_column,
-            params=self.params,
-            flops=self.flops,
-            inputs=self.inputs,
-            outputs=self.outputs,
-            notes=self.notes,
-        )
+        """Return the graph's size, inputs, outputs, parameters and FLOPs, as a dict that prints as a short report."""
+        return summarize(self, self.role_column, self.params, self.flops, self.inputs, self.outputs, self.notes)
 
     def search(self, pattern: str) -> pd.DataFrame:
-        """The rows of `nodes` whose name or op matches, and those of the functions, named in a `function` column.
+        """Return the rows of `nodes` whose name or op matches a pattern.
+
+        Library functions are searched too. The extra `function` column names the function that contains each node.
 
         Args:
-            pattern: Plain text, a glob or a regular expression, in any letter case.
+            pattern: Plain text, a glob or a regular expression. Letter case is ignored.
         """
         everything = self._all_nodes
         names = matches(everything["name"], pattern)
         return everything[names | matches(everything["op"], pattern)].reset_index(drop=True)
 
     def diff(self, other: object) -> GraphDiff:
-        """What changed from this graph to another.
+        """Return the changes from this graph to another.
 
         Args:
-            other: A Graph, or anything that `load_graph` takes.
+            other: A Graph, or anything that `load_graph` accepts.
         """
         return GraphDiff(self, load_graph(other))
 
     def save(self, path: PathLike) -> Path:
-        """Write a standard GraphDef, or a TFLite model as it was read, and give its path.
+        """Write the graph to a file, and return the file's path.
 
         Args:
-            path: Where to write: as text if the name ends in .pbtxt or .txt, the model if in .tflite, else as binary.
+            path: The file to write. A name that ends in .pbtxt or .txt gets a text GraphDef, a name that ends in
+                .tflite gets the original TFLite model, and any other name gets a binary GraphDef.
         """
         suffix, original = Path(path).suffix.lower(), self.packaging.file
         if original and suffix == original.suffix:
             return write_atomically(path, original.data)
         if suffix == ".tflite":
-            raise TfExploreError(f"{self.name} is not a TFLite model. Convert it first, or save it as .pb.")
+            raise TfExploreError(f"{self.name} is not a TFLite model. Convert it to TFLite first, or save it as .pb.")
         if suffix in (".pbtxt", ".txt"):
             return write_atomically(path, text_format.MessageToString(self.proto))
         return write_atomically(path, self.proto.SerializeToString(deterministic=True))
@@ -178,7 +173,7 @@ class Graph(Structure):
 
 
 def load_graph(source: object) -> Graph:
-    """Read a graph. Its content tells its format.
+    """Read a graph. The format is detected from the content, not from the file name.
 
     Args:
         source: A file, a folder, pasted text, bytes, a protobuf message, or a live TensorFlow or Keras object.

@@ -1,8 +1,7 @@
-"""What an op's signature says of a NodeDef, and a library function's body as a plain GraphDef."""
+"""Functions that interpret a NodeDef by using its op's definition, and convert a library function to a GraphDef."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
 
 from tfexplore import limits, protos
 from tfexplore.graph import op_types
@@ -10,25 +9,16 @@ from tfexplore.graph.tensors import Tensor, dtype_name
 from tfexplore.protos.messages import FunctionDef, GraphDef, NodeDef, TensorShapeProto
 
 
-class _OutputArgument(NamedTuple):
-    """A part of an OpDef, copied because fields of a message are slow to read."""
-
-    name: str
-    dtype: int  # 0 if an attribute gives it
-    type_attr: str
-    number_attr: str
-    type_list_attr: str
-
-
 @cache
-def _output_arguments(op: str) -> list[_OutputArgument]:
+def _output_arguments(op: str) -> list[tuple[str, int, str, str, str]]:
+    """Return the fields of each output in an op's definition, as tuples, which are faster to read than messages."""
     definition = protos.op_definitions().get(op)
     outputs = definition.output_arg if definition else []
-    return [_OutputArgument(out.name, out.type, out.type_attr, out.number_attr, out.type_list_attr) for out in outputs]
+    return [(out.name, out.type, out.type_attr, out.number_attr, out.type_list_attr) for out in outputs]
 
 
 def output_ports(node: NodeDef) -> Iterator[tuple[str, str | None]]:
-    """For each output of a node, the name that its op's signature gives it, and its type."""
+    """Yield the name and the data type of each output of a node. The names come from the op's definition."""
     attrs = node.attr
     for name, dtype, type_attr, number_attr, type_list_attr in _output_arguments(node.op):
         if type_list_attr:
@@ -51,18 +41,19 @@ def _default_type(op: str, name: str) -> int:
 
 @cache
 def function_attrs(op: str) -> list[str]:
-    """The attributes through which an op names the functions that it runs."""
+    """Return the attributes in which an op type names the functions that it calls."""
     definition = protos.op_definitions().get(op)
     return [attr.name for attr in definition.attr if "func" in attr.type] if definition else []
 
 
 def named_functions(node: NodeDef) -> list[str]:
+    """Return the names of the functions that a node's attributes refer to."""
     attrs = [node.attr[name] for name in function_attrs(node.op) if name in node.attr]
     return [function.name for attr in attrs for function in (attr.func, *attr.list.func)]
 
 
 def function_body(function: FunctionDef, library: Mapping[str, FunctionDef]) -> tuple[GraphDef, list[Tensor]]:
-    """The body, with a node for each argument, and the tensors that it returns."""
+    """Return a function's body as a GraphDef with an extra node for each argument, and the tensors that it returns."""
     body = GraphDef()
     for index, argument in enumerate(function.signature.input_arg):
         node = body.node.add(name=argument.name, op=op_types.ARGUMENT)
@@ -73,8 +64,8 @@ def function_body(function: FunctionDef, library: Mapping[str, FunctionDef]) -> 
     body.node.extend(function.node_def)
     nodes = {node.name: node for node in function.node_def}
 
-    def numbered(reference: str) -> str:
-        """Functions write node:output_name:index, where graphs write node:port."""
+    def with_port(reference: str) -> str:
+        """Convert a reference from "node:output_name:index", which functions use, to "node:port"."""
         parts = reference.split(":")
         if len(parts) != 3 or parts[0] not in nodes or not parts[2].isdecimal():
             return reference
@@ -83,9 +74,9 @@ def function_body(function: FunctionDef, library: Mapping[str, FunctionDef]) -> 
         return f"{name}:{(outputs.index(output) if output in outputs else 0) + int(index)}"
 
     for node in body.node:
-        node.input[:] = [numbered(reference) for reference in node.input]
+        node.input[:] = [with_port(reference) for reference in node.input]
     returned = [function.ret.get(output.name, "") for output in function.signature.output_arg]
-    return body, [Tensor.named(numbered(reference)) for reference in returned]
+    return body, [Tensor.named(with_port(reference)) for reference in returned]
 
 
 def _argument_shapes(function: FunctionDef, index: int) -> list[TensorShapeProto]:

@@ -1,4 +1,4 @@
-"""Facts about op types. A fact that more than one module needs is stated here, once."""
+"""Sets and categories of op types that more than one module uses."""
 
 import re
 from enum import StrEnum
@@ -6,7 +6,7 @@ from functools import cache
 
 
 class OpSet:
-    """The op types that a regular expression matches in full. Test one with `in`, and join sets with `|`."""
+    """The op types that a regular expression matches in full. Use `in` to test a type and `|` to combine sets."""
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
@@ -19,14 +19,14 @@ class OpSet:
         return OpSet(f"{self.pattern}|{other.pattern}")
 
 
-# Ops of our own, which stand in for what a file leaves unsaid.
-ARGUMENT = "_Arg"  # of a function
-RESULTS = "_Retval"  # reads the results of a function or a signature
-FED = "_Fed"  # the caller gives its outputs
-CALLBACK_RESULT = "_CallbackResult"  # an output of a Python callback, after the input that it was made from
-MISSING = "_Missing"  # a node that is absent, or that lacks inputs which its op must have
+# Op types that tfexplore defines, to represent things that have no node in the file.
+ARGUMENT = "_Arg"  # An argument of a function.
+RESULTS = "_Retval"  # Reads the results of a function or a signature.
+FED = "_Fed"  # A node whose outputs the caller feeds.
+CALLBACK_RESULT = "_CallbackResult"  # An output of a Python callback. It reads the input that it was made from.
+MISSING = "_Missing"  # A node that is absent, or that lacks required inputs.
 
-# Where values come from, and where they go.
+# Sources and destinations of values.
 PLACEHOLDERS = OpSet(r"Placeholder(V2)?")
 ARGUMENTS = PLACEHOLDERS | OpSet(ARGUMENT)
 VARIABLES = OpSet(r"Variable(V2)?|VarHandleOp")
@@ -54,7 +54,7 @@ SUMS = ADDITIONS | OpSet("Sub")
 DIVISIONS = OpSet(r"(Real|Floor|Truncate)?Div(NoNan)?")
 MODULOS = OpSet(r"(Floor|Truncate)?Mod")
 BOUNDS = OpSet(r"Maximum|Minimum")
-ELEMENTWISE = SUMS | BOUNDS | OpSet(r"Mul|(Real)?Div")  # of two operands, either of which may be the image
+ELEMENTWISE = SUMS | BOUNDS | OpSet(r"Mul|(Real)?Div")  # Either of the two operands may be the image.
 ORDERINGS = OpSet(r"(Less|Greater)(Equal)?")
 REDUCTIONS = OpSet(r"Mean|Sum|Max|Min")
 
@@ -64,7 +64,8 @@ REPEATS = OpSet(r"BroadcastTo|Tile")
 CONCATS = OpSet(r"Concat(V2)?")
 JOINS = CONCATS | OpSet("Pack")
 GATHERS = OpSet(r"Gather(V2|Nd)?")
-RAGGED_UNPACK, RAGGED_PACK = "RaggedTensorFromVariant", "RaggedTensorToVariant"  # the values come after the splits
+# The values are stored after the row splits.
+RAGGED_UNPACK, RAGGED_PACK = "RaggedTensorFromVariant", "RaggedTensorToVariant"
 TENSOR_LISTS = OpSet(r"Tensor(Array|List).*")
 
 # Images.
@@ -73,7 +74,8 @@ PROJECTIVE_WARPS = OpSet(r".*ProjectiveTransform.*")
 PADS = OpSet(r"(Mirror)?Pad(V2)?")
 
 # Randomness.
-CROP_SEARCHES = OpSet(r"(Stateless)?SampleDistortedBoundingBox(V\d)?")  # draw windows until one suits the boxes
+# These ops sample random crop windows until one covers enough of the boxes.
+CROP_SEARCHES = OpSet(r"(Stateless)?SampleDistortedBoundingBox(V\d)?")
 DRAWS = CROP_SEARCHES | OpSet(
     r"(Stateless)?(Random(Uniform(Int|FullInt)?|StandardNormal|Normal|Shuffle|Gamma|Poisson)|Shuffle"
     r"|(Parameterized)?TruncatedNormal|Multinomial)(V\d)?"
@@ -81,7 +83,7 @@ DRAWS = CROP_SEARCHES | OpSet(
 
 
 class Distribution(StrEnum):
-    """What a random op draws. Each value is the op's name without the parts that say how it is seeded."""
+    """The distribution of a random op. Each value is the op's name without "Stateless", "Random" or a version."""
 
     UNIFORM = "Uniform"
     UNIFORM_INT = "UniformInt"
@@ -98,12 +100,12 @@ class Distribution(StrEnum):
 
 @cache
 def distribution(op: str) -> Distribution | None:
-    """None for an op that draws nothing."""
+    """Return the distribution of a random op, or None for any other op."""
     return Distribution(re.sub(r"Stateless|Random|Standard|V\d$", "", op)) if op in DRAWS else None
 
 
 class Category(StrEnum):
-    """The sort of work that an op does."""
+    """The kind of work that an op does."""
 
     CONSTANT = "constant"
     VARIABLE = "variable"
@@ -125,7 +127,8 @@ class Category(StrEnum):
         return self in (Category.CONVOLUTION, Category.MATRIX_PRODUCT)
 
 
-# Looser than the sets above, since they also sort the ops of TFLite, oneDNN, Caffe2 and ONNX. The first match wins.
+# These patterns are looser than the sets above, because they also classify the ops of TFLite, oneDNN, Caffe2 and ONNX.
+# The first pattern that matches is used.
 _CATEGORY_PATTERNS = {
     Category.CONSTANT: r"Const|HostConst",
     Category.VARIABLE: r"Variable(V2)?|VarHandleOp|ReadVariableOp",

@@ -1,4 +1,4 @@
-"""Converts between the integers that a quantised tensor stores and the real values that they represent."""
+"""Conversion between the integers that a quantised tensor stores and the real values that they represent."""
 
 from typing import Any, NamedTuple
 
@@ -8,21 +8,26 @@ from tfexplore.graph.tensors import Array
 
 
 class Quantization(NamedTuple):
-    """real = scale × (stored - zero_point), with one of each for the whole tensor or for each place along an axis."""
+    """The parameters of a quantised tensor, where real = scale × (stored - zero_point).
+
+    There is either one scale and zero point for the whole tensor, or one for each index along `axis`.
+    """
 
     scale: Array
     zero_point: Array
     axis: int
 
     def real(self, stored: Array) -> Array:
-        scale, zero_point = self._spread_over(stored)
+        """Return the real values that the stored integers represent."""
+        scale, zero_point = self._broadcast_to(stored)
         return np.asarray((stored - zero_point) * scale, np.float32)
 
     def stored(self, real: Array, dtype: np.dtype[Any]) -> Array:
-        scale, zero_point = self._spread_over(real)
+        """Return the nearest integers of type `dtype` that represent the real values."""
+        scale, zero_point = self._broadcast_to(real)
         return np.asarray(np.clip(np.rint(real / scale) + zero_point, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
-    def _spread_over(self, values: Array) -> tuple[Array, Array]:
-        # Old converters left a bias with the axis of its weights.
+    def _broadcast_to(self, values: Array) -> tuple[Array, Array]:
+        # Old converters gave a bias the same axis as its weights, which is out of range for a vector.
         shape = [-1 if axis == min(self.axis, values.ndim - 1) else 1 for axis in range(values.ndim)]
         return self.scale.reshape(shape), self.zero_point.reshape(shape)

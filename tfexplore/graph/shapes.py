@@ -1,6 +1,6 @@
-"""Shapes that a file leaves out, as frozen graphs do, worked out for the ops that networks are made of.
+"""Shape inference for common neural network ops, for files that record no shapes, such as frozen graphs.
 
-TensorFlow knows every op, but takes seconds to import and refuses many real graphs.
+TensorFlow can infer the shape of any op, but it takes seconds to import and rejects many real graphs.
 """
 
 import math
@@ -17,12 +17,12 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Shape, Tensor, element_count
 
-_ANY_IMAGES = (None,) * 4
-_LONGEST_SETTING = 16
+_UNKNOWN_4D_SHAPE = (None,) * 4
+_MAX_CONSTANT_SIZE = 16  # Shapes, axes and paddings are small, so larger constants are not decoded.
 
 
 class ShapedNode(Protocol):
-    """What inference needs to know of a node."""
+    """The properties of a node that shape inference uses."""
 
     name: str
     op: str
@@ -34,11 +34,12 @@ class ShapedNode(Protocol):
 
 
 def infer_shapes(nodes: Mapping[str, ShapedNode], dependency_order: Iterable[str]) -> dict[Tensor, Shape]:
+    """Return the shapes that are not recorded in the file but can be inferred."""
     shapes: dict[Tensor, Shape] = {}
     for name in dependency_order:
         node = nodes[name]
         if (rule := _rule(node.op)) and node.recorded_shape(0) is None:
-            # A rule fails on an input that is unknown, absent or malformed, and so the shape stays unknown.
+            # A rule raises an error if an input is unknown, missing or malformed. The shape then stays unknown.
             with suppress(TypeError, ValueError, LookupError, ArithmeticError, TfExploreError):
                 sizes = rule(_Inputs(node, nodes, shapes))
                 shapes[Tensor(name)] = tuple(None if size is None or size < 0 else size for size in sizes)
@@ -52,7 +53,7 @@ def can_infer(op: str) -> bool:
 
 
 class _Inputs:
-    """What a rule may ask of a node: an input's shape by index, a constant input's numbers, and attributes."""
+    """The view of a node that a rule gets: its attributes, the shapes of its inputs (by index), and constant values."""
 
     def __init__(self, node: ShapedNode, nodes: Mapping[str, ShapedNode], shapes: dict[Tensor, Shape]) -> None:
         self.op, self.attr, self.sources = node.op, node.attr, node.sources
@@ -67,7 +68,7 @@ class _Inputs:
         return [self[index] for index in range(len(self.sources))]
 
     def numbers(self, index: int) -> list[Any]:
-        """Of a packed vector, those that are computed are None."""
+        """Return the values of a constant input. If the input is a Pack op, its computed elements are None."""
         source = self.nodes[self.sources[index].node]
         if source.op != "Pack" or source.attr("axis"):
             return _constant(source)
@@ -77,12 +78,9 @@ class _Inputs:
             numbers += _constant(part) if part.op == "Const" else [None]
         return numbers
 
-    def images(self, batch: int | None, sides: list[int | None], channels: int | None) -> Shape:
-        return (batch, channels, *sides) if self.channel_axis == 1 else (batch, *sides, channels)
-
 
 def _constant(node: ShapedNode) -> list[int]:
-    if node.op != "Const" or (element_count(node.recorded_shape(0)) or 0) > _LONGEST_SETTING:
+    if node.op != "Const" or (element_count(node.recorded_shape(0)) or 0) > _MAX_CONSTANT_SIZE:
         raise ValueError(node.name)
     return [int(number) for number in np.ravel(node.attr("value"))]
 
@@ -101,8 +99,8 @@ def _merge(inputs: _Inputs) -> Shape:
 
 
 def _slide(inputs: _Inputs, window: list[int], channels: int | None) -> Shape:
-    """The output of a window that slides over the height and width."""
-    images, sides = inputs[0] or _ANY_IMAGES, list[int | None]()
+    """Return the output shape of an op that slides a window over the height and width."""
+    images, sides = inputs[0] or _UNKNOWN_4D_SHAPE, list[int | None]()
     dilations, explicit = inputs.attr("dilations") or [1] * 4, inputs.attr("explicit_paddings") or [0] * 8
     for extent, axis in zip(window, (2, 3) if inputs.channel_axis == 1 else (1, 2), strict=True):
         margin = 0
@@ -110,12 +108,13 @@ def _slide(inputs: _Inputs, window: list[int], channels: int | None) -> Shape:
             margin = sum(explicit[2 * axis : 2 * axis + 2]) - dilations[axis] * (extent - 1)
         side = images[axis]
         sides.append(side and math.ceil((side + margin) / inputs.attr("strides")[axis]))
-    return inputs.images(images[0], sides, channels or images[inputs.channel_axis])
+    batch, channels = images[0], channels or images[inputs.channel_axis]
+    return (batch, channels, *sides) if inputs.channel_axis == 1 else (batch, *sides, channels)
 
 
 def _convolution(inputs: _Inputs) -> Shape:
-    *window, taken, made = inputs[1]
-    return _slide(inputs, window, taken * made if inputs.op.startswith("Depthwise") else made)
+    *window, in_channels, out_channels = inputs[1]
+    return _slide(inputs, window, in_channels * out_channels if inputs.op.startswith("Depthwise") else out_channels)
 
 
 def _pooling(inputs: _Inputs) -> Shape:
@@ -166,7 +165,7 @@ def _reduce(inputs: _Inputs) -> Shape:
 
 
 def _resize(inputs: _Inputs) -> Shape:
-    batch, _, _, channels = inputs[0] or _ANY_IMAGES
+    batch, _, _, channels = inputs[0] or _UNKNOWN_4D_SHAPE
     height, width = inputs.numbers(1)
     return batch, height, width, channels
 

@@ -1,4 +1,4 @@
-"""A graph as plain data: its nodes, how they are wired, and its functions. Analyses take this, not the Graph."""
+"""A graph as plain data: its nodes, edges and functions. Analyses take a Structure rather than a Graph."""
 
 from __future__ import annotations
 
@@ -25,20 +25,20 @@ _SHAPE_DECLARING_OPS = op_types.VARIABLES | op_types.PLACEHOLDERS | OpSet("Place
 
 
 class Structure:
-    """The nodes of a GraphDef, or of one of its library functions. Index it by name for a Node."""
+    """The nodes of a GraphDef or of one of its library functions. Index it with a node's name to get a Node."""
 
     def __init__(self, proto: GraphDef, name: str = "graph", packaging: Packaging | None = None) -> None:
         self.proto = proto
         self.name = name
         self.packaging = packaging or Packaging()
-        self.owner: Self | None = None  # of a function: the graph whose library holds it
-        self.returns: list[Tensor] = []  # of a function
+        self.owner: Self | None = None  # For a function, the graph whose library contains it.
+        self.returns: list[Tensor] = []  # For a function, the tensors that it returns.
 
     def __len__(self) -> int:
         return len(self.columns) - len(self.arguments)
 
     def __bool__(self) -> bool:
-        return True  # a graph that is all functions is not empty
+        return True  # A graph with functions but no nodes has length 0, but is not empty.
 
     def __contains__(self, name: object) -> bool:
         return name in self.columns.rows or name in self.packaging.aliases
@@ -54,7 +54,7 @@ class Structure:
         return node
 
     def tensor(self, name: str) -> Tensor:
-        """The tensor that `name` means: a node's first, one such as "split:1", or one that a TFLite file names."""
+        """Return the tensor for a node's name, a name with a port such as "split:1", or a name in a TFLite file."""
         tensor = Tensor(name) if name in self.by_name else self.packaging.aliases.get(name) or Tensor.named(str(name))
         if tensor.node not in self.by_name:
             raise unknown_name(f"node in {self.name}", name, self.by_name)
@@ -62,12 +62,12 @@ class Structure:
 
     @cached_property
     def columns(self) -> Columns:
-        """The nodes and edges as arrays, for analyses of all of them at once."""
-        return Columns.of_distinct(self.proto.node)
+        """The nodes and edges as arrays, for analyses of the whole graph."""
+        return Columns.without_duplicates(self.proto.node)
 
     @cached_property
     def by_name(self) -> Mapping[str, Node]:
-        """Each node under its name. Of nodes with the same name, the first counts."""
+        """The nodes by name. If several nodes have the same name, only the first is included."""
         return _Nodes(self)
 
     @cached_property
@@ -78,46 +78,46 @@ class Structure:
         return dict(zip(columns.op_types, map(columns.named, rows), strict=False))
 
     def of_op(self, *types: str) -> list[str]:
-        """The names of the nodes of these op types."""
+        """Return the names of the nodes that have one of these op types."""
         return [name for op in types for name in self.by_op.get(op, ())]
 
     def of_any(self, types: Container[str]) -> list[str]:
-        """The names of the nodes whose op type is in a set."""
+        """Return the names of the nodes whose op type is in the set `types`."""
         return self.of_op(*(op for op in self.by_op if op in types))
 
     def of_category(self, *categories: Category) -> list[str]:
-        """The names of the nodes that do one of these sorts of work."""
+        """Return the names of the nodes whose op belongs to one of these categories."""
         return self.of_op(*(op for op in self.by_op if op_category(op) in categories))
 
     @cached_property
     def wiring(self) -> Wiring:
-        """Which node feeds which."""
+        """The producers and consumers of each node."""
         columns = self.columns
         return Wiring(columns.names, columns.rows, columns.sources, columns.targets)
 
     @property
     def variables(self) -> list[str]:
-        """The variables that the graph defines."""
+        """The names of the variables that the graph defines."""
         return self.of_any(op_types.VARIABLES)
 
     @cached_property
     def weights(self) -> list[str]:
-        """The graph's own variables, and those that a traced function takes as handles."""
+        """The names of the graph's own variables, and of the arguments through which a function receives variables."""
         return self.variables + [name for name in self.of_any(op_types.ARGUMENTS) if self[name].dtype == "resource"]
 
     @cached_property
     def is_learned(self) -> Mask:
-        """For each row of `columns`, whether it is a weight or is computed from one."""
+        """A mask of the rows of `columns` that are weights or are computed from one."""
         return self.wiring.forward.reach(self.columns.marking(self.weights))
 
     @property
     def learned(self) -> set[str]:
-        """The weights, and all that is computed from them."""
+        """The weights and all the nodes that are computed from them."""
         return set(self.columns.named(self.is_learned))
 
     @cached_property
     def inferred_shapes(self) -> dict[Tensor, Shape]:
-        """The shapes that the file leaves out, where they follow from those that it records."""
+        """The shapes that the file does not record, but that can be inferred from the recorded ones."""
         return infer_shapes(self.by_name, self.wiring.ordered)
 
     @property
@@ -126,13 +126,18 @@ class Structure:
         return self.owner is not None
 
     @property
+    def function_name(self) -> str | None:
+        """The name of this function, or None if this is the top-level graph."""
+        return self.name if self.is_function else None
+
+    @property
     def arguments(self) -> list[str]:
-        """A function's arguments. They can be indexed like nodes, but do not count as nodes."""
+        """The names of a function's arguments. They can be looked up like nodes, but are not counted as nodes."""
         return self.of_op(op_types.ARGUMENT) if self.is_function else []
 
     @cached_property
     def functions(self) -> Mapping[str, Self]:
-        """The function library by name, each function as a graph."""
+        """The library functions by name. Each function is itself a graph."""
         if self.owner is not None:
             return self.owner.functions
         library = {function.signature.name: function for function in self.proto.library.function}
@@ -145,30 +150,34 @@ class Structure:
 
     @property
     def parts(self) -> list[Self]:
-        """The top level and each library function; of a function, only itself."""
+        """The top-level graph and its library functions. For a function, this is only the function itself."""
         return [self] if self.is_function else [self, *self.functions.values()]
 
     @property
     def callers(self) -> list[str]:
-        """The nodes that may run a library function."""
+        """The names of the nodes that may call a library function."""
         return self.of_op(*(op for op in self.by_op if op in self.functions or function_attrs(op)))
 
     @cached_property
     def called(self) -> list[str]:
-        """The library functions that this graph's own nodes run."""
+        """The names of the library functions that this graph calls directly."""
         return list(dict.fromkeys(callee for name in self.callers for callee in self[name].calls))
 
     def called_at_any_depth(self) -> set[str]:
-        """The library functions that this graph runs, directly or through others."""
+        """Return the names of the library functions that this graph calls, directly or indirectly."""
         return self.with_callees(self.called)
 
+    def with_called_functions(self) -> list[Self]:
+        """Return this graph, followed by the library functions that it calls, directly or indirectly."""
+        return [self, *(self.functions[name] for name in sorted(self.called_at_any_depth()))]
+
     def with_callees(self, functions: Iterable[str]) -> set[str]:
-        """These library `functions`, and all that they run, directly or through others."""
+        """Return the names of the given functions and of the functions that they call, directly or indirectly."""
         return reach(functions, lambda name: self.functions[name].called)
 
     @cached_property
     def inlined_sizes(self) -> dict[str, int]:
-        """For each function of the library, how many ops it has once its calls, branches and loops are inlined."""
+        """The number of ops in each library function after its calls, branches and loops are inlined."""
         if self.owner is not None:
             return self.owner.inlined_sizes
         sizes: dict[str, int] = {}
@@ -177,17 +186,17 @@ class Structure:
         return sizes
 
     def inlined_size(self, sizes: Mapping[str, int]) -> int:
-        """The same for this graph, given the `sizes` of its functions."""
+        """Return the number of ops in this graph after inlining, given the inlined `sizes` of its functions."""
         calls = self.of_any(op_types.RUNNING_FUNCTIONS) + self.of_any(self.functions)
         return len(self) + sum(sizes.get(callee, 0) for name in calls for callee in self[name].calls)
 
     def runs_any(self, types: Container[str]) -> bool:
-        """Whether this graph, or a function that it runs, has an op of one of these `types`."""
-        return any(part.of_any(types) for part in (self, *map(self.functions.__getitem__, self.called_at_any_depth())))
+        """Return whether this graph, or any function that it calls, has an op whose type is in `types`."""
+        return any(part.of_any(types) for part in self.with_called_functions())
 
 
 class _Nodes(Mapping[str, "Node"]):
-    """Makes each Node when it is first asked for."""
+    """A mapping from names to nodes that creates each Node on first access."""
 
     def __init__(self, graph: Structure) -> None:
         self._graph, self._rows = graph, graph.columns.rows
@@ -209,14 +218,14 @@ class _Nodes(Mapping[str, "Node"]):
 
 
 class Node:
-    """One node of a graph, as `graph[name]` gives it.
+    """One node of a graph, as returned by `graph[name]`.
 
     Attributes:
-        name: Its full name, scopes included.
-        op: Its op type, such as "Conv2D".
+        name: The full name of the node, including its scopes.
+        op: The op type, such as "Conv2D".
     """
 
-    port = 0  # the output that `dtype` and `shape` describe
+    port = 0  # The output that `dtype` and `shape` describe.
 
     def __init__(self, graph: Structure, proto: NodeDef) -> None:
         self.graph = graph
@@ -228,7 +237,7 @@ class Node:
 
     @property
     def scope(self) -> str:
-        """The name up to its last slash."""
+        """The part of the node's name before the last slash."""
         return self.name.rpartition("/")[0]
 
     @property
@@ -243,31 +252,31 @@ class Node:
 
     @cached_property
     def controls(self) -> list[str]:
-        """The nodes that this one only waits for."""
+        """The names of the node's control inputs, which must run first but pass no data."""
         return [written[1:] for written in self.proto.input if written.startswith("^")]
 
     @property
     def inputs(self) -> list[str]:
-        """The nodes that this one reads, in order, then those that it only waits for."""
+        """The names of the nodes that this node reads, in order, followed by its control inputs."""
         return [source.node for source in self.sources] + self.controls
 
     @property
     def input_names(self) -> tuple[str, ...]:
-        """The same, as a tuple. Nothing here needs it, but the first release had it."""
+        """The names in `inputs`, as a tuple. This property is kept for compatibility with the first release."""
         return tuple(self.inputs)
 
     @property
     def consumers(self) -> list[str]:
-        """The nodes that read this one or wait for it."""
+        """The names of the nodes that have this node as a data input or a control input."""
         return list(self.graph.wiring.consumers[self.name])
 
     @property
     def attrs(self) -> dict[str, Any]:
-        """Every attribute, decoded to plain Python and NumPy."""
+        """All the node's attributes, decoded to Python and NumPy values."""
         return {name: self.attr(name) for name in sorted(self.proto.attr)}
 
     def attr(self, name: str, default: Any = None) -> Any:
-        """The decoded attribute `name`, or `default` if the node has none."""
+        """Return the decoded attribute `name`, or `default` if the node does not have it."""
         try:
             return decode_attr(self.proto.attr[name]) if name in self.proto.attr else default
         except TfExploreError as error:
@@ -275,32 +284,30 @@ class Node:
 
     @property
     def value(self) -> Array | None:
-        """The decoded value of a constant; None for other nodes."""
+        """The decoded value of a constant, or None for any other node."""
         value: Array | None = self.attr("value") if self.op == "Const" else None
         return value
 
     @property
     def quantization(self) -> Quantization | None:
-        """The scale, zero_point and axis of a TFLite model's quantised tensor."""
+        """The scale, zero point and axis of a quantised TFLite tensor, or None if the tensor is not quantised."""
         return self.graph.packaging.quantization.get(Tensor(self.name, self.port))
 
     @property
     def real_value(self) -> Array | None:
-        """What `value` stands for: the same, unless it is quantised."""
+        """The dequantised value of a constant. It equals `value` if the constant is not quantised."""
         value = self.value
         return self.quantization.real(value) if self.quantization and value is not None else value
 
     @property
     def calls(self) -> list[str]:
-        """The library functions that this node runs."""
+        """The names of the library functions that this node calls."""
         library = self.graph.functions
-        if not library:
-            return []
-        return [name for name in (self.op, *named_functions(self.proto)) if name in library]
+        return [name for name in (self.op, *named_functions(self.proto)) if name in library] if library else []
 
     @property
     def dtype(self) -> str | None:
-        """The type of the first output, or of what a variable holds."""
+        """The data type of the first output. For a variable, this is the type of its value."""
         if self.port:
             return dict(enumerate(self.dtypes)).get(self.port)
         if "dtype" in self.proto.attr:
@@ -309,23 +316,23 @@ class Node:
 
     @property
     def dtypes(self) -> list[str | None]:
-        """The type of each output."""
+        """The data type of each output."""
         return [dtype for _, dtype in output_ports(self.proto)] or self.attr("_output_dtypes") or [self.attr("dtype")]
 
     @property
     def shape(self) -> Shape | None:
-        """The shape of the first output, with None for an open size; None if even the rank is unknown."""
+        """The shape of the first output, with None for each dynamic dimension. It is None if the rank is unknown."""
         return self.shape_at(self.port)
 
     def shape_at(self, port: int) -> Shape | None:
-        """The shape of output `port`, if the file records it or it follows from those that it does."""
+        """Return the recorded or inferred shape of output `port`, or None if it is unknown."""
         shape = self.recorded_shape(port)
         if shape is None and can_infer(self.op):
             return self.graph.inferred_shapes.get(Tensor(self.name, port))
         return shape
 
     def recorded_shape(self, port: int) -> Shape | None:
-        """The shape of output `port`, if the file records it."""
+        """Return the shape that the file records for output `port`, or None if it records none."""
         attrs = self.proto.attr
         if self.op == "Const" and "value" in attrs:
             return decode_shape(attrs["value"].tensor.tensor_shape)
@@ -340,7 +347,7 @@ class Node:
 
     @property
     def has_legacy_shape(self) -> bool:
-        """Before producer 22, a placeholder's empty shape meant "unknown" rather than "scalar"."""
+        """Whether this is a placeholder from before GraphDef version 22, when an empty shape meant "unknown"."""
         return self.op == "Placeholder" and self.graph.proto.versions.producer < 22
 
 

@@ -1,4 +1,4 @@
-"""Types, shapes, tensors and attributes, from protobuf to plain Python and NumPy."""
+"""Conversion of data types, shapes, tensors and attributes between protobuf messages and Python or NumPy values."""
 
 import math
 from itertools import accumulate, pairwise
@@ -26,6 +26,7 @@ class Tensor(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Tensor":
+        """Parse a name of the form "node" or "node:port"."""
         node, colon, port = name.rpartition(":")
         return cls(node, int(port)) if colon and port.isdecimal() else cls(name)
 
@@ -33,14 +34,14 @@ class Tensor(NamedTuple):
         return f"{self.node}:{self.port}"
 
 
-_REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on
+_REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT + 100, and so on for the other types.
 _SPELLINGS = {"float": "float32", "double": "float64", "half": "float16"}
 _DATA_TYPE: Any = TensorProto.DESCRIPTOR.fields_by_name["dtype"].enum_type
 _TENSORFLOW_NAMES = {value.number: value.name.removeprefix("DT_").lower() for value in _DATA_TYPE.values}
 _DTYPE_NAMES = {number: _SPELLINGS.get(name, name) for number, name in _TENSORFLOW_NAMES.items()}
 DTYPE_NUMBERS = {name: number for number, name in _DTYPE_NAMES.items()}
 
-# The field that lists the values when they are not packed into tensor_content.
+# For each type, the TensorProto field that lists the values when they are not packed into tensor_content.
 _VALUE_FIELDS = {
     "float32": "float_val",
     "float64": "double_val",
@@ -61,7 +62,7 @@ def dtype_name(number: int) -> str:
 
 
 def numpy_dtype(name: str) -> np.dtype[Any] | None:
-    """The NumPy type that holds such values; quantised values are plain integers."""
+    """Return the NumPy type for a TensorFlow type, or None if there is none. Quantised types map to integers."""
     name = name.removeprefix("q")
     if name not in _VALUE_FIELDS:
         return None
@@ -75,6 +76,7 @@ def decode_shape(shape: TensorShapeProto) -> Shape | None:
 
 
 def fits(shape: Shape, declared: Shape | None) -> bool:
+    """Return whether a shape is compatible with a declared shape, which may be partly or fully unknown."""
     if declared is None:
         return True
     return len(shape) == len(declared) and all(d in (None, s) for s, d in zip(shape, declared, strict=True))
@@ -85,14 +87,17 @@ def element_count(shape: Shape | None) -> int | None:
 
 
 def expands_too_far(tensor: TensorProto) -> str | None:
-    """Why not to expand a constant that declares far more values than it stores."""
+    """Check whether a constant would exceed the size limit when its repeated values are expanded.
+
+    If so, return the end of a sentence about the constant that explains the problem. Otherwise return None.
+    """
     dtype = numpy_dtype(dtype_name(tensor.dtype))
     size = math.prod(dim.size for dim in tensor.tensor_shape.dim) * (dtype.itemsize if dtype else 8)
     if size <= limits.CONSTANT_BYTES or 2 * tensor.ByteSize() >= size:
         return None
     return (
-        f"would expand to {scaled(size, 'B')}, above the limit of {scaled(limits.CONSTANT_BYTES, 'B')}. Raise "
-        "tfexplore.limits.CONSTANT_BYTES if it is genuine"
+        f"would expand to {scaled(size, 'B')}, which is above the limit of {scaled(limits.CONSTANT_BYTES, 'B')}. "
+        "If you trust the file, increase tfexplore.limits.CONSTANT_BYTES"
     )
 
 
@@ -100,7 +105,7 @@ def decode_tensor(tensor: TensorProto) -> Array:
     name, shape = dtype_name(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)
     what = f"A {name} constant of shape {shape_text(shape)}"
     if (dtype := numpy_dtype(name)) is None:
-        raise TfExploreError(f"{what} has no NumPy form. Read its other attributes instead.")
+        raise TfExploreError(f"{what} cannot be converted to a NumPy array. Read the node's other attributes instead.")
     try:
         if content := tensor.tensor_content:
             if name == "string":
@@ -109,35 +114,33 @@ def decode_tensor(tensor: TensorProto) -> Array:
         if excess := expands_too_far(tensor):
             raise TfExploreError(f"{what} {excess}.")
         listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
-        # The format leaves out repeats of the last value, and all values if they are zero.
+        # The format omits trailing repeats of the last value, and omits all the values if they are zero.
         zero = b"" if name == "string" else 0
         values = np.full(math.prod(shape), listed[-1] if listed.size else zero, dtype)
         values[: listed.size] = listed
         return values.reshape(shape)
     except (ValueError, OverflowError, IndexError):
-        raise TfExploreError(f"{what} stores values that do not fit it. Export the graph again.") from None
+        raise TfExploreError(f"{what} stores values that do not match that shape. Export the graph again.") from None
 
 
 def encode_tensor(values: Array) -> TensorProto:
-    """For numbers."""
+    """Return a numeric array as a TensorProto."""
     shape = TensorShapeProto(dim=[{"size": size} for size in values.shape])
     return TensorProto(dtype=DTYPE_NUMBERS[values.dtype.name], tensor_shape=shape, tensor_content=values.tobytes())
 
 
 def ragged_values(tensor: TensorProto, most: int) -> list[Array]:
-    """The values of the first few ragged tensors in a constant of variants."""
+    """Return the values of the first `most` ragged tensors in a variant constant, or [] if they cannot be decoded."""
     count = math.prod(dim.size for dim in tensor.tensor_shape.dim)
     try:
-        variants = [
-            VariantTensorDataProto.FromString(data) for data in _packed_strings(tensor.tensor_content, count)[:most]
-        ]
-        return [decode_tensor(variant.tensors[-1]) for variant in variants]
+        packed = _packed_strings(tensor.tensor_content, count)[:most]
+        return [decode_tensor(VariantTensorDataProto.FromString(data).tensors[-1]) for data in packed]
     except (IndexError, DecodeError, TfExploreError):
         return []
 
 
 def _packed_strings(content: bytes, count: int) -> list[bytes]:
-    """All the lengths, as varints, then all the strings."""
+    """Split packed content into strings. The content has all the lengths as varints, followed by all the strings."""
     lengths, position = [], 0
     for _ in range(count):
         length, position = protos.varint(content, position)
@@ -162,7 +165,7 @@ def _decode_string(value: bytes) -> str | bytes:
 
 _DECODERS: dict[str, Any] = {
     "s": _decode_string,
-    "f": lambda value: float(str(np.float32(value))),  # 0.1, not 0.10000000149
+    "f": lambda value: float(str(np.float32(value))),  # Returns 0.1 rather than 0.10000000149.
     "type": dtype_name,
     "shape": decode_shape,
     "tensor": decode_tensor,

@@ -1,4 +1,4 @@
-"""Walks over a graph's connections. None recurses, and all survive cycles."""
+"""Graph traversal algorithms. They do not use recursion, and they terminate on graphs with cycles."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
 Vertex = TypeVar("Vertex", bound=Hashable)
-Mask: TypeAlias = NDArray[np.bool_]  # a flag for each row
+Mask: TypeAlias = NDArray[np.bool_]  # One flag per node.
 Rows: TypeAlias = NDArray[np.intp]
 
 
 def reach(starts: Iterable[Vertex], neighbours: Callable[[Vertex], Iterable[Vertex]]) -> set[Vertex]:
-    """The starts and all that can be reached from them."""
+    """Return the start vertices and all the vertices that can be reached from them."""
     found: set[Vertex] = set()
     frontier = set(starts)
     while frontier:
@@ -25,7 +25,7 @@ def reach(starts: Iterable[Vertex], neighbours: Callable[[Vertex], Iterable[Vert
 
 
 def in_dependency_order(items: Iterable[Vertex], needs: Callable[[Vertex], Iterable[Vertex]]) -> list[Vertex]:
-    """The items and what they need, each after its needs. A cycle is cut where it is met."""
+    """Return the items and their dependencies in topological order. An edge that would close a cycle is ignored."""
     ordered: list[Vertex] = []
     seen: set[Vertex] = set()
     for start in items:
@@ -45,7 +45,7 @@ def in_dependency_order(items: Iterable[Vertex], needs: Callable[[Vertex], Itera
 
 
 def ordered_rows(count: int, sources: Rows, targets: Rows) -> Rows:
-    """`in_dependency_order` for rows."""
+    """Return the rows 0 to `count - 1` in topological order, given the edges between them."""
     if (sources < targets).all():
         return np.arange(count)
     needs = Edges(count, targets, sources)
@@ -53,15 +53,15 @@ def ordered_rows(count: int, sources: Rows, targets: Rows) -> Rows:
     return np.array(in_dependency_order(range(count), lambda row: ends[bounds[row] : bounds[row + 1]]))
 
 
-def cycles_of(count: int, sources: Rows, targets: Rows) -> Rows:
-    """A number for each row, which it shares with just the rows that lie on a cycle with it."""
+def strong_components(count: int, sources: Rows, targets: Rows) -> Rows:
+    """Return the strongly connected component of each row. Two rows share a component if they are on one cycle."""
     edges = csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
-    edges.sum_duplicates()  # which SciPy 1.13 leaves in, and then never returns
+    edges.sum_duplicates()  # SciPy 1.13 keeps duplicate edges, and connected_components then hangs.
     return np.asarray(csgraph.connected_components(edges, connection="strong")[1])
 
 
 class Edges:
-    """Edges between rows, to be followed in one direction."""
+    """The edges between rows, indexed so that they can be followed quickly in one direction."""
 
     def __init__(self, count: int, starts: Rows, ends: Rows) -> None:
         order = np.argsort(starts, kind="stable")
@@ -70,19 +70,19 @@ class Edges:
         self.bounds = np.concatenate([[0], np.cumsum(self.counts)])
 
     def first(self, starts: Mask) -> Rows:
-        """Where the first edge from each of these leads. Each must have one."""
+        """Return the end of the first edge from each row in `starts`. Each of those rows must have an edge."""
         return np.take(self.ends, self.bounds[:-1][starts])
 
     def leading_to(self, ends: Mask) -> Mask:
-        """The rows with an edge to one of these."""
+        """Return a mask of the rows that have an edge to any row in `ends`."""
         return np.bincount(self.starts[ends[self.ends]], minlength=len(ends)) > 0
 
     def reach(self, starts: Mask, stop_at: Mask | None = None) -> Mask:
-        """The starts and all that can be reached from them, not looking past `stop_at`."""
+        """Return a mask of `starts` and the rows reachable from them. Edges that leave `stop_at` are not followed."""
         if not starts.any():
             return starts
         ends = self.ends if stop_at is None else np.where(stop_at[self.starts], self.starts, self.ends)
-        origin = len(starts)  # one more row, which leads to every start
+        origin = len(starts)  # An extra row with an edge to every start, so that one search is enough.
         ends = np.concatenate([ends, np.flatnonzero(starts)])
         edges = csr_array((np.ones(len(ends)), ends, np.append(self.bounds, len(ends))), shape=(origin + 1,) * 2)
         reached = np.zeros(origin + 1, bool)
@@ -91,7 +91,7 @@ class Edges:
 
 
 class _Neighbours(dict[str, tuple[str, ...]]):
-    """Each node's neighbours by name, worked out when first looked up. So only indexing is of use."""
+    """The neighbours of each node, computed on first lookup. Use indexing only, because the dict starts empty."""
 
     def __init__(self, names: Sequence[str], rows: Mapping[str, int], edges: Edges) -> None:
         self._names, self._rows, self._edges = names, rows, edges
@@ -103,7 +103,11 @@ class _Neighbours(dict[str, tuple[str, ...]]):
 
 
 class Wiring:
-    """Who feeds whom: by name for a few nodes, and by row, through `backward` and `forward`, for all at once."""
+    """The connections between nodes.
+
+    Use `producers` and `consumers` to look up a few nodes by name. Use `backward` and `forward` to work on all the rows
+    at once.
+    """
 
     def __init__(self, names: Sequence[str], rows: Mapping[str, int], sources: Rows, targets: Rows) -> None:
         self._names = names
@@ -113,31 +117,27 @@ class Wiring:
 
     @classmethod
     def of(cls, inputs: Mapping[str, Iterable[str]]) -> Self:
-        """Inputs that name no node are left out."""
+        """Build the wiring from each node's input names. Inputs that refer to no node are ignored."""
         rows = {name: row for row, name in enumerate(inputs)}
         edges = [(rows[source], row) for name, row in rows.items() for source in inputs[name] if source in rows]
         return cls(list(inputs), rows, *np.array(edges, int).reshape(-1, 2).T)
 
     def upstream(self, names: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
-        """The names and their ancestors, not looking past `stop_at`."""
-        return _walk(self.producers, names, stop_at)
+        """Return the given nodes and their ancestors. The search includes nodes in `stop_at`, but ends at them."""
+        return reach(names, lambda name: () if name in stop_at else self.producers[name])
 
     def downstream(self, names: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
-        return _walk(self.consumers, names, stop_at)
+        """Return the given nodes and their descendants. The search includes nodes in `stop_at`, but ends at them."""
+        return reach(names, lambda name: () if name in stop_at else self.consumers[name])
 
     @cached_property
     def ordered(self) -> list[str]:
+        """The names of all the nodes, in topological order."""
         rows = ordered_rows(len(self._names), self.backward.ends, self.backward.starts)
         return list(map(self._names.__getitem__, rows.tolist()))
 
 
 def edges_among(chosen: Mask, sources: Rows, targets: Rows) -> tuple[Rows, Rows]:
-    """The edges between the chosen rows, which are numbered anew from 0."""
+    """Return the sources and targets of the edges between the chosen rows, with those rows renumbered from 0."""
     numbers, kept = np.cumsum(chosen) - 1, chosen[sources] & chosen[targets]
     return numbers[sources[kept]], numbers[targets[kept]]
-
-
-def _walk(links: Mapping[str, Iterable[str]], names: Iterable[str], stop_at: Container[str]) -> set[str]:
-    if not stop_at:
-        return reach(names, links.__getitem__)
-    return reach(names, lambda name: () if name in stop_at else links[name])

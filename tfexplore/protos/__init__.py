@@ -1,4 +1,4 @@
-"""TensorFlow's protobuf messages without TensorFlow. scripts/make_protos.py writes the two data files."""
+"""TensorFlow's protobuf messages, usable without TensorFlow. scripts/make_protos.py generates the two data files."""
 
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ Parsed = TypeVar("Parsed", bound=Message)
 
 
 def parse(message_class: type[Parsed], data: bytes) -> Parsed | None:
-    """The message that `data` encodes, or None if it encodes no such message."""
+    """Return the message that `data` encodes, or None if `data` is not a valid message of that class."""
     try:
         return message_class.FromString(data)
     except DecodeError:
@@ -20,17 +20,17 @@ def parse(message_class: type[Parsed], data: bytes) -> Parsed | None:
 
 
 def varint(data: bytes, position: int) -> tuple[int, int]:
-    """The number at a position, and the position after it."""
+    """Return the varint that starts at `position`, and the position after it."""
     value = 0
     for count, byte in enumerate(data[position : position + 10]):
         value |= (byte & 0x7F) << 7 * count
         if byte < 0x80:
             return value, position + count + 1
-    raise IndexError("the data ends within a number")
+    raise IndexError("the data ends in the middle of a varint")
 
 
 @cache
 def op_definitions() -> dict[str, OpDef]:
-    """The signature of every op that TensorFlow registers."""
+    """Return the definition of every op that TensorFlow registers, by op type."""
     ops = OpList.FromString(Path(__file__).with_name("ops.binpb").read_bytes())
     return {op.name: op for op in ops.op}

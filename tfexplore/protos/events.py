@@ -1,4 +1,4 @@
-"""The events in a TensorBoard event file."""
+"""Reading of TensorBoard event files."""
 
 import io
 from collections.abc import Iterator
@@ -9,7 +9,10 @@ from tfexplore.protos.messages import Event
 
 
 def events(data: bytes) -> Iterator[Event]:
-    """Nothing for another kind of file. A writer that was stopped leaves half an event, which is passed over."""
+    """Yield the events in an event file, or nothing for any other kind of file.
+
+    Incomplete events are skipped, because a writer that is interrupted leaves one at the end of the file.
+    """
     file = io.BytesIO(data)
     for offset in records.offsets(file):
         if (payload := records.payload(file, offset)) and (event := protos.parse(Event, payload)) is not None:

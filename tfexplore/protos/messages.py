@@ -1,4 +1,4 @@
-"""TensorFlow's protobuf message classes, made from descriptors. messages.pyi gives their types."""
+"""TensorFlow's protobuf message classes, built from descriptors. Their type annotations are in messages.pyi."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 DESCRIPTORS = Path(__file__).with_name("messages.binpb")
 
-# A private pool cannot clash with TensorFlow's own, if the user imports that too.
+# A separate pool avoids conflicts with TensorFlow's own classes when the user also imports TensorFlow.
 _POOL = descriptor_pool.DescriptorPool()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTORS.read_bytes()).file:
     _POOL.AddSerializedFile(_file.SerializeToString())

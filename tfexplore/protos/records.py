@@ -1,4 +1,4 @@
-"""TFRecord framing, which data sets and event files share: length, checksum, payload, checksum."""
+"""The TFRecord container format of data sets and event files. A record is: length, checksum, payload, checksum."""
 
 import struct
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ _HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
 
 
 def begins_with_record(data: bytes) -> bool:
-    """Whether the first length has the right checksum, which no other kind of file has by chance."""
+    """Return whether the data starts with a length and its checksum, which other files are very unlikely to do."""
     return len(data) >= _HEADER.size and _HEADER.unpack_from(data)[1] == _checksum(data[:8])
 
 
 def offsets(file: IO[bytes]) -> Iterator[int]:
-    """Where each record begins, without reading any. One whose length is damaged is the last."""
+    """Yield the offset of each record without reading its payload. Stop after a record whose length is damaged."""
     size, offset = file.seek(0, 2), 0
     while offset < size:
         yield offset
@@ -25,7 +25,7 @@ def offsets(file: IO[bytes]) -> Iterator[int]:
 
 
 def payload(file: IO[bytes], offset: int) -> bytes | None:
-    """None for a record that is cut short or altered."""
+    """Return the payload of the record at `offset`, or None if the record is truncated or corrupt."""
     size = file.seek(0, 2)
     file.seek(offset)
     header = file.read(_HEADER.size)

@@ -1,1 +1,1 @@
-"""Analyses of a graph. Each takes a Structure, and returns plain data."""
+"""Analyses of a graph. Each takes a Structure and returns plain data."""

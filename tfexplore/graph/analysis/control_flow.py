@@ -1,4 +1,4 @@
-"""Which nodes lie within the branches and loops of TensorFlow 1."""
+"""Detection of the nodes that are inside TensorFlow 1 branches and loops."""
 
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Structure
@@ -8,9 +8,9 @@ _OPENING, _CLOSING = op_types.OpSet(r"(Ref)?(Switch|Enter)"), op_types.OpSet(r"(
 
 
 def unsettled(graph: Structure) -> set[str]:
-    """The nodes that may run more or less than once in a run, and so cannot be fetched.
+    """Return the nodes inside branches and loops. They cannot be fetched, because they may not run exactly once.
 
-    A branch's Switch or a loop's Enter goes one level in, and the Merge or the Exit one out.
+    The nesting depth increases at a branch's Switch or a loop's Enter, and decreases at the matching Merge or Exit.
     """
     depths: dict[str, int] = {}
 
@@ -19,9 +19,9 @@ def unsettled(graph: Structure) -> set[str]:
 
     for name in in_dependency_order(graph.by_name, earlier) if graph.of_any(_OPENING) else ():
         op, depth = graph[name].op, max((depths.get(source, 0) for source in earlier(name)), default=0)
-        begins_a_turn = op.endswith("Merge") and len(earlier(name)) < len(graph.wiring.producers[name])
-        is_loops_switch = op.endswith("Switch") and any(graph[source].op == "LoopCond" for source in earlier(name))
-        if not (begins_a_turn or is_loops_switch):
+        is_loop_merge = op.endswith("Merge") and len(earlier(name)) < len(graph.wiring.producers[name])
+        is_loop_switch = op.endswith("Switch") and any(graph[source].op == "LoopCond" for source in earlier(name))
+        if not (is_loop_merge or is_loop_switch):
             depth += (op in _OPENING) - (op in _CLOSING)
         depths[name] = max(0, depth)
     return {name for name, depth in depths.items() if depth}

@@ -1,4 +1,4 @@
-"""What differs between two graphs. The order of nodes, attributes and control inputs is no difference."""
+"""Comparison of two graphs. The order of nodes, attributes and control inputs is ignored."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,10 +21,10 @@ _NUMBERED_AT_EACH_SAVE = ("_gradient_op_type",)
 
 
 class GraphDiff:
-    """What changed from one graph to another, as `before.diff(after)` gives it.
+    """The changes from one graph to another, as returned by `before.diff(after)`.
 
     Attributes:
-        nodes: A row per difference: name, change ("added", "removed" or "changed"), detail, function.
+        nodes: A table with one row per difference. Columns: name, change (added, removed or changed), detail, function.
     """
 
     def __init__(self, before: Structure, after: Structure) -> None:
@@ -42,12 +42,12 @@ class GraphDiff:
 
     @property
     def tally(self) -> str:
-        """How many nodes were added, removed and changed, in words."""
+        """The numbers of added, removed and changed nodes, as text."""
         counts = self.nodes["change"].value_counts()
         return ", ".join(f"{counts.get(change, 0):,} {change}" for change in CHANGES)
 
     def union(self) -> GraphDef:
-        """The later graph with the removed nodes and functions put back, to draw both at once."""
+        """Return the second graph with the removed nodes and functions added back, to draw both together."""
         before, proto = self._aligned, GraphDef()
         proto.CopyFrom(self.after.proto)
         proto.node.extend(node.proto for name, node in before.by_name.items() if name not in self.after)
@@ -74,7 +74,7 @@ def _rows(before: Mapping[str, Node], after: Mapping[str, Node]) -> Iterator[tup
 
 
 def _checkpoint_rows(before: Structure, after: Structure) -> Iterator[tuple[str, str, str]]:
-    """Variables whose saved values differ. One whose shape differs has a row already."""
+    """Yield a row for each variable whose saved values differ. Variables that already have a row are skipped."""
     checkpoints = {before.packaging.checkpoint, after.packaging.checkpoint}
     if None in checkpoints or len(checkpoints) == 1:
         return
@@ -94,30 +94,30 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
         yield f"device {old.device} → {new.device}"
     before, after = _attrs(old), _attrs(new)
     for name in sorted(before.keys() | after.keys()):
-        is_mere_hint = name == "_output_shapes" and not (name in before and name in after)
-        if before.get(name) == after.get(name) or is_mere_hint or name in _NUMBERED_AT_EACH_SAVE:
+        only_one_records_shapes = name == "_output_shapes" and not (name in before and name in after)
+        if before.get(name) == after.get(name) or only_one_records_shapes or name in _NUMBERED_AT_EACH_SAVE:
             continue
         if not all(name in attrs and attrs[name].HasField("tensor") for attrs in (before, after)):
-            yield f"attribute {name} {_written(old, name)} → {_written(new, name)}"
+            yield f"attribute {name} {_attr_text(old, name)} → {_attr_text(new, name)}"
         elif change := _weights_change(old, new, name):
             yield change
 
 
 def _attrs(node: Node) -> dict[str, AttrValue]:
-    """With defaults filled in, since exporters strip them."""
+    """Return a node's attributes with the default values filled in, because exporters may remove them."""
     declared = definition.attr if (definition := protos.op_definitions().get(node.op)) else ()
     defaults = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
     return defaults | dict(node.proto.attr)
 
 
-def _written(node: Node, name: str) -> str:
+def _attr_text(node: Node, name: str) -> str:
     with suppress(TfExploreError):
         return shortened(str(node.attr(name, "unset")), 60)
     return "unreadable"
 
 
 def _weights_change(old: Node, new: Node, name: str) -> str | None:
-    """The same values can be stored in more than one way."""
+    """Describe the change in a tensor attribute. Decoded values are compared, because encodings may differ."""
     try:
         return _values_change(old.attr(name), new.attr(name), name)
     except TfExploreError:
@@ -125,14 +125,14 @@ def _weights_change(old: Node, new: Node, name: str) -> str | None:
 
 
 def _values_change(before: Array, after: Array, name: str) -> str | None:
-    what = "weights" if name == "value" else f"{name}s"  # such as a quantised tensor's scales
+    what = "weights" if name == "value" else f"{name}s"  # For example, the "scales" of a quantised tensor.
     if (before.shape, before.dtype) != (after.shape, after.dtype):
         return f"{what} {before.dtype} {shape_text(before.shape)} → {after.dtype} {shape_text(after.shape)}"
-    differing = (before != after) & ((before == before) | (after == after))  # NaN is NaN
+    differing = (before != after) & ((before == before) | (after == after))  # Two NaNs count as equal.
     if not np.any(differing):
         return None
     if before.size <= 4 or before.dtype.kind in "OSc":
         old, new = shortened(str(before), 60), shortened(str(after), 60)
-        return f"{name} differs further on than {old}" if old == new else f"{name} {old} → {new}"
+        return f"{name} {old} differs in a part that is not shown" if old == new else f"{name} {old} → {new}"
     largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
     return f"{what} differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

@@ -1,4 +1,4 @@
-"""Follows a value back through reads and calls, to the node that holds or makes it."""
+"""Tracing of a value back through reads and calls, to the node that stores or computes it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,15 +10,19 @@ from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 
-_PASSING = op_types.IDENTITIES | op_types.SWITCHES | op_types.RESHAPES | OpSet("ReadVariableOp|Cast|Enter")
+_PASS_THROUGH_OPS = op_types.IDENTITIES | op_types.SWITCHES | op_types.RESHAPES | OpSet("ReadVariableOp|Cast|Enter")
 
 
 class Place(NamedTuple):
-    function: str | None  # None for the graph itself
+    """A tensor, together with the function that contains it."""
+
+    function: str | None  # None for the top-level graph.
     tensor: Tensor
 
 
 class Origins:
+    """A lookup of where the values in a graph and its functions come from."""
+
     def __init__(self, graph: Structure) -> None:
         self.parts: dict[str | None, Structure] = {None: graph} | {part.name: part for part in graph.parts[1:]}
         self._passed: dict[Place, list[Place]] = defaultdict(list)
@@ -29,15 +33,15 @@ class Origins:
                         self._passed[Place(callee, Tensor(argument))].append(Place(key, source))
 
     def of(self, places: Iterable[Place]) -> list[Place]:
-        """Several, if a function is called from several places."""
-        return sorted((place for place in reach(places, self._behind) if not self._behind(place)), key=str)
+        """Return the origins of the tensors. A tensor in a function has several if the function has several callers."""
+        return sorted((place for place in reach(places, self._sources) if not self._sources(place)), key=str)
 
-    def at_top(self, places: Iterable[Place]) -> list[str]:
-        """The names of those that lie in the graph itself."""
+    def top_level_nodes(self, places: Iterable[Place]) -> list[str]:
+        """Return the names of the nodes in the top-level graph that the tensors come from."""
         return [tensor.node for function, tensor in self.of(places) if function is None]
 
-    def _behind(self, place: Place) -> list[Place]:
+    def _sources(self, place: Place) -> list[Place]:
         part, name = self.parts[place.function], place.tensor.node
-        if name in part.by_name and part.columns.op_of(name) in _PASSING:
+        if name in part.by_name and part.columns.op_of(name) in _PASS_THROUGH_OPS:
             return [Place(place.function, source) for source in part[name].sources[:1]]
         return self._passed.get(place, [])

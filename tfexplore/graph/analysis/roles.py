@@ -1,4 +1,4 @@
-"""What each node is for. Ops and connections decide; a name is only ever a last hint."""
+"""Assignment of a role to each node. Roles are based on ops and edges, and names are used only as a last resort."""
 
 import re
 from functools import cache
@@ -11,11 +11,12 @@ from tfexplore.graph.op_types import Category, OpSet
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.wiring import Mask, in_dependency_order
 
-MACHINERY = ("gradient", "optimizer", "saver", "summary", "initializer")
-ROLES = ("input", "augmentation", "model", "loss", *MACHINERY)
+# The roles of the nodes that support training and saving, but do not compute the model's result.
+AUXILIARY_ROLES = ("gradient", "optimizer", "saver", "summary", "initializer")
+ROLES = ("input", "augmentation", "model", "loss", *AUXILIARY_ROLES)
 
 
-# Not BackpropInput, which is also the transposed convolution of a decoder.
+# BackpropInput is not included, because decoders also use it as a transposed convolution.
 _GRADIENT_OPS = OpSet(r".*(Grad|BackpropFilter)(V\d)?|BroadcastGradientArgs")
 _SAVER_OPS = OpSet(r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints")
 _UPDATE_OPS = OpSet(r"Assign(Add|Sub)?(VariableOp)?|(Resource)?Scatter(Nd)?(Add|Sub|Update)")
@@ -38,6 +39,7 @@ class RoleColumn:
         return (*ROLES, None)[int(self._codes[self._rows[name]])]
 
     def among(self, *roles: str) -> Mask:
+        """Return a mask of the nodes that have one of these roles."""
         return np.array([role in roles for role in (*ROLES, None)])[self._codes]
 
     @property
@@ -45,7 +47,7 @@ class RoleColumn:
         return self.among(*ROLES)
 
     def claim(self, role: str, nodes: Mask) -> None:
-        """The first claim on a node stands."""
+        """Give a role to the selected nodes, except those that already have one."""
         self._codes[nodes & (self._codes == _UNCLAIMED)] = ROLES.index(role)
 
     def claim_one(self, role: str, name: str) -> None:
@@ -59,12 +61,8 @@ class RoleColumn:
         return {ROLES[code]: count for code, count in enumerate(np.bincount(self._codes).tolist()) if count}
 
 
-def assign_roles(graph: Structure) -> RoleColumn:
-    return _RoleAssigner(graph).roles
-
-
-class _RoleAssigner:
-    """Hands out the roles in order of certainty."""
+class RoleAssigner:
+    """The algorithm that assigns roles, starting with those that are detected most reliably. `roles` is the result."""
 
     def __init__(self, graph: Structure) -> None:
         self.graph, self.nodes, self.columns, self.wiring = graph, graph.by_name, graph.columns, graph.wiring
@@ -74,7 +72,7 @@ class _RoleAssigner:
         self.claim = self.roles.claim
         self.learned = graph.is_learned
         self.sources = self.marking(graph.of_category(Category.INPUT)) & ~self.marking(graph.weights)
-        self.idle = self.idle_reads()
+        self.unused_reads = self.find_unused_reads()
         self.claim("saver", self.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
         self.claim("summary", self.downstream(self.find(op_types.SUMMARIES)))
         self.fed = self.downstream(self.sources, stop_at=self.roles.claimed)
@@ -83,23 +81,26 @@ class _RoleAssigner:
         self.claim_loss()
         self.claim_rest()
 
-    def idle_reads(self) -> Mask:
-        """TensorFlow gives each variable a read and each Switch two pivots, needed or not."""
+    def find_unused_reads(self) -> Mask:
+        """Return a mask of the unused reads that TensorFlow adds to every variable and to both outputs of a Switch."""
         backward, forward = self.wiring.backward, self.wiring.forward
-        idle: Mask = self.find({"Identity", "ReadVariableOp"}) & (forward.counts == 0) & (backward.counts > 0)
-        idle[idle] = self.find(_ALWAYS_READ)[backward.first(idle)]
-        return idle
+        unused_reads: Mask = self.find({"Identity", "ReadVariableOp"}) & (forward.counts == 0) & (backward.counts > 0)
+        unused_reads[unused_reads] = self.find(_ALWAYS_READ)[backward.first(unused_reads)]
+        return unused_reads
 
     def callers_of(self, types: OpSet) -> Mask:
         functions, calls = self.graph.functions, self.graph.of_any(op_types.CALLS)
         return self.marking(name for name in calls if any(functions[f].of_any(types) for f in self.nodes[name].calls))
 
     def absorb(self, roles: tuple[str, ...], protected: Mask) -> None:
-        """Give each node that serves only these roles the first of those that it serves."""
+        """Assign `roles` to the nodes that only nodes with those roles depend on. The first role that applies is used.
+
+        A node in `protected` is left unchanged, unless its name shows that it is a helper of such a node.
+        """
         served = self.roles.among(*roles)
-        is_end = ~self.wiring.forward.leading_to(~self.idle)
-        needed = (self.roles.claimed | is_end) & ~served & ~self.idle
-        serving = ~(self.upstream(needed, stop_at=served) | served | self.idle)
+        is_end = ~self.wiring.forward.leading_to(~self.unused_reads)
+        needed = (self.roles.claimed | is_end) & ~served & ~self.unused_reads
+        serving = ~(self.upstream(needed, stop_at=served) | served | self.unused_reads)
         protected = protected & serving
         protected[protected] = ~self.are_helpers(protected, served | (serving & ~protected))
         serving &= ~self.upstream(protected, stop_at=served)
@@ -108,12 +109,12 @@ class _RoleAssigner:
             self.claim(role, self.upstream(holders, stop_at=~(serving | holders)) & serving)
 
     def are_helpers(self, nodes: Mask, helped: Mask) -> Mask:
-        """An op's helpers are named after it, as AssignMovingAvg/sub is."""
+        """Return whether each of `nodes` is named after a node in `helped`, as "AssignMovingAvg/sub" is."""
         rows = self.columns.rows
 
         @cache
         def is_helped(scope: str) -> bool:
-            return any(helped[rows[around[:-1]]] for around in _scopes_around(f"{scope}/") if around[:-1] in rows)
+            return any(helped[rows[around[:-1]]] for around in _enclosing_scopes(f"{scope}/") if around[:-1] in rows)
 
         return np.array([is_helped(name.rpartition("/")[0]) for name in self.columns.named(nodes)], bool)
 
@@ -124,37 +125,37 @@ class _RoleAssigner:
         self.claim("initializer", self.initializers(gradients))
         self.claim("optimizer", self.downstream(updates & gradients))
         self.claim("gradient", gradients)
-        self.claim("optimizer", updates & self.learned & ~self.computed_with())
+        self.claim("optimizer", updates & self.learned & ~self.read_by_unclaimed())
         self.claim_groups()
-        # A string placeholder is the name of a file, which may well be the saver's.
+        # String placeholders are not protected, because one may be the saver's file name.
         inputs = (name for name in self.graph.of_any(op_types.PLACEHOLDERS) if self.nodes[name].dtype != "string")
         forward = self.upstream(self.roles.among("gradient")) | (self.fed & self.learned) | self.marking(inputs)
-        self.absorb(MACHINERY, protected=forward)
+        self.absorb(AUXILIARY_ROLES, protected=forward)
 
     def claim_groups(self) -> None:
-        """The NoOps that only group machinery."""
+        """Assign a role to each NoOp that only groups auxiliary nodes."""
         producers, consumers, op_of = self.wiring.producers, self.wiring.consumers, self.columns.op_of
         groups = dict.fromkeys(self.graph.of_op("NoOp"))
         for name in in_dependency_order(groups, lambda name: filter(groups.__contains__, producers[name])):
             grouped = {self.roles[source] for source in producers[name] if op_of(source) != "MakeIterator"}
             is_passed_check = not grouped and any(reader not in groups for reader in consumers[name])
             if None not in grouped and not is_passed_check:
-                self.roles.claim_one(next((role for role in MACHINERY if role in grouped), "initializer"), name)
+                self.roles.claim_one(next((role for role in AUXILIARY_ROLES if role in grouped), "initializer"), name)
 
     def gradients(self) -> Mask:
-        """All that follows from the gradient's seed, a filled-in 1, and the helpers in the seed's scope."""
+        """Return a mask of the nodes that depend on a gradient's seed (a Fill with 1), or are in the seed's scope."""
         certain = self.find(_GRADIENT_OPS | op_types.OPTIMIZER_UPDATES)
         if not certain.any():
             return certain
         seeds = self.seeds(certain)
         scopes = {f"{self.nodes[name].scope}/" for name in seeds} | {"gradient_tape/"}
-        outermost = {scope for scope in scopes if scopes.isdisjoint(_scopes_around(scope[:-1]))}
+        outermost = {scope for scope in scopes if scopes.isdisjoint(_enclosing_scopes(scope[:-1]))}
         own = tuple(scope for scope in outermost if not any(name.startswith(scope) for name in self.graph.weights))
         helpers: Mask = np.array([name.startswith(own) for name in self.columns.names])
         return self.downstream(self.marking(seeds) | certain) | helpers
 
     def seeds(self, certain: Mask) -> list[str]:
-        """The nodes that start backpropagation: by what reads them, else by what they lead to."""
+        """Return the nodes that start backpropagation. They are found by their consumers or, failing that, by shape."""
         fills = self.graph.of_op("Fill")
         if seeds := [name for name in fills if self.enters_gradient_scopes(name) and self.fills_with_one(name)]:
             return seeds
@@ -165,7 +166,7 @@ class _RoleAssigner:
         return "_grad/" not in name and bool(readers) and all("_grad/" in reader for reader in readers)
 
     def is_scalar_seed(self, name: str) -> bool:
-        """A loss's ones_like is the same op, but forward ops read it: most often the Select of a safe division."""
+        """Return whether a Fill is a scalar 1 that no Select reads. A safe division in a loss also has such a Fill."""
         if not self.fills_with_one(name) or self.nodes[self.nodes[name].sources[0].node].shape != (0,):
             return False
         return not any(self.nodes[reader].op in op_types.SELECTS for reader in self.wiring.consumers[name])
@@ -178,7 +179,7 @@ class _RoleAssigner:
         return value.op == "Const" and value.shape == () and bool(value.value == 1)
 
     def initializers(self, gradients: Mask) -> Mask:
-        """The first assignment to each variable that needs no data."""
+        """Return a mask of the setup ops, and of the first assignment to each variable that needs no input data."""
         assignments = self.find(op_types.ASSIGNMENTS) & ~(gradients | self.fed | self.roles.claimed)
         writing = assignments & (self.wiring.backward.counts > 0)
         firsts = np.unique(self.wiring.backward.first(writing), return_index=True)[1]
@@ -187,8 +188,8 @@ class _RoleAssigner:
         found[np.flatnonzero(writing)[firsts]] = True
         return found
 
-    def computed_with(self) -> Mask:
-        """The nodes whose result is read, not only waited for, by one that has no role yet."""
+    def read_by_unclaimed(self) -> Mask:
+        """Return a mask of the nodes that are a data input of a node that has no role yet."""
         columns = self.columns
         is_read = (columns.ports != CONTROL) & ~self.roles.claimed[columns.targets]
         return np.bincount(columns.sources[is_read], minlength=len(columns)) > 0
@@ -197,28 +198,27 @@ class _RoleAssigner:
         layers = self.marking(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
         modelled = self.learned | self.downstream(layers)
         stop_at = modelled | self.find(op_types.QUEUE_WRITES | OpSet("MakeIterator|Stage"))
-        drawn = self.downstream(
-            self.find(op_types.DRAWS) & ~self.find({"RandomShuffle"}) & ~self.roles.claimed, stop_at
-        )
-        changed = drawn & self.fed & ~stop_at
+        random_ops = self.find(op_types.DRAWS) & ~self.find({"RandomShuffle"}) & ~self.roles.claimed
+        is_random = self.downstream(random_ops, stop_at)
+        changed = is_random & self.fed & ~stop_at
         if changed[self.columns.rows_of(self.graph.of_category(Category.IMAGE) + self.graph.of_op("Slice"))].any():
-            self.claim("augmentation", self.upstream(changed) & drawn & ~stop_at)
+            self.claim("augmentation", self.upstream(changed) & is_random & ~stop_at)
             self.absorb(("augmentation",), protected=self.sources)
         self.claim("input", self.upstream(self.sources) & ~modelled)
 
     def claim_loss(self) -> None:
-        # A sigmoid cross entropy has no op of its own.
+        # Sigmoid cross entropy has no op of its own, so it is recognised by its Log1p node.
         sigmoid_losses = self.marking(name for name in self.graph.of_op("Log1p") if "logistic_loss" in name)
         self.claim("loss", self.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
         codes, scopes = self.columns.outermost_scopes
         self.claim("loss", np.array(["loss" in scope.lower() for scope in scopes], bool)[codes])
 
     def claim_rest(self) -> None:
-        """The model, but for idle reads, which go with what they read."""
+        """Give each unused read the role of its source, and give all the remaining nodes the role "model"."""
         for role in ROLES:
-            self.claim(role, self.idle & self.wiring.backward.leading_to(self.roles.among(role)))
+            self.claim(role, self.unused_reads & self.wiring.backward.leading_to(self.roles.among(role)))
         self.claim("model", ~self.roles.claimed)
 
 
-def _scopes_around(name: str) -> list[str]:
+def _enclosing_scopes(name: str) -> list[str]:
     return [name[: slash.end()] for slash in re.finditer("/", name)]

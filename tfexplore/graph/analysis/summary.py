@@ -1,41 +1,38 @@
-"""A graph at a glance."""
+"""The summary of a graph: its size, inputs, outputs, parameters and FLOPs."""
 
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.flops import batch_size, uncounted
-from tfexplore.graph.analysis.parameters import sort_parameters
+from tfexplore.graph.analysis.flops import batch_size, count_excluded_ops
+from tfexplore.graph.analysis.parameters import count_parameters_by_kind
 from tfexplore.graph.analysis.roles import RoleColumn
 from tfexplore.graph.op_types import Category
-from tfexplore.graph.structure import Node, Structure
+from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor, numpy_dtype
 from tfexplore.utils.formatting import counted, listed, scaled, shape_text
 
-_AUGMENTS = "Random ops seem to change images here. Step through them with %tfexplore augment or tx.load_pipeline()."
+_AUGMENTATION_NOTE = "This graph seems to augment images. See the steps with %tfexplore augment or tx.load_pipeline()."
 
 
 class GraphSummary(dict[str, Any]):
-    """Plain data, ready for JSON, that prints as a short report."""
+    """A dict of facts about a graph. It can be written as JSON, and it prints as a short report."""
 
     def __repr__(self) -> str:
         lines = [f"{label:<11} {text}" for label, text in self.lines().items()]
         return "\n".join([self["name"], *lines, *(f"Note: {note}" for note in self["notes"])])
 
     def lines(self) -> dict[str, str]:
-        """The report's lines by their labels."""
+        """Return the lines of the report, keyed by label."""
 
-        def ends(nodes: list[dict[str, Any]]) -> str:
-            return listed([f"{end['name']} ({_end_text(end)})" for end in nodes], 5) or "none found"
-
-        def tally(counts: dict[str, int]) -> str:
-            return listed([f"{name} {count:,}" for name, count in counts.items()], 9)
+        def describe_nodes(nodes: list[dict[str, Any]]) -> str:
+            return listed([f"{end['name']} ({_type_and_shape(end)})" for end in nodes], 5) or "none found"
 
         lines = {
             "Size": self._size(),
-            "Inputs": ends(self["inputs"]),
-            "Outputs": ends(self["outputs"]),
+            "Inputs": describe_nodes(self["inputs"]),
+            "Outputs": describe_nodes(self["outputs"]),
             "Parameters": self._parameters(),
             "FLOPs": self._flops(),
             "Signatures": ", ".join(name for name in self["signatures"] if not name.startswith("__")),
@@ -48,36 +45,40 @@ class GraphSummary(dict[str, Any]):
     def _size(self) -> str:
         text = f"{counted(self['nodes'], 'node')}, {counted(self['edges'], 'edge')}"
         if self["functions"]:
-            text += f"; {counted(self['functions'], 'function')} of {counted(self['function_nodes'], 'node')}"
+            text += f"; {counted(self['functions'], 'function')} with {counted(self['function_nodes'], 'node')}"
         return text
 
     def _parameters(self) -> str:
         others = {
             "fixed_params": "not trained",
             "statistics_params": "in moving statistics",
-            "optimizer_params": "of other state, such as an optimizer's",
+            "optimizer_params": "in other state, such as an optimizer's",
         }
         counts = [f"{self[key]:,} {words}" for key, words in others.items() if self[key]]
         text = ", ".join([f"{self['trained_params']:,} trained", *counts])
-        state = "frozen" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
+        state = "frozen into constants" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
         return f"{text}; {scaled(self['weight_bytes'], 'B')}, {state}"
 
     def _flops(self) -> str:
         if not self["flops"]:
-            return "unknown, for lack of shapes" if self["flops_unknown"] else ""
+            return "unknown, because some shapes are unknown" if self["flops_unknown"] else ""
         text = f"{scaled(self['flops'])} in convolutions and matrix products"
         if self["gradient_flops"]:
-            text += f", of which {scaled(self['gradient_flops'])} are gradients"
+            text += f", of which {scaled(self['gradient_flops'])} are for gradients"
         if self["batch"]:
-            text += f", at batch {self['batch']:,}"
+            text += f", at batch size {self['batch']:,}"
         if self["flops_unknown"]:
-            text += f"; {self['flops_unknown']:,} more, of unknown size or in loops, are left out"
+            text += f"; excludes {counted(self['flops_unknown'], 'op')} with unknown shapes or in loops or branches"
         return f"at least {text}" if self["flops_unknown"] else text
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Return the largest counts as text, such as "Conv2D 12, Relu 11"."""
+    return listed([f"{name} {count:,}" for name, count in Counter(counts).most_common()], 9)
 
 
 def summarize(
     graph: Structure,
-    *,
     roles: RoleColumn,
     params: Mapping[str, int],
     flops: Mapping[str, int],
@@ -85,10 +86,9 @@ def summarize(
     outputs: list[str],
     notes: list[str],
 ) -> GraphSummary:
-    counts = sort_parameters(graph, roles, params)
+    counts = count_parameters_by_kind(graph, roles, params)
     functions = graph.parts[1:]
-    ops: Counter[str] = Counter()
-    devices: Counter[str] = Counter()
+    ops, devices = Counter[str](), Counter[str]()
     for part in graph.parts:
         ops.update({op: len(names) for op, names in part.by_op.items() if op != op_types.ARGUMENT})
         devices.update(part.columns.devices)
@@ -108,17 +108,17 @@ def summarize(
         flops=_total_flops(graph, flops, outputs) or None,
         gradient_flops=sum(count for name, count in flops.items() if roles[name] == "gradient"),
         batch=batch_size(graph),
-        flops_unknown=uncounted(graph),
+        flops_unknown=count_excluded_ops(graph),
         signatures=graph.packaging.signatures,
         roles=dict(Counter(roles.counts()).most_common()),
         ops=dict(ops.most_common()),
         devices=dict(devices.most_common()),
-        notes=[*notes, _AUGMENTS] if _seems_to_augment(graph, roles) else list(notes),
+        notes=[*notes, _AUGMENTATION_NOTE] if _seems_to_augment(graph, roles) else list(notes),
     )
 
 
 def _seems_to_augment(graph: Structure, roles: RoleColumn) -> bool:
-    """A quick sign; finding the pipeline takes longer than drawing the graph."""
+    """Return whether the graph seems to augment images. This is a quick guess, since finding a pipeline is slow."""
     if not graph.is_function and roles.among("augmentation").any():
         return True
     return any(
@@ -127,34 +127,30 @@ def _seems_to_augment(graph: Structure, roles: RoleColumn) -> bool:
 
 
 def _total_flops(graph: Structure, flops: Mapping[str, int], outputs: list[str]) -> int:
-    """Each signature of a TensorFlow 2 SavedModel calls its own copy of the model, so only the first counts."""
+    """Return the total FLOPs. Only one signature is counted, because each calls its own copy of the model."""
     repeats = {name for name in graph.packaging.served("outputs") if name in graph and graph[name].calls}
     return sum(count for name, count in flops.items() if name not in repeats or name == outputs[0])
 
 
 def _describe(name: str, graph: Structure) -> dict[str, Any]:
-    """An iterator or a reader gives several tensors; `dtype` and `shape` are those of the first."""
+    """Describe an input or output. For a node with several outputs, `dtype` and `shape` refer to the first."""
     node = graph[name]
     described = {"name": name, "dtype": node.dtype, "shape": node.shape}
     tensors = [{"dtype": dtype, "shape": node.shape_at(port)} for port, dtype in enumerate(node.dtypes)]
-    return (
-        described | {"tensors": tensors} if tensors[1:] and not graph.packaging.format.names_every_tensor else described
-    )
+    if len(tensors) > 1 and not graph.packaging.format.names_every_tensor:
+        return described | {"tensors": tensors}
+    return described
 
 
-def _end_text(end: dict[str, Any]) -> str:
+def _type_and_shape(end: dict[str, Any]) -> str:
     if "tensors" not in end:
         return ", ".join(filter(None, [end["dtype"], shape_text(end["shape"])]))
     widest = max(end["tensors"], key=lambda tensor: (len(tensor["shape"] or ()), (tensor["shape"] or ())[-1:] == (3,)))
-    return f"{len(end['tensors'])} tensors, such as {_end_text(widest)}"
+    return f"{len(end['tensors'])} tensors, such as {_type_and_shape(widest)}"
 
 
 def _weight_bytes(graph: Structure, params: Mapping[str, int]) -> int:
     if graph.packaging.weight_bytes is not None:
         return sum(graph.packaging.weight_bytes.values())
-    return sum(count * _item_bytes(graph[name]) for name, count in params.items())
-
-
-def _item_bytes(node: Node) -> int:
-    dtype = numpy_dtype(node.dtype or "")
-    return dtype.itemsize if dtype is not None else 0
+    dtypes = {name: numpy_dtype(graph[name].dtype or "") for name in params}
+    return sum(params[name] * dtype.itemsize for name, dtype in dtypes.items() if dtype is not None)

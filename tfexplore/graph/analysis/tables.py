@@ -8,7 +8,7 @@ from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.utils.text_columns import TEXT
 
-_LARGEST_COUNT = 2**63 - 1
+_MAX_COUNT = 2**63 - 1
 
 
 def node_table(graph: Structure, roles: Mapping[str, str], params: Mapping[str, int]) -> pd.DataFrame:
@@ -33,21 +33,17 @@ def edge_table(graph: Structure) -> pd.DataFrame:
 
 
 def parameter_counts(graph: Structure) -> dict[str, int]:
-    """The elements of each variable or, in a graph that has none, of each constant weight."""
+    """Return the number of elements in each variable or, if the graph has no variables, in each constant weight."""
     stored = graph.packaging.weight_bytes
     holders = [graph[name] for name in (graph.weights if stored is None else stored)]
     if not holders and stored is None:
         constants = (graph[name] for name in graph.of_op("Const"))
-        holders = [node for node in constants if node.shape and _is_weight_type(node.dtype)]
-    return {node.name: min(element_count(_held_shape(node)) or 0, _LARGEST_COUNT) for node in holders}
+        holders = [node for node in constants if node.shape and (node.dtype or "").startswith(("float", "bfloat", "q"))]
+    return {node.name: min(element_count(_weight_shape(node)) or 0, _MAX_COUNT) for node in holders}
 
 
-def _held_shape(node: Node) -> Shape | None:
-    """A variable that a function takes as an argument shows its shape only where it is read."""
+def _weight_shape(node: Node) -> Shape | None:
+    """Return the shape of a weight. If it is passed to a function as a handle, only the read op records the shape."""
     if node.dtype != "resource":
         return node.shape
     return next((read.shape for name in node.consumers if (read := node.graph[name]).op == "ReadVariableOp"), None)
-
-
-def _is_weight_type(dtype: str | None) -> bool:
-    return dtype is not None and dtype.startswith(("float", "bfloat", "q"))

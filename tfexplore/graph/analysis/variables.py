@@ -1,4 +1,4 @@
-"""The values that a graph's variables were saved with: in a checkpoint, or beside them in a traced model."""
+"""The saved values of a graph's variables, from a checkpoint or from the constants that a traced model includes."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -16,19 +16,19 @@ _read_checkpoint = Remote("tfexplore.runtime.tensorflow.backend:read_checkpoint"
 
 
 def checkpoint_prefix(given: PathLike) -> str:
-    """From a prefix, any of a checkpoint's files, a folder of checkpoints, or a SavedModel's folder."""
+    """Return a checkpoint's prefix, given the prefix, one of its files, a folder of checkpoints or a SavedModel."""
     path = Path(given).expanduser().resolve()
     if path.is_dir():
         indexes = [*path.glob("*.index"), *path.glob("variables/*.index")]
         path = max(indexes, key=lambda index: index.stat().st_mtime, default=path / "*")
     prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path))
     if not (Path(f"{prefix}.index").is_file() or Path(prefix).is_file()):
-        raise TfExploreError(f"There is no checkpoint at {given}. Give the prefix of its .index and .data files.")
+        raise TfExploreError(f"There is no checkpoint at {given}. Pass the path of its .index file, or of its folder.")
     return prefix
 
 
 def checkpoint_keys(graph: Structure) -> dict[str, str]:
-    """The key that the graph's own saver would restore each variable from; else the variable's name."""
+    """Return the checkpoint key of each variable: the key that the graph's own saver uses, or the variable's name."""
     keys = {name: name for name in graph.variables}
     restored: dict[str, str] = {}
     origins = Origins(graph)
@@ -43,7 +43,7 @@ def checkpoint_keys(graph: Structure) -> dict[str, str]:
 
 
 def stored_values(graph: Structure, variables: Collection[str]) -> dict[str, Array]:
-    """Of those variables that have one. Only a checkpoint needs the worker."""
+    """Return the saved value of each of `variables` that has one. Reading a checkpoint starts the worker."""
     if graph.packaging.initializer:
         held = {
             variable: graph[value.node].value
@@ -59,8 +59,8 @@ def stored_values(graph: Structure, variables: Collection[str]) -> dict[str, Arr
 
 
 def _assignments(origins: Origins) -> Iterator[tuple[str, Place]]:
-    """Each variable, with where a value that it is given comes from."""
+    """Yield the variable and the origin of the assigned value, for each assignment in the graph."""
     for function, part in origins.parts.items():
         for sources in (part[name].sources for name in part.of_any(op_types.ASSIGNMENTS)):
-            for variable in origins.at_top(Place(function, source) for source in sources[:1]):
+            for variable in origins.top_level_nodes(Place(function, source) for source in sources[:1]):
                 yield from ((variable, value) for value in origins.of(Place(function, each) for each in sources[1:2]))

@@ -1,4 +1,4 @@
-"""The .tar.gz and .zip files that model zoos ship. Members are read in memory, never unpacked onto disk."""
+"""The reader of .tar.gz and .zip archives, as model zoos publish them. Files are read in memory, never extracted."""
 
 import io
 import tarfile
@@ -22,12 +22,12 @@ def read(source: Source, read_member: Callable[[Source], StoredGraph]) -> Stored
             content = unpack(members[name](), source.name)
             with suppress(TfExploreError):
                 graph = read_member(read_source(Source(source.name, content)))
-                graph.notes.insert(0, f"Read {name} from the archive. To run with its variables, unpack it.")
+                graph.notes.insert(0, f"Read {name} from the archive. To use its saved variables, extract the archive.")
                 return graph
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise TfExploreError(f"{source.name} is a damaged or truncated archive ({error}). Download it again.") from None
     if members:
-        raise TfExploreError(f"The archive {source.name} holds no graph. Unpack it, and give the graph's file.")
+        raise TfExploreError(f"No graph was found in the archive {source.name}. Extract it and pass the graph file.")
     return None
 
 

@@ -1,4 +1,4 @@
-"""Binary GraphDefs."""
+"""The reader of binary GraphDefs."""
 
 import re
 
@@ -9,41 +9,40 @@ from tfexplore.files import Source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.protos.messages import GraphDef
 
-_TELLING_NODES = 1000
-_FIRST_NODE = re.compile(FIRST_NODE, re.DOTALL)
+_NODES_TO_CHECK = 1000  # Enough to recognise a graph, without a slow pass over a very large one.
 _ATTRIBUTE_WORDS = re.compile(r"dtype|_output_shapes|Placeholder|Const")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 
 
 def read(source: Source) -> StoredGraph | None:
     proto = protos.parse(GraphDef, source.data)
-    return StoredGraph(proto, source.name) if proto is not None and holds_graph(proto, _TELLING_NODES) else None
+    return StoredGraph(proto, source.name) if proto is not None and holds_graph(proto, _NODES_TO_CHECK) else None
 
 
 def holds_graph(proto: GraphDef, nodes: int | None = None) -> bool:
-    """Protobuf will parse many other messages as a GraphDef, so check that the result makes sense."""
+    """Return whether a GraphDef is plausible. Protobuf parses many other messages as a GraphDef without error."""
     names = {node.op for node in proto.node[:nodes]} | {function.signature.name for function in proto.library.function}
     return bool(names) and all(name and name.isprintable() for name in names)
 
 
 def diagnose(source: Source) -> None:
-    """Explain a file that was a binary graph once."""
-    head = source.head
-    if not (_ATTRIBUTE_WORDS.search(head) and _CONTROL_CHARACTERS.search(head)) and not _FIRST_NODE.match(source.data):
+    """Raise an error that explains the damage, if the file looks like a damaged binary graph."""
+    begins_with_node = re.match(FIRST_NODE, source.data, re.DOTALL)
+    if not begins_with_node and not (_ATTRIBUTE_WORDS.search(source.head) and _CONTROL_CHARACTERS.search(source.head)):
         return
     start = source.data[:8192]
     if "\ufffd".encode() in start or start.count(b"\r\n") == start.count(b"\n") > 1 or _is_reencoded(source):
         raise TfExploreError(
             f"{source.name} is a binary graph that was damaged by being saved or copied as text. The lost "
-            "bytes cannot be recovered: fetch the original again as a binary file (a Raw or Download link)."
+            "bytes cannot be recovered. Download the original again as a binary file (use a Raw or Download link)."
         )
-    if _FIRST_NODE.match(source.data):
+    if begins_with_node:
         raise TfExploreError(
-            f"{source.name} begins as a binary graph, but is truncated or corrupt within its "
-            f"{len(source.data):,} bytes. Compare its size with the original's, and copy it again."
+            f"{source.name} begins like a binary graph, but it is truncated or corrupt. It has "
+            f"{len(source.data):,} bytes. Compare this with the size of the original, and copy the file again."
         )
 
 
 def _is_reencoded(source: Source) -> bool:
-    """Raw weights are never valid text, so a file that is has been through a text editor."""
+    """Return whether the file is valid non-ASCII text. Raw weights are not, so a text editor must have saved it."""
     return not source.data.isascii() and "\ufffd" not in source.text

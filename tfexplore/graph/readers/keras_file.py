@@ -1,4 +1,4 @@
-"""Keras's .keras and .h5 files. The worker vets them, and has Keras read them."""
+"""The reader of .keras and .h5 files. The worker checks that the file is safe, and then loads it with Keras."""
 
 import io
 import zipfile
@@ -24,8 +24,7 @@ def read(source: Source) -> StoredGraph | None:
 
 def _is_keras_archive(data: bytes) -> bool:
     try:
-        return data.startswith(b"PK") and {"config.json", "metadata.json"} <= {
-            *zipfile.ZipFile(io.BytesIO(data)).namelist()
-        }
+        names = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(b"PK") else []
     except (zipfile.BadZipFile, ValueError, RuntimeError):
-        return False  # the reader of archives will say what is wrong
+        return False  # The archive reader reports the damage.
+    return "config.json" in names and "metadata.json" in names

@@ -1,4 +1,4 @@
-"""Which files of a folder or an archive to try as a graph, and in which order. Their content still decides."""
+"""The order in which the files of a folder or archive are tried as a graph. Their content still decides the format."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,10 @@ _PATTERNS = ("*frozen*.pb", "saved_model.pb*", "*.pb", "*.pbtxt", "*.meta", "*.t
 
 
 def likeliest_first(names: Iterable[str]) -> list[str]:
-    """Of those that differ only by a folder called after its time, as an Estimator's exports do, the newest."""
+    """Return the names that may be graph files, the likeliest first.
+
+    Among folders that are named with a timestamp, as an Estimator's exports are, the newest comes first.
+    """
     ranks = {}
     for name in names:
         if matched := [rank for rank, pattern in enumerate(_PATTERNS) if fnmatchcase(plain_name(name), pattern)]:

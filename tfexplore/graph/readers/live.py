@@ -1,4 +1,4 @@
-"""Live TensorFlow and Keras objects. Their owner has imported TensorFlow already, so we may use it here."""
+"""The reader of TensorFlow and Keras objects. It may import TensorFlow, because the user has already done so."""
 
 import copy
 import inspect
@@ -14,9 +14,11 @@ import tensorflow as tf
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging, StoredGraph
+from tfexplore.graph.readers.private_names import traces_of
 from tfexplore.protos.messages import FunctionDef, GraphDef
 
 _INITIALIZER = "init_from_memory"
+# The shape and type with which to trace an argument other than the image, by a pattern of the argument's name.
 _ARGUMENTS = {
     r"box": ([None, 4], "float32"),
     r"mask": ([None, None, 1], "float32"),
@@ -36,7 +38,7 @@ def _read(source: Any) -> StoredGraph:
     if isinstance(source, tf.data.Dataset):
         return _dataset(source)
     if isinstance(source, tf.Graph):
-        return StoredGraph(_ours(source.as_graph_def(add_shapes=True)), "tf.Graph")
+        return StoredGraph(_to_our_proto(source.as_graph_def(add_shapes=True)), "tf.Graph")
     if isinstance(source, tf.types.experimental.ConcreteFunction):
         return _concrete(source, source.graph.name)
     if isinstance(source, tf.types.experimental.PolymorphicFunction):
@@ -45,17 +47,18 @@ def _read(source: Any) -> StoredGraph:
         return _keras(source)
     if signatures := getattr(source, "signatures", None):
         return _concrete(signatures.get("serving_default") or next(iter(signatures.values())), "SavedModel")
-    raise TfExploreError(f"A {type(source).__name__} holds no graph. Give a tf.function, a Keras model or a Dataset.")
+    raise TfExploreError(f"A {type(source).__name__} has no graph. Pass a tf.function, a Keras model or a Dataset.")
 
 
-def _ours(graph_def: Any) -> GraphDef:
+def _to_our_proto(graph_def: Any) -> GraphDef:
     return GraphDef.FromString(graph_def.SerializeToString())
 
 
 def _dataset(dataset: Any) -> StoredGraph:
     try:
         variant = tf.data.experimental.to_variant(dataset)
-        serialized = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)  # ignore state
+        # The policy 1 ignores external state.
+        serialized = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)
     except tf.errors.OpError as error:
         raise TfExploreError(
             f"TensorFlow cannot serialise this Dataset: {error.message[:300]} Pass its map function as a tf.function."
@@ -64,11 +67,12 @@ def _dataset(dataset: Any) -> StoredGraph:
 
 
 def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
+    """Return the concrete function for the first list of arguments in `guesses` that can be traced."""
     failures = []
     for arguments in guesses:
         try:
             return function.get_concrete_function(*arguments)
-        except Exception as error:  # the user's code may raise anything
+        except Exception as error:  # The user's code may raise any exception.
             failures.append(str(error).strip().splitlines()[-1:])
     raise TfExploreError(
         f"Cannot trace {name} on an image: {''.join(failures[0])[:300]} Pass a concrete function instead, from "
@@ -80,7 +84,7 @@ def _function(function: Any) -> StoredGraph:
     name = getattr(function, "__name__", "tf.function")
     if function.input_signature is not None:
         return _concrete(function.get_concrete_function(), name)
-    if traced := function._list_all_concrete_functions():
+    if traced := traces_of(function):
         return _concrete(traced[-1], name)
     parameters = inspect.signature(function.python_function).parameters.values()
     others = [
@@ -94,12 +98,14 @@ def _function(function: Any) -> StoredGraph:
 
 
 def _keras(layer: Any) -> StoredGraph:
-    """Inference at the top level; training, if it draws anything, as a library function, as in a SavedModel."""
+    """Trace a Keras layer or model for inference.
+
+    If the training trace has random ops or Python callbacks, it is added as a library function, as in a SavedModel.
+    """
     guesses = [[tf.TensorSpec(shape, name="image")] for shape in ([1, None, None, 3], [1, 256, 256, 3])]
     with suppress(AttributeError, ValueError):
-        guesses.insert(
-            0, [tf.TensorSpec(each.shape, each.dtype, re.sub(r"\W", "_", each.name)) for each in layer.inputs]
-        )
+        declared = [tf.TensorSpec(each.shape, each.dtype, re.sub(r"\W", "_", each.name)) for each in layer.inputs]
+        guesses.insert(0, declared)
 
     def traced(training: bool) -> Any:
         takes_flag = {"training", "kwargs"} & inspect.signature(layer.call).parameters.keys()
@@ -126,18 +132,19 @@ def _keras(layer: Any) -> StoredGraph:
 
 
 def _with_captures(function: Any) -> Any:
-    """The FunctionDef, reading what it captured, such as a Normalization layer's mean, from constants."""
+    """Return a function's FunctionDef, with constants for the tensors that it captured, such as a layer's mean."""
     definition = copy.deepcopy(function.function_def)
     captured = zip(reversed(definition.signature.input_arg), reversed(function.captured_inputs), strict=False)
     variables = {id(variable.handle): variable for variable in function.graph.variables}
     constants = {}
     for argument, tensor in captured:
         if _has_value(tensor):
-            _become_constant(definition.node_def.add(name=f"{argument.name}/value"), tensor.numpy())
+            _make_constant(definition.node_def.add(name=f"{argument.name}/value"), tensor.numpy())
             constants[argument.name] = f"{argument.name}/value:output:0"
         elif (variable := variables.get(id(tensor))) is not None and variable.dtype.is_integer:
-            # A random layer's seed. Layers whose seeds start alike draw alike.
-            _become_constant(definition.node_def.add(name=f"{argument.name}/value"), variable.numpy())
+            # This is a random layer's seed state. Its value is kept, because layers with equal seeds produce equal
+            # random values.
+            _make_constant(definition.node_def.add(name=f"{argument.name}/value"), variable.numpy())
             inputs = [argument.name, f"{argument.name}/value:output:0"]
             assignment = definition.node_def.add(name=f"{argument.name}/Assign", op="AssignVariableOp", input=inputs)
             assignment.attr["dtype"].type = variable.dtype.as_datatype_enum
@@ -151,9 +158,9 @@ def _has_value(tensor: Any) -> bool:
 
 
 def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collection[Any] = ()) -> StoredGraph:
-    """What the function captured is in its graph only as placeholders, which get their values back here.
+    """Return the graph of a concrete function, with the values of its captured tensors and variables filled in.
 
-    `fixed` are variables that are not trained although they say so, as those of a frozen Keras layer do.
+    `fixed` lists the variables that are marked as trainable but are not trained, such as those of a frozen Keras layer.
     """
     graph_def = function.graph.as_graph_def(add_shapes=True)
     nodes = {node.name: node for node in graph_def.node}
@@ -163,11 +170,11 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     for outer, inner in function.graph.captures:
         node = nodes[inner.op.name]
         if (variable := variables.get(id(outer))) is not None:
-            assignments.append(_become_variable(node, variable, graph_def.node.add))
+            assignments.append(_make_variable(node, variable, graph_def.node.add))
             if variable.trainable and id(variable) not in map(id, fixed):
                 trainable.add(node.name)
         elif _has_value(outer):
-            _become_constant(node, outer.numpy())
+            _make_constant(node, outer.numpy())
     if assignments:
         graph_def.node.add(name=_INITIALIZER, op="NoOp", input=[f"^{name}" for name in assignments])
     arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
@@ -175,11 +182,11 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
     initializer = _INITIALIZER if assignments else None
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
-    return StoredGraph(_ours(graph_def), name, list(notes), packaging)
+    return StoredGraph(_to_our_proto(graph_def), name, list(notes), packaging)
 
 
 def _name_numbered_captures(nodes: dict[str, Any], captures: list[str]) -> None:
-    """What an inner function captures is called by a serial number, which differs at each trace."""
+    """Give stable names to the captures of inner functions. TensorFlow numbers them differently in each trace."""
     names, counts = {}, Counter[str]()
     for name in captures:
         scope, slash, last = name.rpartition("/")
@@ -190,20 +197,20 @@ def _name_numbered_captures(nodes: dict[str, Any], captures: list[str]) -> None:
         node.input[:] = [names.get(name, name) for name in node.input]
 
 
-def _become_constant(node: Any, value: Any) -> None:
+def _make_constant(node: Any, value: Any) -> None:
     node.op = "Const"
     node.attr.clear()
     node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
     node.attr["dtype"].type = node.attr["value"].tensor.dtype
 
 
-def _become_variable(node: Any, variable: Any, add_node: Callable[..., Any]) -> str:
-    """Gives the name of the node that assigns the variable its present value."""
+def _make_variable(node: Any, variable: Any, add_node: Callable[..., Any]) -> str:
+    """Turn a placeholder into a variable, and return the name of a new node that assigns its current value."""
     node.op = "VarHandleOp"
     node.attr.clear()
     node.attr["shape"].shape.CopyFrom(variable.shape.as_proto())
     node.attr["shared_name"].s = node.name.encode()
-    _become_constant(value := add_node(name=f"{node.name}/value"), variable.numpy())
+    _make_constant(value := add_node(name=f"{node.name}/value"), variable.numpy())
     assignment = add_node(name=f"{node.name}/Assign", op="AssignVariableOp", input=[node.name, value.name])
     node.attr["dtype"].type = assignment.attr["dtype"].type = variable.dtype.as_datatype_enum
     return str(assignment.name)

@@ -1,4 +1,4 @@
-"""Recovers a text graph from what people paste around it: titles, fences, line numbers, source code, patches."""
+"""Extraction of a text graph from pasted text, which may have titles, code fences, line numbers or patch markers."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@")
 _FLATTENED_MARK = re.compile(rf"{_STRING}|(?<!\S)(?<!: )([-+])(?![\d.])")
 _GRAPH_LINE = re.compile(r"(?<!\S)(?:[{}]|\w+:)(?!\S)")
 _LINE_NUMBER = re.compile(r"^[ \t]*(\d+)(?:[.:]|[ \t]*[|│])?(?=\s|$|[a-z}])", re.MULTILINE)
+# Leading numbers are line numbers if most of them count up by one. The text around a listing may add a few others.
+_MIN_CONSECUTIVE_SHARE = 0.8
 _CONTAINERS = {
     "a raw string in source code": re.compile(r'R"(?P<end>\w*)\((?P<body>.*?)\)(?P=end)"', re.DOTALL),
     "a string in source code": re.compile(r"""(?P<end>"{3}|'{3})(?P<body>.*?)(?P=end)""", re.DOTALL),
@@ -25,26 +27,27 @@ _CONTAINERS = {
 
 @dataclass
 class Recovered:
-    """Graph text whose lines keep their numbers, so that an error points into the user's file."""
+    """The extracted graph text. Its lines keep their numbers, so that errors refer to the right line of the file."""
 
     text: str
     notes: list[str] = field(default_factory=list)
-    cut: str | None = None
+    truncation: str | None = None  # The reason why the text is incomplete, if it is.
 
 
 def recover(text: str) -> Recovered | None:
+    """Return the graph text without its surroundings, or None if the text contains no graph."""
     if _is_clean(text):
         return Recovered(text)
     found = Recovered(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
     _remove_line_numbers(found)
     _apply_patch(found)
-    _leave_container(found)
+    _extract_from_container(found)
     _remove_flattened_patch_marks(found)
     return found if _trim(found) else None
 
 
 def _is_clean(text: str) -> bool:
-    """As TensorFlow writes it. This spares a large file the slower look."""
+    """Return whether the text is formatted as TensorFlow writes it. Such text needs none of the slower checks."""
     return (
         bool(re.match(r"(node|library) \{\r?\n  \w", text)) and text[-9:].rstrip().endswith("\n}") and "`" not in text
     )
@@ -52,8 +55,8 @@ def _is_clean(text: str) -> bool:
 
 def _remove_line_numbers(found: Recovered) -> None:
     numbers = [int(number[:9]) for number in _LINE_NUMBER.findall(found.text)]
-    counting = sum(later == earlier + 1 for earlier, later in pairwise(numbers))
-    if counting >= max(2, 0.8 * len(numbers)) and counting >= found.text.count("{"):
+    consecutive = sum(later == earlier + 1 for earlier, later in pairwise(numbers))
+    if consecutive >= max(2, _MIN_CONSECUTIVE_SHARE * len(numbers)) and consecutive >= found.text.count("{"):
         found.text = _LINE_NUMBER.sub("", found.text)
         found.notes.append("Removed the line numbers of a code listing.")
 
@@ -62,36 +65,36 @@ def _apply_patch(found: Recovered) -> None:
     if re.search(f"^{_HUNK.pattern}.*\n[-+ ]", found.text, re.MULTILINE):
         found.text = re.sub(r"^(-.*|\+)", "", found.text, flags=re.MULTILINE)
         found.text = re.sub(r"^(@@ -0,0 .*|\\ No newline.*)", "", found.text, flags=re.MULTILINE)
-        found.notes.append("Read the new side of a patch.")
+        found.notes.append("The text is a patch. Read the graph as it is after the patch.")
 
 
-def _leave_container(found: Recovered) -> None:
+def _extract_from_container(found: Recovered) -> None:
     for container, pattern in _CONTAINERS.items():
         graphs = [match for match in pattern.finditer(found.text) if _FIELD.search(match["body"])]
         if not graphs:
             continue
         best = max(graphs, key=lambda match: len(match["body"]))
         found.text = "\n" * found.text.count("\n", 0, best.start("body")) + best["body"]
-        others = f", the longest of {len(graphs)} that hold graph text" if len(graphs) > 1 else ""
-        found.notes.append(f"Took the graph from {container}{others}.")
+        others = f" (the longest of {len(graphs)} that contain graph text)" if len(graphs) > 1 else ""
+        found.notes.append(f"Read the graph from {container}{others}.")
 
 
 def _remove_flattened_patch_marks(found: Recovered) -> None:
-    """A patch copied from a web page is one line, with each line's + or - still in it."""
+    """Apply a patch that was copied from a web page as a single line, which still has each line's + or - sign."""
     if not re.match(r"\s*\+", found.text):
         return
     marks = [mark for mark in _FLATTENED_MARK.finditer(found.text) if mark[1]]
     ends = [*(mark.start() for mark in marks), len(found.text)][1:]
     lines = [(mark[1], found.text[mark.end() : end]) for mark, end in zip(marks, ends, strict=True)]
-    # Unchanged lines have no mark, so one that follows a removed line would vanish with it.
+    # Unchanged lines have no sign, so one that follows a removed line would be removed with it.
     if any(mark == "-" and len(_GRAPH_LINE.findall(line)) > 1 for mark, line in lines):
-        found.cut = "its patch lost its line breaks, so removed lines cannot be told from kept ones"
+        found.truncation = "it is a patch without line breaks, so the removed lines cannot be identified"
     found.text = "\n".join(line for mark, line in lines if mark == "+")
-    found.notes.append("Read the new side of a patch whose lines were run together.")
+    found.notes.append("The text is a patch without line breaks. Read the graph as it is after the patch.")
 
 
 def _trim(found: Recovered) -> bool:
-    """Keep what lies from the first field to the last. False if there is no field at all."""
+    """Remove the text before the graph's first field and after its last. Return False if there is no graph field."""
     text = found.text
     first = _FIELD.search(text)
     if first is None:
@@ -99,15 +102,15 @@ def _trim(found: Recovered) -> bool:
     end = _end_of_fields(text, first.start())
     above, below = text[: first.start()], text[end or len(text) :]
     if _HUNK.search(text, first.start(), end or len(text)):
-        found.cut = "the patch that holds it leaves out the lines between its hunks"
+        found.truncation = "it is in a patch that omits the lines between its hunks"
     elif end is None:
-        found.cut = f"it ends inside a block, at line {text.rstrip().count(chr(10)) + 1:,}"
+        found.truncation = f"it ends inside a block, at line {text.rstrip().count(chr(10)) + 1:,}"
     elif above.count("}") > above.count("{"):
-        found.cut = "it begins in the middle of a block"
+        found.truncation = "it begins in the middle of a block"
     elif above.count("{") > above.count("}") and re.search(r"\w\s*\{\s*\Z", above):
-        return False  # the nodes belong to some other message
+        return False  # The nodes belong to another kind of message.
     if _FIELD.search(below):
-        return True  # something is wrong between two nodes, and the parser will say where
+        return True  # There is an error between two nodes, and the parser will report its position.
     found.text = "\n" * above.count("\n") + text[first.start() : end]
     for where, skipped in (("above", above), ("below", below)):
         if not _GAP.fullmatch(skipped):
@@ -117,7 +120,7 @@ def _trim(found: Recovered) -> bool:
 
 
 def _end_of_fields(text: str, position: int) -> int | None:
-    """Where a run of top-level fields ends, or None if the text ends first."""
+    """Return the position after a sequence of top-level fields, or None if the text ends inside a field."""
     end = position
     while field_start := _FIELD.match(text, position):
         end, depth = field_start.end(), int(field_start[0][-1] in "{<")

@@ -1,4 +1,4 @@
-"""Text GraphDefs."""
+"""The reader of text GraphDefs."""
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
@@ -6,10 +6,10 @@ from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import pasted
 from tfexplore.graph.readers.binary import holds_graph
 from tfexplore.protos.messages import GraphDef
-from tfexplore.protos.text import TextError, parse_quickly, parse_text
+from tfexplore.protos.text import TextError, parse_text, parse_with_protoc
 
 _NODE, _ATTR = "\nnode {\n", "\n  attr {\n"
-_MANY_NODES = 2000
+_MIN_NODES_TO_DEDUPLICATE = 2000
 
 
 def read(source: Source) -> StoredGraph | None:
@@ -18,14 +18,14 @@ def read(source: Source) -> StoredGraph | None:
     found = pasted.recover(source.text)
     if found is None:
         return None
-    if found.cut:
-        raise TfExploreError(f"{source.name} is a truncated text graph: {found.cut}. Copy the whole graph again.")
+    if found.truncation:
+        raise TfExploreError(f"{source.name} is a truncated text graph: {found.truncation}. Copy all of it again.")
     try:
         proto = _parse_repeats_once(found.text)
         proto, notes = parse_text(GraphDef, found.text) if proto is None else (proto, [])
     except TextError as error:
         raise TfExploreError(
-            f"{source.name} is a text graph with a fault at {error} Mend it there, or export the graph again."
+            f"{source.name} is a text graph with an error at {error} Fix that line, or export the graph again."
         ) from None
     if holds_graph(proto):
         return StoredGraph(proto, source.name, found.notes + notes)
@@ -35,19 +35,20 @@ def read(source: Source) -> StoredGraph | None:
 
 
 def _parse_repeats_once(text: str) -> GraphDef | None:
-    """Most of a large graph's text is attributes, and most nodes have the same ones as another.
+    """Parse a large text graph quickly, by parsing each distinct set of attributes only once.
 
-    None where the text is not laid out as TensorFlow writes it.
+    Most of the text is attributes, and most nodes have the same attributes as some other node. Return None if the graph
+    is small or is not formatted as TensorFlow writes it.
     """
     *nodes, rest = f"\n{text}".split(_NODE)
-    if len(nodes) < _MANY_NODES or nodes.pop(0).strip():
+    if len(nodes) < _MIN_NODES_TO_DEDUPLICATE or nodes.pop(0).strip():
         return None
     heads, places, distinct = [], [], dict[str, int]()
     for node in nodes:
         head, attr, attrs = node.partition(_ATTR)
         heads.append(f"{head}\n}}" if attr else head)
         places.append(distinct.setdefault(attr + attrs or "}", len(distinct)))
-    proto = parse_quickly(GraphDef, _NODE.join(["", *heads, *distinct, rest]))
+    proto = parse_with_protoc(GraphDef, _NODE.join(["", *heads, *distinct, rest]))
     if proto is None or len(proto.node) != len(heads) + len(distinct) + 1:
         return None
     shared = proto.node[len(heads) : -1]

@@ -1,1 +1,1 @@
-"""The viewers of a graph and of a diff."""
+"""The viewers of a graph and of the differences between two graphs."""

@@ -1,4 +1,4 @@
-"""Two graphs in one picture, with their differences listed beside it."""
+"""The diff viewer, which shows two graphs in one drawing and lists their differences beside it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
+from tfexplore.drawing.colouring import FAINT, NEUTRAL, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph.analysis.diff import GraphDiff
@@ -23,7 +23,7 @@ from tfexplore.viewers.graph.viewer import GraphViewer
 
 _COLOURS = {"added": "#009E73", "removed": "#D55E00", "changed": "#E69F00"}
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}
-_MOST_DETAILED = 30
+_MAX_LISTED_CHANGES = 30
 
 
 class _Change(NamedTuple):
@@ -32,52 +32,55 @@ class _Change(NamedTuple):
     detail: str
 
 
-def _passed_in(function: Graph, after: Structure, at_top: Sequence[_Change]) -> Iterator[tuple[str, _Change]]:
-    """A SavedModel's variables lie at the top level, and reach their layers as arguments."""
-    changes = {row.name: row for row in at_top if row.change == "changed"}
+def _changed_arguments(
+    function: Graph, after: Structure, top_level: Sequence[_Change]
+) -> Iterator[tuple[str, _Change]]:
+    """Yield the arguments of a function that receive a changed variable, as the layers of a SavedModel do."""
+    changes = {row.name: row for row in top_level if row.change == "changed"}
     origins, variables = Origins(after), changes.keys() & set(after.variables)
     for argument in function.arguments:
-        for name in variables.intersection(origins.at_top([Place(function.name, Tensor(argument))])):
+        for name in variables.intersection(origins.top_level_nodes([Place(function.name, Tensor(argument))])):
             yield argument, changes[name]
 
 
 class _Changes:
+    """The changes that belong to each box of one folding. This is also the diff's colour scheme."""
+
     def __init__(self, diff: GraphDiff, folding: Folding) -> None:
         self.folding, graph = folding, folding.graph
-        self._rows: dict[str, list[_Change]] = defaultdict(list)  # by function
+        self._rows: dict[str, list[_Change]] = defaultdict(list)  # Keyed by function, with "" for the top level.
         for *fields, function in diff.nodes[[*_Change._fields, "function"]].fillna("").to_numpy():
             self._rows[function].append(_Change(*fields))
-        self._own = {row.name: row for row in self._rows.get(graph.name if graph.is_function else "", [])}
+        self.own = {row.name: row for row in self._rows[graph.function_name or ""]}
         if graph.is_function:
-            self._own = dict(_passed_in(graph, diff.after, self._rows[""])) | self._own
-        self._read_by = defaultdict(list)  # a constant has no box, so its change shows on its reader
-        for name in self._own:
-            self._read_by[folding.stand_in(name)].append(name)
+            self.own = dict(_changed_arguments(graph, diff.after, self._rows[""])) | self.own
+        self._read_by = defaultdict(list)  # A constant has no box, so its change is shown on the node that uses it.
+        for name in self.own:
+            self._read_by[folding.drawn_as(name)].append(name)
 
     def within(self, box: Box) -> list[_Change]:
-        """In its nodes, in what they read, and in the functions that they call."""
+        """Return the changes in a box's nodes, in the constants that they read, and in the functions that they call."""
         graph, contents = self.folding.graph, self.folding.contents(box)
         names = dict.fromkeys([*contents, *(name for member in box.members for name in self._read_by.get(member, ()))])
         callees = {callee for name in set(graph.callers).intersection(contents) for callee in graph[name].calls}
         called = graph.with_callees(callees)
         inner = (row for function in sorted(called) for row in self._rows.get(function, ()))
-        return [*(self._own[name] for name in names if name in self._own), *inner]
-
-    def of(self, name: str) -> list[_Change]:
-        return [self._own[name]] if name in self._own else []
+        return [*(self.own[name] for name in names if name in self.own), *inner]
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
-        return {box: self._paint(box) for box in boxes}, [*_COLOURS.items(), ("the same", NEUTRAL)]
+        return {box: self._paint(box) for box in boxes}, [*_COLOURS.items(), ("unchanged", NEUTRAL)]
 
     def _paint(self, box: Box) -> Paint:
         counts = Counter(row.change for row in self.within(box))
-        own = {self._own[member].change if member in self._own else None for member in box.members}
+        own = {self.own[member].change if member in self.own else None for member in box.members}
         change = own.pop() if len(own) == 1 else None
         remark = " ".join(f"{sign}{counts[name]}" for name, sign in _SIGNS.items() if counts[name])
-        return Paint(_COLOURS[change or "changed"], remark, 0.3) if counts else Paint(NEUTRAL, strength=0.06)
+        return Paint(_COLOURS[change or "changed"], remark, 0.3) if counts else FAINT
 
 
 class DiffViewer(GraphViewer):
+    """A graph viewer that colours the nodes that were added, removed or changed."""
+
     heading = "Comparison"
 
     def __init__(self, diff: GraphDiff) -> None:
@@ -92,23 +95,23 @@ class DiffViewer(GraphViewer):
         return f"Diff viewer: {self.diff!r}"
 
     def matches(self, pattern: str) -> pd.DataFrame | None:
-        """With nothing typed, the differences."""
+        """Return the nodes that match a pattern or, if the pattern is empty, all the differences."""
         nodes = self.diff.nodes
         return super().matches(pattern) if pattern else nodes.assign(op=nodes["change"] + ": " + nodes["detail"])
 
     def _make_probing(self, samples: Samples) -> Probing:
-        """The picture is a mixture of both graphs, which must not be run."""
-        after = self.diff.after
-        return Probing(
-            Graph(after.proto, after.name, packaging=after.packaging), samples, "This is the second graph's."
-        )
+        """Probe the second graph. The graph that is drawn is a mixture of both, so it must not be run."""
+        after = Graph(self.diff.after.proto, self.diff.after.name, packaging=self.diff.after.packaging)
+        return Probing(after, samples, "These values come from the second graph.")
 
     def details(self) -> Details:
         if not self._picked:
             return {"title": self.graph.name, "facts": [("Nodes", self.diff.tally)]}
         changes, details = self._changes_in(self._folding), super().details()
-        held = self.selection if self.selection != self._picked.name else None  # a constant, whose reader is picked
-        rows = changes.of(held) if held else changes.within(self._picked)
-        details["changes"] = [(row.name, f"{row.change}: {row.detail}") for row in rows[:_MOST_DETAILED]]
+        rows = changes.within(self._picked)
+        if self.selection and self.selection != self._picked.name:
+            # A constant is selected, so the picked box is that of the node that uses it.
+            rows = [changes.own[self.selection]] if self.selection in changes.own else []
+        details["changes"] = [(row.name, f"{row.change}: {row.detail}") for row in rows[:_MAX_LISTED_CHANGES]]
         details["changeCount"] = len(rows)
         return details

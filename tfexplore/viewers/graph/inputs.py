@@ -1,4 +1,4 @@
-"""The graph viewer's form of inputs: sizes to work out shapes for, and values for the probe."""
+"""The graph viewer's Inputs form, which takes shapes for shape inference and values for the probe."""
 
 import ast
 import re
@@ -14,12 +14,12 @@ from tfexplore.runtime.image_feeds import image_input
 from tfexplore.utils.formatting import shape_text
 from tfexplore.viewers.graph.state import InputRow
 
-_MOST_INPUTS = 200
+_MAX_INPUTS = 200
 
 
 def input_rows(graph: Graph) -> list[InputRow]:
     image = image_input(graph)
-    nodes = [graph[name] for name in graph.inputs[:_MOST_INPUTS] if graph[name].op in op_types.PLACEHOLDERS]
+    nodes = [graph[name] for name in graph.inputs[:_MAX_INPUTS] if graph[name].op in op_types.PLACEHOLDERS]
     return [
         InputRow(
             name=node.name,
@@ -31,15 +31,15 @@ def input_rows(graph: Graph) -> list[InputRow]:
     ]
 
 
-def typed_sizes(texts: Mapping[str, str]) -> dict[str, list[int]]:
-    """From such as "1, 224, 224, 3" or "1×224×224×3"."""
+def parse_shapes(texts: Mapping[str, str]) -> dict[str, list[int]]:
+    """Parse the shapes that the user typed, such as "1, 224, 224, 3" or "1×224×224×3". Empty fields are skipped."""
     for name, text in texts.items():
         if not re.fullmatch(r"[\d\s,;xX×*()\[\]]*", text):
-            raise TfExploreError(f"The size {text!r} for {name} is not whole numbers. Type such as 1, 224, 224, 3.")
+            raise TfExploreError(f"The shape {text!r} for {name} is not valid. Enter integers, such as 1, 224, 224, 3.")
     return {name: list(map(int, re.findall(r"\d+", text))) for name, text in texts.items() if text.strip()}
 
 
-def typed_values(texts: Mapping[str, str]) -> dict[str, Any]:
+def parse_values(texts: Mapping[str, str]) -> dict[str, Any]:
     return {name: _value(name, text.strip()) for name, text in texts.items() if text.strip()}
 
 
@@ -47,4 +47,4 @@ def _value(name: str, text: str) -> Any:
     try:
         return np.array(ast.literal_eval(text.capitalize()))
     except (ValueError, SyntaxError):
-        raise TfExploreError(f"Cannot read {text!r} for {name}. Type such as 0.7, True or [0.6, 0.7].") from None
+        raise TfExploreError(f"The value {text!r} for {name} is not valid. Try 0.7, True or [0.6, 0.7].") from None

@@ -1,4 +1,4 @@
-"""What the graph viewer says about the selected node or box."""
+"""The details that the graph viewer shows for the selected node or box."""
 
 from collections import Counter
 from typing import Any
@@ -10,58 +10,52 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.origins import Origins, Place
+from tfexplore.graph.analysis.summary import tally
 from tfexplore.graph.analysis.variables import stored_values
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.utils.formatting import counted, listed, number, shape_text, shortened
+from tfexplore.utils.formatting import counted, number, shape_text, shortened
 from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
 
-_MOST_NEIGHBOURS = 100
-_INFER = "Some shapes are unknown. Under Inputs, give any open sizes and have TensorFlow work out the rest."
+_MAX_NEIGHBOURS = 100
+_INFER_HINT = "Some shapes are unknown. To compute them, open Inputs, enter any missing shapes and click Infer shapes."
 
 
-def about_graph(graph: Graph) -> Details:
+def graph_details(graph: Graph) -> Details:
     summary = graph.summary()
-    hints = [_INFER] if summary["flops_unknown"] and graph.packaging.format.uses_tensorflow_ops else []
+    hints = [_INFER_HINT] if summary["flops_unknown"] and graph.packaging.format.uses_tensorflow_ops else []
     return {"title": graph.name, "facts": list(summary.lines().items()), "notes": [*summary["notes"], *hints]}
 
 
-def about_box(box: Box, folding: Folding) -> Details:
+def box_details(box: Box, folding: Folding) -> Details:
     graph, params = folding.graph, int(parameters(folding).total(box.members))
     facts = {
-        "Holds": f"{counted(len(box.members), 'op')}; {len(folding.contents(box)):,} nodes with those not drawn",
+        "Contains": f"{counted(len(box.members), 'op')} ({len(folding.contents(box)):,} including hidden nodes)",
         "Parameters": f"{params:,}" if params else "",
-        "Roles": _tally([graph.roles[name] for name in box.members]),
-        "Ops": _tally(list(map(graph.columns.op_of, box.members))),
+        "Roles": tally(Counter(graph.roles[name] for name in box.members)),
+        "Ops": tally(Counter(map(graph.columns.op_of, box.members))),
     }
     return {"title": box.name or box.label, "facts": [(label, text) for label, text in facts.items() if text]}
 
 
-def about_node(node: Node, graph: Graph, whole: Graph) -> Details:
-    """`graph` is the node's own, which may be a function of `whole`."""
+def node_details(node: Node, graph: Graph) -> Details:
+    """Return the details of a node. `graph` is the graph or function that contains it."""
     shape = "" if node.shape is None else shape_text(node.shape)
-    facts = {
-        "Op": node.op,
-        "Role": graph.roles[node.name],
-        "Type": node.dtype,
-        "Shape": shape,
-        "Device": node.device,
-    }
+    facts = {"Op": node.op, "Role": graph.roles[node.name], "Type": node.dtype, "Shape": shape, "Device": node.device}
+    attr_names = [name for name in sorted(node.proto.attr) if name != "value" or node.op != "Const"]
     details: Details = {
         "title": node.name,
         "isNode": True,
         "facts": [(label, text) for label, text in facts.items() if text],
-        "attrs": [
-            (name, _attr_text(node, name)) for name in sorted(node.proto.attr) if name != "value" or node.op != "Const"
-        ],
+        "attrs": [(name, _attr_text(node, name)) for name in attr_names],
         "inputs": _neighbours(graph, node.inputs, node.controls),
         "consumers": _neighbours(graph, node.consumers, []),
         "functions": node.calls,
     }
     try:
-        if (value := _variable_value(node, whole) if _is_variable(node) else node.value) is not None:
+        if (value := _stored_value(node)) is not None:
             details["value"] = about_values(value)
             if node.quantization:
                 details["realValue"] = about_values(node.quantization.real(value))
@@ -70,29 +64,24 @@ def about_node(node: Node, graph: Graph, whole: Graph) -> Details:
     return details
 
 
-def _is_variable(node: Node) -> bool:
-    return node.op == "ReadVariableOp" or node.name in node.graph.weights
-
-
-def _variable_value(node: Node, whole: Graph) -> Array | None:
-    """None also for an argument that stands for several variables in turn."""
-    variables = Origins(whole).at_top([Place(node.graph.name if node.graph.is_function else None, Tensor(node.name))])
-    return stored_values(whole, variables).get(variables[0]) if len(variables) == 1 else None
+def _stored_value(node: Node) -> Array | None:
+    """Return the value of a constant or variable. An argument that receives several variables has no single value."""
+    if node.op != "ReadVariableOp" and node.name not in node.graph.weights:
+        return node.value
+    top_level = node.graph.owner or node.graph
+    variables = Origins(top_level).top_level_nodes([Place(node.graph.function_name, Tensor(node.name))])
+    return stored_values(top_level, variables).get(variables[0]) if len(variables) == 1 else None
 
 
 def about_values(values: Array) -> ValueView:
     details: ValueView = {"text": _array_text(values)}
     if stats := statistics(values):
-        faults = {"NaN": stats.nans, "infinite": stats.infinities}
-        details["warning"] = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
+        non_finite = {"NaN": stats.nans, "infinite": stats.infinities}
+        details["warning"] = ", ".join(counted(count, f"{kind} value") for kind, count in non_finite.items() if count)
         if values.size > 8:
             figures = {name: number(getattr(stats, name)) for name in ("min", "max", "mean", "std")}
             details |= {"figures": figures | {"zeros": f"{stats.zeros:,}"}, "histogram": stats.histogram}
     return details
-
-
-def _tally(names: list[str]) -> str:
-    return listed([f"{name} {count:,}" for name, count in Counter(names).most_common()], 8)
 
 
 def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbours:
@@ -105,7 +94,7 @@ def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbou
         return node.op + (f" {shape_text(node.shape)}" if node.shape else "")
 
     shown = []
-    for name in names[:_MOST_NEIGHBOURS]:
+    for name in names[:_MAX_NEIGHBOURS]:
         shown.append((name, f"{remark(name)} (control)" if name in controls else remark(name), name in graph))
     return {"shown": shown, "count": len(names)}
 

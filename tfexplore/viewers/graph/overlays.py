@@ -1,9 +1,9 @@
-"""Colours a graph by what a profile says of it."""
+"""Colour schemes that show the measurements of a profile on the graph."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from tfexplore.drawing.colouring import NEUTRAL, Amounts, Colouring, Colourings, Legend, Paint
+from tfexplore.drawing.colouring import FAINT, Amounts, Colouring, Colourings, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.timing.linking import Link
@@ -11,12 +11,12 @@ from tfexplore.timing.measurements import Delegation
 from tfexplore.utils.formatting import milliseconds, scaled
 
 _DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
-_ByNode = Callable[[str | None], dict[str, float]]  # for a function, or the top level
+_ByNode = Callable[[str | None], dict[str, float]]  # Takes a function's name, or None for the top level.
 
 
 def overlays_of(link: Link) -> Colourings:
     def amounts(values_in: _ByNode, describe: Callable[[float], str], folding: Folding) -> Amounts:
-        return Amounts(values_in(folding.graph.name if folding.graph.is_function else None), describe, folding.contents)
+        return Amounts(values_in(folding.graph.function_name), describe, folding.contents)
 
     measures: dict[str, tuple[_ByNode, Callable[[float], str]]] = {
         "time": (cache(partial(link.by_node, "time_ms")), milliseconds),
@@ -34,24 +34,23 @@ def overlays_of(link: Link) -> Colourings:
 
 
 class _Partitions:
+    """A colour scheme that shows which delegate partition runs each node. Consecutive partitions alternate colours."""
+
     def __init__(self, delegation: Delegation, link: Link) -> None:
         self.numbers = {name: number for number, names in enumerate(delegation.partitions, start=1) for name in names}
         self.fallback, self.times = set(delegation.fallback), link.by_node()
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
-        legend = [
-            ("odd partitions", _DELEGATED[1]),
-            ("even partitions", _DELEGATED[0]),
-            ("outside the delegate", _FALLBACK),
-        ]
+        legend = [("odd partitions", _DELEGATED[1]), ("even partitions", _DELEGATED[0]), ("not delegated", _FALLBACK)]
         paints = {box: self._paint(box) for box in boxes}
         return paints, [entry for entry in legend if entry[1] in {paint.colour for paint in paints.values()}]
 
     def _paint(self, box: Box) -> Paint:
         if outside := self.fallback.intersection(box.members):
             count = f"{len(outside)} " if box.members[1:] else ""
-            return Paint(_FALLBACK, f"{count}outside, {milliseconds(sum(self.times.get(n, 0) for n in outside))}", 0.35)
+            time = milliseconds(sum(self.times.get(name, 0) for name in outside))
+            return Paint(_FALLBACK, f"{count}not delegated, {time}", 0.35)
         if numbers := sorted({self.numbers[name] for name in box.members if name in self.numbers}):
             remark = f"partitions {numbers[0]}–{numbers[-1]}" if numbers[1:] else f"partition {numbers[0]}"
             return Paint(_DELEGATED[numbers[0] % 2], remark)
-        return Paint(NEUTRAL, strength=0.06)
+        return FAINT

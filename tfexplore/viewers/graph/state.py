@@ -1,4 +1,4 @@
-"""What the graph viewer sends to static/graph.js."""
+"""The state that the graph viewer sends to static/graph.js."""
 
 from typing import NotRequired, TypeAlias, TypedDict
 
@@ -10,7 +10,7 @@ Facts: TypeAlias = list[tuple[str, str]]
 
 class GraphPicture(TypedDict):
     svg: str
-    focus: str | None  # the key of a box to bring into view
+    focus: str | None  # The key of the box to bring into view.
 
 
 class InputRow(TypedDict):
@@ -20,28 +20,31 @@ class InputRow(TypedDict):
     takesValue: bool
 
 
+class InputForm(TypedDict):
+    inputs: list[InputRow]
+    canInfer: bool
+
+
 class Controls(TypedDict):
     colours: list[str]
     colour: str
     legend: Legend
-    roles: list[tuple[str, bool]]  # each with whether it is shown
+    roles: list[tuple[str, bool]]  # Each role, and whether it is shown.
     functions: list[str]
     function: str
     graph: str
     probe: SampleMenu | None
-    inputs: list[InputRow]
-    canInfer: bool
 
 
 class Marks(TypedDict):
     picked: str | None
     lit: list[str] | None
     tracing: str | None
-    crumbs: list[tuple[str, str]]  # keys and labels
+    crumbs: list[tuple[str, str]]  # The key and label of each box in the breadcrumbs.
 
 
 class Hits(TypedDict):
-    rows: list[list[str]]  # name, op, function
+    rows: list[list[str]]  # Each row has a name, an op and a function.
     count: int
     page: int
     size: int
@@ -52,13 +55,13 @@ class ValueView(TypedDict, total=False):
     warning: str
     figures: dict[str, str]
     histogram: list[int]
-    about: str  # of a probed tensor, as are the next two
+    about: str  # This field and the next two are used only for a probed tensor.
     caveats: list[str]
     maps: str | None
 
 
 class Neighbours(TypedDict):
-    shown: list[tuple[str, str, bool]]  # name, remark, whether it is in the file
+    shown: list[tuple[str, str, bool]]  # Each node's name, a remark, and whether the node is in the file.
     count: int
 
 
@@ -66,7 +69,7 @@ class Details(TypedDict):
     title: str
     facts: Facts
     notes: NotRequired[list[str]]
-    changes: NotRequired[Facts]  # in a diff, the first few
+    changes: NotRequired[Facts]  # The first few changes, in a diff.
     changeCount: NotRequired[int]
     isNode: NotRequired[bool]
     attrs: NotRequired[Facts]

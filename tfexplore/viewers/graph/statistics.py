@@ -1,4 +1,4 @@
-"""A tensor's values, summed up."""
+"""Summary statistics of a tensor's values."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,11 @@ import numpy as np
 from tfexplore.graph.tensors import Array
 
 _BINS = 32
-_CHUNK = 2**22  # so that a huge weight is never copied whole
+_CHUNK = 2**22  # Values are processed in chunks of this size, so that a very large weight is never copied at once.
 
 
 class Statistics(NamedTuple):
-    """Of the finite values; the others are counted."""
+    """The statistics of a tensor's finite values, and the numbers of NaN and infinite values."""
 
     min: float
     max: float
@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
 
 
 def statistics(values: Array) -> Statistics | None:
-    """None if the values are not real numbers, or there are none."""
+    """Return the statistics of the values, or None if the array is empty or does not contain real numbers."""
     if not values.size or values.dtype.kind in "OSUc":
         return None
     chunks = np.array_split(values.reshape(-1), values.size // _CHUNK + 1)
@@ -35,24 +35,16 @@ def statistics(values: Array) -> Statistics | None:
     if not (finite := values.size - nans - infinities):
         return Statistics(np.nan, np.nan, np.nan, np.nan, *counts, [])
     mean = total / finite
-    is_spread = np.isfinite(high - low) and high - low > 1e-9 * abs(high)
-    bins = (
-        [np.histogram(chunk.astype(float), _BINS, (low, high))[0] for chunk in chunks] if is_spread else [np.zeros(0)]
-    )
-    return Statistics(
-        low, high, mean, max(0, squares / finite - mean**2) ** 0.5, *counts, np.sum(bins, axis=0).tolist()
-    )
+    std = max(0, squares / finite - mean**2) ** 0.5
+    if not (np.isfinite(high - low) and high - low > 1e-9 * abs(high)):  # NumPy cannot divide this range into bins.
+        return Statistics(low, high, mean, std, *counts, [])
+    histograms = [np.histogram(chunk.astype(float), _BINS, (low, high))[0] for chunk in chunks]
+    return Statistics(low, high, mean, std, *counts, np.sum(histograms, axis=0).tolist())
 
 
 @np.errstate(over="ignore")
 def _measure(chunk: Array) -> list[float]:
     finite = chunk[np.isfinite(chunk)]
     extremes = [finite.min(initial=np.inf), finite.max(initial=-np.inf)]
-    return [
-        *extremes,
-        finite.sum(),
-        float(finite @ finite),
-        (finite == 0).sum(),
-        np.isnan(chunk).sum(),
-        np.isinf(chunk).sum(),
-    ]
+    counts = [(finite == 0).sum(), np.isnan(chunk).sum(), np.isinf(chunk).sum()]
+    return [*extremes, finite.sum(), float(finite @ finite), *counts]

@@ -7,14 +7,13 @@ import pandas as pd
 import traitlets
 
 from tfexplore.drawing.colouring import COLOURINGS, Amounts, Colourings
-from tfexplore.drawing.first_view import WEIGHTS, hidden_at_first
-from tfexplore.drawing.folding import Folding
+from tfexplore.drawing.folding import WEIGHTS, Folding, hidden_at_first
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.scene import Scene
 from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
-from tfexplore.graph.analysis.roles import MACHINERY
+from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.wrappers import main_part
 from tfexplore.runtime.shape_inference import infer_shapes
@@ -23,18 +22,21 @@ from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
-from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
+from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, InputForm, Marks
 from tfexplore.viewers.previews import data_uri, render
 
-_MOST_IN_VIEW = 90  # beyond this, opening one box closes the others
-_HITS_A_PAGE = 60
+_MAX_VISIBLE_BOXES = 90  # If more boxes than this would be visible, opening one box closes the others.
+_HITS_PER_PAGE = 60
 
 
 class GraphViewer(Viewer):
-    """Opens on a folded overview. `selection` is the selected node's name; set it to go to a node."""
+    """An interactive view of a graph, which starts with a folded overview.
+
+    `selection` is the name of the selected node. Set it to go to a node.
+    """
 
     script = "graph"
-    pieces = ("picture", "controls", "marks", "details", "hits")
+    pieces = ("picture", "controls", "form", "marks", "details", "hits")
 
     selection = traitlets.Unicode(None, allow_none=True)
 
@@ -49,9 +51,13 @@ class GraphViewer(Viewer):
         samples: Samples | None = None,
         first: Graph | None = None,
     ) -> None:
-        """`overlays` are further ways to colour, of which the first is shown. `samples` are offered for probing.
+        """Create the viewer.
 
-        `first` is the part to open on, if not the one where the work is done.
+        Args:
+            graph: The graph to show.
+            overlays: Extra colour schemes. The first one is selected initially.
+            samples: The images to offer for probing.
+            first: The graph or function to show first. The default is the one that contains the model's layers.
         """
         super().__init__()
         self.graph = graph
@@ -60,10 +66,13 @@ class GraphViewer(Viewer):
         has_roles = bool(first.role_column.counts().keys() - {"input", "model", "initializer", "saver"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
         self._probing = self._make_probing(samples or Samples([]))
-        self._unsized = graph  # as given, whatever sizes are tried
+        self._original = graph  # Shape inference always starts from this graph.
         self._hidden = hidden_at_first(graph) | hidden_at_first(first)
         self._tracing: str | None = None
         self._highlighted: list[str] = []
+        self.publish(
+            form=InputForm(inputs=inputs.input_rows(graph), canInfer=graph.packaging.format.uses_tensorflow_ops)
+        )
         self._show(first, about=graph if len(graph) else first)
 
     def description(self) -> str:
@@ -74,11 +83,11 @@ class GraphViewer(Viewer):
         return render("graph", graph=self.graph, picture=picture)
 
     def svg(self) -> str:
-        """The picture as it stands, with its legend."""
+        """Return the current drawing as SVG, with its legend."""
         return self._drawing.svg(self._legend)
 
     def save_svg(self, path: PathLike) -> None:
-        """Write the picture as it stands to `path`."""
+        """Write the current drawing to `path` as SVG."""
         write_atomically(path, self.svg())
 
     @action
@@ -87,7 +96,7 @@ class GraphViewer(Viewer):
 
     @action
     def step_into(self, function: str | None) -> None:
-        """Show a library function, or with None the top level."""
+        """Show a library function, or the top-level graph if `function` is None."""
         if function and function not in self.graph.functions:
             raise unknown_name("function", function, self.graph.functions)
         self.selection = None
@@ -104,7 +113,7 @@ class GraphViewer(Viewer):
     @action
     def pick(self, key: str | None) -> None:
         box = self._folding.boxes.get(key or "")
-        self._picked = box  # first, so that the selection's observer need not move the view
+        self._picked = box  # This is set before the selection, so that the observer does not move the view.
         self._highlighted = []
         self.selection = box.name if box and box.is_node else None
         self._mark()
@@ -126,7 +135,7 @@ class GraphViewer(Viewer):
 
     @action
     def close_to(self, key: str) -> None:
-        """Leave only this box open, and those around it."""
+        """Close all the boxes except this one and those that enclose it."""
         box = self._folding.boxes[key]
         self._opened = set(box.lineage())
         self.pick(key if box.parent else None)
@@ -147,7 +156,7 @@ class GraphViewer(Viewer):
 
     @action
     def trace(self, direction: str | None) -> None:
-        """Dim all but what is "upstream" or "downstream" of the selection."""
+        """Dim the boxes that are not "upstream" or "downstream" of the selection. None turns this off."""
         self._tracing = direction
         self._mark()
 
@@ -155,8 +164,9 @@ class GraphViewer(Viewer):
     def search(self, pattern: str, page: int = 0) -> None:
         hits = None
         if (found := self.matches(pattern)) is not None:
-            rows = found.iloc[page * _HITS_A_PAGE : (page + 1) * _HITS_A_PAGE][["name", "op", "function"]].fillna("")
-            hits = Hits(rows=rows.to_numpy().tolist(), count=len(found), page=page, size=_HITS_A_PAGE)
+            start = page * _HITS_PER_PAGE
+            rows = found[["name", "op", "function"]].iloc[start : start + _HITS_PER_PAGE].fillna("")
+            hits = Hits(rows=rows.to_numpy().tolist(), count=len(found), page=page, size=_HITS_PER_PAGE)
         self.publish(hits=hits)
 
     @action
@@ -165,10 +175,10 @@ class GraphViewer(Viewer):
             self.select(found["name"].iloc[0], found["function"].fillna("").iloc[0] or None)
 
     def matches(self, pattern: str) -> pd.DataFrame | None:
-        """A node of just that name first, then those of just that op."""
+        """Return the nodes that match a pattern, with exact matches of the name first, then exact matches of the op."""
         if not pattern:
             return None
-        found = self.graph.search(pattern)
+        found = self.graph.search(pattern).astype({"function": object})  # It is float if there are no functions.
         return found.sort_values(["name", "op"], key=lambda texts: texts != pattern, kind="stable")
 
     @action
@@ -182,16 +192,16 @@ class GraphViewer(Viewer):
 
     @action
     def feed(self, values: Mapping[str, str]) -> None:
-        """Values, as typed, for the inputs that do not take the probe's image."""
-        self._probing.choose(self._probing.chosen, inputs.typed_values(values))
+        """Set the probe's inputs other than the image, from the text that the user typed."""
+        self._probing.choose(self._probing.chosen, inputs.parse_values(values))
         self._draw()
 
     @action
     def infer_shapes(self, sizes: Mapping[str, str]) -> None:
-        """Have TensorFlow work out the shapes, for these sizes of the inputs, as typed."""
-        self.graph = infer_shapes(self._unsized, inputs.typed_sizes(sizes))
+        """Infer the shapes with TensorFlow, using the input shapes that the user typed."""
+        self.graph = infer_shapes(self._original, inputs.parse_shapes(sizes))
         self.shown = self.graph.functions[self.shown.name] if self.shown.is_function else self.graph
-        self._overview = inspector.about_graph(self.graph)
+        self._overview = inspector.graph_details(self.graph)
         self._refold()
         self._draw()
 
@@ -200,9 +210,8 @@ class GraphViewer(Viewer):
         if self._probing.probe and (name := self._probing.probe.first_nan()):
             self.select(name)
         else:
-            self.publish(
-                details=Details(title="No NaN", facts=[], notes=["None outside branches and loops, on this image."])
-            )
+            note = "No node outputs NaN for this image. Nodes inside branches and loops were not checked."
+            self.publish(details=Details(title="No NaN found", facts=[], notes=[note]))
 
     def follow(self, nodes: list[str], function: str | None) -> None:
         part = self.graph.functions.get(function or "", self.graph)
@@ -237,18 +246,18 @@ class GraphViewer(Viewer):
         return Probing(self.graph, samples)
 
     def _announce(self, nodes: list[str]) -> None:
-        self.on_select(nodes, self.shown.name if self.shown.is_function else None)
+        self.on_select(nodes, self.shown.function_name)
 
     def _show(self, graph: Graph, about: Graph | None = None) -> None:
         self.shown = graph
         self._folding = Folding(graph, self._hidden)
-        self._overview = inspector.about_graph(about or graph)
+        self._overview = inspector.graph_details(about or graph)
         self._opened = self._folding.open_at_first()
         self._picked, self._highlighted = None, []
         self._draw(focus=self._folding.root)
 
     def _refold(self) -> None:
-        """For another choice of hidden roles, with the same boxes open and picked where they are still there."""
+        """Fold the graph again, and keep the same boxes open and selected if they still exist."""
         self._folding = folding = Folding(self.shown, self._hidden)
         kept = filter(None, map(folding.counterpart, self._opened))
         self._opened = {around for box in kept for around in box.lineage()}
@@ -258,11 +267,11 @@ class GraphViewer(Viewer):
 
     def _open(self, box: Box) -> None:
         self._opened |= set(box.lineage())
-        if sum(len(self._folding.children(opened)) for opened in self._opened) > _MOST_IN_VIEW:
+        if sum(len(self._folding.children(opened)) for opened in self._opened) > _MAX_VISIBLE_BOXES:
             self._opened = set(box.lineage())
 
     def _reveal(self, name: str) -> None:
-        drawn = self._folding.stand_in(self.shown[name].name)
+        drawn = self._folding.drawn_as(self.shown[name].name)
         if not self._folding.is_shown(drawn):
             self._hidden.discard(self._folding.switch_for(drawn))
             self._refold()
@@ -283,13 +292,11 @@ class GraphViewer(Viewer):
             "colours": list(self.colourings),
             "colour": self._colour,
             "legend": self._legend,
-            "roles": [(role, role not in self._hidden) for role in (WEIGHTS, *MACHINERY) if role in present],
+            "roles": [(role, role not in self._hidden) for role in (WEIGHTS, *AUXILIARY_ROLES) if role in present],
             "functions": list(self.graph.functions),
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
             "probe": self._probing.menu(),
-            "inputs": inputs.input_rows(self._unsized),
-            "canInfer": self.graph.packaging.format.uses_tensorflow_ops,
         }
         self._drawing = Drawing(self._scene, paints)
         picture = GraphPicture(svg=self._drawing.svg(), focus=focus.key if focus else None)
@@ -311,13 +318,13 @@ class GraphViewer(Viewer):
         box = self._picked
         if self.selection and self.selection in self.shown:
             node = self.shown[self.selection]
-            details, names = inspector.about_node(node, self.shown, self.graph), [self.selection]
+            details, names = inspector.node_details(node, self.shown), [self.selection]
             if "value" not in details and (probed := self._probing.tensor_view(node)):
                 details["probed"] = probed
         elif box:
-            details, names = inspector.about_box(box, self._folding), []
+            details, names = inspector.box_details(box, self._folding), []
             if self._probing.probe:
-                details["notes"] = ["Open this box and select a node to see its tensor."]
+                details["notes"] = ["Open this box and select a node to see its output for the probe image."]
         else:
             return self._overview
         amounts = self._colouring

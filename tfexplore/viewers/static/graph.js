@@ -1,17 +1,17 @@
-// The graph viewer. The kernel lays out and draws; this shows the picture and reports what the user does.
+// The graph viewer. The kernel computes the layout and the SVG. This script shows them and reports the user's actions.
 import { button, dropdown, fill, h, searchBox, uploader } from "./dom.js";
 import { connect, onKeys } from "./kernel.js";
 import { Viewport } from "./viewport.js";
 import { detailsView, hitList } from "./inspector.js";
 
-const HELP = "Double-click or Enter opens a box. Arrows move, Shift+arrows pan, + and − zoom, 0 fits, Backspace goes up, / searches.";
+const HELP = "Double-click or press Enter to open a box. Arrow keys move the selection, Shift+arrow keys pan, + and − zoom, 0 fits the graph to the view, Backspace goes up one level, and / searches.";
 
 function centre(element) {
   const { x, y, width, height } = element.getBoundingClientRect();
   return [x + width / 2, y + height / 2];
 }
 
-/** The nearest box in a direction, preferring those straight ahead. */
+/** Returns the nearest box in a direction, preferring boxes that are directly ahead. */
 function neighbour(boxes, from, [dx, dy]) {
   if (!from) return boxes[0];
   const [x, y] = centre(from);
@@ -26,13 +26,15 @@ function neighbour(boxes, from, [dx, dy]) {
 function probeControls({ choices, chosen }, kernel) {
   const images = [["", "Probe: no image"], ...choices.map(([index, name]) => [index, `Probe: ${name}`])];
   return [
-    dropdown("Probe", images, chosen ?? "", (index) => kernel.send("probe_with", index ? Number(index) : null)),
-    uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
+    Object.assign(dropdown("Probe", images, chosen ?? "", (index) => kernel.send("probe_with", index ? Number(index) : null)), {
+      title: "Choose an image to run through the model. Then select a node to see its output.",
+    }),
+    uploader("Upload image…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
     chosen !== null && button("Find the first NaN", () => kernel.send("find_first_nan")),
   ];
 }
 
-/** Drawn once, so that what the user has typed stays. */
+/** Returns the Inputs form. It is created only once, so that the text that the user has typed is kept. */
 function inputForm({ inputs, canInfer }, kernel) {
   const form = h("div", { class: "tfx-inputs", hidden: true });
   const send = (action) => () => {
@@ -44,12 +46,12 @@ function inputForm({ inputs, canInfer }, kernel) {
   });
   const row = ({ name, about, takesSize, takesValue }) => [
     h("span", {}, name, " ", h("small", {}, about)),
-    takesSize ? field(name, "infer_shapes", "Size", "size, such as 1, 224, 224, 3") : h("i"),
+    takesSize ? field(name, "infer_shapes", "Shape", "shape, such as 1, 224, 224, 3") : h("i"),
     takesValue ? field(name, "feed", "Value", "value, such as [0.6, 0.7]") : h("i"),
   ];
   return fill(form, inputs.map(row), h("i"),
-    canInfer ? button("Work out all shapes", send("infer_shapes"), { title: "TensorFlow does this, in a few seconds" }) : h("i"),
-    inputs.some(({ takesValue }) => takesValue) && button("Give these to the probe", send("feed")));
+    canInfer ? button("Infer shapes", send("infer_shapes"), { title: "Compute the shape of every tensor with TensorFlow. This takes a few seconds." }) : h("i"),
+    inputs.some(({ takesValue }) => takesValue) && button("Use values in the probe", send("feed")));
 }
 
 function render({ model, el }) {
@@ -57,26 +59,26 @@ function render({ model, el }) {
   const [options, crumbs, legend, hits, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-details"].map((name) => h("div", { class: name }));
   const canvas = h("div", { class: "tfx-canvas", role: "application", "aria-label": `Graph. ${HELP}` });
   const viewport = new Viewport(canvas);
-  const search = searchBox("Search name, op or pattern", (pattern) => kernel.send("search", pattern));
+  const search = searchBox("Search by name, op or pattern", (pattern) => kernel.send("search", pattern));
   const byKey = (key) => canvas.querySelector(`[data-key="${key}"]`);
   const picked = () => byKey(kernel.get("marks").picked);
   const select = (name, inFunction = kernel.get("controls").function) => kernel.send("select", name, inFunction || null);
   const stepInto = (name) => kernel.send("step_into", name || null);
-  const form = inputForm(kernel.get("controls"), kernel);
+  const form = inputForm(kernel.get("form"), kernel);
   const formSwitch = button("Inputs", () => formSwitch.setAttribute("aria-pressed", !form.toggleAttribute("hidden")), {
-    title: "Sizes for working out shapes, and values for the probe", hidden: !form.querySelector("button"),
+    title: "Set input shapes for shape inference, and input values for the probe", hidden: !form.querySelector("button"),
   });
   const zooming = h("div", { class: "tfx-zoom" },
     button("+", () => viewport.zoom(1.3), { "aria-label": "Zoom in" }),
     button("−", () => viewport.zoom(1 / 1.3), { "aria-label": "Zoom out" }),
-    button("Fit", () => viewport.show(null, true)));
+    button("Fit", () => viewport.show(null, true), { title: "Fit the whole graph in the view" }));
 
   fill(el,
     h("div", { class: "tfx-bar" }, search, options, formSwitch, button("Export SVG", () => kernel.send("download"), { class: "tfx-end" })),
     form,
     kernel.banner,
     h("div", { class: "tfx-graph-body" },
-      h("div", { class: "tfx-stage" }, h("div", { class: "tfx-strip" }, crumbs, h("small", { title: HELP }, "Double-click opens a box")), canvas, zooming, legend),
+      h("div", { class: "tfx-stage" }, h("div", { class: "tfx-strip" }, crumbs, h("small", { title: HELP }, "Double-click a box to open it")), canvas, zooming, legend),
       h("aside", {}, hits, details)));
 
   const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key ?? null;

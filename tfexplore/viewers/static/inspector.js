@@ -1,5 +1,21 @@
-// The graph viewer's side panel: search hits, and the details of the selection.
+// The graph viewer's side panel, which shows the search results and the details of the selection.
 import { button, facts, h, notes, pager } from "./dom.js";
+
+const TOOLTIPS = new Map(Object.entries({
+  Parameters: "The number of values that are stored in weights and other variables",
+  FLOPs: "Floating-point operations in one run. A multiply-add counts as two. Fewer usually means faster.",
+  Signatures: "The named entry points of the model, each with its own inputs and outputs",
+  Role: "What the node is used for, such as the model, the loss or the optimizer",
+  Roles: "The number of nodes in each role, such as the model, the loss or the optimizer",
+  Ops: "The number of nodes of each op type",
+  Devices: "The number of nodes that are pinned to each device",
+  Shape: "The shape of the node's output. A ? is a dynamic dimension.",
+  "critical path": "The time spent on the slowest chain of dependent nodes. More threads cannot make this chain faster.",
+  std: "The standard deviation of the finite values",
+  zeros: "The number of values that are exactly zero",
+}));
+
+const explainedFacts = (rows) => facts(rows.map(([label, text]) => [label, text, TOOLTIPS.get(label)]));
 
 function nodeLink(name, remark, onclick) {
   return button([h("span", {}, name), h("small", {}, remark)], onclick, { class: "tfx-link", disabled: !onclick });
@@ -12,11 +28,11 @@ export function hitList(hits, turnTo, select) {
 
 function valueView({ text, warning, figures, histogram }) {
   const most = Math.max(...(histogram ?? []));
-  const bar = (count) => h("i", { title: count, style: { height: count ? `${Math.max(2, (100 * count) / most)}%` : 0 } });
+  const bar = (count) => h("i", { title: `Values in this bin: ${count}`, style: { height: count ? `${Math.max(2, (100 * count) / most)}%` : 0 } });
   return [
     warning && h("p", { class: "tfx-warning" }, `⚠ ${warning}`),
-    histogram?.length > 0 && h("div", { class: "tfx-histogram" }, histogram.map(bar)),
-    figures && facts(Object.entries(figures)),
+    histogram?.length > 0 && [h("small", {}, "Histogram, from min to max"), h("div", { class: "tfx-histogram" }, histogram.map(bar))],
+    figures && explainedFacts(Object.entries(figures)),
     h("pre", { class: "tfx-value" }, text),
   ];
 }
@@ -28,17 +44,25 @@ export function detailsView(details, { select, stepInto, tracing, trace }) {
     shown.map(([name, remark, exists]) => nodeLink(name, remark, exists ? () => select(name) : undefined)),
     count > shown.length && h("small", {}, `and ${count - shown.length} more`),
   ]);
-  const traceButton = (way) => button(`Trace ${way}`, () => trace(tracing === way ? null : way), { "aria-pressed": `${tracing === way}` });
+  const traceButton = (way) => button(`Trace ${way}`, () => trace(tracing === way ? null : way), {
+    "aria-pressed": `${tracing === way}`,
+    title: way === "upstream" ? "Highlight the nodes that the selection depends on" : "Highlight the nodes that depend on the selection",
+  });
   return [
     h("h3", {}, details.title),
     trace && h("div", { class: "tfx-row" }, traceButton("upstream"), traceButton("downstream")),
     details.changes && links("Changes", { shown: details.changes.map((change) => [...change, true]), count: details.changeCount }),
-    facts(details.facts),
+    explainedFacts(details.facts),
     notes(details.notes),
-    probed && section("On the image", [probed.caveats?.map((text) => h("p", { class: "tfx-warning" }, text)), h("small", {}, probed.about), probed.maps && h("img", { class: "tfx-maps", src: probed.maps, alt: "Channel maps" }), probed.text && valueView(probed)]),
-    details.realValue && section("Real values", valueView(details.realValue)),
-    details.value && section(details.realValue ? "As stored" : "Value", valueView(details.value)),
-    details.functions?.length > 0 && section("Calls", details.functions.map((name) => nodeLink(name, "step into", () => stepInto(name)))),
+    probed && section("Output for this image", [
+      probed.caveats?.map((text) => h("p", { class: "tfx-warning" }, text)),
+      h("small", {}, probed.about),
+      probed.maps && h("img", { class: "tfx-maps", src: probed.maps, alt: "Channel maps", title: "The first channels, each scaled to its own range. NaN and infinite values are red." }),
+      probed.text && valueView(probed),
+    ]),
+    details.realValue && section("Dequantised values", valueView(details.realValue)),
+    details.value && section(details.realValue ? "Stored integers" : "Value", valueView(details.value)),
+    details.functions?.length > 0 && section("Calls", details.functions.map((name) => nodeLink(name, "Open this function", () => stepInto(name)))),
     links("Inputs", details.inputs),
     links("Consumers", details.consumers),
     details.attrs?.length > 0 && section("Attributes", facts(details.attrs)),

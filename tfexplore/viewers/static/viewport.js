@@ -1,7 +1,7 @@
 // Pans and zooms a drawing. Sizes are in the drawing's own units, which are pixels at scale 1.
 
-const SMALLEST_READABLE = 0.72;
-const LARGEST_FITTED = 1.15;
+const MIN_READABLE_SCALE = 0.72;
+const MAX_FITTED_SCALE = 1.15;
 
 export class Viewport {
   x = 0;
@@ -9,7 +9,7 @@ export class Viewport {
   scale = 1;
   drawing = null;
   wasDragged = false;
-  #wanted = null; // the last call to show(), repeated when the element's size changes
+  #wanted = null; // The last call to show(). It is repeated when the element is resized.
 
   constructor(element) {
     this.element = element;
@@ -24,22 +24,23 @@ export class Viewport {
     this.#apply();
   }
 
-  /** Brings a part into view, or with null the whole. Unless `whole`, a large part stays readable. */
+  /** Brings a part of the drawing into view, or all of it if `part` is null. Text stays readable unless `whole` is true. */
   show(part, whole = false) {
     this.#wanted = () => this.show(part, whole);
     const { clientWidth: width, clientHeight: height } = this.element;
     if (!width || !this.drawing) return;
     const frame = this.drawing.viewBox.baseVal;
     const area = part?.isConnected ? part.getBBox() : frame;
-    const fitting = (box) => Math.min((width - 16) / box.width, (height - 16) / box.height, LARGEST_FITTED);
+    const fitting = (box) => Math.min((width - 16) / box.width, (height - 16) / box.height, MAX_FITTED_SCALE);
     const target = fitting(frame) >= 0.9 ? frame : area;
-    const snug = Math.min(fitting(target), whole || target === frame ? LARGEST_FITTED : 1);
-    const acrossOnly = Math.max(SMALLEST_READABLE, Math.min(1, (width - 16) / target.width)); // it must be panned anyway
-    this.scale = whole || snug >= SMALLEST_READABLE ? snug : acrossOnly;
+    const fitted = Math.min(fitting(target), whole || target === frame ? MAX_FITTED_SCALE : 1);
+    // If the target is too large to be readable, the user has to pan anyway, so only its width is fitted.
+    const fittedToWidth = Math.max(MIN_READABLE_SCALE, Math.min(1, (width - 16) / target.width));
+    this.scale = whole || fitted >= MIN_READABLE_SCALE ? fitted : fittedToWidth;
     this.x = width / 2 - (target.x - frame.x + target.width / 2) * this.scale;
     this.y = Math.max(8, (height - target.height * this.scale) / 2) - (target.y - frame.y) * this.scale;
     const overflow = frame.height * this.scale - height;
-    if (overflow > 0) this.y = Math.min(8, Math.max(this.y, -overflow - 8)); // no empty band above or below
+    if (overflow > 0) this.y = Math.min(8, Math.max(this.y, -overflow - 8)); // Avoid empty space above or below.
     this.#apply();
   }
 
@@ -68,7 +69,7 @@ export class Viewport {
   }
 
   #wheel(event) {
-    if (!event.ctrlKey && document.activeElement !== this.element) return; // let the notebook scroll past
+    if (!event.ctrlKey && document.activeElement !== this.element) return; // Let the notebook scroll instead.
     event.preventDefault();
     const { left, top } = this.element.getBoundingClientRect();
     this.zoom(Math.exp(-event.deltaY * (event.ctrlKey ? 0.005 : 0.0015)), event.clientX - left, event.clientY - top);

@@ -1,4 +1,4 @@
-"""TFLite models, as a GraphDef with a node for each operator, input and constant."""
+"""The reader of TFLite models. It builds a GraphDef with one node per operator, input and constant."""
 
 import struct
 
@@ -6,13 +6,13 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.graph.packaging import StoredGraph
 
-_NOTE = "Each operator is named after its output tensor. The file's own tensor names work too."
+_NOTE = "Each operator is named after its output tensor. You can also use the tensor names from the TFLite file."
 
 
 def read(source: Source) -> StoredGraph | None:
     if source.data[4:8] != b"TFL3":
         return None
-    from tfexplore.graph.readers.tflite.subgraphs import ModelReader  # the schema is two hundred generated modules
+    from tfexplore.graph.readers.tflite.subgraphs import ModelReader  # The large schema is loaded only when needed.
 
     try:
         reader = ModelReader(source.data)

@@ -1,4 +1,4 @@
-"""A TFLite constant as a TensorProto: unpacked, made dense, or split into its strings."""
+"""Conversion of TFLite constants, including packed, sparse and string constants, to TensorProto messages."""
 
 import math
 import struct
@@ -6,10 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import tflite
 
 from tfexplore import limits
-from tfexplore.graph.readers.tflite.fields import array, enum_name, items, type_name
+from tfexplore.graph.readers.tflite.fields import items, schema, type_name
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, numpy_dtype
 from tfexplore.protos.messages import TensorProto, TensorShapeProto
 
@@ -17,7 +16,10 @@ _PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
 
 
 def fill(value: TensorProto, tensor: Any, content: bytes) -> None:
-    """`value` has its type already, which changes if NumPy has no such type."""
+    """Copy a constant's shape and content into `value`.
+
+    The type of `value` must be set already. It is changed to int8 for 2-bit and 4-bit integers, which NumPy lacks.
+    """
     name, shape = type_name(tensor), items(tensor, "Shape")
     value.tensor_shape.CopyFrom(TensorShapeProto(dim=[{"size": size} for size in shape]))
     if not content:
@@ -36,7 +38,7 @@ def fill(value: TensorProto, tensor: Any, content: bytes) -> None:
 
 
 def _unpacked(content: bytes, name: str) -> Array:
-    """The lowest bits of a byte come first."""
+    """Unpack 2-bit or 4-bit integers to int8. In each byte, the first value is in the lowest bits."""
     bits = _PACKED_BITS[name]
     shifts = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
     highest = (np.frombuffer(content, np.uint8)[:, None] << shifts).ravel()
@@ -44,32 +46,34 @@ def _unpacked(content: bytes, name: str) -> Array:
 
 
 def _dense(values: Array, shape: list[int], sparsity: Any) -> Array:
-    """Each level of the traversal either has every place along its axis, or lists the places for each parent."""
+    """Return a sparse constant as a dense array.
+
+    The format has one level per axis. A dense level includes every index along its axis, and a sparse level lists the
+    indices for each entry of the level above.
+    """
     if math.prod(shape) * values.itemsize > limits.CONSTANT_BYTES:
         raise ValueError(shape)
     order, levels = items(sparsity, "TraversalOrder"), items(sparsity, "DimMetadata")
-    places: list[Array] = []
+    coordinates: list[Array] = []
     for level in levels:
-        parents = len(places[0]) if places else 1
-        if level.Format() == tflite.DimensionType.DENSE:
+        parents = len(coordinates[0]) if coordinates else 1
+        if level.Format() == schema.DimensionType.DENSE:
             if parents * level.DenseSize() > math.prod(shape):
                 raise ValueError(level.DenseSize())
-            counts, own = np.full(parents, level.DenseSize()), np.tile(np.arange(level.DenseSize()), parents)
+            counts, indices = np.full(parents, level.DenseSize()), np.tile(np.arange(level.DenseSize()), parents)
         else:
-            counts, own = np.diff(_indices(level, "ArraySegments")), _indices(level, "ArrayIndices")
-            if counts.sum() != len(own) or counts.min(initial=0) < 0:
+            counts = np.diff(_index_vector(level.ArraySegmentsType(), level.ArraySegments()))
+            indices = _index_vector(level.ArrayIndicesType(), level.ArrayIndices())
+            if counts.sum() != len(indices) or counts.min(initial=0) < 0:
                 raise ValueError(counts)
-        places = [*(np.repeat(earlier, counts) for earlier in places), own]
-    by_axis = dict(zip(order, places, strict=True))
+        coordinates = [*(np.repeat(earlier, counts) for earlier in coordinates), indices]
+    by_axis = dict(zip(order, coordinates, strict=True))
     for block, axis in enumerate(items(sparsity, "BlockMap"), start=len(shape)):
         by_axis[axis] = by_axis[axis] * levels[order.index(block)].DenseSize() + by_axis[block]
     dense = np.zeros(shape, values.dtype)
-    dense[tuple(by_axis[axis] for axis in range(len(shape)))] = values[: len(places[0])]
+    dense[tuple(by_axis[axis] for axis in range(len(shape)))] = values[: len(coordinates[0])]
     return dense
 
 
-def _indices(level: Any, field: str) -> Array:
-    vector = getattr(tflite, enum_name(tflite.SparseIndexVector, getattr(level, f"{field}Type")()))()
-    table = getattr(level, field)()
-    vector.Init(table.Bytes, table.Pos)
-    return array(vector, "Values").astype(np.int64)
+def _index_vector(vector_type: int, table: Any) -> Array:
+    return np.asarray(schema.SparseIndexVectorCreator(vector_type, table).values, np.int64)

@@ -1,26 +1,34 @@
-"""Reads the fields of a flatbuffer's tables, whose lengths a damaged file may overstate."""
+"""The TFLite schema, and functions that read the fields of its flatbuffer tables."""
 
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
-import numpy as np
-import tflite
-
 from tfexplore import limits
-from tfexplore.graph.tensors import Array
 
-_NEWER_TYPES = {19: "int2", 20: "uint4"}  # than the schema that we read with
+
+def _load_schema() -> Any:
+    """Load `ai_edge_litert.schema_py_generated`, which is pure Python, without importing its package.
+
+    The package's `__init__` loads the native LiteRT library with global symbols. That belongs in the worker only.
+    """
+    package: Any = find_spec("ai_edge_litert")
+    spec: Any = PathFinder.find_spec("schema_py_generated", package.submodule_search_locations)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+schema = _load_schema()
 
 
 def items(table: Any, field: str) -> list[Any]:
+    """Return the elements of a vector field. Raise ValueError for a length that only a damaged file would have."""
     count = getattr(table, f"{field}Length")()
     if count > limits.INLINED_OPS:
         raise ValueError(count)
     return [getattr(table, field)(index) for index in range(count)]
-
-
-def array(table: Any, field: str) -> Array:
-    return np.asarray(getattr(table, f"{field}AsNumpy")() if getattr(table, f"{field}Length")() else [])
 
 
 def text(value: bytes | None) -> str:
@@ -33,4 +41,4 @@ def enum_name(enum: type, number: int) -> str:
 
 
 def type_name(tensor: Any) -> str:
-    return _NEWER_TYPES.get(tensor.Type()) or enum_name(tflite.TensorType, tensor.Type()).lower()
+    return enum_name(schema.TensorType, tensor.Type()).lower()

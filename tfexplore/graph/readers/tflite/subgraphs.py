@@ -1,27 +1,28 @@
-"""Makes nodes of a TFLite model's operators and tensors."""
+"""Conversion of a TFLite model's operators and tensors to GraphDef nodes."""
 
 import inspect
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import tflite
 
 from tfexplore.graph.lite import Address, LiteModel
 from tfexplore.graph.packaging import TFLITE, ModelFile, Packaging, Signature
 from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.readers.tflite import constants
-from tfexplore.graph.readers.tflite.fields import array, enum_name, items, text, type_name
+from tfexplore.graph.readers.tflite.fields import enum_name, items, schema, text, type_name
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor, encode_tensor
 from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
 
-_STATE = "STATE"  # the op of a tensor that operators keep their state in
-_ENUMS = {"Padding": tflite.Padding, "FusedActivationFunction": tflite.ActivationFunctionType}
+_STATE = "STATE"  # The op type that we give to a tensor in which operators keep their state.
+_ENUMS = {"Padding": schema.Padding, "FusedActivationFunction": schema.ActivationFunctionType}
 
 
 class ModelReader:
+    """A reader of one TFLite model. The results are in `proto` and `packaging`."""
+
     def __init__(self, data: bytes) -> None:
-        self.model = tflite.Model.GetRootAsModel(data, 0)
+        self.model = schema.Model.GetRootAs(data)
         self.proto, self.lite = GraphDef(), LiteModel(data)
         self.weight_bytes: dict[str, int] = {}
         self.packaging = Packaging(
@@ -33,7 +34,7 @@ class ModelReader:
         self.packaging.signatures.update(self.signatures())
 
     def signatures(self) -> dict[str, Signature]:
-        """A model without any has one that is called "main"."""
+        """Return the model's signatures. If it defines none, return one named "main" for the first subgraph."""
         signatures = {}
         for definition in items(self.model, "SignatureDefs"):
             subgraph = self.subgraphs[definition.SubgraphIndex()]
@@ -48,8 +49,8 @@ class ModelReader:
 
     def content(self, tensor: Any) -> bytes:
         buffer = self.model.Buffers(tensor.Buffer())
-        outside = self.lite.data[buffer.Offset() : buffer.Offset() + buffer.Size()]  # in large models
-        return bytes(buffer.DataAsNumpy()) if buffer.DataLength() else outside
+        appended = self.lite.data[buffer.Offset() : buffer.Offset() + buffer.Size()]  # Used by large models.
+        return bytes(buffer.DataAsNumpy()) if buffer.DataLength() else appended
 
 
 class _Subgraph:
@@ -73,14 +74,14 @@ class _Subgraph:
         return self.names.get(index) in self.packaging.unpacking_nodes or index in self.constants
 
     def ends(self, side: str, named: dict[str, int]) -> dict[str, str]:
-        """In the subgraph's own order, which is that of LiteRT's Interpreter."""
+        """Return the tensors of the "inputs" or "outputs" by name, in the order that LiteRT's Interpreter uses."""
         order = items(self.table, side.title())
         named = named or {self.source(tensor): tensor for tensor in order}
         return {name: self.source(named[name]) for name in sorted(named, key=lambda name: order.index(named[name]))}
 
     def add_operator(self, operator: Any) -> NodeDef:
         code = self.reader.model.OperatorCodes(operator.OpcodeIndex())
-        builtin = enum_name(tflite.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
+        builtin = enum_name(schema.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
         is_custom = builtin == "CUSTOM"
         node = self.add((is_custom and text(code.CustomCode())) or builtin, items(operator, "Outputs"), is_custom)
         if is_custom:
@@ -94,7 +95,8 @@ class _Subgraph:
     def add(self, op: str, outputs: list[int], is_custom: bool = False) -> NodeDef:
         tensors = [self.table.Tensors(index) for index in outputs]
         written = text(tensors[0].Name()) if tensors else ""
-        name = self.prefix + (written.partition(";")[0].replace(":", "_").lstrip("^") or op)  # fused ops list all names
+        # The output of a fused op is named after all the original ops, separated by semicolons.
+        name = self.prefix + (written.partition(";")[0].replace(":", "_").lstrip("^") or op)
         if name in self.taken:
             name += f"_{len(self.taken)}"
         self.taken.add(name)
@@ -113,24 +115,25 @@ class _Subgraph:
             _add_quantization(node, quantization)
         return node
 
-    def register(self, ours: Tensor, index: int, tensor: Any) -> None:
-        self.lite.tensors[ours] = Address(self.index, index)
+    def register(self, output: Tensor, index: int, tensor: Any) -> None:
+        self.lite.tensors[output] = Address(self.index, index)
         for alias in (text(tensor.Name()), self.prefix + text(tensor.Name())):
-            self.packaging.aliases.setdefault(alias, ours)
-        if (parameters := tensor.Quantization()) and len(scale := array(parameters, "Scale")):
-            zero_point = np.resize(array(parameters, "ZeroPoint"), len(scale)).astype(np.int64)
+            self.packaging.aliases.setdefault(alias, output)
+        if (parameters := tensor.Quantization()) and parameters.ScaleLength():
+            scale = parameters.ScaleAsNumpy()
+            zero_point = np.resize(parameters.ZeroPointAsNumpy(), len(scale)).astype(np.int64)
             axis, shape = parameters.QuantizedDimension(), items(tensor, "Shape")
             if len(scale) > 1 and len(scale) != shape[min(axis, len(shape) - 1)]:
                 raise ValueError(scale)
-            self.packaging.quantization[ours] = Quantization(scale, zero_point, axis)
+            self.packaging.quantization[output] = Quantization(scale, zero_point, axis)
 
-    def dtype(self, ours: Tensor, tensor: Any) -> int:
+    def dtype(self, output: Tensor, tensor: Any) -> int:
         name = type_name(tensor)
-        is_quantised = ours in self.packaging.quantization and f"q{name}" in DTYPE_NUMBERS
+        is_quantised = output in self.packaging.quantization and f"q{name}" in DTYPE_NUMBERS
         return int(DTYPE_NUMBERS.get(f"q{name}" if is_quantised else name, 0))
 
     def source(self, index: int) -> str:
-        """The name of a tensor, adding its node if no operator makes it."""
+        """Return the name of a tensor. If no operator produces the tensor, add a node for it first."""
         if index not in self.names:
             tensor = self.table.Tensors(index)
             if index in self.inputs:
@@ -153,7 +156,8 @@ class _Subgraph:
 
 
 def _shape(tensor: Any, is_custom: bool) -> TensorShapeProto:
-    """An open size is stored as 1, and as -1 in the signature. A custom op sizes its outputs only when it runs."""
+    """Return a tensor's shape. The rank of a custom op's output may be unknown until the op runs."""
+    # A dynamic dimension is stored as 1 in Shape and as -1 in ShapeSignature.
     sizes = items(tensor, "ShapeSignature") or items(tensor, "Shape")
     if is_custom and not sizes and not tensor.HasRank():
         return TensorShapeProto(unknown_rank=True)
@@ -171,8 +175,9 @@ def _add_quantization(node: NodeDef, quantization: Quantization) -> None:
 
 
 def _options(operator: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each built-in option of an operator."""
     for field in ("BuiltinOptions", "BuiltinOptions2"):
-        options_class = getattr(tflite, enum_name(getattr(tflite, field), getattr(operator, f"{field}Type")()), None)
+        options_class = getattr(schema, enum_name(getattr(schema, field), getattr(operator, f"{field}Type")()), None)
         if options_class is None or (table := getattr(operator, field)()) is None:
             continue
         options = options_class()

@@ -1,4 +1,4 @@
-"""Folding never makes a cycle, and says what boxes hold where names do not."""
+"""Folding never adds a cycle, and it describes the contents of boxes when the names are not informative."""
 
 import io
 import shutil
@@ -27,7 +27,7 @@ def has_cycle(scene):
 
 
 def scenes(folding, depth):
-    """The overview, then with one more level of every box open, and so on."""
+    """Yield the overview, and then scenes with one more level of boxes open each time."""
     opened = set()
     for _ in range(depth):
         yield (scene := Scene(folding, opened))
@@ -35,7 +35,7 @@ def scenes(folding, depth):
 
 
 @settings(max_examples=150, derandomize=True, database=None, deadline=None)
-@example(135, 135, 1, True)  # a scope in pieces, with hidden nodes
+@example(135, 135, 1, True)  # This has a split scope with hidden nodes.
 @given(st.integers(0, 2**32), st.integers(2, 300), st.integers(1, 40), st.booleans())
 def test_an_acyclic_graph_is_never_drawn_with_a_cycle(seed, count, reach, shows_all):
     random = np.random.default_rng(seed)
@@ -84,7 +84,7 @@ def test_a_real_loop_is_still_drawn(corpus):
         ("graphs/augment/keras_if_potato", "max_pooling2d_3"),
     ],
 )
-def test_the_first_picture_shows_the_network(corpus, path, text):
+def test_the_overview_shows_the_network(corpus, path, text):
     assert text in tx.view(corpus / path).svg()
 
 
@@ -125,11 +125,11 @@ def test_the_export_is_readable_outside_a_browser():
     picture = Image.open(io.BytesIO(drawn))
     grey = np.asarray(picture.convert("L"))
     assert np.asarray(picture.convert("RGBA"))[..., 3].min() == 255
-    assert 0.002 < (grey < 80).mean() < 0.05  # the text, and nothing else
+    assert 0.002 < (grey < 80).mean() < 0.05  # Only the text is dark.
     assert svg.count('class="legend"') >= 2
 
 
-def test_a_switch_leaves_open_boxes_open(ssd_graph):
+def test_showing_a_role_keeps_boxes_open(ssd_graph):
     viewer = tx.view(ssd_graph)
     viewer.selection = name = ssd_graph.of_op("DepthwiseConv2dNative")[3]
     viewer.show_role("summary")

@@ -1,4 +1,4 @@
-"""What a box holds, in words, whatever its nodes are called."""
+"""Titles and captions that describe a box by its op types rather than by its nodes' names."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,10 +12,13 @@ from tfexplore.utils.formatting import counted
 _LAYER_WORDS = {Category.CONVOLUTION: ("conv", "convs"), Category.MATRIX_PRODUCT: ("matmul", "matmuls")}
 
 
-class Holdings:
+class BoxDescriber:
+    """The layers and op types in a graph's boxes. A layer is a convolution or a matrix product."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph, self.op_of = graph, graph.columns.op_of
-        self.kinds: dict[str, Category] = {}  # of the layers; Keras makes a call of a grouped convolution
+        # The category of each layer. Keras wraps a grouped convolution in a call, so such a call is a layer too.
+        self.kinds: dict[str, Category] = {}
         for kind in reversed(_LAYER_WORDS):
             calls = (name for name in graph.of_any(op_types.CALLS) if self._wraps_one(name, kind))
             self.kinds |= dict.fromkeys([*graph.of_category(kind), *calls], kind)
@@ -24,7 +27,7 @@ class Holdings:
         return any(len(self.graph.functions[name].of_category(kind)) == 1 for name in self.graph[call].calls)
 
     def layers(self, box: Box) -> list[str]:
-        """Its convolutions and matrix products."""
+        """Return the convolutions and matrix products in a box."""
         return list(filter(self.kinds.__contains__, box.members))
 
     def caption(self, box: Box) -> str:
@@ -35,7 +38,7 @@ class Holdings:
         return ", ".join([counted(len(box.members), "op"), *layers])
 
     def title(self, names: Iterable[str]) -> str:
-        """The op types that matter most: layers before all, plumbing last."""
+        """Return a title made of the two most important op types among the nodes."""
         counts = Counter(map(self.op_of, names))
         ops = sorted(counts, key=lambda op: (_importance(op_category(op)), counts[op]), reverse=True)
         return ", ".join(ops[:2]) + (", …" if ops[2:] else "")
