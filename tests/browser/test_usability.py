@@ -101,7 +101,7 @@ def test_the_probe_takes_other_inputs_and_shapes_are_inferred(lab, corpus):
     for name, value in {"min_size": "40", "factor": "0.7", "thresholds": "[0.6, 0.7, 0.7]"}.items():
         graph.get_by_label(f"Value of {name}").fill(value)
     lab.page.keyboard.press("Enter")
-    expect(graph.locator(".tfx-details")).to_contain_text("On the image1×4 float32")
-    graph.get_by_label("Size of input").fill("240 x 320 x 3")
+    expect(graph.locator(".tfx-details")).to_contain_text("Output for this image1×4 float32")
+    graph.get_by_label("Shape of input").fill("240 x 320 x 3")
     lab.page.keyboard.press("Enter")
     expect(graph.locator(".link text", has_text="1×240×320×3").first).to_be_attached()

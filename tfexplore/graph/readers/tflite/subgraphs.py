@@ -184,6 +184,7 @@ def _options(operator: Any) -> Iterator[tuple[str, Any]]:
         options.Init(table.Bytes, table.Pos)
         for name, method in vars(options_class).items():
             is_getter = inspect.isfunction(method) and method.__code__.co_argcount == 1
-            if is_getter and not name.endswith(("Length", "IsNone")):
+            # QuantSpec is an opaque block of bytes, which is not useful as an attribute.
+            if is_getter and not name.endswith(("Length", "IsNone", "QuantSpecAsNumpy")):
                 value = method(options)
                 yield name.removesuffix("AsNumpy"), enum_name(_ENUMS[name], value) if name in _ENUMS else value
