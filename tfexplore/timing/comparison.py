@@ -102,7 +102,8 @@ class Comparison:
         notes = [f"{run.name}: {run.position.note}" for run in runs if run.position]
         notes += filter(None, [_fallback_note(*runs), _fallback_note(*reversed(runs))])
         if len(self.ops):
-            notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {percent(self.matched)} of the op time is in shared rows.")
+            matched = percent(self.matched)
+            notes.append(f"Aligned by {ALIGNMENTS[self.by]}: {matched} of the op time is in rows that both runs have.")
             if self.by != "name":
                 notes.append(f"Node names match for {percent(self.matches['name'])} of the op time.")
         if len({run.settings["threads"] for run in runs if "threads" in run.settings}) > 1:
