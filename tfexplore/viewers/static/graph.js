@@ -59,7 +59,7 @@ function render({ model, el }) {
   const [options, crumbs, legend, hits, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-details"].map((name) => h("div", { class: name }));
   const canvas = h("div", { class: "tfx-canvas", role: "application", "aria-label": `Graph. ${HELP}` });
   const viewport = new Viewport(canvas);
-  const search = searchBox("Search by name, op or pattern", (pattern) => kernel.send("search", pattern));
+  const search = searchBox("Search names and ops", (pattern) => kernel.send("search", pattern));
   const byKey = (key) => canvas.querySelector(`[data-key="${key}"]`);
   const picked = () => byKey(kernel.get("marks").picked);
   const select = (name, inFunction = kernel.get("controls").function) => kernel.send("select", name, inFunction || null);
