@@ -1,8 +1,6 @@
-"""Faults of a real worker process."""
+"""Tests of a real worker process that crashes, hangs or is interrupted."""
 
-import _thread
 import gc
-import operator
 import os
 import platform
 import resource
@@ -10,7 +8,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import weakref
 
@@ -39,14 +36,24 @@ def own():
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [((os.abort,), "died"), ((signal.raise_signal, signal.SIGKILL), "died"), ((time.sleep, 60), "no answer")],
+    [((os.abort,), "died"), ((signal.raise_signal, signal.SIGKILL), "died"), ((time.sleep, 60), "WORKER_SECONDS")],
 )
 def test_a_fault_is_an_error_and_the_next_call_works(own, fault, message):
     first = own.call(os.getpid)
     with pytest.raises(tx.TfExploreError, match=message):
-        own.call(*fault, seconds=3)
+        own.call(*fault, seconds=0.5 if fault[0] is time.sleep else None)
     assert own.call(os.getpid) != first
     assert has_ended(first)
+
+
+def test_a_crash_reports_the_last_lines_of_stderr(own):
+    own.call(os.write, 2, b"from an earlier call\n")
+    with pytest.raises(tx.TfExploreError) as raised:
+        own.call(exec, "import os; os.write(2, b'noise\\n' * 500 + b'Check failed: rank == 4\\n'); os.abort()")
+    lines = str(raised.value).splitlines()
+    assert lines[-2:] == ["Check failed: rank == 4", "Fatal Python error: Aborted"]
+    assert len(lines) < 12
+    assert "from an earlier call" not in lines
 
 
 def test_a_worker_that_died_while_idle_is_replaced(own):
@@ -54,14 +61,14 @@ def test_a_worker_that_died_while_idle_is_replaced(own):
     assert own.call(os.getpid) != first
 
 
-def test_a_temporary_folder_that_is_full_or_shut(own, monkeypatch, tmp_path):
+def test_a_temporary_folder_that_is_full_or_not_writable(own, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     with monkeypatch.context() as patches:
         patches.setattr(tempfile, "tempdir", str(tmp_path / "file"))
         with pytest.raises(tx.TfExploreError, match=r"Cannot use the temporary folder .*file: Not a directory"):
             own.call(os.getpid)
     own.call(resource.setrlimit, resource.RLIMIT_FSIZE, (10**6, 10**6))
-    with pytest.raises(tx.TfExploreError, match="Make room there"):
+    with pytest.raises(tx.TfExploreError, match="TMPDIR"):
         own.call(bytes, 10**7)
     assert own.call(bytes, 3) == bytes(3)
 
@@ -75,7 +82,7 @@ def test_a_dropped_probe_is_freed():
     for _ in range(3):
         tx.Probe(tx.examples.detector, tx.examples.cat).tensor("image_tensor")
     gc.collect()
-    assert any(count() <= before or time.sleep(0.1) for _ in range(300))
+    assert any(count() <= before for _ in range(100_000))  # Another thread closes them.
 
 
 @pytest.mark.parametrize("others", [(), (tx.examples.detector_log,), (tx.examples.cat,)])
@@ -96,17 +103,20 @@ KEPT = []
 
 
 def leave_holes():
-    """Frees 400 MB in pieces that have small live ones between them, and takes as long as a conversion."""
+    """Free 400 MB in pieces that have small live objects between them."""
     pieces = [(bytearray(b"x" * 100_000), bytearray(1000)) for _ in range(4000)]
     KEPT.extend(small for _, small in pieces)
     del pieces
-    time.sleep(1.1)
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
+def treat_every_call_as_long():
+    sys.modules[Worker.__module__]._LONG_CALL_SECONDS = 0
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="malloc_trim is part of glibc")
 def test_a_long_call_gives_its_memory_back(own):
     process = psutil.Process(own.call(os.getpid))
-    own.call(operator.attrgetter("__name__"), leave_holes)  # imports this module
+    own.call(treat_every_call_as_long)
     before = process.memory_info().rss
     own.call(leave_holes)
     assert process.memory_info().rss - before < 100e6
@@ -114,9 +124,12 @@ def test_a_long_call_gives_its_memory_back(own):
 
 def test_an_interrupt_stops_the_work(own):
     first = own.call(os.getpid)
-    threading.Timer(0.5, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        own.call(time.sleep, 60)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts by ignoring it.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            own.call(exec, f"import os, signal; os.kill({os.getpid()}, signal.SIGINT); signal.pause()")
+    finally:
+        signal.signal(signal.SIGINT, previous)
     assert has_ended(first)
 
 
@@ -126,7 +139,6 @@ def test_no_worker_outlives_a_killed_kernel():
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as kernel:
         pid = int(kernel.stdout.readline())
         kernel.kill()
-    time.sleep(2)
     assert has_ended(pid)
 
 

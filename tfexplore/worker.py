@@ -1,7 +1,8 @@
-"""The process in which TensorFlow and LiteRT live, so that their cost, noise and crashes stay out of the notebook."""
+"""The process that runs TensorFlow and LiteRT, so that their memory, logs and crashes stay out of the notebook."""
 
 import atexit
 import ctypes
+import faulthandler
 import gc
 import os
 import pickle
@@ -27,17 +28,20 @@ from tfexplore.errors import TfExploreError
 
 Result = TypeVar("Result")
 
-_SENT, _TAKEN = b"0", b"1"  # the mailbox's first byte
-_KEPT_BYTES = 2**26  # of the mailbox between calls, since a file that is there already is quicker to write
+# Calls and results are exchanged through a file, which is several times faster for images than the pool's pipe.
+_SENT, _RECEIVED = b"0", b"1"  # The file's first byte records whether the worker has started on the call.
+_KEPT_BYTES = 2**26  # The file keeps this size between calls, since overwriting is faster than appending.
+_EXCHANGE_FILE, _STDERR_FILE = "exchange", "stderr"
+_REPORTED_LINES = 8
 _LONG_CALL_SECONDS = 1.0
 _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "-1",
-    "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",  # so that each Session has the threads that it asks for
+    "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",  # Each Session then gets the number of threads that it asks for.
     "TFEXPLORE_WORKER": "1",
     "KERAS_BACKEND": "tensorflow",
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or loky takes TensorFlow for a leak, and replaces the process
-    # glibc would hand each image's memory back to the system, and fault it in again for the next.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # Otherwise loky mistakes TensorFlow for a leak, and restarts the process.
+    # Otherwise glibc returns each image's memory to the system, and the next image causes page faults.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
@@ -54,77 +58,75 @@ class Remote:
 
 
 class WorkerLostError(TfExploreError):
-    """The process died or hung. The call may succeed in the next one."""
+    """Raised when the worker died or did not respond. The call may succeed in a new worker."""
 
 
 class _DiedIdleError(WorkerLostError):
-    """It died before it took the call, so nothing was lost."""
+    """Raised when the worker died before it received the call, so the call can safely be repeated."""
 
 
 def is_worker() -> bool:
-    """False in the user's own process, where a live object's callbacks and a thread executor's tasks run."""
+    """Return False in the user's own process, where live objects and the tasks of a thread executor run."""
     return "TFEXPLORE_WORKER" in os.environ
 
 
-def _start_process(scratch: Path) -> Any:
-    """A process that prints nothing, leaves interrupts to its parent, and ends when that does."""
+def _start_process(scratch: Path) -> Executor:
     pool: Executor = loky.ProcessPoolExecutor(
-        1,
-        initializer=_settle_in,
-        initargs=(os.getpid(), scratch),
-        env=_ENVIRONMENT,
+        1, initializer=_initialize, initargs=(os.getpid(), scratch), env=_ENVIRONMENT
     )
     return pool
 
 
-def _settle_in(parent: int, scratch: Path) -> None:
+def _initialize(parent: int, scratch: Path) -> None:
+    """Send the worker's stderr to a file, leave interrupts to the parent, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    silence = os.open(os.devnull, os.O_WRONLY)
-    for stream in (1, 2):
-        os.dup2(silence, stream)
-    threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.dup2(os.open(scratch / _STDERR_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    faulthandler.enable(2, all_threads=False)  # It names the signal, which is all that a segmentation fault leaves.
+    threading.Thread(target=_exit_with_parent, args=(parent, scratch), daemon=True).start()
 
 
-def _end_with(parent: int, scratch: Path) -> None:
+def _exit_with_parent(parent: int, scratch: Path) -> None:
     while os.getppid() == parent and psutil.pid_exists(parent):
         time.sleep(0.5)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
 
-def _answer(mailbox: Path) -> None:
-    with mailbox.open("r+b") as letter:
-        letter.write(_TAKEN)
-        letter.flush()
-        function, arguments, chosen_limits = pickle.load(letter)
+def _handle_call(exchange_file: Path) -> None:
+    with exchange_file.open("r+b") as file:
+        file.write(_RECEIVED)
+        file.flush()
+        os.ftruncate(2, 0)  # Keep only this call's output, so that the file stays small and relevant.
+        function, arguments, chosen_limits = pickle.load(file)
         vars(limits).update(chosen_limits)
         start = time.monotonic()
         try:
             result = function(*arguments)
         except TfExploreError as error:
-            error.__context__ = error.__cause__ = None  # TensorFlow's own errors hold graphs, and do not pickle
+            error.__context__ = error.__cause__ = None  # TensorFlow's errors refer to graphs, and cannot be pickled.
             raise
         finally:
             if time.monotonic() - start > _LONG_CALL_SECONDS:
                 release_free_memory()
-        letter.seek(len(_TAKEN))
-        pickle.dump(result, letter, protocol=5)
+        file.seek(len(_RECEIVED))
+        pickle.dump(result, file, protocol=5)
 
 
 def release_free_memory() -> None:
-    """Converting a model leaves forty times its size in cycles, and in holes that glibc keeps amid its heaps."""
-    gc.collect()  # a TensorFlow graph is so few objects that it would wait long
+    """Return unused memory to the system. Converting a model leaves about forty times its size in garbage."""
+    gc.collect()  # A TensorFlow graph consists of too few objects to trigger a collection.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def _limits() -> dict[str, float]:
-    """As they stand, since the user may have raised one."""
+    """Return the current limits, which the user may have changed."""
     return {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 class Worker:
-    """One reusable process, started on first need and replaced after any fault."""
+    """One reusable process, started on first use and replaced after a crash, a timeout or an interrupt."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -145,27 +147,26 @@ class Worker:
                     return self._exchange(function, arguments, seconds)
             except OSError as error:
                 raise TfExploreError(
-                    f"Cannot use the temporary folder {tempfile.tempdir or ''}: {error.strerror}. Make room there, or "
-                    "set TMPDIR to another folder and restart the kernel."
+                    f"Cannot use the temporary folder {tempfile.tempdir or ''}: {error.strerror}. Free some space "
+                    "there, or set TMPDIR to another folder and restart the kernel."
                 ) from None
 
     def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
-        """For tidying up, which is not worth a new process or an error."""
-        with self._lock, suppress(TfExploreError, OSError, RuntimeError):  # the last, from a pool that is shut down
+        """Run a clean-up function, without starting a process or raising an error."""
+        with self._lock, suppress(TfExploreError, OSError, RuntimeError):  # A closed pool raises RuntimeError.
             if self.is_running:
                 self._exchange(function, arguments, limits.WORKER_SECONDS)
 
     def _exchange(self, function: Callable[..., Result], arguments: tuple[object, ...], seconds: float) -> Result:
-        """Images cross in a file, which is several times faster than the pool's pipe."""
-        pool = self._started()  # held here, since another thread may stop the worker meanwhile
-        with self._mailbox.open("r+b") as letter:
-            letter.write(_SENT)
-            pickle.dump((function, arguments, _limits()), letter, protocol=5)
+        pool = self._started()  # Keep a reference, since another thread may stop the worker.
+        with self._exchange_file.open("r+b") as file:
+            file.write(_SENT)
+            pickle.dump((function, arguments, _limits()), file, protocol=5)
         self._wait(pool, seconds)
-        with self._mailbox.open("r+b") as letter:
-            letter.seek(len(_TAKEN))
-            result: Result = pickle.load(letter)
-            letter.truncate(min(letter.seek(0, os.SEEK_END), _KEPT_BYTES))
+        with self._exchange_file.open("r+b") as file:
+            file.seek(len(_RECEIVED))
+            result: Result = pickle.load(file)
+            file.truncate(min(file.seek(0, os.SEEK_END), _KEPT_BYTES))
         return result
 
     @property
@@ -176,40 +177,47 @@ class Worker:
         if pool := self._pool:
             self._pool = None
             pool.shutdown(kill_workers=True)
-            shutil.rmtree(self._mailbox.parent, ignore_errors=True)
+            shutil.rmtree(self._exchange_file.parent, ignore_errors=True)
 
     def _started(self) -> Any:
         if (pool := self._pool) is None:
-            self._mailbox = Path(tempfile.mkdtemp(prefix="tfexplore-")) / "mailbox"
-            pool = self._pool = _start_process(self._mailbox.parent)
-        self._mailbox.parent.mkdir(mode=0o700, exist_ok=True)  # systems clear old temporary files
-        self._mailbox.touch()
+            self._exchange_file = Path(tempfile.mkdtemp(prefix="tfexplore-")) / _EXCHANGE_FILE
+            pool = self._pool = _start_process(self._exchange_file.parent)
+        self._exchange_file.parent.mkdir(mode=0o700, exist_ok=True)  # The system may have deleted old temporary files.
+        self._exchange_file.touch()
         return pool
 
     def _wait(self, pool: Any, seconds: float) -> None:
         try:
-            answer, deadline = pool.submit(_answer, self._mailbox), time.monotonic() + seconds
-            while not wait([answer], timeout=0.2).done:  # one long wait can sleep through an interrupt
+            future, deadline = pool.submit(_handle_call, self._exchange_file), time.monotonic() + seconds
+            while not wait([future], timeout=0.2).done:  # A single long wait could miss an interrupt.
                 if time.monotonic() > deadline:
                     raise TimeoutError
-            answer.result()
+            future.result()
         except KeyboardInterrupt:
             self.stop()
             raise
         except TimeoutError:
-            self.stop()
-            raise WorkerLostError(
-                f"TensorFlow gave no answer in {seconds:g} s and was stopped. Try a smaller input, or allow "
-                "more time with tfexplore.limits.WORKER_SECONDS."
-            ) from None
+            problem = f"TensorFlow did not respond within {seconds:g} s and was stopped."
+            advice = "Try a smaller input, or allow more time with tfexplore.limits.WORKER_SECONDS."
+            raise self._stop_with_error(WorkerLostError, f"{problem} {advice}") from None
         except BrokenExecutor:
-            with self._mailbox.open("rb") as letter:
-                lost = WorkerLostError if letter.read(len(_TAKEN)) == _TAKEN else _DiedIdleError
-            self.stop()
-            raise lost(
-                "The TensorFlow process died: an op aborted, memory ran out, or it was killed. The notebook "
-                "is unharmed, and the next call starts a new process. Try again, with a smaller input if need be."
-            ) from None
+            with self._exchange_file.open("rb") as file:
+                error_type = WorkerLostError if file.read(len(_RECEIVED)) == _RECEIVED else _DiedIdleError
+            problem = "The TensorFlow process died, because an op crashed, memory ran out or it was killed."
+            advice = "The notebook is not affected, and the next call starts a new process. Try a smaller input."
+            raise self._stop_with_error(error_type, f"{problem} {advice}") from None
+
+    def _stop_with_error(self, error_type: type[WorkerLostError], message: str) -> WorkerLostError:
+        """Stop the worker, and return an error that ends with the last lines of its stderr."""
+        output = ""
+        with suppress(OSError):
+            output = self._exchange_file.with_name(_STDERR_FILE).read_text(errors="replace")
+        self.stop()
+        # The Python stack that faulthandler adds would push the native error message out of the last lines.
+        lines = filter(None, output.partition("Stack (most recent call first):")[0].splitlines())
+        last_lines = [line[:300] for line in lines][-_REPORTED_LINES:]
+        return error_type("\n".join([f"{message} Its last output was:", *last_lines]) if last_lines else message)
 
 
 worker = Worker()
