@@ -1,4 +1,4 @@
-"""A Keras file is refused by us, whatever the installed Keras would do with it."""
+"""An unsafe Keras file is refused, whatever the installed Keras would do with it."""
 
 import json
 import zipfile
@@ -17,7 +17,7 @@ def saved(folder, suffix, *layers):
 
 
 def with_layer(path, layer):
-    """Puts a layer's config before the last layer."""
+    """Insert a layer's config before the last layer."""
 
     def edited(text):
         config = json.loads(text)
@@ -46,14 +46,14 @@ def test_a_neighbouring_saved_model_never_runs(tmp_path, suffix):
     module.serve = tf.function(serve, input_signature=[tf.TensorSpec([None, 2])])
     tf.saved_model.save(module, str(tmp_path / "other"))
     layer = {"module": "keras.layers", "class_name": "TFSMLayer", "config": {"filepath": str(tmp_path / "other")}}
-    with pytest.raises(tx.TfExploreError, match="holds a TFSMLayer"):
+    with pytest.raises(tx.TfExploreError, match="TFSMLayer"):
         tx.load_graph(with_layer(saved(tmp_path, suffix), layer))
     assert not (tmp_path / "written").exists()
 
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
 def test_a_lambda_is_refused(tmp_path, suffix):
-    with pytest.raises(tx.TfExploreError, match="safe mode, since it holds a Python lambda"):
+    with pytest.raises(tx.TfExploreError, match="Python lambda"):
         tx.load_graph(saved(tmp_path, suffix, keras.layers.Lambda(lambda x: x + 1)))
 
 
@@ -70,8 +70,8 @@ LAYERS = {
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
 @pytest.mark.parametrize("cause", LAYERS)
-def test_other_ways_out_are_named(tmp_path, suffix, cause):
-    with pytest.raises(tx.TfExploreError, match=f"since it holds .*{cause}"):
+def test_other_hazards_are_named(tmp_path, suffix, cause):
+    with pytest.raises(tx.TfExploreError, match=f"cannot be opened safely.*{cause}"):
         tx.load_graph(with_layer(saved(tmp_path, suffix), LAYERS[cause]))
 
 
@@ -95,3 +95,14 @@ def test_an_ordinary_compiled_model_still_opens(tmp_path):
     model.compile("adam", custom_loss)
     model.save(tmp_path / "m.keras")
     assert tx.load_graph(tmp_path / "m.keras").summary()["trained_params"] == 9
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".h5"])
+def test_an_option_that_keras_no_longer_has_is_ignored(tmp_path, suffix):
+    layer = {"module": "keras.layers", "class_name": "ReLU", "config": {"name": "old", "retired": 1}}
+    path = with_layer(saved(tmp_path, suffix), layer)
+    before = path.read_bytes()
+    graph = tx.load_graph(path)
+    assert len(graph.of_op("Relu")) == 1
+    assert any("retired" in note for note in graph.notes)
+    assert path.read_bytes() == before

@@ -1,6 +1,6 @@
 """Refuses a Keras file that could run Python or open other files.
 
-Keras's own safe mode has had holes in many of the versions that we support, so it is only the second line of defence.
+Keras's safe mode has had vulnerabilities in many of the supported versions, so we do not rely on it alone.
 """
 
 import io
@@ -14,7 +14,7 @@ import h5py
 
 from tfexplore.errors import TfExploreError
 
-# Where Keras keeps layers and what they are configured with. Files of Keras 2 name no module.
+# The modules that define Keras's layers and their options. Files from Keras 2 do not name modules.
 _CLASS_MODULES = re.compile(
     r"keras(\.src)?(\.(layers|models|ops|engine|initializers|regularizers|constraints|activations|dtype_policies"
     r"|mixed_precision|quantizers|applications|losses|metrics|optimizers|legacy\.layers)(\.\w+)*)?"
@@ -31,15 +31,15 @@ _REFUSED_CLASSES = {
 
 
 def vet(name: str, data: bytes) -> None:
-    """Raise unless the .keras or .h5 file holds only Keras's own layers and their weights."""
+    """Raise an error unless the .keras or .h5 file holds only Keras's own layers and their weights."""
     try:
         hazard = next(_in_archive(data) if data.startswith(b"PK") else _in_hdf5(data), None)
     except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise TfExploreError(f"{name} is a damaged or truncated Keras file ({error}). Copy it again.") from None
     if hazard:
         raise TfExploreError(
-            f"{name} is not opened in safe mode, since it holds {hazard}. If you trust the file, load the model in "
-            "your own code and pass it to load_graph()."
+            f"{name} cannot be opened safely, because it contains {hazard}. If you trust the file, load the model in "
+            "your own code and pass it to tx.load_graph()."
         )
 
 
@@ -60,11 +60,11 @@ def _in_hdf5(data: bytes) -> Iterator[str]:
         paths: list[str] = []
         file.visit_links(paths.append)
         for path in paths:
-            if _leaves_the_file(file, path):
+            if _refers_to_another_file(file, path):
                 yield f"weights that are stored in another file, at {path!r}"
 
 
-def _leaves_the_file(file: h5py.File, path: str) -> bool:
+def _refers_to_another_file(file: h5py.File, path: str) -> bool:
     if not isinstance(file.get(path, getlink=True), h5py.HardLink):
         return True
     item = file[path]
@@ -91,7 +91,7 @@ def _hazard_of(entry: dict[str, Any]) -> str | None:
     if refused := names & _REFUSED_CLASSES.keys():
         return _REFUSED_CLASSES[refused.pop()]
     if "Lambda" in names and not isinstance(dict(entry.get("config", {})).get("function"), dict):
-        return "a Lambda layer with Python code"  # as Keras 2 wrote it; a newer one's function is vetted on its own
+        return "a Lambda layer with Python code"  # This is Keras 2's form. Keras 3 nests a config, which is checked.
     module = entry.get("module")
     allowed = _FUNCTION_MODULES if entry["class_name"] == "function" else _CLASS_MODULES
     if module is not None and not allowed.fullmatch(module):
