@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from importlib.metadata import version
 from operator import attrgetter
 
 import pytest
@@ -50,7 +51,14 @@ SIGNATURES = {
 }
 OTHER_NAMES = {
     "Comparison",
+    "GraphDiff",
+    "Link",
     "Node",
+    "Profiles",
+    "Samples",
+    "Skew",
+    "SpeedUpResult",
+    "Verification",
     "Step",
     "TfExploreError",
     "Trace",
@@ -69,6 +77,10 @@ def test_a_signature(name):
     signature = inspect.signature(attrgetter(name)(tx))
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
     assert str(inspect.Signature(bare)) == SIGNATURES[name]
+
+
+def test_the_version_is_that_of_the_installed_package():
+    assert tx.__version__ == version("tfexplore")
 
 
 def documented():

@@ -2,5 +2,7 @@
 
 import lazy_loader
 
-# __init__.pyi lists the public names. Each is imported on first use, which keeps this import quick.
+__version__ = "0.1.0"
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps this import fast.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

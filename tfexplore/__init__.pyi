@@ -5,11 +5,13 @@ from .augment.loading import find_pipelines as find_pipelines
 from .augment.loading import load_pipeline as load_pipeline
 from .augment.loading import load_preprocessing as load_preprocessing
 from .augment.pipeline import Pipeline as Pipeline
+from .augment.skew.skew import Skew as Skew
 from .augment.skew.skew import skew as skew
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples
 from .errors import TfExploreError as TfExploreError
+from .graph.analysis.diff import GraphDiff as GraphDiff
 from .graph.graph import Graph as Graph
 from .graph.graph import load_graph as load_graph
 from .graph.structure import Node as Node
@@ -20,13 +22,20 @@ from .runtime.session import Session as Session
 from .runtime.shape_inference import infer_shapes as infer_shapes
 from .samples.readers import load_samples as load_samples
 from .samples.sample import Sample as Sample
+from .samples.sequence import Samples as Samples
 from .timing.comparison import Comparison as Comparison
 from .timing.comparison import compare as compare
+from .timing.linking import Link as Link
 from .timing.linking import link as link
 from .timing.measuring import measure as measure
 from .timing.profile import Profile as Profile
 from .timing.readers import load_profile as load_profile
+from .timing.runs import Profiles as Profiles
 from .timing.runs import load_profiles as load_profiles
-from .tuning.ladder import speed_up as speed_up
+from .tuning.variants import SpeedUpResult as SpeedUpResult
+from .tuning.variants import speed_up as speed_up
+from .tuning.verification import Verification as Verification
 from .tuning.verification import verify as verify
 from .viewers.opening import view as view
+
+__version__: str

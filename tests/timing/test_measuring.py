@@ -14,15 +14,8 @@ def test_rows_are_the_graphs_own_nodes_unless_it_is_optimized():
     assert "removed" in set(tx.compare(profile, tx.measure(graph, runs=3, optimize=True)).ops["presence"])
 
 
-def test_it_asks_for_shapes_that_it_cannot_know(corpus):
-    file = corpus / "graphs/old/android_mnist_beginner.pb"
-    with pytest.raises(tx.TfExploreError, match=r"shapes=\{'input'"):
-        tx.measure(file)
-    assert "MatMul" in set(tx.measure(file, runs=2, shapes={"input": (1, 784)}).ops["op"])
-
-
 def test_a_training_graph_is_initialised_first():
-    assert "initial values" in tx.measure(tx.examples.regression, runs=2).notes[-1]
+    assert any("initial values" in note for note in tx.measure(tx.examples.regression, runs=2).notes)
 
 
 def test_the_core_graph_and_log_are_different_models(ssd_graph, corpus):

@@ -27,10 +27,10 @@ def test_one_signature_runs_and_no_call_is_counted(exported, signature):
     assert not profile.ops["op"].str.contains("Call").any()
 
 
-def test_a_wrong_signature_is_told_the_right_ones(exported):
+def test_a_wrong_signature_lists_the_right_ones(exported):
     with pytest.raises(tx.TfExploreError, match="serve"):
         tx.measure(exported[1], signature="serv")
-    with pytest.raises(tx.TfExploreError, match="not both"):
+    with pytest.raises(tx.TfExploreError, match=r"signature=.*outputs="):
         tx.measure(exported[1], signature="serve", outputs=["StatefulPartitionedCall"])
 
 
@@ -46,10 +46,10 @@ def test_a_measured_name_works_in_a_probe(exported, photo, optimize):
 def test_samples_are_fed_and_nan_is_noted(photo):
     with building() as graph:
         tf.sqrt(tf.reduce_mean(v1.placeholder(tf.float32, [1, 8, 8, 3], "image")) - 2, "root")
-    assert any("root:0 is NaN" in note for note in tx.measure(graph, runs=2).notes)
+    assert any("root" in note and "NaN" in note for note in tx.measure(graph, runs=2).notes)
     fed = tx.measure(graph, runs=4, samples=[photo, tx.examples.cat])
     assert fed.iterations == 4
-    assert not any("NaN" in note or "Made up" in note for note in fed.notes)
+    assert not any("NaN" in note or "Synthetic" in note for note in fed.notes)
 
 
 def test_tables_and_strings_run_and_prints_are_dropped(tmp_path):
@@ -129,6 +129,6 @@ def timeline(*events):
     [(["other/Shape"], 1.1), (["rnn/while/add"], 0.1), (["add", "add"], 0.2)],
     ids=["an op beside it", "one turn", "two turns"],
 )
-def test_a_loop_gives_way_only_to_its_own_body(during, op_time_ms):
+def test_a_loop_is_left_out_only_if_its_own_body_has_rows(during, op_time_ms):
     inner = [(name, "AddV2", 100 + 200 * turn, 100) for turn, name in enumerate(during)]
     assert timeline(("call/rnn/while", "While", 0, 1000), *inner).op_time_ms == pytest.approx(op_time_ms)

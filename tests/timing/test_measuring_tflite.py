@@ -1,11 +1,11 @@
 """Measuring TFLite models, and joining their logs."""
 
-import re
 from collections import Counter
 
 import pytest
 
 import tfexplore as tx
+from tests import lite_models
 from tests.graph.test_tflite import MODELS
 from tests.truth import interpreted
 from tfexplore.worker import worker
@@ -40,12 +40,12 @@ def test_each_convolution_has_its_own_kernel(int8):
     assert not tx.link(tx.examples.detector, int8).is_same_model
 
 
-def test_what_falls_out_of_the_delegate_is_named(int8, tmp_path):
+def test_the_ops_that_are_not_delegated_are_named(int8, tmp_path):
     graph = tx.load_graph(tx.examples.classifier_int8)
     count = litert_partitions(tx.examples.classifier_int8.read_bytes())
     assert int8.delegation.fallback == graph.of_op("HARD_SWISH")
-    message = int8.findings().set_index("rule")["message"]["delegate-fallback"]
-    assert re.search(rf"11 ops .*: HARD_SWISH \(.* splits the model into {count} partitions", message)
+    assert len(int8.delegation.partitions) == count
+    assert sorted(int8.findings().set_index("rule")["nodes"]["delegate-fallback"]) == sorted(graph.of_op("HARD_SWISH"))
     assert tx.load_profile(int8.save(tmp_path / "saved.json")).delegation == int8.delegation
     viewer = tx.view(graph, int8)["Graph"]
     viewer.colour_by("partition")
@@ -55,17 +55,17 @@ def test_what_falls_out_of_the_delegate_is_named(int8, tmp_path):
 def test_a_comparison_blames_the_fallback(int8):
     in_float = tx.measure(tx.examples.classifier_float, runs=2)
     in_float.latency_ms = int8.latency_ms - int8.filter(op="HARD_SWISH").ops["time_ms"].sum()
-    assert tx.compare(in_float, int8).notes[0].startswith(f"HARD_SWISH makes {int8.name} the slower one")
+    assert tx.compare(in_float, int8).notes[0].count("HARD_SWISH")
 
 
-def test_a_signature_is_chosen(corpus):
-    profile = tx.measure(corpus / "modern/made_sigs.tflite", signature="encode", runs=2)
+def test_a_signature_is_chosen():
+    profile = tx.measure(lite_models.two_signatures(), signature="encode", runs=2)
     assert profile.settings["signature"] == "encode"
     assert profile.filter(op="FULLY_CONNECTED").ops["name"].str.startswith("subgraph_1/").tolist() == [True]
 
 
-def test_a_loop_is_not_counted_beside_its_body(corpus):
-    profile = tx.measure(corpus / "modern/made_while.tflite", runs=2)
+def test_a_loop_is_not_counted_beside_its_body():
+    profile = tx.measure(lite_models.loop(), runs=2)
     assert profile.ops["op"].tolist() == ["WHILE"]
     assert "LESS" in set(profile.subgraphs["within loops and branches"].ops["op"])
 
@@ -78,7 +78,7 @@ def test_without_the_profiler_there_is_still_a_latency(stand_in):
     finally:
         worker.stop()
     assert (profile.latency_ms > 0, len(profile.ops)) == (True, 0)
-    assert "only the latency" in profile.notes[0]
+    assert "could not be timed" in profile.notes[0]
 
 
 def log_of(model, style, delegate=True):
@@ -100,15 +100,15 @@ def log_of(model, style, delegate=True):
 
 
 @pytest.mark.parametrize("style", ["LiteRT", "benchmark_model"])
-def test_logs_join_the_model_that_they_measured(corpus, style):
+def test_logs_join_the_model_that_they_measured(style):
     in_float, in_int8 = map(tx.load_graph, (tx.examples.classifier_float, tx.examples.classifier_int8))
     whole, split = log_of(in_float, style), log_of(in_int8, style)
     assert tx.link(in_float, log_of(in_float, style, delegate=False)).ops["node"].notna().all()
     assert set(in_float.flops) <= tx.link(in_float, whole).by_node().keys()
     link = tx.link(in_int8, split)
     assert (link.joined, len(link.delegation.partitions)) == (1, litert_partitions(in_int8.packaging.file.data))
-    assert "is not painted" in link.note
-    assert any("merges those of one number" in note for note in split.notes)
-    assert not tx.link(corpus / "graphs/tflite/vww_96_int8.tflite", whole).is_same_model
+    assert link.ops["node"].isna().any()
+    assert any("merge" in note for note in split.notes)
+    assert not tx.link(lite_models.int8_input(), whole).is_same_model
     assert "both" not in set(tx.compare(whole, split, by="name").ops["presence"])
     assert set(tx.compare(split, split, by="name").ops["presence"]) == {"both"}

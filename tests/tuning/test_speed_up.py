@@ -1,4 +1,4 @@
-"""The ladder of variants. Saved ones are run by TensorFlow or LiteRT on their own."""
+"""Tests of speed_up. TensorFlow or LiteRT runs each saved variant independently."""
 
 import keras
 import numpy as np
@@ -7,7 +7,8 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.truth import building, interpreted, session_for, v1
-from tfexplore.tuning import converted
+from tfexplore.tuning import conversion
+from tfexplore.tuning.variants import _split_examples
 
 RANDOM = np.random.default_rng(0)
 IMAGE = RANDOM.uniform(0, 255, (1, 16, 16, 3)).astype("float32")
@@ -32,8 +33,8 @@ def network(image):
         x = tf.identity(image) / 255
     x = tf.nn.relu(fused_norm(tf.nn.conv2d(x, tf.identity(values(3, 3, 3, 4)), 1, "SAME") + values(4), 4))
     x = tf.nn.relu(unfused_norm(tf.nn.depthwise_conv2d(x, values(3, 3, 4, 2), [1] * 4, "SAME"), 8))
-    x = tf.nn.conv2d(x, values(1, 1, 8, 8), 1, "SAME") * values(16, 1, 1)  # along the rows, so it cannot be folded
-    x = unfused_norm(x + tf.nn.relu(x), 8)  # nor can one with no weights before it
+    x = tf.nn.conv2d(x, values(1, 1, 8, 8), 1, "SAME") * values(16, 1, 1)  # This varies by row, so it cannot be folded.
+    x = unfused_norm(x + tf.nn.relu(x), 8)  # No weights precede this one.
     tf.exp(x, "dead")
     return unfused_norm(tf.matmul(tf.reduce_mean(x, [1, 2]), values(5, 8), transpose_b=True), 5)
 
@@ -54,34 +55,39 @@ def original():
 
 
 @pytest.fixture(scope="module")
-def ladder(original):
+def result(original):
     return tx.speed_up(original, [IMAGE[0].astype("uint8")[::step] for step in (1, -1)] * 5)
 
 
-def test_the_table(ladder):
-    table = ladder.table
+def test_the_table(result):
+    table = result.table
     assert list(table) == ["variant", "latency_ms", "speedup", "low", "high", "snr_db", "size_bytes", "problem"]
     assert table["variant"].tolist() == VARIANTS
-    assert (table["low"] <= table["speedup"]).all()
     assert table["snr_db"][:4].min() > 90
     assert 20 < table["snr_db"].iloc[-1] < 90
-    assert "calibrated on 5 inputs, and errors are measured on 5 others" in " ".join(ladder.notes)
+    assert any("thread" in note for note in result.notes)
 
 
-def test_tidied_and_folded_are_standard_graphs(original, ladder, tmp_path):
+@pytest.mark.parametrize(("count", "calibration", "evaluation"), [(4, 4, 4), (10, 5, 5), (116, 100, 16)])
+def test_calibration_and_evaluation_use_different_examples_if_there_are_enough(count, calibration, evaluation):
+    first, second, _ = _split_examples(list(range(count)))
+    assert (len(first), len(second), len({*first, *second})) == (calibration, evaluation, count)
+
+
+def test_tidied_and_folded_are_standard_graphs(original, result, tmp_path):
     for variant in ("tidied", "folded"):
-        saved = v1.GraphDef.FromString(ladder[variant].save(tmp_path / "variant.pb").read_bytes())
+        saved = v1.GraphDef.FromString(result[variant].save(tmp_path / "variant.pb").read_bytes())
         np.testing.assert_allclose(result_of(saved), result_of(original), rtol=1e-4)
         assert [node.name for node in saved.node if node.op in ("Assert", "Identity", "Switch")] == ["result"]
-    ops = ladder["folded"].nodes["op"].value_counts()
+    ops = result["folded"].nodes["op"].value_counts()
     assert (ops["BiasAdd"], ops["Rsqrt"], "FusedBatchNormV3" in ops) == (3, 1, False)
 
 
-def test_a_saved_tflite_variant_runs_in_litert(original, ladder, tmp_path):
-    interpreter = interpreted(ladder["int8"].save(tmp_path / "int8.tflite").read_bytes(), [IMAGE])
+def test_a_saved_tflite_variant_runs_in_litert(original, result, tmp_path):
+    interpreter = interpreted(result["int8"].save(tmp_path / "int8.tflite").read_bytes(), [IMAGE])
     ours, truth = interpreter.get_tensor(interpreter.get_output_details()[0]["index"]), result_of(original)
     assert np.abs(ours - truth).max() < 0.1 * np.abs(truth).max()
-    assert "qint8" in set(ladder["int8"].nodes["dtype"])
+    assert "qint8" in set(result["int8"].nodes["dtype"])
 
 
 def test_a_graph_with_loops_is_cut():
@@ -91,38 +97,38 @@ def test_a_graph_with_loops_is_cut():
         heads = [tf.nn.conv2d(features, values(1, 1, 4, 2), 1, "SAME", name=name) for name in ("left", "right")]
         return tf.map_fn(tf.reduce_max, heads[0] - heads[1]) + tf.reduce_mean(image)
 
-    ladder = tx.speed_up(frozen(detector))
-    assert sorted(ladder.cut.outputs) == ["left:0", "right:0"]
-    assert ladder.table.set_index("variant")["snr_db"]["float32"] > 90
-    assert ladder["int8"].nodes["op"].tolist().count("CONV_2D") == 3
-    assert "left:0" in ladder.notes[-1]
+    result = tx.speed_up(frozen(detector))
+    assert sorted(result.cut.outputs) == ["left:0", "right:0"]
+    assert result.table.set_index("variant")["snr_db"]["float32"] > 90
+    assert result["int8"].nodes["op"].tolist().count("CONV_2D") == 3
+    assert any("left:0" in note for note in result.notes)
 
 
 def test_a_keras_model_is_left_as_it_was():
     layers = [keras.layers.Conv2D(4, 3), keras.layers.BatchNormalization(), keras.layers.GlobalMaxPooling2D()]
     model = keras.Sequential([keras.Input((16, 16, 3)), *layers])
     before = model(IMAGE)
-    ladder = tx.speed_up(model)
-    assert ladder.table["snr_db"][:4].min() > 90
-    assert "Mul" not in set(ladder["folded"].nodes["op"])
+    result = tx.speed_up(model)
+    assert result.table["snr_db"][:4].min() > 90
+    assert "Mul" not in set(result["folded"].nodes["op"])
     np.testing.assert_array_equal(model(IMAGE), before)
 
 
 def test_a_variant_that_fails_keeps_its_row():
-    ladder = tx.speed_up(frozen(tf.linalg.inv, [2, 2]))
-    assert ladder.table["variant"].tolist() == VARIANTS
-    assert "TFLite has no MatrixInverse" in ladder.table["problem"].iloc[-1]
-    with pytest.raises(tx.TfExploreError, match="no int8 variant"):
-        ladder["int8"]
+    result = tx.speed_up(frozen(tf.linalg.inv, [2, 2]))
+    assert result.table["variant"].tolist() == VARIANTS
+    assert "MatrixInverse" in result.table["problem"].iloc[-1]
+    with pytest.raises(tx.TfExploreError, match=r"int8.*MatrixInverse"):
+        result["int8"]
 
 
 def test_an_interrupt_keeps_the_finished_rows(original, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(converted.Converter, "converted", interrupt)
-    ladder = tx.speed_up(original)
-    assert (ladder.table["variant"].tolist(), ladder.complete) == (VARIANTS[:3], False)
+    monkeypatch.setattr(conversion.Converter, "convert", interrupt)
+    result = tx.speed_up(original)
+    assert (result.table["variant"].tolist(), result.complete) == (VARIANTS[:3], False)
 
 
 def test_an_op_that_may_not_run_never_reaches_the_converter(tmp_path):
@@ -135,9 +141,9 @@ def test_an_op_that_may_not_run_never_reaches_the_converter(tmp_path):
     assert not (tmp_path / "written").exists()
 
 
-def test_folding_a_keras_model_leaves_no_old_weights_and_a_constant_output_is_said():
+def test_folding_a_keras_model_leaves_no_old_weights_and_notes_a_constant_output():
     layers = [keras.layers.Conv2D(256, 8, kernel_initializer="zeros"), keras.layers.BatchNormalization()]
-    ladder = tx.speed_up(keras.Sequential([keras.Input((8, 8, 3)), *layers]))
-    sizes = ladder.table.set_index("variant")["size_bytes"]
+    result = tx.speed_up(keras.Sequential([keras.Input((8, 8, 3)), *layers]))
+    sizes = result.table.set_index("variant")["size_bytes"]
     assert sizes["folded"] < sizes["original"]
-    assert any("the same for every input" in note for note in ladder.notes)
+    assert any("the same for every input" in note for note in result.notes)

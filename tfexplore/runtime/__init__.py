@@ -1,1 +1,1 @@
-"""Runs graphs, through a Backend in the worker."""
+"""Runs graphs of every format in the worker process."""

@@ -1,12 +1,20 @@
-"""What a Session needs of whatever executes its graph."""
+"""The interface between a Session and the runtime that executes its graph in the worker."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeAlias
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 
-Feeds: TypeAlias = dict[str, Array]  # by tensor name
+Feeds: TypeAlias = dict[str, Array]  # The keys are tensor names.
+
+
+class Request(NamedTuple):
+    """The tensors to compute in one run, and the values to feed, in the types that the graph stores."""
+
+    fetches: list[str]
+    feeds: Feeds
 
 
 class OpEvent(NamedTuple):
@@ -17,7 +25,7 @@ class OpEvent(NamedTuple):
     start_us: float
     duration_us: float
     memory_bytes: float = math.nan
-    is_nested: bool = False  # within a TFLite loop or branch, whose own event includes it
+    is_nested: bool = False  # Whether it ran inside a loop or branch whose own event includes its time.
 
     @property
     def end_us(self) -> float:
@@ -25,27 +33,31 @@ class OpEvent(NamedTuple):
 
 
 def kernel_row(kernel: str, number: int) -> str:
-    """What benchmark_model calls a delegate's kernel, which is numbered within its partition."""
+    """Return the row name that benchmark_model gives to a delegate's kernel."""
     return f"Delegate/{kernel}:{number}"
 
 
 class NoProfilerError(TfExploreError):
-    """A backend can time whole runs, but not their ops. The message says why."""
+    """Raised when a backend can time whole runs but not their ops. The message gives the reason."""
 
 
-class TimedRuns(NamedTuple):
-    wall_ms: list[float]  # of each run
-    events: list[list[OpEvent]]  # of each run, if they were traced
-    settings: dict[str, object]  # of the backend, as far as they bear on its speed
+class ProfiledRun(NamedTuple):
+    wall_ms: float
+    events: list[OpEvent]
 
 
 class Backend(Protocol):
-    """One model, ready to run. It lives in the worker, and raises TfExploreError when the model fails."""
+    """A graph that is loaded in the worker. Its methods raise TfExploreError when the graph fails."""
 
-    def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
-        """The value of each tensor; None for a node that has no output."""
+    settings: dict[str, object]  # The options that affect its speed.
 
-    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
-        """Time whole runs and, if `traced`, the ops within them."""
+    def run(self, request: Request) -> list[Array | None]:
+        """Return the value of each fetched tensor, or None for a node that has no output."""
+
+    def prepare(self, request: Request) -> Callable[[], object]:
+        """Return a function that performs the inference and as little else as possible, for timing."""
+
+    def profile(self, request: Request) -> ProfiledRun:
+        """Run once, and record the time of each op."""
 
     def close(self) -> None: ...

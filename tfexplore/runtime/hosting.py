@@ -1,4 +1,4 @@
-"""Keeps Backends in the worker, and stands in for them in the kernel."""
+"""Keeps Backends in the worker, and gives the notebook's process a handle to each."""
 
 import threading
 import uuid
@@ -7,47 +7,44 @@ from collections.abc import Callable
 from functools import cache
 from operator import methodcaller
 from queue import SimpleQueue
+from typing import Any
 
-from tfexplore.graph.tensors import Array
-from tfexplore.runtime.backend import Backend, Feeds, TimedRuns
-from tfexplore.worker import Result, release_free_memory, worker
+from tfexplore.runtime.backend import Backend
+from tfexplore.worker import release_free_memory, worker
 
-_backends: dict[str, Backend] = {}  # filled only in the worker
+_backends: dict[str, Backend] = {}  # This is filled only in the worker.
 
 
 class HostedBackend:
-    """A Backend in the worker, which `make(*arguments)` builds there."""
+    """A handle to the Backend that `make(*arguments)` builds in the worker.
+
+    A handle that is passed to `worker.call` arrives in the worker as the Backend itself.
+    """
 
     def __init__(self, make: Callable[..., Backend], *arguments: object) -> None:
         self._key = uuid.uuid4().hex
-        worker.call(_open, self._key, make, *arguments)
-        weakref.finalize(self, _dropped_keys().put, self._key).atexit = False
+        self.settings = worker.call(_open, self._key, make, *arguments)
+        weakref.finalize(self, _keys_to_close().put, self._key).atexit = False
+
+    def __reduce__(self) -> tuple[Callable[[str], Backend | None], tuple[str]]:
+        return _find, (self._key,)
 
     @property
     def is_open(self) -> bool:
-        """False once it is closed, or the worker has been replaced."""
-        return worker.is_running and worker.call(_is_open, self._key)
+        """Whether the backend still exists. It is lost when the worker is replaced."""
+        return worker.is_running and worker.call(bool, self)
 
-    def apply(self, function: Callable[..., Result], *arguments: object) -> Result:
-        """Call `function(backend, *arguments)` in the worker. Other HostedBackends among them arrive as backends."""
-        result: Result = worker.call(_apply, function, self, *arguments)
-        return result
-
-    def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
-        values: list[Array | None] = self.apply(methodcaller("run", fetches, feeds))
-        return values
-
-    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
-        timed: TimedRuns = self.apply(methodcaller("time", fetches, feeds, runs, traced))
-        return timed
+    def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of the backend, and return its result."""
+        return worker.call(methodcaller(method, *arguments), self)
 
     def close(self) -> None:
         worker.call_if_running(_close, self._key)
 
 
 @cache
-def _dropped_keys() -> SimpleQueue[str]:
-    """A thread closes what is put here. A finaliser cannot, since it may run in the middle of another call."""
+def _keys_to_close() -> SimpleQueue[str]:
+    """Return a queue whose backends a thread closes. A finaliser cannot, since it may run during another call."""
     keys = SimpleQueue[str]()
 
     def close_each() -> None:
@@ -58,16 +55,13 @@ def _dropped_keys() -> SimpleQueue[str]:
     return keys
 
 
-def _open(key: str, make: Callable[..., Backend], *arguments: object) -> None:
-    _backends[key] = _apply(make, *arguments)
+def _open(key: str, make: Callable[..., Backend], *arguments: object) -> dict[str, object]:
+    _backends[key] = make(*arguments)
+    return _backends[key].settings
 
 
-def _is_open(key: str) -> bool:
-    return key in _backends
-
-
-def _apply(function: Callable[..., Result], *arguments: object) -> Result:
-    return function(*(_backends[each._key] if isinstance(each, HostedBackend) else each for each in arguments))
+def _find(key: str) -> Backend | None:
+    return _backends.get(key)
 
 
 def _close(key: str) -> None:

@@ -1,10 +1,10 @@
-"""The forms in which TFLite's converter stores and computes a model."""
+"""The numeric precisions that a model can be converted to."""
 
 from enum import StrEnum
 
 
 class Precision(StrEnum):
     FLOAT32 = "float32"
-    FLOAT16 = "float16"  # of the weights only
-    DYNAMIC_RANGE = "dynamic range"  # int8 weights, with activations quantised as they come
+    FLOAT16 = "float16"  # Only the weights are float16.
+    DYNAMIC_RANGE = "dynamic range"  # The weights are int8, and activations are quantised during each run.
     INT8 = "int8"

@@ -1,4 +1,4 @@
-"""Looks at a graph's tensors on one image."""
+"""Computes any tensor of a graph for one image."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,110 +9,90 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import load_graph
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime.backend import Backend, Feeds
-from tfexplore.runtime.image_feeds import as_fed, fitted_to, image_input, pixel_range
+from tfexplore.runtime.backend import Backend, Request
 from tfexplore.runtime.inner_outputs import with_inner_output
-from tfexplore.runtime.made_up import initialize, with_made_up_feeds
-from tfexplore.runtime.session import Session, check_input_names, checked_feeds
-from tfexplore.samples.images import load_image, to_bytes_range
-from tfexplore.utils.formatting import number
+from tfexplore.runtime.inputs.examples import Examples
+from tfexplore.runtime.inputs.images import image_input
+from tfexplore.runtime.model import Example, Model
+from tfexplore.runtime.session import checked_feeds
+from tfexplore.samples.readers import load_samples
+from tfexplore.samples.sample import Sample
+from tfexplore.worker import worker
 
 
 class Probe:
-    """Gives any tensor of a graph on one image.
+    """Computes any tensor of a graph for one image.
 
     Args:
         graph: A Graph, or anything that `load_graph` takes.
-        image: A path, bytes, a PIL image or an array. It goes in as RGB in 0..255, resized to the input; for a
-            quantised model, spread over the range that the input was calibrated on.
-        feeds: Values for other inputs, or for that one instead. Floats are quantised where the model asks.
+        image: A path, bytes, a PIL image or an array. It is resized to the input and fed as RGB in 0..255. For a
+            quantised model, it is scaled to the range of the input.
+        feeds: Values for other inputs, or for the image input instead. Floats are quantised if the input is.
 
     Attributes:
-        notes: What keeps the values from being the model's own on that image, such as inputs that were made up.
+        notes: Reasons why the values may differ from those of the real model, such as synthetic inputs.
     """
 
     def __init__(self, graph: object, image: Any, feeds: Mapping[str, Any] | None = None) -> None:
-        self.graph = load_graph(graph)
+        self.graph, feeds = load_graph(graph), checked_feeds(feeds)
         entry = image_input(self.graph)
-        if entry is None:
+        if entry is None and not feeds:
             raise TfExploreError(f"{self.graph.name} has no input that takes an image. Run it with tx.Session instead.")
-        feeds = checked_feeds(feeds)
-        check_input_names(self.graph, feeds)
-        given = {name: self._as_fed(name, np.asarray(value)) for name, value in feeds.items()}
-        is_replaced = Tensor(entry.name) in map(self.graph.tensor, given)
-        self.feeds = given if is_replaced else {entry.name: fitted_to(to_bytes_range(load_image(image)), entry)} | given
-        self.session = Session(self.graph, optimize=bool(self.graph.packaging.file))  # XNNPACK keeps every tensor
-        self.notes = initialize(self.session)
-        if not is_replaced and (ends := pixel_range(entry)):
-            self.notes.append(f"Pixels go in as {number(ends[0])} to {number(ends[1])}, the input's quantised range.")
-
-    def _as_fed(self, name: str, value: Array) -> Array:
-        node = self.graph[name]
-        return as_fed(value, node) if node.quantization and value.dtype.kind == "f" else value
+        # The image input is the model's only declared input, so that tensors of every signature can be probed.
+        self._model = Model.open(self.graph, inputs=[entry.name] if entry else [], optimize=False)
+        self.session = self._model.session
+        examples = Examples(self._model, load_samples(Sample(image)) if entry else None, feeds, fetches=[])
+        self.feeds = self._model.stored_feeds(examples[0])
+        self.notes = [*self._model.notes, *examples.notes]
 
     def tensor(self, name: str, function: str | None = None) -> Array | None:
-        """The value of a node or tensor; if it is quantised, the real values that it stands for.
+        """Return the value of a node or tensor. A quantised tensor is converted to real values.
 
         Args:
-            name: Such as "conv1/Relu" or "split:1". It may lie inside a function that the outputs call.
-            function: The library function that it lies in, where the name alone does not tell.
+            name: A name such as "conv1/Relu" or "split:1". It may be inside a function that the outputs call.
+            function: The library function that contains the node, if the name alone is ambiguous.
         """
         is_inner = bool(function) or not (name in self.graph or Tensor.named(name).node in self.graph)
         if is_inner and (exposed := with_inner_output(self.graph, name, function)):
-            with Session(exposed.graph, optimize=False) as session:
-                initialize(session)
-                return self._run(session, exposed.tensor)
+            with Model.open(exposed.graph, inputs=[], optimize=False) as model:
+                return self._compute(model, exposed.tensor)
         if function:
             raise TfExploreError(
-                f"{name!r} in {function} gives no tensor on the way to the outputs, or lies in a branch or a loop. "
-                "Probe the node that runs that function."
+                f"Cannot probe {name!r} in {function}: the outputs do not call that function, or call it only in a "
+                "branch or a loop. Probe the node that runs the function instead."
             )
         node = self.graph[name]
-        if node.op == "Const" and self.graph.packaging.file:
-            return node.real_value
-        value = self._run(self.session, name)
-        return node.quantization.real(value) if node.quantization and value is not None else value
+        if node.op == "Const" and node.name not in self.feeds:
+            return np.array(node.real_value)  # A runtime may keep a weight only in a packed form.
+        return self._compute(self._model, name)
 
-    def _run(self, session: Session, name: str) -> Array | None:
-        value: Array | None = session.run(name, self._feeds_for(session, [name]))
-        return value
+    def _compute(self, model: Model, name: str) -> Array | None:
+        return model.tensors(self._example(model, [name]), [name])[0]
 
-    def _feeds_for(self, session: Session, names: list[str]) -> dict[str, Any]:
-        feeds, notes = with_made_up_feeds(session, names, self.feeds, {})
-        self.notes += [note for note in notes if note not in self.notes]
-        return feeds
+    def _example(self, model: Model, fetches: list[str]) -> Example:
+        examples = Examples(model, feeds=self.feeds, shapes={}, fetches=fetches)
+        self.notes += [note for note in examples.notes if note not in self.notes]
+        return examples[0]
 
     def first_nan(self) -> str | None:
-        """The first node on the way to the outputs whose result has a NaN. Branches and loops are not looked into."""
-        graph, wiring = self.graph, self.graph.wiring
-        if graph.packaging.file:
-            watched = [name for name in graph.packaging.schedule[0] if "float" in (graph[name].dtype or "")]
-            return self._first_with_nans(watched)
-        needed = wiring.upstream(graph.outputs) - unsettled(graph)
-        watched = [
-            name
-            for name in wiring.ordered
-            if name in needed and "float" in (graph[name].dtype or "") and graph[name].op != "VarHandleOp"
-        ]
-        return self._first_with_nans(watched)
-
-    def _first_with_nans(self, watched: list[str]) -> str | None:
-        checked = self.session.checked(watched, self._feeds_for(self.session, watched))
-        found = self.session.backend().apply(_with_nans, *checked)
-        return self.graph[found[0]].name if found else None
+        """Return the first node before the outputs whose result contains NaN. Loops and branches are skipped."""
+        graph = self.graph
+        if graph.packaging.schedule:
+            ordered = graph.packaging.schedule[0]
+        else:
+            needed = graph.wiring.upstream(graph.outputs) - unsettled(graph)
+            ordered = [name for name in graph.wiring.ordered if name in needed and graph[name].op != "VarHandleOp"]
+        names = [name for name in ordered if "float" in (graph[name].dtype or "")]
+        request = self._model.request(self._example(self._model, names), names)
+        found = worker.call(_tensors_with_nan, self._model.backend(), request)
+        return graph[found[0]].name if found else None
 
     def close(self) -> None:
         """Free the graph in the worker."""
-        self.session.close()
+        self._model.close()
 
 
-def _with_nans(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
-    """Called in the worker, so that only names cross."""
-    values = backend.run(fetches, feeds)
-    return [name for name, value in zip(fetches, values, strict=True) if value is not None and np.isnan(value).any()]
-
-
-def all_nan(backend: Backend, fetches: list[str], feeds: Feeds) -> list[str]:
-    """The fetches that hold nothing else. Called in the worker."""
-    values = zip(fetches, backend.run(fetches, feeds), strict=True)
-    return [name for name, v in values if v is not None and v.size and v.dtype.kind == "f" and np.isnan(v).all()]
+def _tensors_with_nan(backend: Backend, request: Request) -> list[str]:
+    """Run in the worker, so that only the names are sent back."""
+    values = zip(request.fetches, backend.run(request), strict=True)
+    return [name for name, value in values if value is not None and np.isnan(value).any()]

@@ -1,4 +1,4 @@
-"""The shapes that neither the file nor our few rules give, from TensorFlow in the worker."""
+"""Uses TensorFlow to infer the shapes that the file does not record and that the built-in rules cannot derive."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,8 +7,8 @@ from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Shape, fits
 from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
-from tfexplore.runtime.made_up import checked_shape
-from tfexplore.runtime.repairs import Runnable
+from tfexplore.runtime.formats.repairs import RepairedGraph
+from tfexplore.runtime.inputs.synthetic import checked_shape
 from tfexplore.runtime.session import check_input_names
 from tfexplore.utils.formatting import listed, shape_text
 from tfexplore.worker import Remote, worker
@@ -17,46 +17,48 @@ _infer = Remote("tfexplore.runtime.tensorflow.shapes:infer")
 
 
 def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = None) -> Graph:
-    """A copy of a graph that records every shape that TensorFlow can work out, and so counts more of its FLOPs.
+    """Return a copy of a graph that records every shape that TensorFlow can infer, so that more FLOPs are counted.
 
     Args:
         graph: A Graph, or anything that `load_graph` takes.
-        shapes: Sizes for inputs that leave some open, by name.
+        shapes: Shapes for the inputs that have dynamic dimensions, by name.
     """
     graph = load_graph(graph)
     if not graph.packaging.format.uses_tensorflow_ops:
-        raise TfExploreError(f"{graph.name} is a TFLite model, which records its shapes. To try other sizes, run it.")
+        raise TfExploreError(f"{graph.name} already records its shapes. To see them for another input size, run it.")
     given = as_dict(shapes, "shapes", '{"image": (1, 224, 224, 3)}')
     check_input_names(graph, given)
-    sizes = {graph[name].name: _fitting(graph, name, checked_shape(name, shape)) for name, shape in given.items()}
-    runnable, proto = Runnable(graph), GraphDef()
+    sizes = {
+        graph[name].name: _checked_input_shape(graph, name, checked_shape(name, shape)) for name, shape in given.items()
+    }
+    repaired, proto = RepairedGraph(graph), GraphDef()
     proto.CopyFrom(graph.proto)
-    for node in (node for each in (runnable.proto, proto) for node in each.node if node.name in sizes):
+    for node in (node for each in (repaired.proto, proto) for node in each.node if node.name in sizes):
         node.attr["shape"].shape.CopyFrom(_as_proto(sizes[node.name]))
-    _keep_variable_shapes(graph, runnable.proto)
-    found = worker.call(_infer, runnable.proto.SerializeToString())
-    _record(graph, proto.node, {name: each for name, each in found[None].items() if name not in runnable.refusals})
+    _keep_variable_shapes(graph, repaired.proto)
+    found = worker.call(_infer, repaired.proto.SerializeToString())
+    _record(graph, proto.node, {name: each for name, each in found[None].items() if name not in repaired.refusals})
     for function in (function for function in proto.library.function if function.signature.name in found):
         _record(graph.functions[function.signature.name], function.node_def, found[function.signature.name])
-    inputs = listed([f"{name} of {shape_text(shape)}" for name, shape in sizes.items()])
-    note = f"TensorFlow worked out the shapes, for {inputs}." if sizes else "TensorFlow worked out the shapes."
+    inputs = listed([f"{name} ({shape_text(shape)})" for name, shape in sizes.items()])
+    note = f"TensorFlow inferred the shapes for the inputs {inputs}." if sizes else "TensorFlow inferred the shapes."
     return Graph(proto, graph.name, [*graph.reading_notes, note], graph.packaging)
 
 
-def _fitting(graph: Graph, name: str, shape: Shape) -> Shape:
+def _checked_input_shape(graph: Graph, name: str, shape: Shape) -> Shape:
     node = graph[name]
     if node.op not in op_types.PLACEHOLDERS:
-        raise TfExploreError(f"{name!r} is no input. Give sizes for {listed(graph.inputs) or 'none'}.")
+        raise TfExploreError(f"{name!r} is not an input. The inputs are: {listed(graph.inputs) or 'none'}.")
     if not fits(shape, node.shape):
         raise TfExploreError(
-            f"{name!r} takes {shape_text(node.shape)}, not {shape_text(shape)}. Change only the open sizes."
+            f"{name!r} takes {shape_text(node.shape)}, not {shape_text(shape)}. Only dynamic dimensions can be set."
         )
     return shape
 
 
-def _keep_variable_shapes(graph: Graph, runnable: GraphDef) -> None:
-    """Within a function, only its reads tell a variable's shape."""
-    for function in runnable.library.function:
+def _keep_variable_shapes(graph: Graph, repaired: GraphDef) -> None:
+    """Record the shape of each variable read, since a function does not declare the shapes of its variables."""
+    for function in repaired.library.function:
         for read in (node for node in function.node_def if node.op == "ReadVariableOp"):
             shape = graph.functions[function.signature.name][read.name].shape
             read.attr["_output_shapes"].list.shape.append(_as_proto(shape))
@@ -70,7 +72,7 @@ def _record(graph: Graph, nodes: Iterable[NodeDef], shapes: Mapping[str, list[Sh
 
 
 def _merged(inferred: Shape | None, known: Shape | None) -> Shape | None:
-    """A file may record more than follows from its ops."""
+    """Combine the two shapes, since a file may record sizes that cannot be inferred from its ops."""
     if inferred is None or known is None or len(inferred) != len(known):
         return known if inferred is None else inferred
     return tuple(old if new is None else new for new, old in zip(inferred, known, strict=True))

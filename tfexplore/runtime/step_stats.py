@@ -1,4 +1,4 @@
-"""The op events in TensorFlow's StepStats, whether a file or a traced run gave them."""
+"""Reads the op events in TensorFlow's StepStats, from a file or from a traced run."""
 
 import math
 import re
@@ -14,7 +14,7 @@ def events_by_device(step_stats: StepStats) -> dict[str, list[OpEvent]]:
 
 
 def _event(node: NodeExecStats) -> OpEvent:
-    name, _, op = node.node_name.partition(":")  # as a GPU stream writes it
+    name, _, op = node.node_name.partition(":")  # A GPU stream writes "name:op".
     label = re.search(r" = (\w+)\(", node.timeline_label)
     op = label[1] if label else op.partition("#")[0]
     memory = sum(allocator.total_bytes for allocator in node.memory) if node.memory else math.nan

@@ -1,7 +1,6 @@
-"""Puts a profile's rows on a graph's nodes."""
+"""Matches the rows of a profile to the nodes of a graph."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -9,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tfexplore.graph.calls import main_part, wrapping_calls
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node
 from tfexplore.graph.wiring import in_dependency_order
-from tfexplore.graph.wrappers import main_part, wrapping_calls
 from tfexplore.timing.lite_linking import lite_rows
 from tfexplore.timing.placing import chain_to_row
 from tfexplore.timing.profile import Profile
@@ -21,18 +20,18 @@ from tfexplore.timing.readers import load_profile
 from tfexplore.utils.formatting import percent
 from tfexplore.utils.text_columns import TEXT
 
-_SAME_MODEL = 0.75  # of the op time joins
+_SAME_MODEL = 0.75  # Related models share some names, so most of the op time must match before we trust the link.
 
 
 class Link:
-    """A profile's rows on a graph's nodes, as `link` gives them.
+    """The rows of a profile, matched to the nodes of a graph. `link` returns this.
 
     Attributes:
-        ops: The profile's rows, each with its `node` in the graph, missing where it has none, and `gflop_per_s`.
-            For a row within a function, that is the call at the top level.
+        ops: The profile's rows, with the columns `node` and `gflop_per_s` added. `node` is missing for a row without
+            a match. For a row inside a function, it is the call at the top level.
         joined: The share of the op time whose rows have a node, or belong to a delegate's partitions of the model.
-        delegation: The partitions of a TFLite model, and the fallback nodes between them, where a delegate ran.
-        is_same_model: Whether that share is large enough to believe that the profile is of this graph.
+        delegation: If a delegate ran, its partitions and the nodes between them that were not delegated.
+        is_same_model: Whether `joined` is large enough to conclude that the profile measured this graph.
     """
 
     def __init__(self, graph: Graph, profile: Profile) -> None:
@@ -62,33 +61,33 @@ class Link:
         self.ops = ops.assign(gflop_per_s=(flops / ops["call_ms"] / 1e6).where(is_heavy))
 
     def __repr__(self) -> str:
-        return f"<Link: {percent(self.joined)} of the op time joins>"
+        return f"<Link: {percent(self.joined)} of the op time matches>"
 
     @property
     def note(self) -> str:
-        """How well the two join, in words."""
+        """A sentence that says how much of the profile matches the graph."""
         if self.profile.ops.empty:
-            return f"{self.profile.name} has no per-op rows to put on the graph."
-        joins = f"of the listed op time in {self.profile.name} joins nodes of {self.graph.name}."
+            return f"{self.profile.name} has no per-op times to show on the graph."
+        matches = f"of the listed op time in {self.profile.name} matches nodes of {self.graph.name}."
         if self.is_same_model:
-            unplaced = f" {percent(self._unplaced)} is in delegate kernels of no one node, and is not painted."
-            return f"{percent(self.joined)} {joins}" + (unplaced if self._unplaced >= 0.02 else "")
+            unplaced = f" {percent(self._unplaced)} is in delegate kernels that match no single node, and is not shown."
+            return f"{percent(self.joined)} {matches}" + (unplaced if self._unplaced >= 0.02 else "")
         amount = f"Only {percent(self.joined)}" if self.joined else "None"
-        return f"{amount} {joins} They look like different models, so the graph is not coloured by time."
+        return f"{amount} {matches} They look like different models, so the graph is not coloured by time."
 
     def by_node(self, column: str = "time_ms", function: str | None = None) -> dict[str, float]:
-        """The sum of a `column` of `ops` for each node, at the top level or in `function`. A call has all within it."""
+        """Sum a `column` of `ops` for each node of the top level or of `function`. A call includes its contents."""
         totals = self.ops[column].to_numpy(float)
         known = ((name, totals[rows]) for name, rows in self._rows[function].items())
         return {name: float(np.nansum(values)) for name, values in known if not np.isnan(values).all()}
 
     def rows_of(self, nodes: Collection[str], function: str | None) -> list[str]:
-        """The names of the rows that are on these nodes, or within them."""
+        """Return the names of the rows that match these nodes, or nodes inside them."""
         rows = sorted(row for name in nodes for row in self._rows[function].get(name, ()))
         return self.ops["name"].iloc[rows].tolist()
 
     def nodes_of(self, rows: Collection[str]) -> tuple[list[str], str | None]:
-        """The nodes of the rows with these names, slowest first, in the function that holds the slowest."""
+        """Return the nodes of the named rows, slowest first, and the function that contains the slowest."""
         ops = self.ops.reset_index(drop=True)
         chosen = ops[ops["name"].isin(rows) & ops["node"].notna()].sort_values("time_ms", ascending=False)
         chains = [self._chains[row] for row in chosen.index]
@@ -97,30 +96,30 @@ class Link:
 
     @cached_property
     def critical_path(self) -> pd.DataFrame:
-        """The costliest chain of dependent nodes, which no number of cores can shorten: node, time_ms.
+        """The slowest chain of dependent nodes, which more cores cannot shorten. The columns are node and time_ms.
 
-        A call counts with the costliest chain within it.
+        The time of a call is that of the slowest chain inside it.
         """
         return pd.DataFrame(self.critical_times[None].items(), columns=["node", "time_ms"])
 
     @cached_property
     def critical_times(self) -> dict[str | None, dict[str, float]]:
-        """That chain's nodes with their times, for the top level and for each function that ran."""
+        """The time of each node on the critical path, for the top level and for each function that ran."""
         paths: dict[str | None, dict[str, float]] = defaultdict(dict)
-        overlap: dict[str, float] = {}  # the share of each function's time that is off its path
+        overlap: dict[str, float] = {}  # The share of each function's time that is not on its critical path.
         timed = list(filter(None, self._rows)) if self.is_same_model else []
         functions = in_dependency_order(timed, lambda name: self.graph.functions[name].called)
         for function in (*functions, None) if self.is_same_model else ():
             part, times = self._part(function), self.by_node(function=function)
             off_path = {name: min((overlap.get(each, 0) for each in part[name].calls), default=0) for name in times}
-            paths[function] = _costliest_chain(part, {name: ms * (1 - off_path[name]) for name, ms in times.items()})
+            paths[function] = _slowest_chain(part, {name: ms * (1 - off_path[name]) for name, ms in times.items()})
             if function and (total := sum(times.values())):
                 overlap[function] = 1 - sum(paths[function].values()) / total
         return paths
 
     @cached_property
     def _rows(self) -> dict[str | None, dict[str, list[int]]]:
-        """By function and node."""
+        """The positions of the rows, by function and node."""
         rows: dict[str | None, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, chain in enumerate(self._chains):
             for node in chain:
@@ -136,17 +135,16 @@ class Link:
         return self._part(_function_of(chain[-1])).flops.get(chain[-1].name, math.nan)
 
     def _batch(self) -> int:
-        """FLOPs are counted for one example where the graph leaves the batch open; the run says how many it had."""
+        """Return the measured batch size if the graph's is dynamic, since FLOPs are then counted for one example."""
         shape = self.graph[self.graph.inputs[0]].shape if self.graph.inputs else None
-        given = re.match(r"(\d+),", str(self.profile.settings.get("input_shapes", "")))
-        return int(given[1]) if given and shape and shape[0] is None else 1
+        return (getattr(self.profile, "batch_size", 1) or 1) if shape and shape[0] is None else 1
 
 
 def _function_of(node: Node) -> str | None:
     return node.graph.name if node.graph.is_function else None
 
 
-def _costliest_chain(graph: Graph, times: dict[str, float]) -> dict[str, float]:
+def _slowest_chain(graph: Graph, times: dict[str, float]) -> dict[str, float]:
     finish: dict[str, tuple[float, str | None]] = {}
     for name in graph.wiring.ordered if times else ():
         earlier = (source for source in graph.wiring.producers[name] if source in finish)
@@ -160,7 +158,7 @@ def _costliest_chain(graph: Graph, times: dict[str, float]) -> dict[str, float]:
 
 
 def link(graph: object, profile: object) -> Link:
-    """Join a profile to the graph that it measured, by name.
+    """Match the rows of a profile to the nodes of the graph that it measured, by name.
 
     Args:
         graph: A Graph, or anything that `load_graph` takes.

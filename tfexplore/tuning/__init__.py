@@ -1,1 +1,1 @@
-"""Makes a model faster, and proves that it is still the same."""
+"""Builds faster variants of a model, and compares models with each other."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from tfexplore.graph import op_types
 from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.edit import GraphEditor, constant_node, extract
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Tensor, encode_tensor
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Tensor
 from tfexplore.protos.messages import GraphDef, NodeDef
-from tfexplore.tuning.tidying import pruned
 
-# The axes of the weights that together count the output's channels.
+# For each op, the axes of its weights that correspond to the output channels.
 _CHANNEL_AXES = {
     "Conv2D": [3],
     "Conv3D": [4],
@@ -29,10 +29,13 @@ _AFFINE = _SCALING | op_types.SUMS
 Values: TypeAlias = Mapping[Tensor, Array]
 
 
-def folded(
+def fold_batch_norm(
     graph: Graph, outputs: Collection[str], evaluate: Callable[[list[str]], list[Array]]
 ) -> tuple[GraphDef, int]:
-    """And how many were folded. The graph must be tidy. `evaluate` gives the values of its constant tensors."""
+    """Return the folded graph and the number of layers that changed.
+
+    The graph must have been tidied. `evaluate` returns the values of tensors that depend only on constants.
+    """
     varying = graph.wiring.downstream([*graph.of_any(op_types.PLACEHOLDERS | op_types.DRAWS), *unsettled(graph)])
     chains = [_chain(graph[name], varying, outputs) for name in graph.of_op(*_CHANNEL_AXES)]
     chains = [chain for chain in chains if any(node.op in _SCALING for node in chain)]
@@ -41,14 +44,14 @@ def folded(
     )
     values = dict(zip(constants, evaluate(list(map(str, constants))), strict=True)) if constants else {}
     replacements = [_fold(chain, values) for chain in chains]
-    new = {node.name: node for nodes in replacements for node in nodes}
-    proto = GraphDef(versions=graph.proto.versions, library=graph.proto.library)
-    proto.node.extend([*(new.pop(node.name, node) for node in graph.proto.node), *new.values()])
-    return pruned(proto, outputs), sum(map(bool, replacements))
+    editor = GraphEditor(graph)
+    for node in (node for nodes in replacements for node in nodes):
+        editor.put(node)
+    return extract(Graph(editor.proto), outputs), sum(map(bool, replacements))
 
 
 def _chain(layer: Node, varying: set[str], outputs: Collection[str]) -> list[Node]:
-    """The layer, and the scales and shifts by constants that alone read it; [] if its weights vary."""
+    """Return the layer and the constant scales and shifts that are its only readers, or [] if its weights vary."""
     chain = [layer]
     while len(chain[-1].consumers) == 1 and chain[-1].name not in outputs:
         reader = layer.graph[chain[-1].consumers[0]]
@@ -57,43 +60,41 @@ def _chain(layer: Node, varying: set[str], outputs: Collection[str]) -> list[Nod
         reads_statistics = any(
             t.port for name in reader.consumers for t in layer.graph[name].sources if t.node == reader.name
         )
-        if (
-            not is_affine
-            or reader.attr("is_training", reader.op.startswith("Fused"))
-            or reads_statistics
-            or reader.controls
-        ):
+        is_training = reader.attr("is_training", reader.op.startswith("Fused"))
+        if not is_affine or is_training or reads_statistics or reader.controls:
             break
         chain.append(reader)
     return [] if layer.sources[1].node in varying else chain
 
 
 def _fold(chain: list[Node], values: Values) -> list[NodeDef]:
-    """The layer with new weights, and a BiasAdd under the name of the last node that was folded; [] if none can be."""
+    """Return the layer with new weights and a BiasAdd named after the last folded node, or [] if nothing folds."""
     layer, weights = chain[0], values[chain[0].sources[1]]
     axes = [0] if layer.attr("transpose_b") else _CHANNEL_AXES[layer.op]
     channels = math.prod(weights.shape[axis] for axis in axes)
-    scale, shift, taken = np.ones(channels), np.zeros(channels), list[Node]()
+    scale, shift, folded = np.ones(channels), np.zeros(channels), list[Node]()
     for node in chain[1:]:
         if (step := _as_affine(node, values, layer, channels)) is None:
             break
-        scale, shift, taken = scale * step[0], shift * step[0] + step[1], [*taken, node]
-    if not any(node.op in _SCALING for node in taken):
+        scale, shift, folded = scale * step[0], shift * step[0] + step[1], [*folded, node]
+    if not any(node.op in _SCALING for node in folded):
         return []
-    spread = [size if axis in axes else 1 for axis, size in enumerate(weights.shape)]
-    new_weights = _constant(f"{layer.name}/folded_weights", (weights * scale.reshape(spread)).astype(weights.dtype))
-    bias = _constant(f"{layer.name}/folded_bias", shift.astype(weights.dtype))
+    scale_shape = [size if axis in axes else 1 for axis, size in enumerate(weights.shape)]
+    new_weights = constant_node(
+        f"{layer.name}/folded_weights", (weights * scale.reshape(scale_shape)).astype(weights.dtype)
+    )
+    bias = constant_node(f"{layer.name}/folded_bias", shift.astype(weights.dtype))
     new_layer = NodeDef()
     new_layer.CopyFrom(layer.proto)
     new_layer.input[1] = new_weights.name
-    addition = NodeDef(name=taken[-1].name, op="BiasAdd", input=[layer.name, bias.name])
+    addition = NodeDef(name=folded[-1].name, op="BiasAdd", input=[layer.name, bias.name])
     addition.attr["T"].type = DTYPE_NUMBERS[weights.dtype.name]
     addition.attr["data_format"].s = b"NCHW" if _has_channels_first(layer) else b"NHWC"
     return [new_weights, bias, new_layer, addition]
 
 
 def _as_affine(node: Node, values: Values, layer: Node, channels: int) -> tuple[Array, Array] | None:
-    """The factor and the offset of each channel; None if the node's constants run along another axis."""
+    """Return the factor and the offset of each channel, or None if the node's constants vary along another axis."""
     operands = [values[tensor].astype(float) for tensor in node.sources if tensor in values]
     if node.op in _BATCH_NORM or node.op == "BiasAdd":
         if _has_channels_first(node) != _has_channels_first(layer):
@@ -126,10 +127,3 @@ def _batch_norm(node: Node, operands: list[Array]) -> tuple[Array, Array]:
 
 def _has_channels_first(node: Node) -> bool:
     return str(node.attr("data_format", "")).startswith("NC")
-
-
-def _constant(name: str, value: Array) -> NodeDef:
-    node = NodeDef(name=name, op="Const")
-    node.attr["value"].tensor.CopyFrom(encode_tensor(value))
-    node.attr["dtype"].type = DTYPE_NUMBERS[value.dtype.name]
-    return node

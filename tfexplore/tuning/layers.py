@@ -1,4 +1,4 @@
-"""The error of each layer of one model against its counterpart in another, and where the two part."""
+"""Compares each layer of one model with its counterpart in another, and finds where the two diverge."""
 
 import math
 import re
@@ -10,56 +10,47 @@ import numpy as np
 import pandas as pd
 
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.control_flow import unsettled
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array, element_count
-from tfexplore.runtime.backend import Backend
-from tfexplore.tuning.agreement import Disagreement
-from tfexplore.tuning.inputs import Example
-from tfexplore.tuning.models import Model, Run
+from tfexplore.graph.tensors import element_count
+from tfexplore.runtime.backend import Backend, Request
+from tfexplore.runtime.model import Example, Model, real_value
+from tfexplore.tuning.difference import Difference
+from tfexplore.worker import worker
 
 _LAYER_COLUMNS = ["name", "op", "counterpart", "max_error", "snr_db"]
 _FUSED_AFTER = op_types.OpSet(r"(Identity|BiasAdd|Add(V2)?|Sub|Mul|RealDiv|FusedBatchNorm(V\d)?|Relu6?|Tanh)")
-_CALL = re.compile(r"^(\w*PartitionedCall(_\d+)?/)+")
-_EXACT_DB, _QUANTISED_DB = 90, 35  # the most that counts for agreement, in float and with a quantised model
-_LEAST_FALL_DB = 6
+_CALL_PREFIX = re.compile(r"^(\w*PartitionedCall(_\d+)?/)+")
+# Ratios above these are normal rounding error, in float32 and in int8, so a drop that stays above them is ignored.
+_FLOAT_ROUNDING_DB, _INT8_ROUNDING_DB = 90, 35
+_MIN_DROP_DB = 6  # A layer counts as the point of divergence only if it at least doubles the relative error.
+_TIE_DB = 1  # Candidates this close are the same tensor, such as one before and after an Identity, so the first wins.
+_MIN_MATCHED_SHARE = 0.5  # If names match no more of the layers with weights, they were probably renamed.
 
 
-class Watched(NamedTuple):
-    """The tensors of one model to compare, for each example."""
+class _Fetches(NamedTuple):
+    """The requests that fetch one model's layers for each example, and the quantisation of each layer."""
 
-    runs: list[Run]
+    requests: list[Request]
     quantization: list[Quantization | None]
 
 
 def layer_table(before: Model, after: Model, examples: Sequence[tuple[Example, Example]]) -> pd.DataFrame:
-    """A row per layer of the second model that has a counterpart. Both must be flat."""
-    theirs, ours = _layers(before), _layers(after)
-    candidates = _by_name(before.graph, theirs, after.graph, ours)
-    if 2 * len([name for name in candidates if _is_heavy(after.graph[name])]) <= len(_heavy(after.graph, ours)):
-        candidates |= _by_position(before.graph, theirs, after.graph, ours)
-    # A converter or a folding may have moved a bias, a scale or an activation into the layer.
-    known = set(theirs)
-    pairs = [
-        (other, name)
-        for name in ours
-        for other in dict.fromkeys(
-            each for start in candidates.get(name, ()) for each in _with_followers(before.graph, start, known)
-        )
-    ]
+    """Return a row for each layer of the second model that has a counterpart. Both models must be frozen."""
+    pairs = _candidate_pairs(before, after)
     if not pairs:
         return no_layers()
     sides = []
     for side, model in enumerate((before, after)):
         names = [pair[side] for pair in pairs]
-        runs = [model.run_on(example[side], names) for example in examples]
-        sides.append(Watched(runs, [model.graph[name].quantization for name in names]))
-    best: dict[str, tuple[str, Disagreement]] = {}
-    for (other, name), found in zip(pairs, before.backend().apply(_compared, after.backend(), *sides), strict=True):
-        if found.max_error != math.inf and (name not in best or found.snr_db > best[name][1].snr_db + 1):
+        requests = [model.request(example[side], names) for example in examples]
+        sides.append(_Fetches(requests, [model.graph[name].quantization for name in names]))
+    differences = worker.call(_compare, before.backend(), after.backend(), *sides)
+    best: dict[str, tuple[str, Difference]] = {}
+    for (other, name), found in zip(pairs, differences, strict=True):
+        if found.max_error != math.inf and (name not in best or found.snr_db > best[name][1].snr_db + _TIE_DB):
             best[name] = other, found
     rows = [(name, after.graph[name].op, other, found.max_error, found.snr_db) for name, (other, found) in best.items()]
     return pd.DataFrame(rows, columns=_LAYER_COLUMNS).astype({"max_error": float, "snr_db": float})
@@ -69,68 +60,70 @@ def no_layers() -> pd.DataFrame:
     return pd.DataFrame(columns=_LAYER_COLUMNS).astype({"max_error": float, "snr_db": float})
 
 
-def _compared(first: Backend, second: Backend, theirs: Watched, ours: Watched) -> list[Disagreement]:
-    """Called in the worker, so that only the sums cross."""
+def _candidate_pairs(before: Model, after: Model) -> list[tuple[str, str]]:
+    """Return pairs of a layer in the first model and one in the second that may compute the same tensor."""
+    candidates = _by_name(before, after)
+    with_weights = [node.name for node in _layers_with_weights(after)]
+    if len(candidates.keys() & with_weights) <= _MIN_MATCHED_SHARE * len(with_weights):
+        candidates |= _by_position(before, after)
+    # Conversion or folding may have merged a bias, a scale or an activation into the layer.
+    layers = set(before.layers)
+    pairs = (
+        (other, name)
+        for name in after.layers
+        for start in candidates.get(name, ())
+        for other in _with_followers(before.graph, start, layers)
+    )
+    return list(dict.fromkeys(pairs))
 
-    def real(value: Array | None, quantization: Quantization | None) -> Array:
-        return quantization.real(np.asarray(value)) if quantization else np.asarray(value)
 
-    totals = [Disagreement()] * len(ours.quantization)
-    for their_run, our_run in zip(theirs.runs, ours.runs, strict=True):
-        right = map(real, first.run(*their_run), theirs.quantization)
-        other = map(real, second.run(*our_run), ours.quantization)
-        totals = list(map(Disagreement.joined, totals, map(Disagreement.between, right, other)))
+def _compare(first: Backend, second: Backend, expected: _Fetches, actual: _Fetches) -> list[Difference]:
+    """Run in the worker, so that only the totals are sent back."""
+    totals = [Difference()] * len(actual.quantization)
+    for first_request, second_request in zip(expected.requests, actual.requests, strict=True):
+        references = map(real_value, expected.quantization, map(np.asarray, first.run(first_request)))
+        others = map(real_value, actual.quantization, map(np.asarray, second.run(second_request)))
+        totals = list(map(Difference.combine, totals, map(Difference.between, references, others)))
     return totals
 
 
-def _layers(model: Model) -> list[str]:
-    """The real-valued tensors between the inputs and the outputs, in order, outside branches and loops."""
-    graph = model.graph
-    inputs, outputs = ({graph[tensor].name for tensor in side.values()} for side in (model.inputs, model.outputs))
-    between = (graph.wiring.downstream(inputs) & graph.wiring.upstream(outputs)) - inputs - unsettled(graph)
-    nodes = (graph[name] for name in graph.wiring.ordered if name in between)
-    return [
-        node.name for node in nodes if ("float" in (node.dtype or "") or node.quantization) and "Tensor" not in node.op
-    ]
-
-
-def _by_name(before: Graph, theirs: list[str], after: Graph, ours: list[str]) -> dict[str, list[str]]:
+def _by_name(before: Model, after: Model) -> dict[str, list[str]]:
     named = defaultdict(list)
-    for name in theirs:
-        for key in _keys(before[name]):
+    for name in before.layers:
+        for key in _name_keys(before.graph[name]):
             named[key].append(name)
-    found = {name: [other for key in _keys(after[name]) for other in named.get(key, ())] for name in ours}
+    found = {name: [other for key in _name_keys(after.graph[name]) for other in named[key]] for name in after.layers}
     return {name: others for name, others in found.items() if others}
 
 
-def _keys(node: Node) -> list[str]:
-    """TFLite names a fused operator after all its parts, and may add a digit."""
-    lite = node.graph.packaging.source_layers.get(node.name)
-    written = lite or [node.name]
-    names = [_CALL.sub("", name) for name in written]
-    return list(dict.fromkeys([*names, *(re.sub(r"(?<=[^\d_])\d$", "", name) for name in names if lite)]))
+def _name_keys(node: Node) -> list[str]:
+    """Return a layer's possible names in another model. A converter lists all merged layers, and may add a digit."""
+    merged = [_CALL_PREFIX.sub("", name) for name in node.graph.packaging.source_layers.get(node.name, ())]
+    without_digit = [re.sub(r"(?<=[^\d_])\d$", "", name) for name in merged]
+    return list(dict.fromkeys(merged + without_digit)) or [_CALL_PREFIX.sub("", node.name)]
 
 
-def _by_position(before: Graph, theirs: list[str], after: Graph, ours: list[str]) -> dict[str, list[str]]:
-    """Convolutions and matrix products with as many weights pair off in order, if both models have as many of them."""
-    groups: list[dict[int | None, list[str]]] = [defaultdict(list), defaultdict(list)]
-    for group, graph, names in zip(groups, (before, after), (theirs, ours), strict=True):
-        for node in _heavy(graph, names):
-            group[element_count(graph[node.inputs[1]].shape)].append(node.name)
-    alike = [(names, groups[0][size]) for size, names in groups[1].items() if len(names) == len(groups[0][size])]
-    return {name: [other] for names, others in alike for name, other in zip(names, others, strict=True)}
+def _by_position(before: Model, after: Model) -> dict[str, list[str]]:
+    """Pair the layers that have the same number of weights in order, if both models have equally many such layers."""
+    first, second = map(_by_weight_count, (before, after))
+    groups = [(names, first[count]) for count, names in second.items() if len(names) == len(first[count])]
+    return {name: [other] for names, others in groups for name, other in zip(names, others, strict=True)}
 
 
-def _is_heavy(node: Node) -> bool:
-    return op_category(node.op).applies_weights and len(node.sources) > 1
+def _by_weight_count(model: Model) -> dict[int | None, list[str]]:
+    groups = defaultdict(list)
+    for node in _layers_with_weights(model):
+        groups[element_count(model.graph[node.inputs[1]].shape)].append(node.name)
+    return groups
 
 
-def _heavy(graph: Graph, names: list[str]) -> list[Node]:
-    return [graph[name] for name in names if _is_heavy(graph[name])]
+def _layers_with_weights(model: Model) -> list[Node]:
+    nodes = (model.graph[name] for name in model.layers)
+    return [node for node in nodes if op_category(node.op).applies_weights and len(node.sources) > 1]
 
 
 def _with_followers(graph: Graph, name: str, layers: set[str]) -> Iterator[str]:
-    """The layer, and the scales, shifts and activation that follow it alone."""
+    """Yield the layer, and then the scales, shifts and activation that are its only readers."""
     yield name
     while len(readers := layers.intersection(graph.wiring.consumers[name])) == 1:
         reader = graph[readers.pop()]
@@ -139,15 +132,15 @@ def _with_followers(graph: Graph, name: str, layers: set[str]) -> Iterator[str]:
         yield (name := reader.name)
 
 
-def parting_layer(layers: pd.DataFrame, graph: Graph, is_quantised: bool) -> str | None:
-    """Where the agreement falls most from that of the layers before. One that later layers make good does not count."""
-    ceiling = _QUANTISED_DB if is_quantised else _EXACT_DB
+def diverging_layer(layers: pd.DataFrame, graph: Graph, is_quantised: bool) -> str | None:
+    """Return the layer where the signal-to-noise ratio drops most. A drop that a later layer undoes is ignored."""
+    ceiling = _INT8_ROUNDING_DB if is_quantised else _FLOAT_ROUNDING_DB
     snr = dict(zip(layers["name"], layers["snr_db"].fillna(-math.inf).clip(upper=ceiling), strict=True))
     wiring = graph.wiring
-    incoming: dict[str, float] = {}  # the worst agreement of the nearest compared layers before each node
+    incoming: dict[str, float] = {}  # The lowest ratio among the closest compared layers before each node.
     for name in wiring.ordered:
         incoming[name] = min((snr.get(s, incoming.get(s, ceiling)) for s in wiring.producers[name]), default=ceiling)
-    mended = wiring.upstream(name for name, db in snr.items() if db >= _EXACT_DB)
-    falls = {name: incoming[name] - db for name, db in snr.items() if name not in mended and incoming[name] > db}
-    worst = max(falls, key=falls.__getitem__, default=None)
-    return worst if worst and falls[worst] >= _LEAST_FALL_DB else None
+    undone = wiring.upstream(name for name, db in snr.items() if db >= _FLOAT_ROUNDING_DB)
+    drops = {name: incoming[name] - db for name, db in snr.items() if name not in undone and incoming[name] > db}
+    worst = max(drops, key=drops.__getitem__, default=None)
+    return worst if worst and drops[worst] >= _MIN_DROP_DB else None

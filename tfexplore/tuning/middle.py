@@ -1,4 +1,4 @@
-"""Finds the largest middle part of a graph that is worth converting, where the whole will not convert."""
+"""Finds the part of a graph that is most worth converting, for when the whole graph cannot be converted."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
 from tfexplore.runtime.split import Cut
 
-_PLAIN_WORK = (
+_COMMON_CATEGORIES = (
     Category.CONSTANT,
     Category.CONVOLUTION,
     Category.MATRIX_PRODUCT,
@@ -21,29 +21,29 @@ _PLAIN_WORK = (
     Category.ARITHMETIC,
     Category.SHAPE,
 )
-_ALSO_PLAIN = op_types.OpSet(
+_OTHER_COMMON_OPS = op_types.OpSet(
     r"Resize(Bilinear|NearestNeighbor)|(SpaceToBatch|BatchToSpace)ND|DepthToSpace|SpaceToDepth|Erf"
 )
 _ENDING_A_LAYER = op_types.OpSet(r"BiasAdd|FusedBatchNorm(V\d)?|Relu6?")
 
 
-def middle_of(graph: Graph) -> Cut | None:
-    """From the first to the last layer of the stretch that has most, between the ops that TFLite is apt to lack."""
+def find_middle(graph: Graph) -> Cut | None:
+    """Divide the graph into sections at the ops that TFLite may lack, and return the one with the most layers."""
     wiring, inside = graph.wiring, unsettled(graph)
     varying = wiring.downstream(graph.of_any(op_types.PLACEHOLDERS))
-    barriers = {name for name in varying if name in inside or not _is_plain(graph[name].op)}
-    # A path that leaves a stretch passes a barrier, so it never comes back into it.
-    stretch: dict[str, int] = {}
+    barriers = {name for name in varying if name in inside or not _is_common(graph[name].op)}
+    # A path that leaves a section passes a barrier, so it never comes back into it.
+    section: dict[str, int] = {}
     for name in filter(varying.__contains__, wiring.ordered):
         sources = wiring.producers[name]
-        stretch[name] = max((stretch[s] + (s in barriers) for s in sources if s in stretch), default=0)
+        section[name] = max((section[s] + (s in barriers) for s in sources if s in section), default=0)
     layers = [
         name for name in graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT) if name in varying - barriers
     ]
     if not layers:
         return None
-    [(richest, _)] = Counter(stretch[name] for name in layers).most_common(1)
-    layers = [name for name in layers if stretch[name] == richest]
+    [(largest, _)] = Counter(section[name] for name in layers).most_common(1)
+    layers = [name for name in layers if section[name] == largest]
     part = wiring.downstream(layers) & wiring.upstream(layers)
     part |= reach(
         part, lambda name: [reader for reader in wiring.consumers[name] if _ends_layer(graph[reader], varying)]
@@ -52,16 +52,16 @@ def middle_of(graph: Graph) -> Cut | None:
     after = wiring.downstream(part) - part
     beside = varying - before - part
 
-    def read(readers: set[str], makers: set[str]) -> list[str]:
+    def read(readers: set[str], producers: set[str]) -> list[str]:
         names = (name for name in wiring.ordered if name in readers)
-        return list(dict.fromkeys(str(t) for name in names for t in graph[name].sources if t.node in makers))
+        return list(dict.fromkeys(str(t) for name in names for t in graph[name].sources if t.node in producers))
 
     ends = [str(Tensor(name)) for name in wiring.ordered if name in part and not wiring.consumers[name]]
     return Cut(read(part, before), read(after, part) + ends, read(beside, before - inside))
 
 
-def _is_plain(op: str) -> bool:
-    return (op_category(op) in _PLAIN_WORK or op in _ALSO_PLAIN) and op not in op_types.TENSOR_LISTS
+def _is_common(op: str) -> bool:
+    return (op_category(op) in _COMMON_CATEGORIES or op in _OTHER_COMMON_OPS) and op not in op_types.TENSOR_LISTS
 
 
 def _ends_layer(node: Node, varying: set[str]) -> bool:

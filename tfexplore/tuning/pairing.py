@@ -7,42 +7,43 @@ import numpy as np
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array, Shape, Tensor
-from tfexplore.tuning.agreement import Disagreement
-from tfexplore.tuning.models import Model
+from tfexplore.runtime.model import Model
+from tfexplore.tuning.difference import Difference
 from tfexplore.utils.formatting import listed, shape_text
 
 
 def paired_inputs(before: Model, after: Model) -> dict[str, str]:
-    """From the first model's names to the second's: by name, else by shape."""
+    """Map the first model's input names to the second's. Inputs are matched by name, or else by shape."""
     pairs = _by_name(before, before.inputs, after, after.inputs)
     for name in (name for name in before.inputs if name not in pairs):
-        node, free = before.graph[before.inputs[name]], [other for other in after.inputs if other not in pairs.values()]
-        fitting = [other for other in free if _could_be_same(node.shape, after.graph[after.inputs[other]].shape)]
-        if len(fitting) > 1:
+        node, free = before.input_nodes[name], [other for other in after.inputs if other not in pairs.values()]
+        compatible = [other for other in free if _could_be_same(node.shape, after.input_nodes[other].shape)]
+        if len(compatible) > 1:
             raise TfExploreError(
-                f"The input {name!r} of {before.graph.name} could be any of {listed(fitting)} in {after.graph.name}. "
-                "Export both with the same input names."
+                f"The input {name!r} of {before.graph.name} could correspond to any of {listed(compatible)} in "
+                f"{after.graph.name}. Export both with the same input names."
             )
-        pairs |= dict(zip([name], fitting, strict=False))
+        pairs |= dict(zip([name], compatible, strict=False))
     if len(pairs) < len(after.inputs):
-        takes = (
-            listed([f"{n} ({shape_text(m.graph[t].shape)})" for n, t in m.inputs.items()], 6) for m in (before, after)
-        )
-        raise TfExploreError(
-            "The models take different inputs: {}, against {}. Give two forms of one model.".format(*takes)
-        )
+        described = f"{_describe_inputs(before)}, but {_describe_inputs(after)}"
+        raise TfExploreError(f"The models take different inputs: {described}. Pass two variants of the same model.")
     return pairs
+
+
+def _describe_inputs(model: Model) -> str:
+    inputs = [f"{name} ({shape_text(node.shape)})" for name, node in model.input_nodes.items()]
+    return f"{model.graph.name} takes {listed(inputs, 6)}"
 
 
 def paired_outputs(
     before: Model, after: Model, first: Mapping[str, Array], second: Mapping[str, Array]
 ) -> dict[str, str]:
-    """By name; else, given each model's results on one example, by shape and then by the nearest values."""
+    """Match the outputs by name, or else by the closest values in `first` and `second`, the results of one run."""
     pairs = _by_name(before, before.outputs, after, after.outputs)
     candidates = [
         (name, other) for name in first if name not in pairs for other in second if other not in pairs.values()
     ]
-    closeness = {(name, other): Disagreement.between(first[name], second[other]).snr_db for name, other in candidates}
+    closeness = {(name, other): Difference.between(first[name], second[other]).snr_db for name, other in candidates}
     for name, other in sorted(candidates, key=lambda pair: -np.nan_to_num(closeness[pair], nan=-100)):
         if name not in pairs and other not in pairs.values():
             pairs[name] = other
@@ -50,7 +51,7 @@ def paired_outputs(
 
 
 def _by_name(before: Model, firsts: Mapping[str, str], after: Model, seconds: Mapping[str, str]) -> dict[str, str]:
-    """Names such as output_0 and Identity_1 only count positions, which converters do not keep."""
+    """Match by name. Names such as output_0 are ignored, since they are positions, which converters change."""
 
     def names(model: Model, key: str, tensor: str) -> set[str]:
         spellings = {key, model.graph[tensor].name} if Tensor.named(tensor).port == 0 else {key}

@@ -1,102 +1,124 @@
-"""Whether two models compute the same, where they part if not, and which is faster."""
+"""Checks whether two models compute the same outputs, where they diverge if not, and which is faster."""
 
 import math
-from contextlib import closing
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.graph import load_graph
-from tfexplore.tuning.agreement import Disagreement, on_sameness, over_runs
-from tfexplore.tuning.inputs import Example, Feeding, examples_for
-from tfexplore.tuning.layers import layer_table, no_layers, parting_layer
-from tfexplore.tuning.models import Model, Run
+from tfexplore.runtime.benchmark import COMPARISON, SpeedComparison
+from tfexplore.runtime.inputs.examples import UserFeeds
+from tfexplore.runtime.model import Example, Model, time_models
+from tfexplore.tuning.difference import Difference, constant_output_notes, format_snr
+from tfexplore.tuning.examples import comparison_examples, open_model
+from tfexplore.tuning.layers import diverging_layer, layer_table, no_layers
 from tfexplore.tuning.pairing import paired_inputs, paired_outputs
-from tfexplore.tuning.turns import Race, timed_rounds
 from tfexplore.utils.formatting import counted, listed, number
 
-TOLERANCE = 1e-4
-LEAST_QUANTISED_DB = 20  # below this, quantising alone does not explain an error
-_MOST_EXAMPLES = 16
+TOLERANCE = 1e-4  # Reordering float32 arithmetic causes errors well below this.
+MIN_QUANTISED_DB = 20  # Rounding to 8 bits alone rarely explains an error above a tenth of the signal.
+_MAX_EXAMPLES = 16
 _EXAMPLES_FOR_LAYERS = 2
-_QUICK_MS, _FRESH_STARTS = 2, 5
+# The memory layout of its buffers can change a very fast model's speed by a tenth, so it is loaded several times.
+_FAST_MODEL_MS, _RELOADS = 2, 5
 
 
 class Verification:
-    """Two models held against each other, as `verify` gives them.
+    """The comparison of two models. `verify` returns this.
 
     Attributes:
         agrees: Whether every output of the first model has a counterpart within the tolerance.
-        outputs: A row per output of the first: name, counterpart, max_error, snr_db, agrees.
-        layers: A row per layer of the second that has a counterpart: name, op, counterpart, max_error, snr_db.
-        parts_at: The layer at which the agreement falls most; None if it never falls sharply.
-        speedup: How many times as fast the second is. Nine rounds in ten lay from `speedup_low` to `speedup_high`.
-        graph: The second model, with a node for each of `layers`.
-        notes: What was made up, and what could not be compared.
+        outputs: A row per output of the first model: name, counterpart, max_error, snr_db, agrees.
+        layers: A row per layer of the second model that has a counterpart: name, op, counterpart, max_error, snr_db.
+        parts_at: The layer where the models diverge, or None if the signal-to-noise ratio never drops sharply.
+        speedup: How many times as fast the second model is. This is the median of the timing rounds, and `speedup_low`
+            and `speedup_high` are their 5th and 95th percentiles.
+        threads: The number of threads that each of the two models ran on.
+        graph: The second model, with a node for each row of `layers`.
+        notes: Which inputs were used, and what could not be compared.
     """
 
-    def __init__(self, before: Model, after: Model, samples: object, feeds: Feeding, tolerance: float) -> None:
+    def __init__(self, before: Model, after: Model, samples: object, feeds: UserFeeds, tolerance: float) -> None:
         self.names, self.tolerance = (before.graph.name, after.graph.name), tolerance
+        self.threads = before.threads, after.threads
         self._is_quantised = before.is_quantised or after.is_quantised
         inputs = paired_inputs(before, after)
-        twins = {name: after.graph[after.inputs[other]] for name, other in inputs.items()}
-        firsts, notes = examples_for(before, twins, samples, feeds, _MOST_EXAMPLES)
+        counterparts = {name: after.input_nodes[other] for name, other in inputs.items()}
+        firsts, notes = comparison_examples(before, counterparts, samples, feeds, _MAX_EXAMPLES)
         examples = [(first, {other: first[name] for name, other in inputs.items()}) for first in firsts]
         self.notes = list(dict.fromkeys([*before.notes, *after.notes, *notes]))
         self.runs = len(examples)
         self._compare_outputs(before, after, examples)
-        runs = before.run_on(examples[0][0]), after.run_on(examples[0][1])
-        timed = _race(before, after, runs)
-        self.before_ms, self.after_ms, self.speedup, self.speedup_low, self.speedup_high = timed
+        self._speed = _compare_speed(before, after, *examples[0])
+        self.before_ms, self.after_ms, self.speedup, self.speedup_low, self.speedup_high, _ = self._speed
         self._compare_layers(before, after, examples[:_EXAMPLES_FOR_LAYERS])
 
     def __repr__(self) -> str:
         return "<Verification of {!r} and {!r}: they {}>".format(*self.names, "agree" if self.agrees else "differ")
 
     def verdict(self) -> str:
-        """Whether they agree, where they part, and which is faster, in words."""
-        return f"{self._on_agreement()} {_on_speed(self.speedup, self.speedup_low, self.speedup_high)}"
+        """Return a few sentences that say whether the models agree, where they diverge, and which is faster."""
+        return f"{self._describe_outputs()} {self._describe_speed()}"
 
     def chart(self) -> Any:
-        """A Plotly figure of the agreement, layer by layer."""
-        from tfexplore.tuning.charts import layer_chart  # Plotly is slow to import
+        """Return a Plotly figure of each layer's signal-to-noise ratio."""
+        from tfexplore.tuning.charts import layer_chart  # Plotly is slow to import.
 
         return layer_chart(self.layers, self.parts_at)
 
-    def _on_agreement(self) -> str:
+    def _describe_outputs(self) -> str:
         inputs = counted(self.runs, "input")
         if self.agrees:
-            return f"The outputs agree on {inputs}, to within {self.tolerance:g} of their largest value."
-        worst = self.outputs[~self.outputs["agrees"]].sort_values("snr_db", na_position="first").iloc[0]
-        if pd.isna(worst["counterpart"]):
-            how = "has no counterpart"
-        elif math.isfinite(worst["max_error"]):
-            how = f"is off by up to {number(worst['max_error'])} ({worst['snr_db']:.1f} dB)"
-            how += f", beyond the tolerance of {self.tolerance:g} times its largest value"
-        else:
-            how = (
-                "has NaN" if math.isnan(worst["max_error"]) else "has another shape, or values that cannot be compared"
+            return (
+                f"The outputs agree on {inputs}: no error exceeds {self.tolerance:g} times an output's largest value."
             )
-        where = f" They part at {self.parts_at!r}." if self.parts_at else ""
-        if len(self.layers) and not self.parts_at:
-            where = " No one layer stands out."
-        verdict = f"The outputs differ on {inputs}: {worst['name']!r} {how}.{where}"
-        if self._is_quantised and worst["snr_db"] >= LEAST_QUANTISED_DB:
-            verdict += " Quantising commonly costs that much; to accept it, raise the tolerance."
-        return verdict
+        worst = self.outputs[~self.outputs["agrees"]].sort_values("snr_db", na_position="first").iloc[0]
+        sentences = [f"The outputs differ on {inputs}: {worst['name']!r} {self._describe_error(worst)}."]
+        if self.parts_at:
+            sentences.append(f"The models diverge at the layer {self.parts_at!r}.")
+        elif len(self.layers):
+            sentences.append("No single layer causes the difference.")
+        if self._is_quantised and worst["snr_db"] >= MIN_QUANTISED_DB:
+            sentences.append("An error of this size is normal for quantisation. To accept it, raise the tolerance.")
+        return " ".join(sentences)
+
+    def _describe_error(self, output: "pd.Series[Any]") -> str:
+        if pd.isna(output["counterpart"]):
+            return "has no counterpart in the second model"
+        if math.isnan(output["max_error"]):
+            return "contains NaN"
+        if math.isinf(output["max_error"]):
+            return "has another shape, or values that cannot be compared"
+        return (
+            f"has errors of up to {number(output['max_error'])}, which is more than {self.tolerance:g} times its "
+            f"largest value (signal-to-noise ratio: {format_snr(output['snr_db'])})"
+        )
+
+    def _describe_speed(self) -> str:
+        first, second = self.names if len(set(self.names)) == 2 else ("the first model", "the second model")
+        speed = self._speed
+        if speed.low <= 1 <= speed.high:
+            summary = "Neither model is clearly faster."
+        elif speed.speedup > 1:
+            summary = f"Timing shows that {second} is {speed.speedup:.2f} times faster than {first}."
+        else:
+            summary = f"Timing shows that {second} is {1 / speed.speedup:.2f} times slower than {first}."
+        return (
+            f"{summary} The speed-up ranged from {speed.low:.2f} to {speed.high:.2f} (5th to 95th percentile of "
+            f"{speed.rounds} timing rounds), on {format_threads(*self.threads)}."
+        )
 
     def _compare_outputs(self, before: Model, after: Model, examples: list[tuple[Example, Example]]) -> None:
-        right, other = (
-            [before.results(first) for first, _ in examples],
-            [after.results(second) for _, second in examples],
-        )
-        self.notes += on_sameness(right)
-        pairs, rows = paired_outputs(before, after, right[0], other[0]), []
+        expected = [before.run(first) for first, _ in examples]
+        actual = [after.run(second) for _, second in examples]
+        self.notes += constant_output_notes(expected)
+        pairs, rows = paired_outputs(before, after, expected[0], actual[0]), []
         for name in before.outputs:
-            found = Disagreement(math.nan, noise=math.nan)
+            found = Difference(math.nan, noise=math.nan)
             if name in pairs:
-                found = over_runs((each[name] for each in right), (each[pairs[name]] for each in other))
+                found = Difference.over_runs((run[name] for run in expected), (run[pairs[name]] for run in actual))
             rows.append((name, pairs.get(name), found.max_error, found.snr_db, found.is_within(self.tolerance)))
         self.outputs = pd.DataFrame(rows, columns=["name", "counterpart", "max_error", "snr_db", "agrees"])
         self.agrees = bool(self.outputs["agrees"].all())
@@ -106,47 +128,47 @@ class Verification:
     def _compare_layers(self, before: Model, after: Model, examples: list[tuple[Example, Example]]) -> None:
         self.graph, self.layers, self.parts_at = after.graph, no_layers(), None
         try:
-            with closing(Model(before.flat)) as first, closing(Model(after.flat)) as second:
-                own = [({n: a[n] for n in first.inputs}, {n: b[n] for n in second.inputs}) for a, b in examples]
+            with open_model(before.frozen) as first, open_model(after.frozen) as second:
+                own = [(first.select_inputs(a), second.select_inputs(b)) for a, b in examples]
                 self.graph, self.layers = second.graph, layer_table(first, second, own)
         except TfExploreError as error:
             self.notes.append(f"The layers could not be compared. {error}")
             return
         if self.layers.empty:
-            self.notes.append("No layers could be paired, by name or by their weights' sizes.")
+            self.notes.append(
+                "The layers of the two models could not be matched, by name or by the size of their weights."
+            )
         elif not self.agrees:
-            self.parts_at = parting_layer(self.layers, self.graph, self._is_quantised)
+            self.parts_at = diverging_layer(self.layers, self.graph, self._is_quantised)
 
 
-def _on_speed(speedup: float, low: float, high: float) -> str:
-    interval = f"{speedup:.2f} times as fast ({low:.2f} to {high:.2f})"
-    if low <= 1 <= high:
-        return f"Neither is clearly faster: the second is {interval}."
-    return f"The second is {'faster' if speedup > 1 else 'slower'}: {interval}."
+def format_threads(before: int, after: int) -> str:
+    return counted(after, "thread") if before == after else f"{before} and {after} threads respectively"
 
 
 def verify(
-    before: object, after: object, samples: object = None, *, feeds: Feeding = None, tolerance: float = TOLERANCE
+    before: object, after: object, samples: object = None, *, feeds: UserFeeds = None, tolerance: float = TOLERANCE
 ) -> Verification:
-    """Run two models on the same inputs: compare their outputs and layers, and time them in turns.
+    """Run two models on the same inputs, compare their outputs and layers, and time them.
 
     Args:
-        before: The model that counts as right: anything that `load_graph` takes, and that runs.
-        after: The model to judge.
-        samples: Images, as `load_samples` takes them, of which the first 16 are used; by default the bundled ones.
-        feeds: Real values for other inputs, or for the image instead, by either model's names; or a list of such.
-        tolerance: The largest error that agrees, as a share of an output's largest value.
+        before: The reference model: anything that `load_graph` takes, and that can run.
+        after: The model to check.
+        samples: Images, in any form that `load_samples` takes. The first 16 are used. The default is the bundled ones.
+        feeds: Real values for other inputs, or for the image input instead, by either model's names. It may also be a
+            list of such dicts.
+        tolerance: The largest acceptable error, as a fraction of an output's largest value.
     """
     if not isinstance(tolerance, int | float) or not tolerance >= 0:
-        raise TfExploreError(f"tolerance={tolerance!r} is no share. Give a number such as 0.01.")
-    with closing(Model(load_graph(before))) as first, closing(Model(load_graph(after))) as second:
+        raise TfExploreError(Argument("tolerance", tolerance), " is not valid. Use a fraction such as 0.01.")
+    with open_model(load_graph(before)) as first, open_model(load_graph(after)) as second:
         return Verification(first, second, samples, feeds, tolerance)
 
 
-def _race(before: Model, after: Model, runs: tuple[Run, Run]) -> Race:
-    """Where its buffers happen to lie can change a quick model's speed by a tenth, so those are loaded afresh too."""
-    rounds = before.backend().apply(timed_rounds, after.backend(), runs)
-    for _ in range(_FRESH_STARTS if max(Race.of(rounds)[:2]) < _QUICK_MS else 0):
-        with closing(Model(after.graph)) as second, closing(Model(before.graph)) as first:
-            rounds += first.backend().apply(timed_rounds, second.backend(), runs)
-    return Race.of(rounds)
+def _compare_speed(before: Model, after: Model, first_input: Example, second_input: Example) -> SpeedComparison:
+    durations = [time_models([(before, first_input), (after, second_input)], COMPARISON)]
+    if np.median(durations[0], axis=(0, 2)).max() < _FAST_MODEL_MS:
+        for _ in range(_RELOADS):
+            with open_model(after.graph) as second, open_model(before.graph) as first:
+                durations.append(time_models([(first, first_input), (second, second_input)], COMPARISON))
+    return SpeedComparison.of(np.concatenate(durations))

@@ -14,7 +14,7 @@ from tfexplore.loading import LoadedSources
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles, load_profiles
-from tfexplore.tuning.ladder import Ladder
+from tfexplore.tuning.variants import SpeedUpResult
 from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.augment.audit import AuditViewer
 from tfexplore.viewers.augment.changes import AuditChangesViewer
@@ -26,7 +26,7 @@ from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.start import StartPage
 from tfexplore.viewers.timing.comparison import ComparisonViewer, TrendViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
-from tfexplore.viewers.tuning.ladder import LadderViewer
+from tfexplore.viewers.tuning.variants import VariantsViewer
 from tfexplore.viewers.tuning.verification import VerificationViewer
 from tfexplore.viewers.workbench import Workbench
 
@@ -38,7 +38,7 @@ _OWN_VIEWERS: dict[type, Any] = {
     AuditChanges: AuditChangesViewer,
     Skew: SkewViewer,
     Verification: VerificationViewer,
-    Ladder: LadderViewer,
+    SpeedUpResult: VariantsViewer,
 }
 
 

@@ -6,6 +6,7 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
 import tfexplore as tx
+from tests import lite_models
 from tests.graph.test_tflite import MODELS
 from tests.truth import converted, edited, interpreted
 
@@ -18,8 +19,16 @@ def random_input(details):
 
 
 @pytest.mark.parametrize("name", MODELS.split())
-def test_a_session_gives_what_the_interpreter_gives(corpus, name):
-    model = (corpus / f"modern/{name}.tflite").read_bytes()
+def test_a_session_matches_the_interpreter_on_real_models(corpus, name):
+    assert_matches_the_interpreter((corpus / f"modern/{name}.tflite").read_bytes())
+
+
+@pytest.mark.parametrize("make", lite_models.ALL, ids=lambda make: make.__name__)
+def test_a_session_matches_the_interpreter(make):
+    assert_matches_the_interpreter(make())
+
+
+def assert_matches_the_interpreter(model):
     inputs = {details["name"]: random_input(details) for details in interpreted(model).get_input_details()}
     truth = interpreted(model, list(inputs.values()))
     with tx.Session(model) as session:
@@ -27,8 +36,8 @@ def test_a_session_gives_what_the_interpreter_gives(corpus, name):
             np.testing.assert_array_equal(session.run(details["name"], inputs), truth.get_tensor(details["index"]))
 
 
-def test_each_signature(corpus):
-    graph = tx.load_graph(corpus / "modern/made_sigs.tflite")
+def test_each_signature():
+    graph = tx.load_graph(lite_models.two_signatures())
     with tx.Session(graph) as session:
         for key, sides in graph.signatures.items():
             runner = interpreted(graph.packaging.file.data).get_signature_runner(key)
@@ -37,9 +46,9 @@ def test_each_signature(corpus):
             np.testing.assert_equal(results, runner(**inputs))
 
 
-def test_open_sizes_may_change_between_runs(corpus):
-    with tx.Session(corpus / "modern/made_dyn.tflite") as session:
-        assert [session.run("logits", {"image": np.ones((n, 8 + n, 9, 8))}).shape for n in (1, 3)] == [(1, 64), (3, 64)]
+def test_dynamic_dimensions_may_change_between_runs():
+    with tx.Session(lite_models.dynamic_size()) as session:
+        assert [session.run("logits", {"image": np.ones((n, 8 + n, 9, 3))}).shape for n in (1, 3)] == [(1, 8), (3, 8)]
 
 
 def test_a_probe_gives_real_values():
@@ -66,9 +75,21 @@ def test_a_photograph_fills_a_quantised_inputs_range(corpus):
     assert (scores.argmax(), scores.max() > 0.5) == (0, True)  # COCO's person
 
 
+def test_black_and_white_are_the_ends_of_a_quantised_inputs_range():
+    probe = tx.Probe(lite_models.int8_input(), np.repeat(np.uint8([0, 255, 255]), 81).reshape(9, 9, 3))
+    assert (probe.tensor("image").min(), probe.tensor("image").max()) == pytest.approx((-1, 1), abs=0.01)
+
+
 @pytest.mark.parametrize("name", ["face_detection_short_range", "face_detection_full_range_sparse"])
-def test_every_tensor_is_there_with_the_delegate_too(corpus, name):
-    graph = tx.load_graph(corpus / f"modern/{name}.tflite")
+def test_every_tensor_of_a_real_model_can_be_fetched_with_the_delegate(corpus, name):
+    assert_the_delegate_keeps_every_tensor(tx.load_graph(corpus / f"modern/{name}.tflite"))
+
+
+def test_unpacked_weights_can_be_fetched_with_the_delegate():
+    assert_the_delegate_keeps_every_tensor(tx.load_graph(lite_models.float16_weights()))
+
+
+def assert_the_delegate_keeps_every_tensor(graph):
     names, feeds = graph.packaging.schedule[0], {graph.inputs[0]: np.full(graph[graph.inputs[0]].shape, 0.5)}
     with tx.Session(graph) as delegated, tx.Session(graph, optimize=False) as plain:
         for ours, truth in zip(delegated.run(names, feeds), plain.run(names, feeds), strict=True):
@@ -82,7 +103,7 @@ def test_channels_first():
 
 
 def with_op(name):
-    """exp, then an op that LiteRT does not have, then a sum."""
+    """Return a model with an exp, then an op that LiteRT does not have, and then a sum."""
 
     def replace(model):
         code = model.operatorCodes[model.subgraphs[0].operators[1].opcodeIndex]
@@ -104,23 +125,23 @@ def test_an_op_that_cannot_run_is_named_and_the_rest_runs(op, reason):
         assert session.run(graph.outputs[0], {graph.of_op(op)[0]: [2, 3]}).tolist() == [3, 4]
 
 
-def test_a_flex_op_within_a_loop_is_named(corpus):
+def test_a_flex_op_within_a_loop_is_named():
     def replace(model):
         code = model.operatorCodes[model.subgraphs[2].operators[-1].opcodeIndex]
         code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.CUSTOM
         code.customCode = "FlexReadFile"
 
-    with pytest.raises(tx.TfExploreError, match=r"it runs .*FlexReadFile"):
-        tx.measure(edited((corpus / "modern/made_while.tflite").read_bytes(), replace))
+    with pytest.raises(tx.TfExploreError, match="FlexReadFile"):
+        tx.measure(edited(lite_models.loop(), replace))
 
 
 @pytest.mark.parametrize(("value", "advice"), [(0.5, "Quantise"), (300, "Convert")])
-def test_a_feed_is_never_cut_down_in_silence(corpus, value, advice):
+def test_a_feed_that_does_not_fit_its_type_is_refused(value, advice):
     with (
-        tx.Session(corpus / "graphs/tflite/vww_96_int8.tflite") as session,
+        tx.Session(lite_models.int8_input()) as session,
         pytest.raises(tx.TfExploreError, match=advice),
     ):
-        session.run(session.graph.outputs, {session.graph.inputs[0]: np.full((1, 96, 96, 3), value)})
+        session.run(session.graph.outputs, {session.graph.inputs[0]: np.full((1, 9, 9, 3), value)})
 
 
 def test_a_damaged_model_costs_only_the_call():

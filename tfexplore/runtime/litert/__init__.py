@@ -1,1 +1,1 @@
-"""Runs TFLite models with LiteRT, only in the worker. Every private or C call to it is here."""
+"""Runs TFLite models in LiteRT. Only the worker imports this package."""

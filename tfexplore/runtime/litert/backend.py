@@ -1,11 +1,10 @@
 """The Backend that runs a TFLite model in LiteRT's Interpreter."""
 
 import struct
-import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -13,101 +12,112 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.lite import Address
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.runtime.backend import Feeds, TimedRuns
+from tfexplore.runtime.backend import Feeds, ProfiledRun, Request
 from tfexplore.runtime.litert.cutting import Part, cut
+from tfexplore.runtime.litert.private import OtherSubgraph
 from tfexplore.runtime.litert.profiler import Profiler
 
-_KEPT_INTERPRETERS = 4
+_CACHED_INTERPRETERS = 4
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _explain_errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError, IndexError, TypeError, OverflowError, struct.error) as error:
         reason = " ".join(str(error).split())[:400].rstrip(".")
         raise TfExploreError(
-            f"LiteRT cannot run the model: {reason}. Check the feeds against graph.summary(), or convert it again."
+            f"LiteRT cannot run the model: {reason}. Compare the feeds with graph.summary(), or convert it again."
         ) from None
 
 
 class LiteRtBackend:
-    """`blocked` operators never reach LiteRT: a model that has some is cut down to what each run needs."""
+    """Runs a TFLite model. If it has `blocked` operators, LiteRT gets only the part of it that each run needs."""
 
-    def __init__(self, packaging: Packaging, blocked: set[Address], delegate: bool, threads: int | None) -> None:
-        self.model, self.blocked, self.delegate, self.threads = packaging.lite, blocked, delegate, threads or 1
-        self.schedule = packaging.schedule
-        self.unpacked = {self.model.tensors[Tensor(name)] for name in packaging.unpacking_nodes}
-        self._interpreter = lru_cache(_KEPT_INTERPRETERS)(self._new_interpreter)
+    def __init__(self, packaging: Packaging, blocked: set[Address], delegate: bool, threads: int) -> None:
+        self.model, self.schedule = packaging.lite, packaging.schedule
+        self.blocked, self.delegate, self.threads = blocked, delegate, threads
+        self.settings: dict[str, object] = {
+            "runtime": f"LiteRT {version('ai-edge-litert')}",
+            "delegate": "XNNPACK" if delegate else "none",
+        }
+        self._unpacked_weights = {self.model.tensors[Tensor(name)] for name in packaging.unpacking_nodes}
+        self._interpreter = lru_cache(_CACHED_INTERPRETERS)(self._new_interpreter)
+        self._whole_part = cache(self._whole_subgraph)
         self._profilers: dict[object, Profiler] = {}
 
-    @_explaining()
-    def run(self, fetches: list[str], feeds: Feeds) -> list[Array | None]:
-        addresses = [self.model.tensors.get(Tensor.named(name)) for name in fetches]
-        values: dict[Address, Array] = {}
-        groups: dict[tuple[int, bool], list[Address | None]] = defaultdict(list)
+    @_explain_errors()
+    def run(self, request: Request) -> list[Array | None]:
+        addresses = self._addresses(request)
+        groups: dict[tuple[int, bool], list[Address]] = defaultdict(list)
         for address in filter(None, addresses):
-            # XNNPACK unpacks weights into memory of its own, and leaves their tensors unwritten.
-            groups[address.subgraph, self.delegate and address not in self.unpacked].append(address)
-        for (subgraph, delegate), wanted in groups.items():
-            part, given = self._part(subgraph, wanted, feeds)
-            interpreter = self._fed(part, given, delegate)
-            interpreter._interpreter.Invoke(subgraph)
-            values |= {Address(subgraph, n): np.asarray(interpreter.get_tensor(n, subgraph)) for n in part.outputs}
+            # XNNPACK unpacks weights into its own memory, and never writes their tensors.
+            groups[address.subgraph, self.delegate and address not in self._unpacked_weights].append(address)
+        values: dict[Address, Array] = {}
+        for (_, delegate), wanted in groups.items():
+            interpreter = self._load(*self._part(wanted, request.feeds), delegate)
+            interpreter.invoke()
+            values |= {address: np.asarray(interpreter.get_tensor(address.number)) for address in wanted}
         return [values[address] if address else None for address in addresses]
 
-    @_explaining()
-    def time(self, fetches: list[str], feeds: Feeds, runs: int, traced: bool) -> TimedRuns:
-        addresses = [self.model.tensors.get(Tensor.named(name)) for name in fetches]
-        subgraphs = {address.subgraph for address in addresses if address}
-        if len(subgraphs) != 1:
-            raise TfExploreError("The outputs to time must belong to one signature. Choose it with signature=.")
-        part, given = self._part(subgraphs.pop(), addresses, feeds)
-        settings = {"threads": self.threads, "runtime": f"LiteRT {version('ai-edge-litert')}"}
-        settings["delegate"] = "XNNPACK" if self.delegate else "none"
-        if traced:
-            profiler = self._profiler(part, given)
-            profiled = [profiler.run(list(given.values())) for _ in range(runs)]
-            return TimedRuns([ms for ms, _ in profiled], [events for _, events in profiled], settings)
-        invoke, wall_ms = self._fed(part, given, self.delegate, is_timed=True)._interpreter.Invoke, []
-        for _ in range(runs):
-            start = time.perf_counter()
-            invoke(part.subgraph)
-            wall_ms.append(1000 * (time.perf_counter() - start))
-        return TimedRuns(wall_ms, [], settings)
+    @_explain_errors()
+    def prepare(self, request: Request) -> Callable[[], object]:
+        interpreter = self._load(*self._timed_part(request), self.delegate, is_timed=True)
+        invoke: Callable[[], None] = interpreter.invoke
+        return _explain_errors()(invoke)
+
+    @_explain_errors()
+    def profile(self, request: Request) -> ProfiledRun:
+        part, inputs = self._timed_part(request)
+        return self._profiler(part, inputs).run(list(inputs.values()))
 
     def close(self) -> None:
         self._interpreter.cache_clear()
         while self._profilers:
             self._profilers.popitem()[1].close()
 
-    def _part(self, subgraph: int, wanted: list[Address | None], feeds: Feeds) -> tuple[Part, dict[int, Array]]:
-        fed = {self.model.tensors[Tensor.named(name)]: value for name, value in feeds.items()}
-        given = {address.number: value for address, value in sorted(fed.items()) if address.subgraph == subgraph}
-        outputs = sorted({address.number for address in wanted if address and address.subgraph == subgraph})
-        return Part(subgraph, tuple(given), tuple(outputs)), given
+    def _addresses(self, request: Request) -> list[Address | None]:
+        return [self.model.tensors.get(Tensor.named(name)) for name in request.fetches]
 
-    def _fed(self, part: Part, given: dict[int, Array], delegate: bool, is_timed: bool = False) -> Any:
-        table = schema.Model.GetRootAs(self.model.data).Subgraphs(part.subgraph)
+    def _timed_part(self, request: Request) -> tuple[Part, dict[int, Array]]:
+        wanted = list(filter(None, self._addresses(request)))
+        if len({address.subgraph for address in wanted}) != 1:
+            raise TfExploreError("The outputs to time must be in one signature. Choose ", Argument("signature"), ".")
+        return self._part(wanted, request.feeds)
+
+    def _part(self, wanted: list[Address], feeds: Feeds) -> tuple[Part, dict[int, Array]]:
+        """Return the part that computes tensors of one subgraph, and its input values by tensor number."""
+        subgraph = wanted[0].subgraph
+        fed = {self.model.tensors[Tensor.named(name)]: value for name, value in feeds.items()}
+        inputs = {address.number: value for address, value in sorted(fed.items()) if address.subgraph == subgraph}
+        return Part(subgraph, tuple(inputs), tuple(sorted({address.number for address in wanted}))), inputs
+
+    def _whole_subgraph(self, subgraph: int) -> Part:
+        table = schema.Model.GetRootAs(self.model.data).Subgraphs(subgraph)
         inputs = {table.Inputs(index) for index in range(table.InputsLength())}
         outputs = {table.Outputs(index) for index in range(table.OutputsLength())}
-        is_whole = not self.blocked and inputs == set(part.inputs)
-        looks_inside = not outputs.issuperset(part.outputs)
-        if is_whole and not (is_timed and outputs != set(part.outputs)):
-            interpreter = self._interpreter(None, delegate, looks_inside)
+        return Part(subgraph, tuple(sorted(inputs)), tuple(sorted(outputs)))
+
+    def _load(self, part: Part, inputs: dict[int, Array], delegate: bool, is_timed: bool = False) -> Any:
+        """Return an interpreter for the part, with its inputs set. A timed one computes nothing but the part."""
+        whole = self._whole_part(part.subgraph)
+        if not self.blocked and (part == whole if is_timed else part.inputs == whole.inputs):
+            needs_inner_tensors = not set(whole.outputs).issuperset(part.outputs)
+            interpreter = self._interpreter(None, delegate, needs_inner_tensors)
         else:
             interpreter = self._interpreter(part, delegate, False)
-        wrapper = interpreter._interpreter  # the public methods reach only the first subgraph, or a signature's
-        for number, value in given.items():
-            if tuple(wrapper.TensorSize(number, part.subgraph)) != value.shape:
-                wrapper.ResizeInputTensor(number, np.array(value.shape, np.int32), False, part.subgraph)
-        wrapper.AllocateTensors(part.subgraph)
-        for number, value in given.items():
-            wrapper.SetTensor(number, value, part.subgraph)
+        if part.subgraph:
+            interpreter = OtherSubgraph(interpreter, part.subgraph)
+        for number, value in inputs.items():
+            if value.ndim:  # LiteRT does nothing if the shape is unchanged.
+                interpreter.resize_tensor_input(number, np.array(value.shape, np.int32))
+        interpreter.allocate_tensors()
+        for number, value in inputs.items():
+            interpreter.set_tensor(number, value)
         return interpreter
 
     def _new_interpreter(self, part: Part | None, delegate: bool, keeps_tensors: bool) -> Any:
@@ -120,13 +130,13 @@ class LiteRtBackend:
             experimental_preserve_all_tensors=keeps_tensors,
         )
 
-    def _profiler(self, part: Part, given: dict[int, Array]) -> Profiler:
-        """It needs the sizes of the inputs and outputs beforehand, which one plain run shows."""
-        shapes = {number: value.shape for number, value in given.items()}
+    def _profiler(self, part: Part, inputs: dict[int, Array]) -> Profiler:
+        """Return a profiler for the part. It needs fixed output shapes, which are taken from one ordinary run."""
+        shapes = {number: value.shape for number, value in inputs.items()}
         if (key := (part, *shapes.values())) not in self._profilers:
-            interpreter = self._fed(part, given, self.delegate, is_timed=True)
-            interpreter._interpreter.Invoke(part.subgraph)
-            shapes |= {number: np.shape(interpreter.get_tensor(number, part.subgraph)) for number in part.outputs}
+            interpreter = self._load(part, inputs, self.delegate, is_timed=True)
+            interpreter.invoke()
+            shapes |= {number: np.shape(interpreter.get_tensor(number)) for number in part.outputs}
             data, kept = cut(self.model.data, part, self.blocked, shapes)
             names = list(self.schedule)
             names[part.subgraph] = [names[part.subgraph][number] for number in kept]

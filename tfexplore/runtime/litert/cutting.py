@@ -1,4 +1,4 @@
-"""Copies of a TFLite model that hold only a part of one subgraph."""
+"""Makes copies of a TFLite model that run only a part of one subgraph."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from tfexplore.graph.wiring import reach
 
 
 class Part(NamedTuple):
-    """What to run. The numbers are those of the subgraph's tensors."""
+    """The part of a subgraph between some of its tensors, which are given by number."""
 
     subgraph: int
     inputs: tuple[int, ...]
@@ -21,14 +21,14 @@ class Part(NamedTuple):
 
 class CutModel(NamedTuple):
     data: bytes
-    operators: list[int]  # the number that each had in the whole subgraph
+    operators: list[int]  # The number that each remaining operator had in the whole subgraph.
 
 
 def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[int, Sequence[int]]) -> CutModel:
-    """The part is the copy's only signature, with some tensors' `shapes` fixed. No blocked operator is left in it."""
+    """Return a copy whose only signature is the part, with the given tensor `shapes` and no blocked operators."""
     model = schema.ModelT.InitFromPackedBuf(data, 0)
     for buffer in model.buffers:
-        if buffer.offset > 1:  # large models keep their weights after the flatbuffer
+        if buffer.offset > 1:  # Large models store their weights after the flatbuffer.
             buffer.data = np.frombuffer(data, np.uint8, buffer.size, buffer.offset)
             buffer.offset = buffer.size = 0
     subgraph = model.subgraphs[part.subgraph]
@@ -38,32 +38,34 @@ def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[i
     subgraph.operators = [subgraph.operators[number] for number in kept]
     subgraph.inputs, subgraph.outputs = list(part.inputs), list(part.outputs)
     for number in part.inputs:
-        subgraph.tensors[number].buffer = 0  # a constant may be fed
+        subgraph.tensors[number].buffer = 0  # The input may have been a constant.
     for number, shape in shapes.items():
         subgraph.tensors[number].shape, subgraph.tensors[number].shapeSignature = list(shape), None
     _drop_unused_codes(model)
-    model.signatureDefs = [schema.SignatureDefT(_ends(part.inputs), _ends(part.outputs), "part", part.subgraph)]
+    model.signatureDefs = [
+        schema.SignatureDefT(_tensor_maps(part.inputs), _tensor_maps(part.outputs), "part", part.subgraph)
+    ]
     builder = flatbuffers.Builder(len(data))
     builder.Finish(model.Pack(builder), b"TFL3")
     return CutModel(bytes(builder.Output()), kept)
 
 
 def _needed(operators: list[Any], part: Part, blocked: set[int]) -> list[int]:
-    """Those that the outputs need; and, if they can run, those with no output, which write to variables or tables."""
-    makers = {tensor: number for number, operator in enumerate(operators) for tensor in _listed(operator.outputs)}
+    """Return the operators that the outputs need, and those that write to variables or tables if they can run."""
+    producers = {tensor: number for number, operator in enumerate(operators) for tensor in _as_list(operator.outputs)}
 
-    def behind(tensors: Iterable[int]) -> list[int]:
-        return [makers[tensor] for tensor in tensors if tensor in makers and tensor not in part.inputs]
+    def producers_of(tensors: Iterable[int]) -> list[int]:
+        return [producers[tensor] for tensor in tensors if tensor in producers and tensor not in part.inputs]
 
     def with_sources(numbers: Iterable[int]) -> set[int]:
-        return reach(numbers, lambda number: behind(_listed(operators[number].inputs)))
+        return reach(numbers, lambda number: producers_of(_as_list(operators[number].inputs)))
 
-    effects = (with_sources([number]) for number, operator in enumerate(operators) if not _listed(operator.outputs))
-    return sorted(with_sources(behind(part.outputs)).union(*(own for own in effects if not own & blocked)))
+    effects = (with_sources([number]) for number, operator in enumerate(operators) if not _as_list(operator.outputs))
+    return sorted(with_sources(producers_of(part.outputs)).union(*(own for own in effects if not own & blocked)))
 
 
 def _drop_unused_codes(model: Any) -> None:
-    """LiteRT looks for TensorFlow's kernels as soon as the model lists a Flex op, used or not."""
+    """Remove unused op codes, because LiteRT looks for TensorFlow's kernels if even an unused one is a Flex op."""
     operators = [operator for subgraph in model.subgraphs for operator in subgraph.operators or []]
     used = sorted({operator.opcodeIndex for operator in operators})
     model.operatorCodes = [model.operatorCodes[index] for index in used]
@@ -71,9 +73,9 @@ def _drop_unused_codes(model: Any) -> None:
         operator.opcodeIndex = used.index(operator.opcodeIndex)
 
 
-def _ends(tensors: Sequence[int]) -> list[Any]:
+def _tensor_maps(tensors: Sequence[int]) -> list[Any]:
     return [schema.TensorMapT(f"{position:06}", tensor) for position, tensor in enumerate(tensors)]
 
 
-def _listed(numbers: Any) -> list[int]:
+def _as_list(numbers: Any) -> list[int]:
     return [] if numbers is None else [int(number) for number in numbers]

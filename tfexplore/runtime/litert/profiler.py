@@ -1,4 +1,4 @@
-"""Per-op times from LiteRT's profiler, which only its C API reaches."""
+"""Reads per-op times from LiteRT's profiler, which is available only through its C API."""
 
 import ctypes
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from typing import Any
 import ai_edge_litert
 
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.backend import NoProfilerError, OpEvent, kernel_row
+from tfexplore.runtime.backend import NoProfilerError, OpEvent, ProfiledRun, kernel_row
 from tfexplore.utils.formatting import shape_text
 
 _CPU, _LOCK_FOR_WRITING = 1, 1
-_MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # types of events
-_TENSOR_TYPE_BYTES = 512  # ample for the struct, which we only pass on
-_KEEPING = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)  # the destructor of what Python owns
+_MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # These are the types of event.
+_TENSOR_TYPE_BYTES = 512  # This is more than enough for the struct, which we only pass on.
+_NO_DESTRUCTOR = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)  # This is for memory that Python owns.
 
 
 class _Event(ctypes.Structure):
@@ -27,7 +27,7 @@ class _Event(ctypes.Structure):
         ("start_us", c_uint64),
         ("elapsed_us", c_uint64),
         ("memory", c_size_t * 6),
-        ("number", c_uint64),  # of the operator in its subgraph, or of the kernel in its partition
+        ("number", c_uint64),  # The operator's number in its subgraph, or the kernel's in its partition.
         ("subgraph", c_uint64),
         ("source", c_int),
     )
@@ -37,25 +37,25 @@ class _Event(ctypes.Structure):
 def _library() -> ctypes.CDLL:
     for file in Path(ai_edge_litert.__file__).parent.glob("libLiteRt.*"):
         return ctypes.CDLL(str(file))
-    raise NoProfilerError("its library is missing")
+    raise NoProfilerError("the library libLiteRt is missing")
 
 
 def _call(name: str, *arguments: object) -> None:
     if (function := getattr(_library(), f"LiteRt{name}", None)) is None:
-        raise NoProfilerError(f"it has no LiteRt{name}")
+        raise NoProfilerError(f"the library has no function LiteRt{name}")
     if status := function(*arguments):
-        raise NoProfilerError(f"LiteRt{name} gave the status {status}")
+        raise NoProfilerError(f"LiteRt{name} returned status {status}")
 
 
 def _get(name: str, *arguments: object) -> c_void_p:
-    """The last argument of such a function receives its result: a handle or a count."""
+    """Call a function that writes its result, a handle or a count, to its last argument."""
     result = c_void_p()
     _call(name, *arguments, byref(result))
     return result
 
 
 class Profiler:
-    """Runs a model's first signature, whose inputs and outputs have fixed sizes. `names` are its operators'."""
+    """Profiles a model's first signature, which must have fixed shapes. `names` lists each subgraph's operators."""
 
     def __init__(self, data: bytes, names: list[list[str]], delegate: bool, threads: int) -> None:
         self._data, self._names, self._owned = data, names, ExitStack()
@@ -68,29 +68,28 @@ class Profiler:
         options = self._create("Options", "")
         _call("SetOptionsHardwareAccelerators", options, _CPU)
         for name, text in self._options.items():
-            _call("AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, _KEEPING))
+            _call("AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, _NO_DESTRUCTOR))
         self._compiled = self._create("CompiledModel", "", self._environment, model, options)
         self._profiler = _get("CompiledModelGetProfiler", self._compiled)
         signature = _get("GetModelSignature", model, c_size_t(0))
         self._inputs, self._outputs = (self._buffers(signature, side) for side in ("Input", "Output"))
 
-    def run(self, inputs: list[Array]) -> tuple[float, list[OpEvent]]:
-        """The wall time in milliseconds, and the events."""
+    def run(self, inputs: list[Array]) -> ProfiledRun:
         for buffer, value in zip(self._inputs, inputs, strict=True):
             _write(c_void_p(buffer), value)
         buffers = (c_size_t(len(self._inputs)), self._inputs, c_size_t(len(self._outputs)), self._outputs)
-        _call("StartProfiler", self._profiler)  # which forgets earlier events
+        _call("StartProfiler", self._profiler)  # This discards earlier events.
         _call("RunCompiledModel", self._compiled, c_size_t(0), *buffers)
         count = _get("GetNumProfilerEvents", self._profiler).value or 0
-        events = (_Event * (2 * count))()  # with room, in case the struct has grown
+        events = (_Event * (2 * count))()  # Leave room in case the struct has grown.
         _call("GetProfilerEvents", self._profiler, count, events)
         if any(event.type.bit_count() != 1 for event in events[:count]):
-            raise NoProfilerError("its events have another layout")
-        # The call itself also registers the buffers, which the Interpreter has no need of.
+            raise NoProfilerError("the profiler's events have an unknown layout")
+        # We do not time the call itself, because it also registers the buffers, which the Interpreter does not do.
         wall_us = next((e.elapsed_us for e in events[:count] if (e.tag, e.type) == (b"Invoke", _MARK)), None)
         if wall_us is None:
-            raise NoProfilerError("it recorded no run")
-        return wall_us / 1000, list(self._op_events(events[:count]))
+            raise NoProfilerError("the profiler recorded no run")
+        return ProfiledRun(wall_us / 1000, list(self._op_events(events[:count])))
 
     def close(self) -> None:
         self._owned.close()
@@ -112,7 +111,7 @@ class Profiler:
         return (c_void_p * len(buffers))(*buffers)
 
     def _op_events(self, events: list[_Event]) -> Iterator[OpEvent]:
-        """A subgraph's events lie between a mark and a report. Kernels have no start, and follow what ran before."""
+        """Convert the events. A mark and a report enclose each subgraph. A kernel starts when the last event ended."""
         depth, now = 0, 0
         for event in events:
             tag = (event.tag or b"").decode(errors="replace")
@@ -130,7 +129,7 @@ class Profiler:
 
 def _write(buffer: c_void_p, value: Array) -> None:
     if value.dtype.kind in "OSU" or value.nbytes > (_get("GetTensorBufferSize", buffer).value or 0):
-        raise NoProfilerError(f"it takes no input of {shape_text(value.shape)} {value.dtype}")
+        raise NoProfilerError(f"the profiler does not accept a {shape_text(value.shape)} {value.dtype} input")
     memory = c_void_p()
     _call("LockTensorBuffer", buffer, byref(memory), _LOCK_FOR_WRITING)
     ctypes.memmove(memory, value.tobytes(), value.nbytes)

@@ -1,1 +1,1 @@
-"""All that runs a graph in TensorFlow, private calls included. Only the worker imports this."""
+"""Runs graphs in TensorFlow. Only the worker imports this package."""

@@ -1,6 +1,6 @@
-"""Runs a Program as one Session call, for when no value between its ends is wanted.
+"""Runs a Program as one Session call, when the values of its intermediate ops are not needed.
 
-This is several times quicker than the interpreter, and gives the same results from the same seed.
+This is several times faster than the interpreter, and gives the same results from the same seed.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -12,37 +12,39 @@ from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.program import Op, Program
-from tfexplore.runtime.tensorflow import kernels, sampling
+from tfexplore.runtime.tensorflow import kernels, private, sampling
 from tfexplore.runtime.tensorflow.interpreter import Execution, Randomness
 
 
 def can_compile(program: Program) -> bool:
-    """Loops, refused ops and draws whose settings are computed are for the interpreter."""
+    """Return False if the program has a loop, a refused op, or a random op whose parameters are computed."""
 
-    def is_plain(op: Op) -> bool:
+    def is_supported(op: Op) -> bool:
         if op.stream and op.type not in op_types.CROP_SEARCHES:
-            return all(program[tensor].type == "Const" for tensor in op.inputs)  # so it can be drawn beforehand
+            return all(program[tensor].type == "Const" for tensor in op.inputs)  # Its values can be sampled in advance.
         return op.type == op_types.FED or not (op.type == "Enter" or refusal(op.type))
 
-    return all(map(is_plain, program))
+    return all(name.exists for name in private.COMPILING) and all(map(is_supported, program))
 
 
 class InvalidOpError(Exception):
-    """TensorFlow rejects an op of the Program, or fails in it. The interpreter can say which, and why."""
+    """Raised when TensorFlow rejects an op or fails to run it. The interpreter can then give the details."""
 
 
 class Compiled:
-    """`inputs` gives the type of each tensor that is fed; `watched` ones are fetched too, where they are live."""
+    """A compiled Program. `inputs` has the type of each fed tensor. `watched` tensors are fetched if they ran."""
 
     def __init__(
         self, program: Program, inputs: Mapping[Tensor, str], outputs: list[Tensor], watched: Iterable[Tensor]
     ) -> None:
         self.inputs = list(inputs)
-        self.draws = [op for op in program if op.stream]
-        self.drawn = [tensor for op in self.draws for tensor in op.outputs]
-        self.watched = list(dict.fromkeys(tensor for tensor in (*watched, *self.drawn) if tensor not in outputs))
+        self.random_ops = [op for op in program if op.stream]
+        self.random_tensors = [tensor for op in self.random_ops for tensor in op.outputs]
+        self.watched = list(
+            dict.fromkeys(tensor for tensor in (*watched, *self.random_tensors) if tensor not in outputs)
+        )
         self.outputs = outputs
-        self.samplers = {op.name: _beforehand(op, program) for op in self.draws}
+        self.samplers = {op.name: _advance_sampler(op, program) for op in self.random_ops}
         with tf.Graph().as_default() as graph:
             self.tensors = {tensor: tf.placeholder(dtype) for tensor, dtype in inputs.items()}
             self.feeds, self.operations = list(self.tensors.values()), dict[str, tf.Operation]()
@@ -51,19 +53,19 @@ class Compiled:
                     self._add(op)
                 except (ValueError, tf.errors.OpError) as error:
                     raise InvalidOpError(op.name) from error
-            mortal = program.wiring.downstream(op.name for op in program if op.type in op_types.SWITCHES)
-            fetches = [tf.identity(self.tensors[t]) for t in outputs]  # since a Session will not fetch what it was fed
+            conditional = program.wiring.downstream(op.name for op in program if op.type in op_types.SWITCHES)
+            fetches = [tf.identity(self.tensors[t]) for t in outputs]  # A Session cannot fetch a fed tensor.
             fetches += [
-                _or_empty(self.tensors[t], fetches) if t.node in mortal else tf.identity(self.tensors[t])
+                _or_empty(self.tensors[t], fetches) if t.node in conditional else tf.identity(self.tensors[t])
                 for t in self.watched
             ]
         config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
-        config.graph_options.rewrite_options.disable_meta_optimizer = True  # it would round differently
+        config.graph_options.rewrite_options.disable_meta_optimizer = True  # Optimised ops would round differently.
         config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
         self.session = tf.Session(graph=graph, config=config)
         try:
             self.call = kernels.session_callable(self.session, self.feeds, fetches)
-        except tf.errors.OpError as error:  # a kernel checks its attributes when it is made
+        except tf.errors.OpError as error:  # A kernel checks its attributes when it is created.
             raise InvalidOpError(kernels.plain_message(error)) from error
 
     def _add(self, op: Op) -> None:
@@ -77,9 +79,9 @@ class Compiled:
                 settings = map(tf.convert_to_tensor, sampling.crop_inputs(op, inputs))
                 operation = kernels.graph_op(op, sampling.CROP_SEARCH, [*settings, seed])
             elif op.stream:
-                self.feeds.append(drawn := tf.placeholder(op.dtypes[0]))
-                with tf.control_dependencies(inputs):  # which are dead if the draw's branch is
-                    operation = tf.identity(drawn).op
+                self.feeds.append(value := tf.placeholder(op.dtypes[0]))
+                with tf.control_dependencies(inputs):  # The op must not run if its branch is not taken.
+                    operation = tf.identity(value).op
             else:
                 operation = kernels.graph_op(op, op.type, inputs)
         self.operations[op.name] = operation
@@ -87,7 +89,7 @@ class Compiled:
 
     def run(self, feeds: Mapping[Tensor, Array], randomness: Randomness) -> Execution:
         given, streams = [feeds[tensor] for tensor in self.inputs], sampling.Streams(randomness.seed)
-        for op in self.draws:
+        for op in self.random_ops:
             random = streams.start(op.stream or op.name)
             value = self.samplers[op.name](random)
             given.append(randomness.steer(op, value, random) if randomness.steer else value)
@@ -96,7 +98,9 @@ class Compiled:
         except tf.errors.OpError as error:
             raise InvalidOpError(kernels.plain_message(error)) from error
         found = dict(zip([*self.outputs, *self.watched], map(np.asarray, fetched), strict=True))
-        execution = Execution(draws={str(tensor): found[tensor] for tensor in self.drawn if found[tensor].size})
+        execution = Execution(
+            draws={str(tensor): found[tensor] for tensor in self.random_tensors if found[tensor].size}
+        )
         ports: dict[str, dict[int, Array]] = {}
         for tensor, value in found.items():
             if value.size or tensor in self.outputs:
@@ -105,8 +109,8 @@ class Compiled:
         return execution
 
 
-def _beforehand(op: Op, program: Program) -> Callable[[np.random.Generator], Array]:
-    """What to feed for a random op: its values or, for a crop that depends on the image, its seed."""
+def _advance_sampler(op: Op, program: Program) -> Callable[[np.random.Generator], Array]:
+    """Return a function that samples a random op's values, or the seed of a crop that depends on the image."""
     if op.type in op_types.CROP_SEARCHES:
         return sampling.kernel_seed
     sample, settings = sampling.sampler(op), [program[tensor].attr("value") for tensor in op.inputs]
@@ -114,7 +118,7 @@ def _beforehand(op: Op, program: Program) -> Callable[[np.random.Generator], Arr
 
 
 def _or_empty(tensor: tf.Tensor, outputs: list[tf.Tensor]) -> tf.Tensor:
-    """A Session will not fetch a dead tensor. An empty one, made after the outputs, stands in for it."""
+    """Return the tensor, or an empty one if its branch is not taken. A Session cannot fetch such a dead tensor."""
     with tf.control_dependencies(outputs):
         empty = tf.constant([], tensor.dtype)
     return tf.raw_ops.Merge(inputs=[tensor, empty]).output

@@ -19,7 +19,7 @@ def convert(
     precision: Precision,
     examples: list[dict[str, Array]],
 ) -> bytes:
-    """`inputs` and `outputs` have the signature's tensors. The examples set the sizes, and calibrate int8."""
+    """Return a TFLite model with these `inputs` and `outputs`. The examples set its shapes and calibrate int8."""
     specs = [tf.TensorSpec(examples[0][name].shape, examples[0][name].dtype, name) for name in inputs]
 
     def model(*values: Any) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def convert(
         if precision is Precision.INT8:
             converter.representative_dataset = lambda: iter(examples)
         return bytes(converter.convert())
-    except Exception as error:  # the converter raises every kind
-        lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))))
-        reason = f"TFLite has no {listed(lacking, 6)}" if lacking else plain_message(error)[:200]
+    except Exception as error:  # The converter raises many types of exception.
+        unsupported = sorted(set(re.findall(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))))
+        reason = f"TFLite does not support {listed(unsupported, 6)}" if unsupported else plain_message(error)[:200]
         raise TfExploreError(f"The converter failed: {reason}.") from None

@@ -1,8 +1,6 @@
-"""Iterates a live tf.data Dataset. This runs in its owner's process, which has imported TensorFlow already."""
+"""Iterates a live tf.data Dataset. This runs in the user's process, which has imported TensorFlow already."""
 
-import math
 import tempfile
-import time
 from collections.abc import Generator
 from itertools import islice
 from pathlib import Path
@@ -14,27 +12,25 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Shape
 from tfexplore.runtime.tensorflow.kernels import plain_message
 
-_SHAPES_READ = 9
+_SAMPLED_ELEMENTS = 9
 
 
 class Iteration:
-    """Takes a data set's elements, over as many epochs as it takes."""
+    """Iterates over a data set, and starts a new epoch whenever it ends."""
 
     def __init__(self, dataset: Any) -> None:
-        self._elements = _over_and_over(dataset)
+        self._elements = _repeat(dataset)
         self._latest: Any = None
 
-    def take(self, count: int, most_seconds: float = math.inf) -> float:
-        """Gives how long that took, in milliseconds."""
-        start = time.perf_counter()
+    def take(self, count: int = 1) -> None:
         for self._latest in islice(self._elements, count):  # noqa: B020
-            if time.perf_counter() - start > most_seconds:
-                break
-        return 1000 * (time.perf_counter() - start)
+            pass
 
     def traced(self, skipped: int, count: int) -> bytes | None:
-        """An xplane with a step marker around the `count` elements; None if another profile is being taken."""
-        options = tf.profiler.experimental.ProfilerOptions(host_tracer_level=3, device_tracer_level=0)  # 3 has all ops
+        """Return an xplane with a step around `count` elements, or None if another profile is being recorded."""
+        options = tf.profiler.experimental.ProfilerOptions(
+            host_tracer_level=3, device_tracer_level=0
+        )  # 3 records all ops.
         with tempfile.TemporaryDirectory() as folder:
             try:
                 with tf.profiler.experimental.Profile(folder, options):
@@ -47,15 +43,15 @@ class Iteration:
 
     @property
     def shapes(self) -> list[Shape]:
-        """Those of the latest element's parts."""
+        """The shape of each component of the latest element."""
         return [tuple(part.shape) for part in tf.nest.flatten(self._latest) if hasattr(part, "shape")]
 
     def close(self) -> None:
-        """Stops the data set's threads."""
+        """Stop the data set's threads."""
         self._elements.close()
 
 
-def _over_and_over(dataset: Any) -> Generator[Any, None, None]:
+def _repeat(dataset: Any) -> Generator[Any, None, None]:
     if not tf.executing_eagerly():
         raise TfExploreError("A Dataset can be timed only in eager mode. Measure tx.load_pipeline(dataset) instead.")
     while True:
@@ -65,17 +61,24 @@ def _over_and_over(dataset: Any) -> Generator[Any, None, None]:
                 is_empty = False
                 yield element
         except tf.errors.OpError as error:
-            raise TfExploreError(f"The data set failed: {plain_message(error)}. Mend it, and measure again.") from None
+            raise TfExploreError(
+                f"The data set failed: {plain_message(error)}. Fix that error, and measure again."
+            ) from None
         if is_empty:
-            raise TfExploreError("The data set gives no elements. Check its files and filters.")
+            raise TfExploreError("The data set yields no elements. Check its files and filters.")
+
+
+def thread_count(dataset: Any) -> int | None:
+    """Return the size of the data set's private thread pool, or None if it uses TensorFlow's shared pool."""
+    return dataset.options().threading.private_threadpool_size or None
 
 
 def last_component_shapes(graph_def: bytes, stage: str) -> list[Shape]:
-    """In the first few elements of a serialised data set, whose last `stage` is named; [] if it does not run."""
+    """Return the shape of the last component of the first few elements, or [] if the serialised data set fails."""
     node = next(node for node in tf.compat.v1.GraphDef.FromString(graph_def).node if node.name == stage)
     structure = tuple(tf.TensorSpec(None, dtype) for dtype in node.attr["output_types"].list.type)
     try:
         dataset = tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph_def), structure)
-        return [tuple(element[-1].shape) for element in dataset.take(_SHAPES_READ)]
+        return [tuple(element[-1].shape) for element in dataset.take(_SAMPLED_ELEMENTS)]
     except tf.errors.OpError:
         return []

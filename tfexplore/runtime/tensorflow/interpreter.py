@@ -1,4 +1,7 @@
-"""Walks a Program op by op, keeping every value. Only control flow is ours."""
+"""Runs a Program one op at a time, and keeps every value. Only control flow is implemented here.
+
+As in TensorFlow, an op or a tensor is dead if it lies in a branch that was not taken.
+"""
 
 import time
 from collections import Counter, defaultdict
@@ -9,7 +12,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 import numpy as np
 
 from tfexplore import limits
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.tensors import Array, Tensor
@@ -22,15 +25,15 @@ from tfexplore.runtime.tensorflow.kernels import Kernel, Value
 from tfexplore.runtime.tensorflow.tensor_arrays import tensor_array_kernel
 from tfexplore.worker import Result
 
-_GIVING_THEIR_INPUT = op_types.IDENTITIES | op_types.LOOP_EDGES | OpSet("LoopCond|PlaceholderWithDefault|Merge")
+_PASS_THROUGH_OPS = op_types.IDENTITIES | op_types.LOOP_EDGES | OpSet("LoopCond|PlaceholderWithDefault|Merge")
 _KEPT_ITERATIONS = 32
 
-Values: TypeAlias = dict[str, Sequence[Value] | None]  # None is a dead op, or a dead port of a live one
+Values: TypeAlias = dict[str, Sequence[Value] | None]  # None marks a dead op, or a dead output.
 Steering: TypeAlias = Callable[[Op, Array, np.random.Generator], Array]
 
 
 class Blocked(NamedTuple):
-    """Stands for the value of an op that could not run, and of all that depend on it."""
+    """Replaces the value of an op that could not run, and of every op that depends on it."""
 
     node: str
     reason: str
@@ -38,7 +41,7 @@ class Blocked(NamedTuple):
 
 @dataclass
 class Randomness:
-    """Where a run's randomness comes from: `pinned` values, else the seed. `steer` may change an op's first draw."""
+    """The source of random values: `pinned` if it has them, else the seed. `steer` may replace an op's first value."""
 
     seed: int
     pinned: Mapping[str, Array] = field(default_factory=dict)
@@ -47,21 +50,21 @@ class Randomness:
 
 @dataclass
 class Execution:
-    """The values that one run of a Program left behind."""
+    """The values that one run of a Program computed."""
 
     values: Values = field(default_factory=dict)
-    iterations: list[tuple[Loop, Values]] = field(default_factory=list)  # the first few of each loop
+    iterations: list[tuple[Loop, Values]] = field(default_factory=list)  # The first few iterations of each loop.
     draws: dict[str, Array] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # that each op took
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # The run time of each op.
 
 
-def draw_key(tensor: Tensor, firing: int = 0) -> str:
-    """The name of a draw. In a loop, the second and later ones are numbered."""
-    return f"{tensor}#{firing + 1}" if firing else str(tensor)
+def draw_key(tensor: Tensor, repetition: int = 0) -> str:
+    """Return the key of a random value in `draws`. In a loop, the second and later values are numbered."""
+    return f"{tensor}#{repetition + 1}" if repetition else str(tensor)
 
 
 class Interpreter:
-    """Prepares a Program once, to run it many times. `runs_python` is only for the user's own live objects."""
+    """Prepares a Program once and runs it many times. Set `runs_python` only for the user's own live objects."""
 
     def __init__(self, program: Program, runs_python: bool = False) -> None:
         self.ops = program.ops
@@ -74,19 +77,19 @@ class Interpreter:
     def run(
         self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool = False
     ) -> Execution:
-        """TensorFlow computes both sides of a Select. A lazy run skips an unused one, with its draws and errors."""
-        walk = _Walk(self, feeds, randomness, is_lazy)
+        """Run the program. TensorFlow computes both sides of a Select, but a lazy run skips the unused side."""
+        run = _Run(self, feeds, randomness, is_lazy)
         for output in outputs:
-            walk.demand(output.node)
-        return walk.execution
+            run.evaluate(output.node)
+        return run.execution
 
 
 class _RefusedError(Exception):
-    """Raised in place of running an op."""
+    """Raised instead of running an op that is not allowed or not supported."""
 
 
 def _prepare(op: Op, runs_python: bool) -> Kernel:
-    if op.type in _GIVING_THEIR_INPUT:
+    if op.type in _PASS_THROUGH_OPS:
         return lambda inputs: inputs[:1]
     if op.type in op_types.SWITCHES:
         return lambda inputs: _switch(op, *inputs)
@@ -126,11 +129,11 @@ class _BlockedOutputs(list[Value]):
     """The outputs of a blocked op."""
 
     def __init__(self, op: Op, cause: Blocked) -> None:
-        super().__init__([cause] * max(8, len(op.dtypes)))  # an unknown op does not say how many it has
+        super().__init__([cause] * max(8, len(op.dtypes)))  # The number of outputs of an unknown op is not known.
 
 
-class _Walk:
-    """Works back from the outputs, so that a branch that is not taken costs next to nothing."""
+class _Run:
+    """One run. It works backwards from the outputs, so a branch that is not taken costs almost nothing."""
 
     def __init__(
         self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool
@@ -141,34 +144,34 @@ class _Walk:
         self.values = self.execution.values
         self.has_blocked = False
         self.streams = sampling.Streams(randomness.seed)
-        self.firings: Counter[str] = Counter()
+        self.run_counts: Counter[str] = Counter()
         self.fed: dict[str, dict[int, Value]] = {}
         for tensor, value in feeds.items():
             self.fed.setdefault(tensor.node, {})[tensor.port] = kernels.constant(value)
 
-    def demand(self, name: str) -> Value | None:
-        """Settle an op and all that it needs, and give its first output."""
+    def evaluate(self, name: str) -> Value | None:
+        """Evaluate an op and everything that it depends on, and return its first output."""
         ops, values = self.interpreter.ops, self.values
         pending = [] if name in values else [name]
         while pending:
             if len(pending) > len(ops):
-                raise TfExploreError(f"The graph has a cycle at {pending[-1]!r} that is no loop. Export it again.")
+                raise TfExploreError(f"The graph has a cycle at {pending[-1]!r} that is not a loop. Export it again.")
             op = ops[pending[-1]]
             if op.type == "Merge":
-                needed = self.settle_merge(op)
+                needed = self.try_merge(op)
             else:
-                needed = self.settle_select(op) if op.name in self.lazy else self.settle(op)
+                needed = self.try_select(op) if op.name in self.lazy else self.try_op(op)
             if needed is None:
                 pending.pop()
             else:
                 pending.append(needed)
         return (values[name] or [None])[0]
 
-    def settle(self, op: Op) -> str | None:
-        """Give the op its value or mark it dead; or name an op that must be settled first."""
+    def try_op(self, op: Op) -> str | None:
+        """Execute the op or mark it as dead. If another op must be evaluated first, return that op's name instead."""
         values, inputs = self.values, []
         if op.type == "Exit" and op.name in self.interpreter.loops:
-            self.repeat(self.interpreter.loops[op.name])
+            self.run_loop(self.interpreter.loops[op.name])
         for name, port in op.inputs:
             if name not in values:
                 return name
@@ -183,49 +186,49 @@ class _Walk:
             if values[name] is None:
                 values[op.name] = None
                 return None
-        values[op.name] = self.fire(op, inputs)
+        values[op.name] = self.execute(op, inputs)
         return None
 
-    def settle_select(self, op: Op) -> str | None:
+    def try_select(self, op: Op) -> str | None:
         test = op.inputs[0]
         if test.node not in self.values:
             return test.node
         if (condition := self.tensor(test)) is None or (flags := condition.numpy()).all() != flags.any():
-            return self.settle(op)
+            return self.try_op(op)
         side = op.inputs[1 if flags.all() else 2]
         if side.node not in self.values:
             return side.node
         chosen = self.tensor(side)
-        # With a short axis, it might yet be stretched to the other side's shape.
+        # A value with an axis of size 1 might still be broadcast to the shape of the other side.
         if chosen is None or chosen.ndim < max(3, flags.ndim) or 1 in chosen.shape[-3:] or op.name in self.fed:
-            return self.settle(op)
+            return self.try_op(op)
         self.values[op.name] = [chosen]
         return None
 
     def tensor(self, wanted: Tensor) -> Value | None:
-        """None if it is dead or blocked."""
+        """Return the tensor's value, or None if it is dead or blocked."""
         outputs = self.values[wanted.node] or ()
         value = outputs[wanted.port] if wanted.port < len(outputs) else None
         return None if isinstance(value, Blocked) else value
 
-    def settle_merge(self, op: Op) -> str | None:
+    def try_merge(self, op: Op) -> str | None:
         for name, port in op.inputs:
             if name not in self.values:
                 return name
             if (outputs := self.values[name]) and port < len(outputs) and outputs[port] is not None:
-                self.values[op.name] = self.fire(op, [outputs[port]])
+                self.values[op.name] = self.execute(op, [outputs[port]])
                 return None
         self.values[op.name] = None
         return None
 
-    def fire(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
+    def execute(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
         if given := self.fed.get(op.name):
             return [given.get(port) for port in range(max(given) + 1)]
         if self.has_blocked and (cause := self.blocked_by(op, inputs)):
             return _BlockedOutputs(op, cause)
         try:
             if op.stream:
-                return self.draw(op, inputs)
+                return self.sample(op, inputs)
             if op.name in self.interpreter.callbacks:
                 return self.call_python(op, inputs)
             return self.timed(op, self.interpreter.kernels[op.name], inputs)
@@ -249,41 +252,45 @@ class _Walk:
         return next((value for value in (*read, *checks) if isinstance(value, Blocked)), None)
 
     def call_python(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
-        self.firings[op.name] += 1
-        with sampling.seeding_python(self.streams.start(op.name, self.firings[op.name])):
+        self.run_counts[op.name] += 1
+        with sampling.seeding_python(self.streams.start(op.name, self.run_counts[op.name])):
             return self.timed(op, self.interpreter.kernels[op.name], inputs)
 
-    def draw(self, op: Op, inputs: list[Value]) -> list[Value]:
-        firing, stream = self.firings[op.name], op.stream or op.name
-        self.firings[op.name] += 1
-        random = self.streams.start(stream, firing)
-        drawn = self.timed(op, self.interpreter.samplers[op.name], random, [value.numpy() for value in inputs])
-        for port, value in enumerate(drawn):
-            key = draw_key(Tensor(op.name, port), firing)
-            pinned = self.randomness.pinned.get(key, self.randomness.pinned.get(draw_key(Tensor(stream, port), firing)))
+    def sample(self, op: Op, inputs: list[Value]) -> list[Value]:
+        repetition, stream = self.run_counts[op.name], op.stream or op.name
+        self.run_counts[op.name] += 1
+        random = self.streams.start(stream, repetition)
+        samples = self.timed(op, self.interpreter.samplers[op.name], random, [value.numpy() for value in inputs])
+        for port, value in enumerate(samples):
+            key = draw_key(Tensor(op.name, port), repetition)
+            pinned = self.randomness.pinned.get(
+                key, self.randomness.pinned.get(draw_key(Tensor(stream, port), repetition))
+            )
             if pinned is not None:
                 value = np.broadcast_to(np.asarray(pinned, value.dtype), value.shape).copy()
-            if self.randomness.steer and not firing:
+            if self.randomness.steer and not repetition:
                 value = self.randomness.steer(op, value, random)
-            self.execution.draws[key] = drawn[port] = value
-        return [kernels.constant(value) for value in drawn]
+            self.execution.draws[key] = samples[port] = value
+        return [kernels.constant(value) for value in samples]
 
-    def repeat(self, loop: Loop) -> None:
-        """Run a loop until its condition fails, unless that has been done."""
+    def run_loop(self, loop: Loop) -> None:
+        """Run a loop until its condition fails, unless it has already run."""
         if loop.condition in self.values:
             return
         for iteration in range(limits.LOOP_ITERATIONS + 1):
-            carried = {merge.name: self.demand(merge.inputs[-1 if iteration else 0].node) for merge in loop.variables}
+            carried = {merge.name: self.evaluate(merge.inputs[-1 if iteration else 0].node) for merge in loop.variables}
             if 0 < iteration <= _KEPT_ITERATIONS:
                 live = {name: outputs for name in loop.members if (outputs := self.values.get(name))}
                 self.execution.iterations.append((loop, dict(live)))
             for name in loop.members:
                 self.values.pop(name, None)
             self.values.update({name: None if value is None else [value] for name, value in carried.items()})
-            goes_on = self.demand(loop.condition)
-            if goes_on is None or isinstance(goes_on, Blocked) or not goes_on:
+            continues = self.evaluate(loop.condition)
+            if continues is None or isinstance(continues, Blocked) or not continues:
                 return
         raise TfExploreError(
-            f"The loop at {loop.condition!r} is still going after the limit of {limits.LOOP_ITERATIONS:,} "
-            "iterations. Try another image or seed, or end the pipeline before the loop with output=."
+            f"The loop at {loop.condition!r} did not finish within the limit of {limits.LOOP_ITERATIONS:,} "
+            "iterations. Try another image or seed, or end the pipeline before the loop with ",
+            Argument("output"),
+            ".",
         )

@@ -1,4 +1,4 @@
-"""Gives each random op values that follow from a seed and the op's name alone."""
+"""Samples the values of each random op. They depend only on the seed and the op's name."""
 
 import hashlib
 import random as python_random
@@ -21,15 +21,15 @@ CROP_SEARCH = "StatelessSampleDistortedBoundingBox"
 
 
 class Streams:
-    """One run's random numbers."""
+    """The random number streams of one run."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.random = np.random.Generator(np.random.PCG64(0))
 
-    def start(self, stream: str, firing: int = 0) -> np.random.Generator:
-        """The generator, moved to the start of a stream. Making a new one for each costs ten times as much."""
-        digest = hashlib.blake2b(f"{self.seed}/{firing}/{stream}".encode(), digest_size=32).digest()
+    def start(self, stream: str, repetition: int = 0) -> np.random.Generator:
+        """Return the generator, set to the start of a stream. This is ten times as fast as creating a generator."""
+        digest = hashlib.blake2b(f"{self.seed}/{repetition}/{stream}".encode(), digest_size=32).digest()
         state = {"state": int.from_bytes(digest[:16]), "inc": int.from_bytes(digest[16:]) | 1}
         self.random.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
         return self.random
@@ -39,19 +39,18 @@ def sampler(op: Op) -> Sampler:
     dtype = numpy_dtype(op.dtypes[0] or "float32") or np.dtype("float32")
     distribution = op.distribution
     if op.type in op_types.CROP_SEARCHES:
-        search = kernel(op, CROP_SEARCH)  # TensorFlow's own search, in its stateless form
+        search = kernel(op, CROP_SEARCH)  # This is TensorFlow's own search, in its stateless form.
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
         ]
-    draws_for_each_parameter = distribution in (Distribution.GAMMA, Distribution.POISSON) and not op.type.startswith(
-        "Stateless"
-    )
+    is_stateful = not op.type.startswith("Stateless")
+    appends_parameter_shape = is_stateful and distribution in (Distribution.GAMMA, Distribution.POISSON)
 
     def sample(random: np.random.Generator, inputs: Sequence[Array]) -> list[Array]:
-        first = np.array([*inputs[0], *inputs[1].shape], int) if draws_for_each_parameter else inputs[0]
-        if op.type == "ParameterizedTruncatedNormal":  # its parameters go with the first axis, not the last
-            turned = _sample(distribution, random, first[::-1], inputs[1:], dtype)
-            return [np.asarray(turned.T, dtype)]
+        first = np.array([*inputs[0], *inputs[1].shape], int) if appends_parameter_shape else inputs[0]
+        if op.type == "ParameterizedTruncatedNormal":  # Its parameters apply along the first axis, not the last.
+            transposed = _sample(distribution, random, first[::-1], inputs[1:], dtype)
+            return [np.asarray(transposed.T, dtype)]
         return [np.asarray(_sample(distribution, random, first, inputs[1:], dtype), dtype)]
 
     return sample
@@ -66,12 +65,12 @@ def _sample(
 ) -> Array:
     match distribution:
         case Distribution.UNIFORM:
-            spacing = {"float16": 2**-11, "bfloat16": 2**-8}.get(dtype.name, 2**-24)  # or these would round up to 1
+            spacing = {"float16": 2**-11, "bfloat16": 2**-8}.get(dtype.name, 2**-24)  # Larger values would round to 1.
             return np.minimum(random.random(tuple(first), np.float32), np.float32(1 - spacing))
         case Distribution.UNIFORM_INT:
             return random.integers(rest[0], rest[1], tuple(first))
         case Distribution.UNIFORM_FULL_INT:
-            low = random.integers(0, 2**31, tuple(first))  # on their own, so that a seed keeps its low bits
+            low = random.integers(0, 2**31, tuple(first))  # Sampled separately, so that existing seeds keep these bits.
             high = random.integers(0, 2 ** (8 * dtype.itemsize - 31), tuple(first))
             return np.asarray(high.astype(np.uint64) << np.uint64(31) | low.astype(np.uint64)).astype(dtype)
         case Distribution.NORMAL:
@@ -92,7 +91,7 @@ def _sample(
 
 
 def crop_inputs(op: Op, inputs: Sequence[Value]) -> list[Value]:
-    """min_object_covered was an attribute before it became an input."""
+    """Return the inputs of a crop search. In the op's first version, min_object_covered was an attribute."""
     return [*inputs] if inputs[2:] else [*inputs, np.array(op.attr("min_object_covered", 0.1), np.float32)]
 
 
@@ -102,7 +101,7 @@ def kernel_seed(random: np.random.Generator) -> Array:
 
 @contextmanager
 def seeding_python(random: np.random.Generator) -> Iterator[None]:
-    """Seeds Python's and NumPy's global generators for a callback, and then puts the user's own states back."""
+    """Seed the global generators of Python and NumPy for a callback, and restore their states afterwards."""
     states = python_random.getstate(), np.random.get_state()
     seed = int(random.integers(2**32))
     python_random.seed(seed)

@@ -1,20 +1,20 @@
-"""TensorFlow's own shape inference."""
+"""Runs TensorFlow's shape inference."""
 
 from typing import Any
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
 
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Shape
-from tfexplore.runtime.tensorflow.backend import explaining
+from tfexplore.runtime.tensorflow import private
+from tfexplore.runtime.tensorflow.backend import explain_errors
 
-Shapes = dict[str, list[Shape | None]]  # of each node's outputs
+Shapes = dict[str, list[Shape | None]]  # The shape of each output, by node name.
 
 
-@explaining("TensorFlow cannot work out the shapes", "Check the sizes against graph.summary().")
+@explain_errors("TensorFlow cannot infer the shapes", "Compare the input shapes with graph.summary().")
 def infer(graph_def: bytes) -> dict[str | None, Shapes]:
-    """For the top level, under None, and for each function that is called, with the sizes of its best-known call."""
+    """Return the shapes in each called function, using the call with the best-known shapes. None is the top level."""
     proto = tf.GraphDef.FromString(graph_def)
     library = {function.signature.name: function for function in proto.library.function}
     found: dict[str | None, Shapes] = {}
@@ -24,11 +24,10 @@ def infer(graph_def: bytes) -> dict[str | None, Shapes]:
         calls = (op for op in graph.get_operations() if op.type in op_types.CALLS)
         for call in sorted(calls, key=lambda op: sum(not each.shape.is_fully_defined() for each in op.inputs)):
             if (callee := call.get_attr("f").name) not in found:
-                library[callee].ClearField("arg_attr")  # whose shapes would win over these
+                library[callee].ClearField("arg_attr")  # Its shapes would override those of the call.
                 shapes = [tensor.shape for tensor in call.inputs]
-                record(
-                    callee, function_def_to_graph(library[callee], input_shapes=shapes, include_library_functions=True)
-                )
+                to_graph = private.function_to_graph.value
+                record(callee, to_graph(library[callee], input_shapes=shapes, include_library_functions=True))
 
     with tf.Graph().as_default() as top:
         tf.import_graph_def(proto, name="")

@@ -1,4 +1,4 @@
-"""TensorFlow 1's TensorArrays, whose kernels need a Session. Here the flow value holds the elements."""
+"""Implements TensorFlow 1's TensorArray ops, whose kernels need a Session. The flow value holds the elements."""
 
 import re
 from collections.abc import Sequence

@@ -1,17 +1,17 @@
-"""Tells apart the ops of calls that TensorFlow did not inline, such as Keras's grouped convolutions."""
+"""Distinguishes the ops of calls that TensorFlow did not inline, such as Keras's grouped convolutions."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
 from tfexplore.graph import op_types
+from tfexplore.graph.calls import wrapping_calls
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.wrappers import wrapping_calls
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.placing import chain_to_row
 
 
-def named_by_their_calls(events: Iterable[OpEvent], graph: Graph, signature: str | None) -> Iterator[OpEvent]:
-    """Such an op runs under its bare name. It gets that of its call in front, if only one call at that time has it."""
+def with_call_prefixes(events: Iterable[OpEvent], graph: Graph, signature: str | None) -> Iterator[OpEvent]:
+    """Prefix each such op's name with that of its call, if exactly one of the running calls contains the op."""
     chain_to = cache(partial(chain_to_row, graph=graph, wrappers=wrapping_calls(graph, signature)))
     running: list[OpEvent] = []
     for event in sorted(events, key=lambda event: (event.start_us, -event.duration_us)):

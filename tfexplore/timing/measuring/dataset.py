@@ -12,6 +12,8 @@ from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Shape, element_count
 from tfexplore.program.tf_data import chains, stage_name
+from tfexplore.runtime.benchmark import Schedule, time_calls
+from tfexplore.runtime.formats.tensorflow import TensorFlowRunner
 from tfexplore.runtime.inner_outputs import ending_within
 from tfexplore.samples.axis_order import layout_of
 from tfexplore.timing.measurements import Spread, Unit
@@ -25,9 +27,10 @@ from tfexplore.utils.progress import progress
 from tfexplore.worker import Remote
 
 _Iteration = Remote("tfexplore.runtime.tensorflow.datasets:Iteration")
+_thread_count = Remote("tfexplore.runtime.tensorflow.datasets:thread_count")
 _component_shapes = Remote("tfexplore.runtime.tensorflow.datasets:last_component_shapes")
 _NAME = "tf.data.Dataset (measured)"
-_PARTS = 5  # of a pass, for its spread. Single elements come in bursts
+_PARTS = 5  # The spread is computed over parts of a pass, because single elements arrive in bursts.
 _CACHE_FILLING_SECONDS = 3.0
 
 
@@ -35,17 +38,17 @@ def measure_dataset(dataset: object, runs: int) -> Profile:
     try:
         graph = load_graph(dataset)
     except TfExploreError:
-        graph = None  # it can be timed all the same, only without titles
-    draining = 3 + runs // _PARTS  # what was prepared during a pause would make the next elements look free
+        graph = None  # The data set can still be timed, but its steps get no titles.
+    draining = 3 + runs // _PARTS  # Elements that were prefetched during a pause would appear to take no time.
     parts = [len(part) for part in np.array_split(range(runs), min(_PARTS, runs))]
     with closing(_Iteration(dataset)) as iteration, progress("Measuring", 2 * runs, "element") as bar:
-        first_ms = iteration.take(1)
+        first_ms = time_calls([iteration.take], Schedule(runs=1)).item()
         if graph and any(stage_name(stage) == "Cache" for chain in chains(graph) for stage in chain):
-            iteration.take(100 * runs, _CACHE_FILLING_SECONDS)
+            time_calls([iteration.take], Schedule(runs=1, max_rounds=100 * runs, max_seconds=_CACHE_FILLING_SECONDS))
         iteration.take(draining)
         part_ms = []
         for count in parts:
-            part_ms.append(iteration.take(count))
+            part_ms.append(float(time_calls([iteration.take], Schedule(count)).sum()))
             bar.update(count)
         capture, shapes = iteration.traced(draining, runs), iteration.shapes
         bar.update(runs)
@@ -53,6 +56,7 @@ def measure_dataset(dataset: object, runs: int) -> Profile:
     profile.profiled_latency_ms, profile.latency_ms = profile.latency_ms, sum(part_ms) / runs
     profile.spread = Spread.of([ms / count for ms, count in zip(part_ms, parts, strict=True)])
     profile.warmup_ms = first_ms
+    profile.settings["threads"] = _thread_count(dataset) or TensorFlowRunner.default_threads
     profile.settings["element"] = ", ".join(map(shape_text, shapes))
     if graph and profile.dataset:
         profile.dataset = profile.dataset._replace(decoded_size=_decoded_size(graph), final_size=_image_size(shapes))
@@ -64,12 +68,12 @@ def _traced_profile(capture: bytes | None, elements: int, graph: Graph | None) -
     start_us = max((span.start_us for span in spans if "step_num" in span.stats), default=0)
     if stages := traced_stages([span for span in spans if span.start_us >= start_us]):
         return profile_of_dataset(_NAME, stages, elements, StepTitles(graph) if graph else None)
-    note = "TensorFlow's profiler recorded no stage. If another profile is being taken, stop it and measure again."
+    note = "TensorFlow's profiler recorded no stages. If another profile is being recorded, stop it and measure again."
     return Profile(_NAME, notes=[note], unit=Unit.ELEMENT)
 
 
 def _decoded_size(graph: Graph) -> list[int] | None:
-    """The median over a few images, which a copy of the data set gives by ending at its decoder."""
+    """Return the median size of a few decoded images, from a copy of the data set that ends at its decoder."""
     for stage in (stage for chain in chains(graph) for stage in chain if stage_name(stage) == "Map"):
         if (copy := ending_within(graph, stage, op_types.IMAGE_DECODERS)) is not None:
             sizes = [_image_size([shape]) for shape in _component_shapes(copy.SerializeToString(), stage.name)]
@@ -79,7 +83,7 @@ def _decoded_size(graph: Graph) -> list[int] | None:
 
 
 def _image_size(shapes: Sequence[Shape]) -> list[int] | None:
-    """The height and width of the largest that could be an image."""
+    """Return the height and width of the largest shape that could be an image."""
     if images := [shape for shape in shapes if len(shape) in (3, 4) and None not in shape]:
         largest = max(images, key=lambda shape: element_count(shape) or 0)
         sizes = dict(zip(layout_of(largest), largest, strict=True))

@@ -14,6 +14,7 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.program.program import Op
+from tfexplore.runtime.formats.tensorflow import TensorFlowRunner
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measurements import Unit
 from tfexplore.timing.profile import Profile
@@ -21,7 +22,7 @@ from tfexplore.timing.tables import as_scope, ops_table
 from tfexplore.utils.formatting import listed
 from tfexplore.utils.progress import progress
 
-_FORCED_RUNS = 3  # the fewest through each step
+_FORCED_RUNS = 3  # Each step is timed in at least this many runs.
 _NO_STEP = "(boxes, labels and the rest)"
 _NO_WORK = (
     op_types.IDENTITIES | op_types.SWITCHES | op_types.LOOP_EDGES | op_types.OpSet("Const|Merge|NoOp|LoopCond|_.*")
@@ -29,19 +30,19 @@ _NO_WORK = (
 
 
 class StepCost(NamedTuple):
-    time_ms: float  # in a run that takes the step
+    time_ms: float  # The time in a run that applies the step.
     probability: float
 
 
 class PipelineTiming:
-    """Runs that are left to chance, and more that are forced through the steps which those seldom took."""
+    """Times random runs of a pipeline, and then forces more runs through the steps that those rarely applied."""
 
     def __init__(self, pipeline: Pipeline, samples: Sequence[Sample], runs: int) -> None:
         self.plan, self._pipeline, self._samples = pipeline.plan, pipeline, samples
         self._steps = steps_of_ops(self.plan, self.plan.program)
         self.paths: list[TimedPath] = []
         self.untimed: list[PlannedStep] = []
-        pipeline.time_ops(samples[0], 0, {})  # a kernel is built at its first call
+        pipeline.time_ops(samples[0], 0, {})  # Each kernel is built on its first call.
         with progress("Measuring", runs) as bar:
             for _ in range(runs):
                 self._run({})
@@ -55,25 +56,25 @@ class PipelineTiming:
         self.paths.append(self._pipeline.time_ops(self._samples[seed % len(self._samples)], seed, picks))
 
     def _force_through(self, step: PlannedStep) -> None:
-        with suppress(TfExploreError):  # a branch for portraits can fail on a landscape
-            for _ in range(_FORCED_RUNS - len(self._taking(step))):
+        with suppress(TfExploreError):  # For example, a branch for portrait images can fail on a landscape.
+            for _ in range(_FORCED_RUNS - len(self._runs_with(step))):
                 self._run(self.plan.picks_leading_to(step))
-        if not self._taking(step):
+        if not self._runs_with(step):
             self.untimed.append(step)
 
-    def _taking(self, step: PlannedStep) -> list[TimedPath]:
+    def _runs_with(self, step: PlannedStep) -> list[TimedPath]:
         return [path for path in self.paths if self.plan.takes(step, path.picks)]
 
     def step_costs(self) -> dict[str, StepCost]:
-        """By the id of each step that ran."""
+        """Return the cost of each step that ran, by step id."""
         totals: dict[str, float] = defaultdict(float)
         for op, step in self._steps.items():
             if step not in self.untimed and op.type not in _NO_WORK:
-                totals[step.id] += _typical_ms(op, self._taking(step))
+                totals[step.id] += _typical_ms(op, self._runs_with(step))
         return {id_: StepCost(ms, self._probabilities[id_]) for id_, ms in totals.items()}
 
     def rows(self) -> Iterator[tuple[Op, str, float, float]]:
-        """Each op with its title, its expected time and its expected calls."""
+        """Yield each op with its step's title, its expected time and its expected number of calls."""
         strata = {step: self._strata(step) for step in self.plan.steps}
         for op in (op for op in self.plan.program if op.type not in _NO_WORK):
             step = self._steps.get(op)
@@ -84,15 +85,15 @@ class PipelineTiming:
                 yield op, step.title if step else _NO_STEP, time_ms, calls
 
     def _strata(self, step: PlannedStep) -> list[tuple[float, list[TimedPath]]]:
-        """The runs that take a step and those that do not, in which tf.where still computes it."""
+        """Return the runs with and without a step, each with its probability. tf.where computes the step in both."""
         probability = self._probabilities.get(step.id, 0.0)
         others = [path for path in self.paths if not self.plan.takes(step, path.picks)]
-        strata = [(probability, self._taking(step)), (1 - probability, others)]
+        strata = [(probability, self._runs_with(step)), (1 - probability, others)]
         return [(weight, paths) for weight, paths in strata if paths]
 
 
 def _typical_ms(op: Op, paths: list[TimedPath]) -> float:
-    """The mean without the slowest run, which in a rare branch is its first."""
+    """Return the op's mean time without its slowest run, which in a rare branch is the first."""
     times = sorted(path.op_ms[op.name] for path in paths if op.name in path.op_ms)
     return fmean(times[:-1] or times) * len(times) / len(paths) if times else 0.0
 
@@ -105,12 +106,16 @@ def measure_pipeline(pipeline: Pipeline, samples: Sequence[Sample], runs: int) -
     scopes, total = [as_scope(title) for _, title, *_ in rows], float(time_ms.sum())
     ops = ops_table(names, types, total, scopes, time_ms=time_ms, calls=calls, call_ms=time_ms / calls)
     profile = Profile(f"{pipeline.graph.name} (pipeline)", ops, total, True, len(ops), runs, total, unit=Unit.RUN)
-    profile.settings = {"graph": pipeline.graph.name, "samples": len(samples)}
+    profile.settings = {
+        "graph": pipeline.graph.name,
+        "samples": len(samples),
+        "threads": TensorFlowRunner.default_threads,
+    }
     profile.notes = [
-        "Ops ran one at a time, and the latency is their sum. Each includes its call from Python, which inflates "
-        "small ones. Reading and decoding the files is not included.",
+        "The ops ran one at a time, and the latency is the sum of their times. Each time includes a call from Python, "
+        "which matters for small ops. Reading and decoding the files is not included.",
         *dict.fromkeys(note for path in timing.paths for note in path.notes),
     ]
     if timing.untimed:
-        profile.notes.append(f"No sample got through {listed([step.title for step in timing.untimed])}.")
+        profile.notes.append(f"These steps failed on every sample: {listed([step.title for step in timing.untimed])}.")
     return profile

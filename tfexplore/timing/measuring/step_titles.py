@@ -1,4 +1,4 @@
-"""Puts the ops that ran in a live data set's maps under the stepper's titles."""
+"""Finds the title of the pipeline step that each op of a live data set belongs to."""
 
 import re
 from contextlib import suppress
@@ -14,7 +14,7 @@ from tfexplore.timing.readers.capture.iterators import TracedStage
 class StepTitles:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._titles: dict[tuple[str, str], str] = {}  # by function and node
+        self._titles: dict[tuple[str, str], str] = {}  # The keys are (function, node).
         with suppress(NoPipelineError):
             for pipeline in pipelines_or_preprocessing(graph):
                 for op, step in steps_of_ops(pipeline.plan, pipeline.host_program).items():
@@ -22,7 +22,7 @@ class StepTitles:
                         self._titles.setdefault((op.node.graph.name, op.node.name), step.title)
 
     def __call__(self, stage: TracedStage, op: OpEvent) -> str | None:
-        """TensorFlow inlines branches and calls, and puts their names in front of their nodes' own."""
+        """Return the op's step title. TensorFlow prefixes the name of an inlined op with that of its branch or call."""
         functions, parts = self._functions_of(stage.stat("name")), op.name.split("/")
         for start in range(len(parts)):
             name = "/".join(parts[start:])
@@ -31,7 +31,7 @@ class StepTitles:
         return None
 
     def _functions_of(self, traced_name: str) -> list[Graph]:
-        """A stage that TensorFlow made of several is named as in fused(MapDataset:3,BatchDatasetV2:4)."""
+        """Return the functions of a stage. A fused stage has a name such as fused(MapDataset:3,BatchDatasetV2:4)."""
         graph, names = self._graph, {traced_name, *re.split(r"[(),]", traced_name)}
         stages = (node for part in graph.parts for node in part.by_name.values() if stage_label(node) in names)
         own = [name for stage in stages for name in stage.calls]

@@ -10,7 +10,7 @@ import numpy as np
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
-from tfexplore.runtime.image_feeds import image_input
+from tfexplore.runtime.inputs.images import image_input
 from tfexplore.utils.formatting import shape_text
 from tfexplore.viewers.graph.state import InputRow
 

@@ -1,4 +1,4 @@
-"""The graph viewer's probe: which image is chosen, and what a node's tensor looks like on it."""
+"""The graph viewer's probe, which shows a node's value for the chosen image."""
 
 import math
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.image_feeds import image_input
-from tfexplore.runtime.made_up import UnsizedInputError
+from tfexplore.runtime.inputs.images import image_input
+from tfexplore.runtime.inputs.synthetic import UnknownShapeError
 from tfexplore.runtime.probe import Probe
 from tfexplore.samples.axis_order import layout_of, size_of
 from tfexplore.samples.sequence import Samples
@@ -36,7 +36,7 @@ class Probing:
         return self.choices.menu(self.chosen) if image_input(self.graph) else None
 
     def choose(self, index: int | None, feeds: Mapping[str, Any] | None = None) -> None:
-        """If the new probe cannot be made, the old one stays."""
+        """Probe another image or other feeds. If that fails, the current probe is kept."""
         feeds = self.feeds if feeds is None else dict(feeds)
         replacement = None if index is None else Probe(self.graph, self.choices[index].loaded().image, feeds)
         if self.probe:
@@ -51,21 +51,21 @@ class Probing:
             return ValueView(about=f"{self.graph.name} has no such node.")
         try:
             values = self.probe.tensor(node.name, function)
-        except UnsizedInputError as error:
-            return ValueView(about=f"This needs values for {listed(error.names, 6)}. Give them under Inputs.")
+        except UnknownShapeError as error:
+            return ValueView(about=f"This node needs values for {listed(error.names, 6)}. Enter them under Inputs.")
         except TfExploreError as error:
             return ValueView(about=str(error))
         if values is None:
             return None
         about = f"{shape_text(values.shape)} {values.dtype}"
         if node.quantization:
-            about += f", the real values of {node.dtype}"
+            about += f", dequantised from {node.dtype}"
         caveats = list(filter(None, [self.caveat, *self.probe.notes]))
         maps = channel_maps(self._channels_last(values))
         return inspector.about_values(values) | ValueView(about=about, caveats=caveats, maps=maps)
 
     def _channels_last(self, values: Array) -> Array:
-        """A model may transpose on the way, so each tensor is judged by which two axes have the image's proportions."""
+        """Move the channel axis to the end. The spatial axes are the two whose ratio is closest to the image's."""
         entry = image_input(self.graph)
         image = self.probe.feeds.get(entry.name) if self.probe and entry else None
         if values.ndim not in (3, 4) or image is None or image.ndim < 3 or not values.size:
@@ -78,7 +78,7 @@ class Probing:
 
 
 def channel_maps(values: Array) -> str | None:
-    """The first channels side by side, each scaled to its own range, with NaN in red."""
+    """Return an image of the first channels side by side, each scaled to its own range, with NaN in red."""
     values = values[0] if values.ndim == 4 and len(values) else values
     if values.ndim != 3 or values.dtype.kind not in "fiub" or min(values.shape[:2]) < 2 or not values.size:
         return None

@@ -14,8 +14,8 @@ from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
+from tfexplore.graph.calls import main_part
 from tfexplore.graph.graph import Graph
-from tfexplore.graph.wrappers import main_part
 from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples

@@ -1,1 +1,1 @@
-"""The viewers of a Verification and of a Ladder."""
+"""The viewers of a Verification and of a SpeedUpResult."""

@@ -1,21 +1,22 @@
-"""The viewer of two models held against each other, with the error painted on the second's graph."""
+"""The viewer of a comparison of two models. It shows each layer's error on the second model's graph."""
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from tfexplore.drawing.colouring import NEUTRAL, Legend, Paint
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.tuning.verification import Verification
-from tfexplore.utils.formatting import decibels, milliseconds, number
+from tfexplore.tuning.difference import format_snr
+from tfexplore.tuning.verification import Verification, format_threads
+from tfexplore.utils.formatting import milliseconds, number
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
+from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.viewers.tuning import tooltips
 
-_FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Agreement", partial(decibels, digits=1))]
+_FIGURES = [Column("max_error", "Largest error", number), Column("snr_db", "Signal-to-noise", format_snr, tooltips.SNR)]
 _COLUMNS = {
     "outputs": [
         Column("name", "Output"),
@@ -25,8 +26,14 @@ _COLUMNS = {
     ],
     "layers": [Column("name", "Layer"), Column("op", "Op"), Column("counterpart", "In the first model"), *_FIGURES],
 }
-_CHART = "Agreement, layer by layer"
-_BANDS = {10: "#bc3754", 20: "#f37819", 40: "#f6d746", 80: "#56B4E9", math.inf: "#009E73"}  # by the dB that they reach
+_CHART = "Signal-to-noise ratio of each layer"
+_BANDS = {
+    10: "#bc3754",
+    20: "#f37819",
+    40: "#f6d746",
+    80: "#56B4E9",
+    math.inf: "#009E73",
+}  # The keys are upper limits in dB.
 
 
 class VerificationViewer(TableViewer):
@@ -36,7 +43,7 @@ class VerificationViewer(TableViewer):
         super().__init__()
         self.result = result
         self.graph_viewer = GraphViewer(
-            result.graph, {"error": lambda _: _Agreement(result.layers)}, first=result.graph
+            result.graph, {"error": lambda _: _ErrorColouring(result.layers)}, first=result.graph
         )
         self.graph_viewer.selection = result.parts_at
         if len(result.layers):
@@ -79,27 +86,29 @@ class VerificationViewer(TableViewer):
 
 def _headline(result: Verification) -> Headline:
     worst = result.outputs["snr_db"].min(skipna=False)
+    speedup_range = f"range {result.speedup_low:.2f}× to {result.speedup_high:.2f}×"
+    threads = format_threads(*result.threads)
     cards = [
-        ("Outputs", "Agree" if result.agrees else "Differ", f"{decibels(worst)} at worst"),
-        ("Speed-up", f"{result.speedup:.2f}×", f"{result.speedup_low:.2f} to {result.speedup_high:.2f}"),
-        ("Latency", milliseconds(result.after_ms), f"from {milliseconds(result.before_ms)}"),
+        Card("Outputs", "Agree" if result.agrees else "Differ", f"signal-to-noise: {format_snr(worst)}", tooltips.SNR),
+        Card("Speed-up", f"{result.speedup:.2f}×", speedup_range, f"{tooltips.SPEEDUP} {tooltips.PERCENTILE}"),
+        Card("Latency", milliseconds(result.after_ms), f"was {milliseconds(result.before_ms)}, on {threads}"),
     ]
     about = "Before: {} → After: {}".format(*result.names)
     return Headline(about=about, cards=cards, explanation=result.verdict(), notes=result.notes)
 
 
-class _Agreement:
-    """A box has the colour of its worst layer."""
+class _ErrorColouring:
+    """Colours each box by the lowest signal-to-noise ratio of the layers in it."""
 
     def __init__(self, layers: pd.DataFrame) -> None:
         self.snr_db = dict(zip(layers["name"], layers["snr_db"].fillna(-math.inf), strict=True))
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:
-        legend = [(f"under {db} dB" if db < math.inf else "closer", colour) for db, colour in _BANDS.items()]
+        legend = [(f"under {db} dB" if db < math.inf else "80 dB or more", colour) for db, colour in _BANDS.items()]
         return {box: self._paint(box) for box in boxes}, legend
 
     def _paint(self, box: Box) -> Paint:
         if not (own := [self.snr_db[name] for name in box.members if name in self.snr_db]):
             return Paint(NEUTRAL, strength=0.06)
         colour = next(colour for db, colour in _BANDS.items() if min(own) < db)
-        return Paint(colour, decibels(min(own)), 0.3)
+        return Paint(colour, format_snr(min(own)), 0.3)

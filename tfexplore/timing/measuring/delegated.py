@@ -1,4 +1,4 @@
-"""Makes a Profile of a TFLite model's traced runs, with a delegate's kernels under their operators."""
+"""Builds the Profile of a model that may use a delegate, and attributes the delegate's kernels to operators."""
 
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.backend import OpEvent, kernel_row
@@ -10,7 +10,7 @@ from tfexplore.timing.readers.events import profile_of
 _NESTED = "within loops and branches"
 
 
-def lite_profile(graph: Graph, outputs: list[str], runs: list[list[OpEvent]], delegate: bool) -> Profile:
+def delegated_profile(graph: Graph, outputs: list[str], runs: list[list[OpEvent]], delegate: bool) -> Profile:
     name = f"{graph.name} ({'measured' if delegate else 'without the delegate'})"
     outer = [[event for event in run if not event.is_nested] for run in runs]
     starts = [run[0].start_us for run in outer]
@@ -24,12 +24,12 @@ def lite_profile(graph: Graph, outputs: list[str], runs: list[list[OpEvent]], de
     profile.delegation = delegation
     if nested := [event for run in runs for event in run if event.is_nested]:
         profile.subgraphs[_NESTED] = profile_of(f"{name}: {_NESTED}", nested, starts)
-        profile.notes.append(f"A loop or a branch includes what runs within it, which is in subgraphs[{_NESTED!r}].")
+        profile.notes.append(f"The time of a loop or branch includes the ops inside it. See subgraphs[{_NESTED!r}].")
     return profile
 
 
 def _rows_of(graph: Graph, operators: list[str], run: list[OpEvent]) -> tuple[Delegation, list[tuple[str, str]]]:
-    """The name and type of the row for each event of a run."""
+    """Return the delegation, and the name and op type of the row for each event of a run."""
     fallback = [event.name for event in run if event.name in graph]
     pieces = pieces_of(graph, operators, set(fallback))
     nodes = place_kernels(graph, pieces, [(event.name if event.name in graph else None, event.op) for event in run])

@@ -1,46 +1,51 @@
-"""A copy of a graph that today's TensorFlow will import, and that holds no op that may not run."""
+"""Makes a copy of a graph that the installed TensorFlow can import, and that contains only allowed ops."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 
 from tfexplore import limits, protos
 from tfexplore.graph import op_types
+from tfexplore.graph.edit import placeholder_nodes
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import DTYPE_NUMBERS, expands_too_far
+from tfexplore.graph.tensors import expands_too_far
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.protos.messages import GraphDef, NodeDef
 from tfexplore.utils.formatting import counted
 
-_ON_CONSTANTS = {
+# Freezing can leave these ops reading a constant, although they need a variable. Each has an equivalent that does not.
+_REFERENCE_OPS = {
     "RefSwitch": "Switch",
     "RefEnter": "Enter",
     "Assign": "Identity",
     "AssignSub": "Sub",
     "AssignAdd": "Add",
 }
-_PRINTS = {"Print": ("Identity", 1), "PrintV2": ("NoOp", 0)}  # what stands for each, and how many inputs that takes
+# Print ops can write to a file. Each is replaced by another op, which keeps this many inputs.
+_PRINTS = {"Print": ("Identity", 1), "PrintV2": ("NoOp", 0)}
+_MAX_OUTPUTS = 1024  # A damaged file can refer to any output number.
 
 
-class Runnable:
+class RepairedGraph:
+    """The repaired copy in `proto`, the reason for each node that may not run in `refusals`, and `notes`."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._function_refusal = cache(self._refusal_within)
-        self.refusals = {name: why for name, node in graph.by_name.items() if (why := self._refusal(node))}
+        self.refusals = {name: reason for name, node in graph.by_name.items() if (reason := self._refusal(node))}
         self._repairs: Counter[str] = Counter()
         self.proto = GraphDef(versions=graph.proto.versions)
         for node in graph.by_name.values():
             if node.name in self.refusals:
-                self._add_stand_in(node)
+                self._add_placeholders(node)
             else:
                 self._add(node)
         for function in graph.proto.library.function:
             if not self._function_refusal(function.signature.name):
                 self.proto.library.function.append(function)
                 for proto in self.proto.library.function[-1].node_def:
-                    self._mend(proto)
+                    self._repair(proto)
         self.notes = [f"{repair} ({counted(count, 'node')})." for repair, count in self._repairs.items()]
 
     def _refusal(self, node: Node) -> str | None:
@@ -60,9 +65,9 @@ class Runnable:
             and (excess := expands_too_far(node.proto.attr["value"].tensor))
         ):
             return f"its value {excess}"
-        retirement = protos.op_definitions()[node.op].deprecation
-        if 0 < retirement.version <= self.graph.proto.versions.producer:
-            return f"its op {node.op} has been retired ({retirement.explanation.rstrip('.')})"
+        deprecation = protos.op_definitions()[node.op].deprecation
+        if 0 < deprecation.version <= self.graph.proto.versions.producer:
+            return f"its op {node.op} has been removed from TensorFlow ({deprecation.explanation.rstrip('.')})"
         return None
 
     def _refusal_within(self, function: str) -> str | None:
@@ -74,68 +79,60 @@ class Runnable:
             return f"it calls {function}, which expands to more than the limit of {limits.INLINED_OPS:,} ops"
         nodes = (node for name in (function, *sorted(called)) for node in functions[name].by_name.values())
         for node in nodes:
-            if why := self._own_refusal(node):
-                return f"it calls {node.graph.name}, where {node.name!r} cannot run: {why}"
+            if reason := self._own_refusal(node):
+                return f"it calls {node.graph.name}, where {node.name!r} cannot run: {reason}"
         return None
 
-    def _add_stand_in(self, node: Node) -> None:
-        """Placeholders for its outputs, so that they can be fed and the rest of the graph still imports."""
+    def _add_placeholders(self, node: Node) -> None:
+        """Replace a refused node with placeholders, so that its outputs can be fed and the graph still imports."""
         readers = [self.graph[name] for name in node.consumers if name not in self.refusals]
         ports = {source.port: reader for reader in readers for source in reader.sources if source.node == node.name}
-        count = min(max(ports, default=-1) + 1, 1024)
+        count = min(max(ports, default=-1) + 1, _MAX_OUTPUTS)
         known = dict(enumerate(node.dtypes))
         dtypes = [known.get(port) or (ports[port].attr("T") if port in ports else None) for port in range(count)]
-        add_stand_in(self.proto, node.name, dtypes)
+        self.proto.node.extend(placeholder_nodes(node.name, dtypes))
 
     def _add(self, node: Node) -> None:
         proto = self.proto.node.add()
         proto.CopyFrom(node.proto)
-        if node.op in _ON_CONSTANTS and self._targets_constant(node):
-            proto.op = _ON_CONSTANTS[node.op]
+        if node.op in _REFERENCE_OPS and self._targets_constant(node):
+            proto.op = _REFERENCE_OPS[node.op]
             if node.op == "Assign":
                 del proto.input[0]
             for name in ("use_locking", "validate_shape"):
                 proto.attr.pop(name, None)
-            self._repairs[f"Replaced {node.op}, left on a constant by freezing, with {proto.op}"] += 1
+            self._repairs[f"Replaced {node.op} with {proto.op}, because freezing left it on a constant"] += 1
         if node.has_legacy_shape and node.attr("shape") == ():
             proto.attr["shape"].shape.unknown_rank = True
-            self._repairs["Read an old placeholder's empty shape as unknown"] += 1
-        self._mend(proto)
+            self._repairs["Treated the empty shape of an old placeholder as unknown"] += 1
+        self._repair(proto)
 
     def _targets_constant(self, node: Node) -> bool:
         def target(name: str) -> list[str]:
             passing = self.graph[name]
-            return [s.node for s in passing.sources[:1] if passing.op in _ON_CONSTANTS and s.node in self.graph]
+            return [s.node for s in passing.sources[:1] if passing.op in _REFERENCE_OPS and s.node in self.graph]
 
         return any(self.graph[name].op == "Const" for name in reach([node.name], target))
 
-    def _mend(self, proto: NodeDef) -> None:
-        if proto.op in _PRINTS:  # which can write to a file
+    def _repair(self, proto: NodeDef) -> None:
+        if proto.op in _PRINTS:
             proto.op, passed = _PRINTS[proto.op]
             proto.input[passed:] = [name for name in proto.input if name.startswith("^")]
             for name in set(proto.attr) - {"T"}:
                 del proto.attr[name]
-            self._repairs["Dropped prints"] += 1
+            self._repairs["Removed print ops"] += 1
         if proto.device:
             proto.device = ""
-            self._repairs["Cleared pinned devices"] += 1
+            self._repairs["Removed the assignments to devices"] += 1
         if "_class" in proto.attr:
             self._repairs["Removed colocation constraints"] += 1
         if "_XlaMustCompile" in proto.attr and proto.attr["_XlaMustCompile"].b:
-            self._repairs["Ran without XLA what the graph has it compile, so its speed may differ"] += 1
+            self._repairs[
+                "Ran the parts that are marked for XLA compilation without XLA, so their speed may differ"
+            ] += 1
         definition = protos.op_definitions().get(proto.op)
         declared = {attr.name for attr in definition.attr} if definition else set(proto.attr)
         for name in sorted(set(proto.attr) - declared):
             del proto.attr[name]
             if not name.startswith("_"):
                 self._repairs[f"Removed the attribute {name} of {proto.op}, which this TensorFlow does not know"] += 1
-
-
-def add_stand_in(proto: GraphDef, name: str, dtypes: Sequence[str | None]) -> None:
-    """A node whose outputs are placeholders of these types."""
-    stand_in = proto.node.add(name=name, op="IdentityN" if dtypes else "NoOp")
-    for port, known in enumerate(dtypes):
-        dtype = DTYPE_NUMBERS.get(known or "", DTYPE_NUMBERS["float32"])
-        stand_in.input.append(f"{name}/stand_in_{port}")
-        stand_in.attr["T"].list.type.append(dtype)
-        proto.node.add(name=stand_in.input[-1], op="Placeholder").attr["dtype"].type = dtype

@@ -1,0 +1,110 @@
+"""Decides which input of a model takes an image, and fits images to it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.op_types import Category
+from tfexplore.graph.structure import Node, Structure
+from tfexplore.graph.tensors import Array, Shape, numpy_dtype
+from tfexplore.samples.axis_order import arranged, layout_of
+from tfexplore.samples.images import resized
+
+_DEFAULT_SHAPE = (1, 300, 300, 3)  # This is used when the graph does not record even the rank of its input.
+_MAX_ASPECT_RATIO = 32  # Lines of text for OCR reach about 20. Anything longer is probably a signal.
+
+
+def image_input(graph: Graph) -> Node | None:
+    """Return the first of the graph's inputs that takes an image."""
+    nodes = (graph[name] for name in graph.inputs)
+    return next((node for node in nodes if node.op in op_types.PLACEHOLDERS and takes_image(node)), None)
+
+
+def takes_image(node: Node) -> bool:
+    """Return whether an input takes an RGB or greyscale image, as opposed to audio, tokens or embeddings."""
+    dtype = node.dtype or ""
+    is_pixel_type = "float" in dtype or dtype.startswith(("uint8", "qint", "quint"))
+    if node.shape is None:
+        return is_pixel_type and _has_2d_convolution(node.graph)
+    if len(node.shape) not in (3, 4):
+        return False
+    sizes = _axis_sizes(node.shape)
+    height, width = sizes["H"], sizes["W"]
+    if not is_pixel_type and not (dtype.startswith("int") and sizes.get("C") == 3):
+        return False
+    if height and width and (min(height, width) == 1 or max(height, width) > _MAX_ASPECT_RATIO * min(height, width)):
+        return False
+    if len(node.shape) == 4:
+        return sizes["C"] in (1, 3, None)
+    # A batch of sequences also has three axes: (batch, steps, features).
+    if "C" in sizes and (height is None) == (width is None):
+        return sizes["C"] in (1, 3)
+    is_square = "C" not in sizes and height == width
+    return is_square or (sizes.get("C", 1) in (1, 3) and _has_2d_convolution(node.graph))
+
+
+def _axis_sizes(shape: Shape) -> dict[str, int | None]:
+    has_no_channel_axis = len(shape) == 3 and (shape[2] or 0) > 4 and shape[0] in (None, 1)
+    return dict(zip("NHW" if has_no_channel_axis else layout_of(shape), shape, strict=True))
+
+
+def _has_2d_convolution(graph: Structure) -> bool:
+    """Return whether a convolution slides along two axes. Conv1D is stored as a Conv2D whose height is 1."""
+    shapes = (part[name].shape for part in graph.parts for name in part.of_category(Category.CONVOLUTION))
+    return any(shape is None or 1 not in shape[1:-1] for shape in shapes)
+
+
+def calibrated_range(node: Node) -> tuple[float, float] | None:
+    """Return the lowest and highest real value that a quantised input can represent."""
+    readers = [node.graph[name] for name in node.consumers]
+    if not node.quantization and [reader.op for reader in readers] == ["QUANTIZE"]:
+        node = readers[0]
+    if node.quantization is None or (dtype := numpy_dtype(node.dtype or "")) is None:
+        return None
+    lowest = np.iinfo(dtype).min if dtype.itemsize == 1 else 0  # 16-bit quantisation is symmetric whatever the range.
+    low, high = (node.quantization.real(np.array([end])).item() for end in (lowest, np.iinfo(dtype).max))
+    return low, high
+
+
+@dataclass(frozen=True)
+class ImageInput:
+    """An input that takes an image. A height or width of None means that the image keeps its own."""
+
+    name: str
+    layout: str
+    batch: int
+    height: int | None
+    width: int | None
+    channels: int
+    dtype: np.dtype[np.generic]  # The type of its real values.
+    calibrated_range: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, name: str, nodes: Iterable[Node]) -> "ImageInput":
+        """Describe an input, given its node in each of the models that will be fed the same values."""
+        nodes = list(filter(takes_image, nodes))
+        node = most_specific(nodes)
+        sizes = _axis_sizes(node.shape or _DEFAULT_SHAPE)
+        channels = sizes.get("C", 1) or 3
+        dtype = numpy_dtype("float32" if nodes[0].quantization else nodes[0].dtype or "") or np.dtype("float32")
+        value_range = next(filter(None, map(calibrated_range, nodes)), None)
+        return cls(name, "".join(sizes), sizes.get("N") or 1, sizes["H"], sizes["W"], channels, dtype, value_range)
+
+    def fit(self, rgb: Array) -> Array:
+        """Convert an RGB uint8 image to the input's size, channels, range, type and layout."""
+        size = self.height or rgb.shape[0], self.width or rgb.shape[1]
+        pixels = resized(rgb, size, Image.Resampling.BICUBIC)
+        if self.channels == 1:
+            pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
+        if self.calibrated_range and self.dtype.kind == "f":
+            pixels = np.interp(pixels, (0, 255), self.calibrated_range)
+        return arranged(pixels.astype(self.dtype), self.layout, self.batch)
+
+
+def most_specific(nodes: Iterable[Node]) -> Node:
+    """Return the node whose shape has the fewest dynamic dimensions."""
+    return min(nodes, key=lambda node: np.inf if node.shape is None else node.shape.count(None))
