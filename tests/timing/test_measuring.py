@@ -1,7 +1,9 @@
 import pytest
+import tensorflow as tf
 
 import tfexplore as tx
 from tests.timing.test_findings import log_of
+from tests.truth import building, v1
 
 
 def test_rows_are_the_graphs_own_nodes_unless_it_is_optimized():
@@ -66,3 +68,11 @@ def test_a_step_and_its_node_select_each_other(detector_pipeline):
     workbench["Graph"].selection = "crop/case_2/cond/Slice"
     stepper = workbench["Augmentation"]
     assert stepper.trace.steps[stepper.step].title == "Crop, covering at least 30% of a box"
+
+
+def test_flops_count_the_measured_batch(tmp_path):
+    with building() as graph:
+        tf.matmul(v1.placeholder(tf.float32, [None, 300], "x"), tf.ones([300, 200]), name="product")
+    saved = tx.measure(graph, runs=1, shapes={"x": (7, 300)}).save(tmp_path / "profile.json")
+    [row] = tx.link(graph, saved).ops.query("name == 'product'").itertuples()
+    assert row.gflop_per_s * row.call_ms * 1e6 == pytest.approx(2 * 7 * 300 * 200)

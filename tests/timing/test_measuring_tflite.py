@@ -49,7 +49,7 @@ def test_the_ops_that_are_not_delegated_are_named(int8, tmp_path):
     assert tx.load_profile(int8.save(tmp_path / "saved.json")).delegation == int8.delegation
     viewer = tx.view(graph, int8)["Graph"]
     viewer.colour_by("partition")
-    assert "outside" in viewer.svg()
+    assert "not delegated" in viewer.svg()
 
 
 def test_a_comparison_blames_the_fallback(int8):

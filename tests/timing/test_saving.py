@@ -24,7 +24,15 @@ def test_format_2_opens_in_full_and_is_written_with_the_same_fields(tmp_path):
     assert (profile.latency_ms, profile.device.busy_ms, profile.device.waits_ms["host"]) == (10, 1, 9)
     assert profile.stages["time_ms"].tolist() == [0.5, 7.5, 1]
     saved = profile.save(tmp_path / "again.json")
-    assert json.loads(saved.read_text())["otherData"] == json.loads(FORMAT_2.read_text())["otherData"]
+    written, original = (json.loads(file.read_text())["otherData"]["tfexplore"] for file in (saved, FORMAT_2))
+    assert {name for name in original if written[name] != original[name]} == {"format", "subgraphs"}
+    assert tx.load_profile(saved).stages.equals(profile.stages)
+
+
+def test_format_2_takes_the_batch_size_from_the_input_shapes():
+    trace = json.loads(FORMAT_2.read_text())
+    trace["otherData"]["tfexplore"]["settings"] = {"input_shapes": "8,32,32,3:1"}
+    assert tx.load_profile(json.dumps(trace).encode()).batch_size == 8
 
 
 def test_a_newer_format_is_an_error():

@@ -98,7 +98,7 @@ class GraphEditor:
         """Return the function in which to edit a use, or None for the top level. A shared function is copied first."""
         graph = use.node.graph
         if not use.callers:
-            return graph.name if graph.is_function else None
+            return graph.function_name
         if (key := (use.callers, graph.name)) not in self._copies:
             is_shared = any(self._call_counts[node.graph.name] > 1 for node in (*use.callers[1:], use.node))
             self._copies[key] = self._copy_function(graph.name, use.caller) if is_shared else graph.name

@@ -91,8 +91,8 @@ class Link:
         ops = self.ops.reset_index(drop=True)
         chosen = ops[ops["name"].isin(rows) & ops["node"].notna()].sort_values("time_ms", ascending=False)
         chains = [self._chains[row] for row in chosen.index]
-        function = _function_of(chains[0][-1]) if chains else None
-        return [node.name for chain in chains for node in chain if _function_of(node) == function], function
+        function = chains[0][-1].graph.function_name if chains else None
+        return [node.name for chain in chains for node in chain if node.graph.function_name == function], function
 
     @cached_property
     def critical_path(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ class Link:
         rows: dict[str | None, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, chain in enumerate(self._chains):
             for node in chain:
-                rows[_function_of(node)][node.name].append(row)
+                rows[node.graph.function_name][node.name].append(row)
         return rows
 
     def _part(self, function: str | None) -> Graph:
@@ -132,16 +132,12 @@ class Link:
     def _flops(self, chain: Sequence[Node]) -> float:
         if not chain or chain[-1].calls:
             return math.nan
-        return self._part(_function_of(chain[-1])).flops.get(chain[-1].name, math.nan)
+        return self._part(chain[-1].graph.function_name).flops.get(chain[-1].name, math.nan)
 
     def _batch(self) -> int:
         """Return the measured batch size if the graph's is dynamic, since FLOPs are then counted for one example."""
         shape = self.graph[self.graph.inputs[0]].shape if self.graph.inputs else None
-        return (getattr(self.profile, "batch_size", 1) or 1) if shape and shape[0] is None else 1
-
-
-def _function_of(node: Node) -> str | None:
-    return node.graph.name if node.graph.is_function else None
+        return (self.profile.batch_size or 1) if shape and shape[0] is None else 1
 
 
 def _slowest_chain(graph: Graph, times: dict[str, float]) -> dict[str, float]:

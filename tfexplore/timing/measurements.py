@@ -124,6 +124,7 @@ class Measurements:
     dataset: DatasetUse | None = None
     delegation: Delegation | None = None
     unit: Unit = Unit.INFERENCE
+    batch_size: int | None = None  # the first dimension of the first input
 
     @property
     def unlisted_ms(self) -> float:

@@ -11,7 +11,7 @@ from tfexplore.timing.lanes import lanes
 from tfexplore.timing.measurements import Measurements
 from tfexplore.timing.tables import MEASURES
 
-SAVED_FORMAT = 2
+SAVED_FORMAT = 3
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -15,7 +15,6 @@ from tfexplore.runtime.benchmark import Schedule
 from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.model import Example, Model
 from tfexplore.timing.fusion import Fusion, fusion_note, fusions
-from tfexplore.timing.measurements import Spread
 from tfexplore.timing.measuring.calls import with_call_prefixes
 from tfexplore.timing.measuring.delegated import delegated_profile
 from tfexplore.timing.profile import Profile
@@ -57,8 +56,9 @@ def measure_model(
         profile = delegated_profile(graph, list(model.outputs.values()), events, delegate)
     else:
         profile = _profile(graph, events, optimize, signature)
-    profile.spread = Spread.of(wall_ms)
-    profile.latency_ms, profile.warmup_ms = profile.spread.mean_ms, float(warm_up_ms[0])
+    profile.set_latency(wall_ms)
+    profile.warmup_ms = float(warm_up_ms[0])
+    profile.batch_size = next((len(value) for value in inputs[0].values() if value.ndim > 1), None)
     profile.profiled_latency_ms = fmean(run.wall_ms for run in profiled) if profiled else None
     profile.settings = settings
     if profile.settings.get("onednn"):

@@ -7,6 +7,7 @@ import pandas as pd
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.measurements import DatasetUse, Delegation, DeviceUse, RunPosition, Spread, Stage, Unit
 from tfexplore.timing.profile import Profile
+from tfexplore.timing.readers.benchmark.to_profile import logged_batch_size
 from tfexplore.timing.saving import SAVED_FORMAT
 from tfexplore.timing.tables import MEASURES, ops_table
 
@@ -21,7 +22,7 @@ def restore(trace: dict[str, Any], name: str) -> Profile | None:
 
 
 def _restored(stored: dict[str, Any]) -> Profile:
-    """Rebuild a profile from its stored fields. The fields that are read with `get` do not exist in format 1."""
+    """Rebuild a profile from its stored fields. The fields that are read with `get` are missing in older formats."""
     ops, types, dataset = stored["ops"], stored["op_types"], stored.get("dataset")
     numbers = {name: ops[name] for name in MEASURES}
     rebuilt: dict[str, Any] = {
@@ -33,6 +34,7 @@ def _restored(stored: dict[str, Any]) -> Profile:
         "dataset": dataset and DatasetUse([Stage(*stage) for stage in dataset[0]], *dataset[1:]),
         "delegation": stored.get("delegation") and Delegation(*stored["delegation"]),
         "unit": Unit(stored.get("unit", Unit.INFERENCE)),
+        "batch_size": stored.get("batch_size", logged_batch_size(stored["settings"])),
         "subgraphs": {name: _restored(subgraph) for name, subgraph in stored["subgraphs"].items()},
     }
     return Profile(**stored | rebuilt)

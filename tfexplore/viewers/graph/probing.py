@@ -46,7 +46,7 @@ class Probing:
     def tensor_view(self, node: Node) -> ValueView | None:
         if self.probe is None:
             return None
-        function = node.graph.name if node.graph.is_function else None
+        function = node.graph.function_name
         if not function and node.name not in self.graph:
             return ValueView(about=f"{self.graph.name} has no such node.")
         try:

@@ -187,4 +187,8 @@ def _options(operator: Any) -> Iterator[tuple[str, Any]]:
             # QuantSpec is an opaque block of bytes, which is not useful as an attribute.
             if is_getter and not name.endswith(("Length", "IsNone", "QuantSpecAsNumpy")):
                 value = method(options)
+                if (
+                    name.endswith("AsNumpy") and np.ndim(value) == 0
+                ):  # The generated code returns 0 for an absent vector.
+                    continue
                 yield name.removesuffix("AsNumpy"), enum_name(_ENUMS[name], value) if name in _ENUMS else value

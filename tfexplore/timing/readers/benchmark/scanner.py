@@ -10,7 +10,7 @@ MAIN = "main"
 INITIALIZATION = "Initialization"
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-_LOGGER = re.compile(r".*?(?:\.cc:\d+\]?|[VDIWE][ /]\w+ *(?:\( *\d+\))? *:|INFO:)\s")
+_LOGGER = re.compile(r".*?(?:\.cc:\d+\]?|\b[VDIWE][ /]\w+ *(?:\( *\d+\))? *:|INFO:)\s")
 # Each of these starts a message, so any text before it is a prefix added by a logger or a CI system.
 _MESSAGE_START = re.compile(
     r"STARTING!|Graph: \[|Running benchmark for|(?:Average i|I)nference timings|(?:Inference|Warmup) \(\w+\): |={9,} \w"

@@ -25,6 +25,7 @@ def profile_of(run: Run, name: str) -> Profile:
     profile = _section_profile(sections.pop(main, run.sections.get(MAIN, Section())), name)
     profile.subgraphs = {key: _section_profile(section, f"{name}: {key}") for key, section in sections.items()}
     profile.settings = _settings(run)
+    profile.batch_size = logged_batch_size(profile.settings)
     _add_wall_time(profile, run)
     if any("Dropping" in remark for remark in run.remarks):
         profile.complete = False
@@ -155,6 +156,12 @@ def _mean(figures: Figures) -> float | None:
 
 def _ms(microseconds: float | None) -> float | None:
     return None if microseconds is None else round(microseconds / 1000, 9)
+
+
+def logged_batch_size(settings: dict[str, Any]) -> int | None:
+    """Return the first dimension of input shapes that are written as benchmark_model does, such as "8,224,224,3:1"."""
+    first = re.match(r"(\d+),", str(settings.get("input_shapes", "")))
+    return int(first[1]) if first else None
 
 
 def _settings(run: Run) -> dict[str, Any]:
