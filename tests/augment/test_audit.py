@@ -30,7 +30,7 @@ def test_the_ssd_rates_in_the_corpus_facts(ssd_pipeline):
     assert emptied[False] < 0.003
     paths = audit.by_path()
     assert paths["probability"].between(paths["share_low"], paths["share_high"]).sum() >= 24
-    assert "The worst step is 'Crop anywhere'" in audit.findings().set_index("rule")["message"]["lost-boxes"]
+    assert "'Crop anywhere'" in audit.findings().set_index("rule")["message"]["lost-boxes"]
 
 
 def test_the_worst_step_is_the_one_that_loses_the_most_boxes(ssd_pipeline):
@@ -38,7 +38,8 @@ def test_the_worst_step_is_the_one_that_loses_the_most_boxes(ssd_pipeline):
     crops = audit.runs.groupby(audit.runs["path"].str.extract(r"; (Crop[^;:]*): yes", expand=False))
     lost = 1 - crops["boxes_out"].sum() / crops["boxes_in"].sum()
     message = audit.findings().set_index("rule")["message"]["lost-boxes"]
-    assert f"'{lost.idxmax()}': its runs lose {100 * lost.max():.3g}%" in message
+    assert repr(lost.idxmax()) in message
+    assert f"{100 * lost.max():.3g}%" in message
 
 
 @pytest.mark.parametrize(("size", "rate"), [((512, 512), 0.051), ((300, 451), 0.065), ((128, 512), 0.159)])
@@ -52,7 +53,7 @@ def test_wilson_interval_against_a_textbook_value():
     assert rate_of(81, 263)[1:] == pytest.approx((0.2553, 0.3662), abs=1e-4)
 
 
-def test_a_row_replays_and_a_bad_image_is_a_row(detector_pipeline, photo):
+def test_a_row_can_be_replayed_and_an_unreadable_image_gets_a_row(detector_pipeline, photo):
     audit = detector_pipeline.audit([tx.Sample(photo, BOX), "absent.jpg", tx.Sample(b"not an image")], runs=4)
     assert audit.runs["error"].notna().tolist() == [False] * 4 + [True] * 8
     assert "failed-runs" in set(audit.findings()["rule"])
@@ -137,9 +138,9 @@ def test_an_interrupted_audit_has_spread_over_the_samples_and_says_how_far(detec
 
 def test_the_viewer_opens_on_an_audit_with_no_run_to_chart(detector_pipeline, monkeypatch):
     unreadable = detector_pipeline.audit(tx.Sample(b"not an image"), runs=2)
-    assert "runs fail" in tx.view(unreadable).preview()
+    assert [finding["rule"] for finding in tx.view(unreadable).panel.findings] == ["failed-runs"]
     monkeypatch.setattr("tfexplore.augment.audit.job.wait", Mock(side_effect=KeyboardInterrupt))
-    assert "Interrupted after 0 of" in tx.view(detector_pipeline.audit(tx.examples.boxes)).preview()
+    assert "0 of 400" in tx.view(detector_pipeline.audit(tx.examples.boxes)).preview()
 
 
 def test_seeds_are_those_of_the_first_release(detector_pipeline, photo):
@@ -185,7 +186,7 @@ def test_a_thread_executor_leaves_this_process_as_it_was(detector_pipeline, phot
     assert gc.get_freeze_count() <= frozen
 
 
-def test_a_comparison_names_the_findings_that_went(photo):
+def test_a_comparison_names_the_findings_that_were_fixed(photo):
     audits = [
         tx.load_pipeline(tf.function(lambda image, boxes, change=change: (change(image), boxes))).audit(
             tx.Sample(photo, BOX), runs=20
@@ -194,4 +195,5 @@ def test_a_comparison_names_the_findings_that_went(photo):
     ]
     changes = audits[0].compare(audits[1])
     assert (changes.attrs["mended"], changes.attrs["new"]) == (["boxes-adrift", "boxes-not-flipped"], [])
-    assert tx.view(changes).panel.headline["notes"] == ["No longer found: boxes-adrift, boxes-not-flipped."]
+    [note] = tx.view(changes).panel.headline["notes"]
+    assert "boxes-adrift, boxes-not-flipped" in note

@@ -114,8 +114,8 @@ def test_a_live_data_set_is_left_as_it_was():
         ("probability", 1.5, "Give 0 to 1"),
         ("probability", "high", "Give a number"),
         ("attempts", 2.5, "whole number"),
-        ("attempts", 0, "TensorFlow rejects the attempts 0: .*ttempts"),
-        ("smallest area", 0, "TensorFlow rejects the smallest area 0"),
+        ("attempts", 0, "attempts = 0 .*max_attempts|attempts = 0 .*Max attempts"),
+        ("smallest area", 0, "smallest area = 0 "),
         ("lowest aspect", 3, "above the highest aspect ratio"),
     ],
 )

@@ -135,8 +135,8 @@ def test_two_files(corpus):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda image: 1 / 0, "failed with ZeroDivisionError"),
-        (lambda image: np.random.rand(9, 9, 3), "one steady picture"),
+        (lambda image: 1 / 0, "serving.*ZeroDivisionError"),
+        (lambda image: np.random.rand(9, 9, 3), "serving.*random"),
     ],
 )
 def test_a_function_that_cannot_be_compared(training, function, message):

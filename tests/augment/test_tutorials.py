@@ -107,7 +107,7 @@ def test_boxes_that_end_in_another_format_come_with_a_note(photo):
     def augment(image, boxes):
         return tf.image.random_brightness(image, 0.1), boxes * 80
 
-    assert "another format" in " ".join(tx.load_pipeline(mapped(augment, photo, BOX)).run(photo, BOX).notes)
+    assert "unknown format" in " ".join(tx.load_pipeline(mapped(augment, photo, BOX)).run(photo, BOX).notes)
 
 
 def test_a_mask_that_is_stacked_on_its_image_comes_back_alone(photo, mask):

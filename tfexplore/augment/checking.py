@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import pandas as pd
 
 from tfexplore.augment.checks import findings_from, not_checked
-from tfexplore.augment.checks.evidence import PipelineFinding
-from tfexplore.augment.examination import Gap
+from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.loading import NoPipelineError, pipelines_or_preprocessing
+from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.readers import load_samples
 from tfexplore.utils.text_columns import TEXT
 
@@ -26,8 +26,7 @@ def check(source: object, samples: object = None) -> pd.DataFrame:
     try:
         pipelines = pipelines_or_preprocessing(source)
     except NoPipelineError as error:
-        gap = Gap(None, "no image was found to follow", str(error))
-        return _table([not_checked.from_gap(gap)])
+        return _table([not_checked.finding("Nothing was checked, because no image pipeline was found.", str(error))])
     if samples is None:
         return _table(finding for pipeline in pipelines for finding in findings_from(pipeline.evidence))
     given = load_samples(samples)
@@ -35,7 +34,6 @@ def check(source: object, samples: object = None) -> pd.DataFrame:
     return _table(finding for pipeline in pipelines for finding in pipeline.audit(some, _RUNS_A_SAMPLE).found)
 
 
-def _table(findings: Iterable[PipelineFinding]) -> pd.DataFrame:
-    rows = [(finding.rule, finding.node, finding.message, finding.remedy) for finding in findings]
-    table = pd.DataFrame(rows, columns=["rule", "node", "message", "remedy"]).astype(TEXT)
+def _table(findings: Iterable[Finding[RunEvidence]]) -> pd.DataFrame:
+    table = findings_table(findings, dict.fromkeys(["rule", "node", "message", "remedy"], TEXT))
     return table.drop_duplicates(["rule", "message"], ignore_index=True)

@@ -78,7 +78,7 @@ def pipelines_or_preprocessing(source: object) -> list[Pipeline]:
         raise NoPipelineError(
             f"{graph.name} is a {graph.packaging.format.name} model, which has no steps. Use tx.Probe instead."
         )
-    if discovery := fixed_preprocessing(graph, model, None):
+    if discovery := fixed_preprocessing(graph, model):
         return [Pipeline(graph, discovery, model=model)]
     raise NoPipelineError(
         f"No image enters {graph.name}, as far as its shapes and ops show. Name the tensors yourself, with "

@@ -7,19 +7,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from tfexplore.augment.step_kinds import Change, Effect, StepKind
+from tfexplore.augment.step_kinds import Change, Effect, Quantity, StepKind
 from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Condition, Selector
 from tfexplore.program.distributions import branch_number
 from tfexplore.program.program import Op, Program
-from tfexplore.samples.box_formats import BoxFormat
 
 When: TypeAlias = frozenset[Condition]
 Picks: TypeAlias = dict[str, int]  # a path: for each decision's id, the index of an option
 Choices: TypeAlias = dict[str, str]  # the same in words: for each decision's name, the label of an option
+
+BOXES = "boxes"  # Labels and audits depend on this annotation in particular.
 
 
 class Collected(NamedTuple):
@@ -29,14 +31,13 @@ class Collected(NamedTuple):
     stacked: Tensor
 
 
-class DrawnParameter(NamedTuple):
+class RandomParameter(NamedTuple):
     """A draw that sets an amount, and the arithmetic that scales it to its range."""
 
-    label: str
+    quantity: Quantity
     draw: str
     amount: Tensor
     operands: tuple[Tensor, ...] = ()
-    is_angle: bool = False
     collected: Collected | None = None  # if a loop draws it
 
 
@@ -60,10 +61,10 @@ class PlannedStep:
     node: str  # in the user's graph
     function: str | None
     when: When = frozenset()
-    parameters: tuple[DrawnParameter, ...] = ()
+    parameters: tuple[RandomParameter, ...] = ()
     corner: Corner | None = None
-    boxes: tuple[Tensor, ...] = ()  # where the step's boxes may be, the likeliest first
-    masks: tuple[Tensor, ...] = ()
+    # For each annotation, the tensors that may hold it after this step, starting with the most likely.
+    annotations: dict[str, tuple[Tensor, ...]] = field(default_factory=dict)
     draws: tuple[str, ...] = ()  # the ops that set it or choose it: random ones, and Python callbacks
     fixed_draws: tuple[str, ...] = ()  # and those whose seed is a constant
     cached_by: str | None = None  # the stage of a data set that stores its result
@@ -152,42 +153,39 @@ class Port(NamedTuple):
     def ragged_rank(self) -> int:
         return self.entry.port if self.is_ragged else 0
 
+    def length(self, axis: str) -> int | None:
+        """Return the length that the graph requires for an axis of the layout, or None if it is dynamic."""
+        if axis == "C" and axis not in self.layout:
+            return 1
+        return dict(zip(self.layout, self.shape or (), strict=False)).get(axis)
 
-@dataclass
-class BoxPlan:
-    """What structure says of the boxes. The marker trial settles the rest."""
-
-    ends: list[Tensor]  # where they may leave, the latest first
-    sources: dict[str, list[Tensor]]  # for each op that carries them, the inputs that they come from
-    formats: list[BoxFormat]  # those that they may enter in
-    is_format_given: bool = False
-    is_single: bool = False  # each image has one box, with no axis for a count
-    is_guess: bool = False  # these may be no boxes at all
+    def size_for(self, image: Array) -> tuple[int, int]:
+        """Return the height and width that an image must have to enter here."""
+        return self.length("H") or image.shape[0], self.length("W") or image.shape[1]
 
 
 @dataclass
-class MaskPlan:
-    nodes: dict[Tensor, str]  # each tensor on the mask's way, in order, with its node in the user's graph
-    holds_classes: bool
-    example_class: float | None  # one that the data set has
+class AnnotationPlan:
+    """The route of one annotation. `annotations/base.py` adds the behaviour of each type."""
+
+    port: Port
+    ends: list[Tensor]  # where it may leave the pipeline, starting with the latest
+    carriers: dict[str, list[Tensor]]  # for each op that carries it, the inputs that it comes from
 
 
 @dataclass
 class Plan:
     program: Program
     image: Port
-    boxes: Port | None
+    annotations: dict[str, AnnotationPlan]  # by name
     labels: Port | None
-    masks: Port | None
     partners: list[Port]  # other images, which are blended with this one
-    stand_ins: list[Port]  # other inputs, which the file does not hold
+    missing_inputs: list[Port]  # other inputs, which the file does not hold
     white: float  # the value of a white pixel at the entry
     input_step: PlannedStep
     steps: list[PlannedStep]
     outline: list[Item]  # the steps and decisions as a tree
     decisions: list[Decision]
-    box_plan: BoxPlan | None
-    mask_plan: MaskPlan | None
     decoder: Op | None  # if its settings make it give other pixels than any decoder would
     batching: list[str]  # the ops that stand for a batch() on the way
     runs_python: bool  # whether it has callbacks that may run, which they can only in the user's own process
@@ -197,21 +195,36 @@ class Plan:
     @property
     def ports(self) -> list[Port]:
         """Those through which the sample passes."""
-        return [port for port in (self.image, self.boxes, self.labels, self.masks) if port]
+        return [port for port in (self.image, *(each.port for each in self.annotations.values()), self.labels) if port]
+
+    @property
+    def boxes(self) -> Port | None:
+        return self.annotations[BOXES].port if BOXES in self.annotations else None
+
+    @property
+    def moving_steps(self) -> list[PlannedStep]:
+        return [step for step in self.steps if step.kind.may_move_pixels]
+
+    @cached_property
+    def draw_keys(self) -> list[str]:
+        """The keys that `draws=` accepts: the outputs of random ops, and the selectors of decisions."""
+        random = [tensor for op in self.program if op.stream for tensor in op.outputs]
+        selectors = [selector.tensor for decision in self.decisions for selector in decision.cases]
+        return list(map(str, random + selectors))
 
     @property
     def mixes_images(self) -> bool:
         return any(step.kind.change is Change.MIX for step in self.steps)
 
-    def options_holding(self, step: PlannedStep) -> list[tuple[Decision, Option]]:
+    def options_containing(self, step: PlannedStep) -> list[tuple[Decision, Option]]:
         """The options that a step is directly in; none for a step that every run takes."""
         return [(d, option) for d in self.decisions for option in d.options if step in option.contents]
 
     def picks_leading_to(self, step: PlannedStep) -> Picks:
-        return {decision.id: decision.options.index(option) for decision, option in self.options_holding(step)[:1]}
+        return {decision.id: decision.options.index(option) for decision, option in self.options_containing(step)[:1]}
 
     def takes(self, step: PlannedStep, picks: Picks) -> bool:
-        holding = self.options_holding(step)
+        holding = self.options_containing(step)
         return not holding or any(picks.get(d.id) == d.options.index(option) for d, option in holding)
 
     def choices(self, picks: Picks) -> Choices:

@@ -89,7 +89,8 @@ def steps_of_ops(plan: Plan, program: Program) -> dict[Op, PlannedStep]:
     claimed = program.wiring.upstream([plan.image.entry.node])
     owners: dict[Op, PlannedStep] = {}
     for step in plan.steps:
-        needed = program.wiring.upstream(tensor.node for tensor in (step.tensor, *step.boxes[:1], *step.masks[:1]))
+        results = [step.tensor, *(candidates[0] for candidates in step.annotations.values())]
+        needed = program.wiring.upstream(tensor.node for tensor in results)
         owners |= {program.ops[name]: step for name in needed - claimed}
         claimed |= needed
     return owners

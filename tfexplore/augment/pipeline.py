@@ -2,7 +2,6 @@
 
 import numbers
 import pickle
-import secrets
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -10,39 +9,37 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from tfexplore import limits
 from tfexplore.augment import forcing
+from tfexplore.augment.arguments import checked_draws, checked_seed
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
-from tfexplore.augment.checks.evidence import Evidence
+from tfexplore.augment.checks.evidence import PipelineFacts
 from tfexplore.augment.find.discovery import Discovery, found_again
 from tfexplore.augment.find.naming import name_decisions
-from tfexplore.augment.model import Decision, Picks, Plan, PlannedStep, Serving, TimedPath
-from tfexplore.augment.paths import count_paths, list_paths, path_probability
+from tfexplore.augment.model import Picks, Plan, Serving, TimedPath
+from tfexplore.augment.paths import count_paths
 from tfexplore.augment.settings.editing import change_table, checked_values, edited_graph
 from tfexplore.augment.settings.finding import settings_of
+from tfexplore.augment.settings.rejection import raise_if_rejected
 from tfexplore.augment.settings.setting import Setting
-from tfexplore.augment.trace import Request, Step, StoppedError, Trace
-from tfexplore.errors import TfExploreError, as_dict, unknown_name
-from tfexplore.graph import op_types
+from tfexplore.augment.tables import decision_table, path_table
+from tfexplore.augment.trace import Request, Step, Trace
+from tfexplore.errors import Argument, TfExploreError, as_dict
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Program
 from tfexplore.program.stages import stage_table
-from tfexplore.program.tf_data import chains
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import counted
 from tfexplore.worker import Remote, worker
 
 _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
     Remote(f"tfexplore.augment.execute.tasks:{name}")
     for name in ("run", "examine", "confirm_effects", "time_ops", "run_plainly")
 )
-_TRIAL_SAMPLE = Sample(np.full((320, 480, 3), 128, np.uint8), [[0.2, 0.2, 0.8, 0.8]])
 
 
 class Pipeline:
@@ -63,14 +60,7 @@ class Pipeline:
         self._edits: dict[str, float] = {}
         self.serving = serving or discovery.serving
         self._discovery = discovery
-        self.notes = list(discovery.plan.notes)
-        if discovery.copies:
-            copies = counted(len(discovery.copies), "copy", "copies")
-            self.notes.append(f"The graph also holds {copies} of this pipeline or its parts.")
-        if warps := discovery.fixed_warps:
-            self.notes.append(
-                f"Other inputs are warped by fixed amounts, at {listed(warps, 2)}. To see one, name it with output=."
-            )
+        self.notes = list(discovery.notes())
 
     def __repr__(self) -> str:
         return f"<{self.description}>"
@@ -103,9 +93,9 @@ class Pipeline:
         return self._discovery.host.program
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> PipelineFacts:
         """What the checks go by: the plan, and what it did to test pictures."""
-        return Evidence(self.plan, self._call(_examine, self.pickled_plan), self.serving)
+        return PipelineFacts(self.plan, self._call(_examine, self.pickled_plan), self.serving)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -113,16 +103,12 @@ class Pipeline:
 
         The name says what the decision does, so it changes with the settings. The id does not.
         """
-        columns = ["name", "kind", "options", "probabilities", "parent", "id"]
-        return pd.DataFrame(map(_decision_row, self.plan.decisions), columns=columns)
+        return decision_table(self.plan)
 
     @cached_property
     def stages(self) -> pd.DataFrame:
         """The tf.data stages that the pipeline is in or reads from, in order: stage, settings, node."""
-        host = self._discovery.host
-        reads_dataset = host.program[self._discovery.plan.image.entry].type in op_types.ITERATOR_READS
-        feeding = max(chains(host.graph), key=len, default=[]) if reads_dataset else []
-        return stage_table(host.stages or feeding)
+        return stage_table(self._discovery.stages)
 
     @cached_property
     def path_count(self) -> int:
@@ -132,14 +118,7 @@ class Pipeline:
     @cached_property
     def paths(self) -> pd.DataFrame:
         """A row per path: choices (decision name -> option), and probability, missing if data decides."""
-        if self.path_count > limits.LISTED_PATHS:
-            raise TfExploreError(
-                f"This pipeline has {self.path_count:,} paths, too many to list (the limit is "
-                f"{limits.LISTED_PATHS:,}). Use path_count and decisions, and force any path by its choices."
-            )
-        paths = list_paths(self.plan.outline, limits.LISTED_PATHS)
-        rows = [(self.plan.choices(picks), path_probability(self.plan, picks)) for picks in paths]
-        return pd.DataFrame(rows, columns=["choices", "probability"]).astype({"probability": float})
+        return path_table(self.plan)
 
     @cached_property
     def settings(self) -> pd.DataFrame:
@@ -166,24 +145,19 @@ class Pipeline:
         edited = Pipeline(graph, found_again(original._discovery, graph, model), self.serving, model)
         edited._original, edited._edits = original, edits
         if original._discovery.copies:
-            edited.notes.append("The settings were changed in this copy of the pipeline only.")
-        for id_ in {self._settings[each].owner: each for each in wanted}.values():
-            if (error := edited._error_through(id_)) and not self._error_through(id_):
-                settings = (self._settings[each] for each in wanted)
-                own = [
-                    f"{each.name} {wanted[each.id]:g}" for each in settings if each.owner == self._settings[id_].owner
-                ]
-                raise TfExploreError(f"TensorFlow rejects the {listed(own)}: {error.reason}. Try another value.")
+            edited.notes.append("The graph has several copies of this pipeline. Only this copy was changed.")
+        new_values = {self._settings[id_]: value for id_, value in wanted.items()}
+        raise_if_rejected(new_values, self._run_through, edited._run_through)
         return edited
 
     def picks_through(self, setting: str) -> Picks:
-        """The options that lead to the step which a `setting` bears on."""
-        step = self._step_of(setting)
+        """Return the options that lead to the step that a `setting` affects."""
+        affected = self._settings[setting].step
+        step = next((step for step in self.plan.steps if affected and step.id == affected.id), None)
         return self.plan.picks_leading_to(step) if step else {}
 
-    def _step_of(self, setting: str) -> PlannedStep | None:
-        first = self._settings[setting].step
-        return next((step for step in self.plan.steps if first and step.id == first.id), None)
+    def _run_through(self, setting: str, sample: Sample, **arguments: Any) -> Trace:
+        return self.run(sample, force=self.picks_through(setting), **arguments)
 
     @cached_property
     def _settings(self) -> dict[str, Setting]:
@@ -196,18 +170,6 @@ class Pipeline:
             id_: replace(each, value=self._edits.get(id_, each.value), title=titles.get(each.owner, each.title))
             for id_, each in self._original._settings.items()
         }
-
-    def _error_through(self, setting: str) -> StoppedError | None:
-        """What stops a run through a setting's step, with each amount as drawn and at both ends of its range."""
-        own = self._step_of(setting)
-        run = partial(self.run, _TRIAL_SAMPLE, seed=0, force=self.picks_through(setting))
-        try:
-            dials = [dial for each in run().steps if own and each.id == own.id for dial in each.dials]
-            for draws in (dial.pinned(end) for dial in dials for end in (dial.low, dial.high)):
-                run(draws=draws)
-        except StoppedError as error:
-            return error
-        return None
 
     def run(
         self,
@@ -239,7 +201,7 @@ class Pipeline:
         request = Request(
             checked_seed(seed),
             dict(force or {}),
-            self._checked_draws(as_dict(draws, "draws", "trace.draws")),
+            checked_draws(draws, self.plan),
             with_steps=self.plan.runs_python,  # which may not do the same again
             partners=() if partners is None else [each.loaded() for each in load_samples(partners)[:3]],
         )
@@ -261,11 +223,12 @@ class Pipeline:
             workers: Without an executor, how many local processes to use; by default as many as pay.
         """
         if not isinstance(runs, numbers.Integral) or runs < 1:
-            raise TfExploreError(f"runs={runs!r} is no number of runs. Give 1 or more.")
+            raise TfExploreError(Argument("runs"), f" must be a whole number of at least 1, not {runs!r}.")
         job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed), self.plan.mixes_images)
         with ThreadPoolExecutor(1) as here:  # the user's Python exists only in this process
             finished = job.run(here if self.plan.runs_python else executor, workers)
-        return Audit(self, job.samples, finished.table(), finished.picks, finished.faults, len(job.samples) * job.runs)
+        planned = len(job.samples) * job.runs
+        return Audit(self, job.samples, finished.table(), finished.picks, finished.problems, planned)
 
     def submit(self, sample: Sample, request: Request) -> Trace:
         """Run a `sample` that is already loaded, on a `request` that is already checked."""
@@ -291,45 +254,11 @@ class Pipeline:
     def _call(self, task: Remote, *arguments: object) -> Any:
         return task(*arguments) if self._discovery.plan.runs_python else worker.call(task, *arguments)
 
-    @cached_property
-    def _draw_names(self) -> list[str]:
-        drawn = [tensor for op in self.plan.program if op.stream for tensor in op.outputs]
-        return [str(tensor) for tensor in (*drawn, *(s.tensor for d in self.plan.decisions for s in d.cases))]
-
-    def _checked_draws(self, draws: Mapping[str, Any]) -> dict[str, Array]:
-        checked = {str(key): np.asarray(value) for key, value in draws.items()}
-        for key, value in checked.items():
-            if key not in self._draw_names and key.rpartition("#")[0] not in self._draw_names:
-                raise unknown_name("draw", key, self._draw_names)
-            if value.dtype.kind not in "biuf":
-                raise TfExploreError(f"The draw {key!r} is not a number. Give values like those in trace.draws.")
-        return checked
-
 
 def _pickled(plan: Plan) -> bytes:
     return zlib.compress(pickle.dumps(plan))
 
 
-def _decision_row(decision: Decision) -> tuple[object, ...]:
-    chances = [option.probability for option in decision.options]
-    return (
-        decision.name,
-        "chance" if decision.is_chance else "data",
-        [option.label for option in decision.options],
-        None if None in chances else chances,
-        decision.parent and decision.parent.name,
-        decision.id,
-    )
-
-
 def _steps(pickled_plan: bytes, sample: Sample, request: Request) -> list[Step]:
     trace: Trace = worker.call(_run, pickled_plan, sample, request._replace(with_steps=True))
     return trace.steps
-
-
-def checked_seed(seed: object) -> int:
-    if seed is None:
-        return secrets.randbelow(2**31)
-    if not isinstance(seed, numbers.Integral):
-        raise TfExploreError(f"The seed {seed!r} is not a whole number. Give one such as seed=7.")
-    return int(seed)

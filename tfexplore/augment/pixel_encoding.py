@@ -6,7 +6,7 @@ import numpy as np
 
 from tfexplore.graph.tensors import Array
 
-UNIT_SPAN = 6  # from black to white in 0..1, in −1..1, and after dividing by a deviation
+MAX_UNIT_SPAN = 6  # from black to white in 0..1, in −1..1, and after dividing by a deviation
 
 _FITTED_PIXELS = 16  # a side
 
@@ -47,18 +47,18 @@ class PixelEncoding:
         image = image[..., :3] if image.shape[2] >= 3 else image[..., :1]
         return image[..., ::-1] if self.reversed_channels else image
 
-    def decoded(self, image: Array, most: int | None = None) -> Array:
-        """The image in 0..1 where it is in range; thinned out to about `most` pixels a side, if given."""
+    def decoded(self, image: Array, max_side: int | None = None) -> Array:
+        """The image in 0..1 where it is in range; thinned out to about `max_side` pixels a side, if given."""
         planes = self.planes(image)
-        stride = max(1, max(planes.shape[:2]) // most) if most else 1
+        stride = max(1, max(planes.shape[:2]) // max_side) if max_side else 1
         planes = planes[::stride, ::stride].astype(np.float32)
         black = np.resize(self.black, planes.shape[2]).astype(np.float32)
         white = np.resize(self.white, planes.shape[2]).astype(np.float32)
         return np.asarray((planes - black) / (white - black))
 
-    def picture(self, image: Array, most: int | None = None) -> Array:
+    def picture(self, image: Array, max_side: int | None = None) -> Array:
         """The image as uint8 RGB."""
-        levels = np.nan_to_num(self.decoded(image, most) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
+        levels = np.nan_to_num(self.decoded(image, max_side) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
         return levels if levels.shape[2] == 3 else np.repeat(levels, 3, axis=2)
 
     def recoded(self, before: Array, after: Array, channels_first: bool) -> "PixelEncoding":

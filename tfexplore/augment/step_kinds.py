@@ -26,6 +26,24 @@ class Change(Enum):
     OTHER = auto()
 
 
+class Quantity(Enum):
+    """What a random value sets. Each member has its key in `Step.params`, and its noun in the names of settings."""
+
+    FACTOR = "factor", "factor"
+    ANGLE = "angle", "angle"
+    DEGREES = "angle (°)", "angle"  # an angle that the graph holds in radians
+    PIXELS = "pixels", "shift"
+    OFFSET = "offset", "offset"
+    DELTA = "delta", "delta"
+    QUALITY = "quality", "quality"
+    WEIGHT = "weight", "weight"
+    AMOUNT = "amount", "amount"
+    CHOICE = "coin", "coin"  # a value that is only compared with a threshold
+
+    def __init__(self, key: str, noun: str) -> None:
+        self.key, self.noun = key, noun
+
+
 class StepKind(Enum):
     """A default title, a Change, a pattern of the op types that always mean this kind, and what a draw sets.
 
@@ -41,21 +59,21 @@ class StepKind(Enum):
     TURN_ANTICLOCKWISE = "Rotate 90° anticlockwise", Change.TURN
     TURN_CLOCKWISE = "Rotate 90° clockwise", Change.TURN
     TURN_HALF = "Rotate 180°", Change.TURN
-    ROTATE = "Rotate", Change.WARP, "", "angle"
+    ROTATE = "Rotate", Change.WARP, "", Quantity.ANGLE
     SHEAR = "Shear", Change.WARP
     ZOOM = "Zoom", Change.WARP
-    SHIFT = "Shift", Change.WARP, "", "pixels"
+    SHIFT = "Shift", Change.WARP, "", Quantity.PIXELS
     WARP = "Warp", Change.WARP
     ROLL = "Shift, wrapping round", Change.WARP, "Roll"
-    CROP = "Crop", Change.CROP, r"ExtractGlimpse(V2)?", "offset"
-    CROP_AND_RESIZE = "Crop and resize", Change.CROP, "CropAndResize", "offset"
+    CROP = "Crop", Change.CROP, r"ExtractGlimpse(V2)?", Quantity.OFFSET
+    CROP_AND_RESIZE = "Crop and resize", Change.CROP, "CropAndResize", Quantity.OFFSET
     RESIZE = "Resize", Change.RESIZE
     PAD = "Pad", Change.PAD, r"Pad(V2)?"
     MIRROR_PAD = "Pad by mirroring", Change.PAD, "MirrorPad"
 
     FILTER = "Blur or sharpen", Change.FILTER, r"Conv2D.*|Depthwise.*"
     CONTRAST = "Contrast", Change.COLOUR, r"AdjustContrast(v2)?"
-    HUE = "Hue", Change.COLOUR, "AdjustHue", "delta"
+    HUE = "Hue", Change.COLOUR, "AdjustHue", Quantity.DELTA
     SATURATION = "Saturation", Change.COLOUR, "AdjustSaturation"
     HUE_AND_SATURATION = "Hue and saturation", Change.COLOUR
     ADJUST_HSV = "Adjust in HSV", Change.COLOUR
@@ -67,12 +85,12 @@ class StepKind(Enum):
     SOLARISE = "Solarise", Change.COLOUR
     POSTERISE = "Posterise", Change.COLOUR
     SHARPNESS = "Sharpness", Change.COLOUR
-    JPEG_QUALITY = "JPEG quality", Change.COLOUR, "", "quality"
+    JPEG_QUALITY = "JPEG quality", Change.COLOUR, "", Quantity.QUALITY
     ERASE = "Erase a patch", Change.COLOUR
     REPLACE_PIXELS = "Replace some pixels", Change.COLOUR
     SHUFFLE_CHANNELS = "Shuffle the colour channels", Change.COLOUR
     BLEND_WITH_COPY = "Blend with a changed copy", Change.COLOUR
-    BRIGHTNESS = "Brightness", Change.INTENSITY, "", "delta"
+    BRIGHTNESS = "Brightness", Change.INTENSITY, "", Quantity.DELTA
     GAIN = "Brightness, by a factor", Change.INTENSITY
     NOISE = "Add noise", Change.INTENSITY
     CLIP = "Clip", Change.INTENSITY, "ClipByValue"
@@ -83,9 +101,9 @@ class StepKind(Enum):
     REPEAT_CHANNELS = "Repeat channels", Change.CHANNEL_COUNT, "Tile"
     SELECT_CHANNELS = "Select channels", Change.CHANNEL_COUNT
 
-    MIXUP = "Mixup", Change.MIX, "", "weight"
-    CUTMIX = "CutMix", Change.MIX, "", "amount"
-    MOSAIC = "Mosaic", Change.MIX, "", "amount"
+    MIXUP = "Mixup", Change.MIX, "", Quantity.WEIGHT
+    CUTMIX = "CutMix", Change.MIX, "", Quantity.AMOUNT
+    MOSAIC = "Mosaic", Change.MIX, "", Quantity.AMOUNT
 
     RESCALE = "Scale values", Change.ENCODING
     TO_INTEGERS = "Convert to integers", Change.ENCODING
@@ -107,8 +125,8 @@ class StepKind(Enum):
     TAKE_PARTNER = "Take another image of the batch", Change.OTHER  # only ever part of a mix
     UNKNOWN = "Unknown", Change.OTHER
 
-    def __init__(self, title: str, change: Change, ops: str = "", parameter: str = "factor") -> None:
-        self.title, self.change, self.ops, self.parameter = title, change, OpSet(ops), parameter
+    def __init__(self, title: str, change: Change, ops: str = "", quantity: Quantity = Quantity.FACTOR) -> None:
+        self.title, self.change, self.ops, self.quantity = title, change, OpSet(ops), quantity
 
     @property
     def may_move_pixels(self) -> bool:
@@ -141,16 +159,17 @@ class Effect(NamedTuple):
 
     kind: StepKind
     title: str
+    details: object = None  # the facts, such as a size, that distinguish this title from others of its kind
     is_guess: bool = False  # to be confirmed by running them
     plain_titles: tuple[str, ...] = ()  # what the ops alone suggest, where that differs. force= takes these too
 
     @classmethod
     def of(cls, kind: StepKind, is_guess: bool = False) -> "Effect":
-        return cls(kind, kind.title, is_guess)
+        return cls(kind, kind.title, is_guess=is_guess)
 
     @property
     def plainly(self) -> tuple[str, ...]:
         return self.plain_titles or (self.title,)
 
     def retitled(self, kind: StepKind, title: str | None = None, is_guess: bool = False) -> "Effect":
-        return Effect(kind, title or kind.title, is_guess, self.plainly)
+        return Effect(kind, title or kind.title, self.details if title else None, is_guess, self.plainly)

@@ -24,7 +24,7 @@ class Request(NamedTuple):
     draws: dict[str, Array]
     with_steps: bool = False
     partners: Sequence[Sample] = ()  # loaded
-    shows_misfits: bool = False  # whether to give boxes that fit no format, as read in the nearest
+    shows_misaligned: bool = False  # whether to give boxes that fit no format, as read in the nearest
 
 
 class Dependence(NamedTuple):

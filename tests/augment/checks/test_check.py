@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -28,24 +30,24 @@ def test_the_corpus(corpus):
     }
 
 
-def test_the_finding_names_the_step_where_the_boxes_part():
+def test_the_finding_names_the_step_that_misaligns_the_boxes():
     [finding] = tx.check(pipelines.rare_turn_that_forgets_the_boxes()).itertuples()
-    assert "at 'Rotate 180°'" in finding.message
+    assert "'Rotate 180°'" in finding.message
 
 
 def test_boxes_in_one_format_under_a_step_that_reads_another():
     xywh = np.concatenate([pipelines.XYXY[..., :2], pipelines.XYXY[..., 2:] - pipelines.XYXY[..., :2]], -1)
     data = pipelines.rows(pipelines.PHOTOS, xywh).map(lambda image, boxes: pipelines.shifted(image, boxes, 1))
-    assert "They are xywh, but the graph treats them as xyxy" in tx.check(data)["message"].item()
+    assert re.search(r"\bxywh\b.*\bxyxy\b", tx.check(data)["message"].item())
 
 
-def test_advice_on_ranges_points_the_right_way():
+def test_the_remedy_suits_the_value_range():
     too_large = pipelines.network(pipelines.layers.Rescaling(1 / 255), pipelines.layers.RandomBrightness(0.2))
     [finding] = tx.check(too_large).itertuples()
     assert (finding.rule, "value_range=(0, 1)" in finding.remedy) == ("out-of-range", True)
-    mended = pipelines.network(pipelines.layers.Rescaling(1 / 255), pipelines.layers.RandomBrightness(0.2, (0, 1)))
-    assert tx.check(mended).empty
-    assert "multiply its amount by 255" in tx.check(pipelines.unit_brightness_on_bytes())["remedy"].item()
+    fixed = pipelines.network(pipelines.layers.Rescaling(1 / 255), pipelines.layers.RandomBrightness(0.2, (0, 1)))
+    assert tx.check(fixed).empty
+    assert "by 255" in tx.check(pipelines.unit_brightness_on_bytes())["remedy"].item()
 
 
 def test_what_cannot_be_checked_is_a_row(tmp_path):
@@ -74,10 +76,10 @@ def test_a_fixed_graph_is_not_live_in_serving(tmp_path, photo):
     assert pipeline.audit(photo, runs=2).findings()["rule"].tolist() == ["no-augmentation"]
 
 
-def test_the_stepper_opens_the_run_that_proves_a_finding(photo):
+def test_the_stepper_opens_the_run_that_shows_a_finding(photo):
     stepper = tx.view(tx.load_pipeline(pipelines.shift_the_wrong_way()), samples=tx.Sample(photo, [[0, 0, 0.5, 0.5]]))
     assert stepper.trace.boxes is None
-    assert "In no format do the boxes follow" in " ".join(stepper.trace.notes)
+    assert "box_format=" in " ".join(stepper.trace.notes)
     assert "boxes-adrift" in stepper.preview()
     stepper.open_finding(0)
     columns = np.flatnonzero((stepper.trace.image[..., 0] > 180).any(axis=0)) / pipelines.COLUMNS
@@ -86,7 +88,7 @@ def test_the_stepper_opens_the_run_that_proves_a_finding(photo):
 
 def test_the_command_exits_with_1_on_findings(tmp_path, capsys):
     assert main(["check", str(tx.examples.imagenet_input)]) == 0
-    assert "found nothing" in capsys.readouterr().out
+    assert "Every check ran" in capsys.readouterr().out
     faulty = tx.load_graph(graph_around(lambda x: tf.image.stateless_random_hue(x, 0.1, (1, 2)))).save(
         tmp_path / "g.pb"
     )
@@ -108,4 +110,4 @@ def test_a_wrong_flip_is_blamed_although_the_boxes_change_format_before_it():
         return tf.slice(image, begin, size), (boxes - tf.tile(corner, [2])) / tf.tile(far - corner, [2])
 
     data = tf.data.Dataset.from_tensors((tf.zeros([120, 160, 3]), [[0.5, 0.5, 0.2, 0.3]])).map(augment)
-    assert "at 'Flip left-right'" in tx.check(data).set_index("rule")["message"]["boxes-adrift"]
+    assert "'Flip left-right'" in tx.check(data).set_index("rule")["message"]["boxes-adrift"]

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.truth import graph_around
-from tfexplore.augment.execute.marker_trial import MarkerTrial
+from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.execute.runner import Runner
 
 BOXES = [[0.1, 0.3, 0.4, 0.6], [0.5, 0.1, 0.9, 0.3]]
@@ -14,7 +14,7 @@ BOXES = [[0.1, 0.3, 0.4, 0.6], [0.5, 0.1, 0.9, 0.3]]
 
 def check_quick_path(pipeline, photo, monkeypatch):
     runner = Runner(pipeline.plan)
-    feed = runner.feed(sample := tx.Sample(photo, BOXES).loaded(), MarkerTrial(runner).tracking_for(sample))
+    feed = runner.feed(sample := tx.Sample(photo, BOXES).loaded(), PatchExperiments(runner).trackings_for(sample))
     slow = [runner.execute(feed, seed) for seed in range(8)]
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("fell back to the interpreter"))
     for seed, expected in enumerate(slow):

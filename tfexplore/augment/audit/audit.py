@@ -8,16 +8,20 @@ import pandas as pd
 
 from tfexplore.augment.audit.changes import AuditChanges, changes_between
 from tfexplore.augment.checks import findings_from
-from tfexplore.augment.checks.evidence import AuditedRuns, Evidence, PipelineFinding
+from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, Problems, RunEvidence
 from tfexplore.augment.checks.rates import rate_of
-from tfexplore.augment.examination import Fault
 from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
 from tfexplore.errors import TfExploreError
+from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import counted
+from tfexplore.utils.text_columns import TEXT
 
-_FINDING_COLUMNS = ["rule", "rate", "rate_low", "rate_high", "nodes", "message", "remedy", "sample", "seed"]
+_FINDING_COLUMNS = {
+    "rule": TEXT, "rate": float, "rate_low": float, "rate_high": float, "nodes": object, "message": TEXT,
+    "remedy": TEXT, "sample": "Int64", "seed": "Int64",
+}  # fmt: skip
 
 
 class AuditedPipeline(Protocol):
@@ -26,7 +30,7 @@ class AuditedPipeline(Protocol):
     @property
     def plan(self) -> Plan: ...
     @property
-    def evidence(self) -> Evidence: ...
+    def evidence(self) -> PipelineFacts: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -42,7 +46,7 @@ class Audit:
     samples: Samples
     runs: pd.DataFrame
     picks: dict[str, Picks]
-    faults: dict[tuple[str, str], Fault]
+    problems: Problems
     planned: int
 
     def __repr__(self) -> str:
@@ -113,9 +117,9 @@ class Audit:
         return changes
 
     @cached_property
-    def found(self) -> list[PipelineFinding]:
+    def found(self) -> list[Finding[RunEvidence]]:
         """The rows of `findings()`, each with the run that shows it."""
-        audited = AuditedRuns(self.pipeline.plan, self.runs, self.picks, self.faults, self.planned)
+        audited = AuditedRuns(self.pipeline.plan, self.runs, self.picks, self.problems, self.planned)
         return findings_from(self.pipeline.evidence, audited)
 
     def findings(self) -> pd.DataFrame:
@@ -123,13 +127,7 @@ class Audit:
 
         Those of `check` are among them, with no sample.
         """
-        rows = map(_row, self.found)
-        return pd.DataFrame(rows, columns=_FINDING_COLUMNS).astype({"sample": "Int64", "seed": "Int64"})
-
-
-def _row(finding: PipelineFinding) -> tuple[object, ...]:
-    example = (None, None) if finding.shown_by is None else finding.shown_by[["sample", "seed"]].iloc[0]
-    return finding.rule, *finding.rate, finding.nodes, finding.message, finding.remedy, *example
+        return findings_table(self.found, _FINDING_COLUMNS)
 
 
 def _measures(runs: pd.DataFrame) -> dict[str, Any]:

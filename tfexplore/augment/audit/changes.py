@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from tfexplore.augment.checks.rates import Z_95
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 
+_Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean.
 MEASURES = {
     "boxes_lost": "Boxes lost",
     "no_box": "Runs with no box left",
-    "boxes_tiny": "Boxes left tiny",
+    "boxes_tiny": "Boxes made too small",
     "failed": "Failed runs",
-    "height": "Mean height",
-    "width": "Mean width",
-    "stretch": "Mean stretch",
+    "height": "Mean height (px)",
+    "width": "Mean width (px)",
+    "stretch": "Mean stretch factor",
 }
 RATES = tuple(MEASURES)[:4]
 
@@ -27,40 +27,38 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
     """Of the runs that have the same sample and seed in both, so that chance mostly cancels."""
     before, after = (runs.set_index(["sample", "seed"]) for runs in (before, after))
     if (shared := before.index.intersection(after.index)).empty:
-        raise TfExploreError("The audits have no run in common. Make both with the same samples and seed.")
-    old, new = _tallies(before.loc[shared]), _tallies(after.loc[shared])
+        raise TfExploreError("The audits have no run in common. Run both with the same samples and seed.")
+    old, new = _counts(before.loc[shared]), _counts(after.loc[shared])
     rows = []
     for measure in MEASURES:
         if old[measure][1].any() and new[measure][1].any():
-            (old_mean, old_pulls), (new_mean, new_pulls) = (
-                _mean_and_pulls(*old[measure]),
-                _mean_and_pulls(*new[measure]),
-            )
-            delta, margin = new_mean - old_mean, Z_95 * float(np.linalg.norm(new_pulls - old_pulls))
+            old_mean, old_influences = _mean_and_influences(*old[measure])
+            new_mean, new_influences = _mean_and_influences(*new[measure])
+            delta, margin = new_mean - old_mean, _Z_95 * float(np.linalg.norm(new_influences - old_influences))
             rows.append((measure, old_mean, new_mean, delta, delta - margin, delta + margin))
     changes = AuditChanges(rows, columns=["measure", "before", "after", "delta", "low", "high"])
     changes.attrs["runs"] = len(shared)
     return changes
 
 
-def _tallies(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
+def _counts(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
     """For each measure, what each run adds to its numerator and to its denominator."""
     given, left, tiny = (
         runs[name].to_numpy(float, na_value=np.nan) for name in ("boxes_in", "boxes_out", "boxes_tiny")
     )
     followed = ~np.isnan(left) & (given > 0)
     boxes = np.where(followed, given, 0)
-    tallies = {
+    counts = {
         "boxes_lost": (np.where(followed, (given - left).clip(0), 0), boxes),
         "no_box": (followed & (left == 0), followed),
         "boxes_tiny": (np.where(followed, tiny, 0), boxes),
         "failed": (runs["error"].notna().to_numpy(), np.ones(len(runs))),
     }
     sizes = {name: runs[name].to_numpy(float, na_value=np.nan) for name in ("height", "width", "stretch")}
-    return tallies | {name: (np.nan_to_num(values), ~np.isnan(values)) for name, values in sizes.items()}
+    return counts | {name: (np.nan_to_num(values), ~np.isnan(values)) for name, values in sizes.items()}
 
 
-def _mean_and_pulls(amounts: Array, counts: Array) -> tuple[float, Array]:
+def _mean_and_influences(amounts: Array, counts: Array) -> tuple[float, Array]:
     """A ratio of sums, and how far each run pulls it. Boxes of one run are lost together, so the run is the unit."""
     mean = float(amounts.sum() / counts.sum())
     return mean, (amounts - mean * counts) / counts.sum()

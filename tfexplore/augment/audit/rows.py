@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tfexplore.augment.examination import Fault
+from tfexplore.augment.checks.evidence import Problems, RunEvidence
 from tfexplore.augment.model import Choices, Picks
+from tfexplore.findings import Finding
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.text_columns import TEXT
 
@@ -44,17 +45,17 @@ class RunRow:
     min: float | None = None
     max: float | None = None
     stretch: float | None = None
-    found: Fault | None = None
+    problem: Finding[RunEvidence] | None = None
     error: str | None = None
     error_node: str | None = None
 
     @property
     def fault(self) -> str | None:
-        return self.found.rule if self.found else None
+        return self.problem.rule if self.problem else None
 
     @property
     def fault_node(self) -> str | None:
-        return self.found.node if self.found else None
+        return self.problem.node if self.problem else None
 
 
 def path_name(choices: Choices) -> str:
@@ -66,22 +67,20 @@ class RowCollector:
 
     def __init__(self) -> None:
         self.picks: dict[str, Picks] = {}  # of each path met
-        self.faults: dict[tuple[str, str], Fault] = {}
+        self.problems: Problems = {}
         self._tables: list[pd.DataFrame] = []
         self._rows: list[tuple[object, ...]] = []
 
     def add(self, task: int, rows: list[RunRow]) -> None:
         self.picks |= {row.path: row.picks for row in rows if row.path and row.picks is not None}
-        self.faults |= {(row.found.rule, row.found.node): row.found for row in rows if row.found}
+        self.problems |= {(row.problem.rule, row.problem.node): row.problem for row in rows if row.problem}
         self._rows += [(task, *_cells(row)) for row in rows]
         if len(self._rows) >= _ROWS_A_TABLE:  # a table for each task would take a core from the workers
             self._tables, self._rows = [*self._tables, self._newest()], []
 
     def table(self) -> pd.DataFrame:
-        whole = pd.concat([*self._tables, self._newest()]).sort_values(
-            ["sample", "task"], kind="stable", ignore_index=True
-        )
-        return whole.drop(columns="task")
+        whole = pd.concat([*self._tables, self._newest()])
+        return whole.sort_values(["sample", "task"], kind="stable", ignore_index=True).drop(columns="task")
 
     def _newest(self) -> pd.DataFrame:
         return pd.DataFrame(self._rows, columns=["task", *_COLUMN_TYPES]).astype(_COLUMN_TYPES | {"task": "int64"})

@@ -1,21 +1,20 @@
-"""A stateless step's seed never changes."""
+"""Detects stateless random steps whose seed never changes."""
 
 from collections.abc import Iterator
 
-from tfexplore.augment.checks.evidence import ALWAYS, Evidence, PipelineFinding
-from tfexplore.augment.examination import Proof
+from tfexplore.augment.checks.evidence import PipelineFacts, RunEvidence
+from tfexplore.findings import Finding
 from tfexplore.utils.formatting import listed
 
 
-def findings(evidence: Evidence) -> Iterator[PipelineFinding]:
-    if steps := [step for step in evidence.plan.steps if step.fixed_draws]:
+def findings(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
+    if steps := [step for step in facts.plan.steps if step.fixed_draws]:
         titles = listed([repr(title) for title in dict.fromkeys(step.title for step in steps)])
-        yield PipelineFinding(
+        yield Finding(
             "constant-seed",
-            ALWAYS,
-            [step.node for step in steps],
-            f"The seed of {titles} is a constant, so every image gets the same draw, in every epoch.",
-            "Give each element a seed of its own: zip the data set with tf.data.Dataset.random(), or call a "
-            "tf.random.Generator's make_seeds() inside the map.",
-            Proof(None, 0, {}),
+            f"The seed of {titles} is a constant, so every image gets the same random values in every epoch.",
+            "Use a different seed for each element: zip the data set with tf.data.Dataset.random(), or call "
+            "make_seeds() of a tf.random.Generator inside the map.",
+            RunEvidence.certain(facts.plan),
+            tuple(step.node for step in steps),
         )

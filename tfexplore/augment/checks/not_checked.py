@@ -1,24 +1,20 @@
-"""A check that could not run says so, so that no findings means no faults."""
+"""Reports the checks that could not run, so that an empty result means that every check passed."""
 
 from collections.abc import Iterator
 
-from tfexplore.augment.checks.evidence import UNKNOWN, AuditedRuns, Evidence, PipelineFinding
-from tfexplore.augment.examination import Gap
+from tfexplore.augment.checks.evidence import AuditedRuns, RunEvidence
+from tfexplore.findings import Finding
 
 RULE = "not-checked"
 
 
-def findings(evidence: Evidence) -> Iterator[PipelineFinding]:
-    yield from map(from_gap, evidence.examination.gaps)
+def finding(message: str, remedy: str, node: str | None = None) -> Finding[RunEvidence]:
+    return Finding(RULE, message, remedy, RunEvidence(), (node,) if node else ())
 
 
-def from_gap(gap: Gap) -> PipelineFinding:
-    return PipelineFinding(
-        RULE, UNKNOWN, [gap.node] if gap.node else [], f"Not everything was checked: {gap.reason}.", gap.remedy
-    )
-
-
-def unfinished_audit(audited: AuditedRuns) -> Iterator[PipelineFinding]:
+def unfinished_audit(audited: AuditedRuns) -> Iterator[Finding[RunEvidence]]:
     if len(audited.runs) < audited.planned:
-        reason = f"the audit was interrupted after {len(audited.runs):,} of {audited.planned:,} runs"
-        yield from_gap(Gap(None, reason, "Run it to its end, with fewer runs for each sample if need be."))
+        yield finding(
+            f"The audit was interrupted after {len(audited.runs):,} of {audited.planned:,} runs, so it is incomplete.",
+            "Let the audit finish. If it takes too long, use fewer runs per sample.",
+        )

@@ -1,10 +1,12 @@
-"""Rates with their uncertainty."""
+"""Rates with their confidence intervals."""
 
+import math
+from functools import lru_cache
 from typing import NamedTuple
 
-from tfexplore.utils.formatting import percent
+import scipy  # scipy.stats is slow to import, and SciPy imports it only on first use.
 
-Z_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
+from tfexplore.utils.formatting import percent
 
 
 class Rate(NamedTuple):
@@ -12,18 +14,18 @@ class Rate(NamedTuple):
     low: float
     high: float
 
-    def __str__(self) -> str:
-        return f"{percent(self.rate)} (95% interval {percent(self.low)} to {percent(self.high)})"
+    def of(self, what: str) -> str:
+        """Return text such as "12% of the runs (95% confidence interval: 9% to 15%)"."""
+        return f"{percent(self.rate)} of {what} (95% confidence interval: {percent(self.low)} to {percent(self.high)})"
 
     def columns(self, name: str) -> dict[str, float]:
         return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))
 
 
-def rate_of(hits: float, trials: float) -> Rate:
-    """With Wilson's interval, which holds up near 0 and 1. Missing if there were no trials."""
-    if not trials:
-        return Rate(*[float("nan")] * 3)
-    hits, trials = min(float(hits), float(trials)), float(trials)
-    centre = (hits + Z_95**2 / 2) / (trials + Z_95**2)
-    margin = Z_95 * (hits * (trials - hits) / trials + Z_95**2 / 4) ** 0.5 / (trials + Z_95**2)
-    return Rate(hits / trials, max(0.0, centre - margin) if hits else 0.0, min(1.0, centre + margin))
+@lru_cache(maxsize=4096)  # The paths of an audit often have the same counts.
+def rate_of(count: int, total: int) -> Rate:
+    """Return count / total with its 95% Wilson interval, which is reliable near 0 and 1. It is NaN if `total` is 0."""
+    if not total:
+        return Rate(math.nan, math.nan, math.nan)
+    result = scipy.stats.binomtest(int(min(count, total)), int(total))
+    return Rate(float(result.statistic), *map(float, result.proportion_ci(method="wilson")))

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, path_name
-from tfexplore.augment.checks import first_fault
-from tfexplore.augment.checks.over_an_audit.tiny_boxes import count_tiny
-from tfexplore.augment.execute.feeding import Feed
+from tfexplore.augment.checks import first_problem
+from tfexplore.augment.checks.per_audit.tiny_boxes import count_tiny
 from tfexplore.augment.execute.runner import Runner
+from tfexplore.augment.model import BOXES
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Step
 from tfexplore.errors import TfExploreError
@@ -30,11 +31,11 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
         return replace(row, error="The result is no image, or an empty one.")
     row.height, row.width = size = size_of(image, plan.image.output_layout)
     row.min, row.max = float(image.min()), float(image.max())
-    if boxes := run.final_boxes():
-        row.boxes_in, row.boxes_out = feed.box_count if len(given) else 0, len(boxes.values)
+    if boxes := run.final_readings().get(BOXES):
+        row.boxes_in, row.boxes_out = feed.object_count if len(given) else 0, len(boxes.values)
         row.boxes_tiny = max(0, count_tiny(boxes.values, size) - count_tiny(given, feed.image.shape[:2]))
     steps = run.steps()
-    row.stretch, row.found = _stretch(steps), first_fault(steps)
+    row.stretch, row.problem = _stretch(steps), first_problem(steps)
     return row
 
 

@@ -1,60 +1,60 @@
-"""Runs a pipeline on test pictures, for the checks that need no data set."""
+"""Runs a pipeline on test images, to collect the facts for the checks that need no data set."""
 
 import zlib
 from collections import defaultdict
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.checks import first_fault
-from tfexplore.augment.examination import Examination, Gap, Proof
-from tfexplore.augment.execute.marker_runs import Attempt
-from tfexplore.augment.execute.marker_trial import MarkerTrial
+from tfexplore.augment.annotations.experiment import PYTHON_RUNS
+from tfexplore.augment.checks import first_problem, not_checked
+from tfexplore.augment.checks.evidence import Examination, ExampleRun, RunEvidence
+from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.model import Plan
+from tfexplore.findings import Finding
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.tensorflow.interpreter import Blocked
 
-_FREE_RUNS = 8
-_PYTHON_RUNS = 48  # nothing but repeating a callback shows that it is random
+_UNFORCED_RUNS = 8
 
 
-def examination_of(trial: MarkerTrial) -> Examination:
-    plan, runs = trial.plan, trial.runs
-    boxes, masks = trial.boxes, trial.masks
-    exam = Examination(box_drift=boxes.drift, mask_drift=masks.drift, new_mask_values=masks.new_values)
-    sample = replace(runs.sample(Attempt(0, {})), masks=None)
-    feed = runs.runner.feed(sample, boxes.tracking)
-    results: dict[tuple[str, int], set[int]] = defaultdict(set)
-    gaps: dict[str | None, Gap] = {}
-    for attempt in runs.attempts(plan.steps, _PYTHON_RUNS if plan.runs_python else _FREE_RUNS, each=2):
-        run = runs.runner.attempt(feed, *attempt)
+def examination_of(experiments: PatchExperiments) -> Examination:
+    plan, runner, exam = experiments.plan, experiments.runner, Examination()
+    verdicts = {name: experiments.verdict(name) for name in plan.annotations}
+    experiment = experiments.new_experiment({name: verdict.tracking for name, verdict in verdicts.items()})
+    feed = runner.feed(experiment.sample(0), experiment.trackings)
+    results_by_input: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for attempt in experiment.attempts(plan.steps, PYTHON_RUNS if plan.runs_python else _UNFORCED_RUNS, per_branch=2):
+        run = runner.attempt(feed, *attempt)
         if blocker := run.stopped_by():
-            gaps.setdefault(blocker.node, _gap(blocker, plan))
+            exam.unchecked.setdefault(blocker.node, _stopped(blocker, plan))
             continue
         exam.runs += 1
         steps = run.steps()
-        if fault := first_fault(steps):
-            exam.faults.setdefault(fault, []).append(Proof(sample, *attempt))
+        if problem := first_problem(steps):
+            exam.problems.setdefault(problem, []).append(ExampleRun(feed.sample, *attempt))
         for before, step in pairwise(steps):
-            exam.spans.setdefault(step.id, (before.encoding.span, step.encoding.span))
+            exam.spans.setdefault(step.id, step.encoding.span)
             if plan.runs_python:
-                results[step.id, _digest(before.image)].add(_digest(step.image))
+                results_by_input[step.id, _digest(before.image)].add(_digest(step.image))
     exam.varying = {step.id for step in plan.steps if any(plan.program.ops[draw].stream for draw in step.draws)}
-    exam.varying |= {step_id for (step_id, _), digests in results.items() if len(digests) > 1}
-    for gap in filter(None, (boxes.gap, masks.gap)):
-        gaps.setdefault(gap.node, gap)
-    exam.gaps = list(gaps.values())
+    exam.varying |= {step_id for (step_id, _), digests in results_by_input.items() if len(digests) > 1}
+    for finding in (finding for verdict in verdicts.values() for finding in verdict.findings):
+        if finding.rule == not_checked.RULE:
+            exam.unchecked.setdefault(finding.node, finding)
+        else:
+            exam.annotation_findings.append(finding)
     return exam
 
 
-def _gap(blocker: Blocked, plan: Plan) -> Gap:
+def _stopped(blocker: Blocked, plan: Plan) -> Finding[RunEvidence]:
     if plan.program.ops[blocker.node].type in op_types.PYTHON_CALLBACKS and not plan.runs_python:
-        remedy = "Pass the live data set or function, whose Python can run."
+        remedy = "Pass the live data set or function instead of a file, so that its Python code can run."
     else:
-        remedy = "Mend that node, or check the steps before it with load_pipeline(..., output=)."
-    return Gap(blocker.node, f"runs on a test picture stop at this node: {blocker.reason}", remedy)
+        remedy = "Fix the error in that node, or check only the steps before it with load_pipeline(..., output=)."
+    message = f"Some steps could not be checked, because test runs stop at node {blocker.node!r}: {blocker.reason}."
+    return not_checked.finding(message, remedy, blocker.node)
 
 
 def _digest(image: Array) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.model import Plan, Port
+from tfexplore.augment.model import Plan
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
 from tfexplore.runtime.tensorflow import kernels
@@ -33,10 +33,10 @@ def fit_image(plan: Plan, sample: Sample) -> FittedImage:
         white = 1.0 if pixels.max() <= 1 else 255.0
     else:
         pixels, white = to_bytes_range(pixels), plan.white
-    channels = declared(port, "C") or _open_channels(pixels)
+    channels = port.length("C") or _open_channels(pixels)
     if channels != pixels.shape[2]:
         pixels = as_rgb(pixels)
-    if (size := declared_size(port, pixels)) != pixels.shape[:2]:
+    if (size := port.size_for(pixels)) != pixels.shape[:2]:
         notes.append(f"The graph takes {size[0]}×{size[1]} images, so this one was resized to fit.")
         pixels = resized(pixels, size, Image.Resampling.BILINEAR)
     if channels != pixels.shape[2]:
@@ -76,17 +76,6 @@ def as_jpeg(pixels: Array) -> bytes:
 def _as_png(pixels: Array) -> bytes:
     Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()
-
-
-def declared(port: Port, axis: str) -> int | None:
-    """The length that the graph demands of an axis, if any."""
-    if axis == "C" and axis not in port.layout:
-        return 1
-    return dict(zip(port.layout, port.shape or (), strict=False)).get(axis)
-
-
-def declared_size(port: Port, pixels: Array) -> tuple[int, int]:
-    return declared(port, "H") or pixels.shape[0], declared(port, "W") or pixels.shape[1]
 
 
 def _with_channels(pixels: Array, count: int) -> Array:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from tfexplore.augment.execute.runner import Runner
-from tfexplore.augment.execute.tracking import Tracking
 from tfexplore.augment.model import Plan, PlannedStep
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array
@@ -22,10 +21,10 @@ def plain_results(plan: Plan, skipped: Collection[str], images: Sequence[Array],
     runner = Runner(replace(plan, program=Program(ops.values())))
     results = []
     for image in images:
-        feed = runner.feed(Sample(np.zeros(image.shape[-3:], np.uint8) if are_fitted else image).loaded(), Tracking())
+        feed = runner.feed(Sample(np.zeros(image.shape[-3:], np.uint8) if are_fitted else image).loaded(), {})
         if are_fitted:
             entry = feed.tensors[plan.image.entry]
-            feed.tensors[plan.image.entry] = np.resize(image, _batched_like(image, entry)).astype(entry.dtype)
+            feed.tensors[plan.image.entry] = np.resize(image, entry.shape[:-3] + image.shape[-3:]).astype(entry.dtype)
         run = runner.attempt(feed, 0, {}, only=plan.image.output)
         if (result := run.image(plan.image.output)) is None:
             blocker = run.blocker(plan.image.output)
@@ -43,7 +42,3 @@ def _passing_on(step: PlannedStep, program: Program) -> Op:
         op.proto.attr["SrcT"].type, op.proto.attr["DstT"].type = DTYPE_NUMBERS[before], DTYPE_NUMBERS[after]
     op.proto.op = op.type
     return op
-
-
-def _batched_like(image: Array, entry: Array) -> tuple[int, ...]:
-    return (*entry.shape[:-3], *image.shape[-3:])

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment import forcing
-from tfexplore.augment.execute.feeding import MIXING_BATCH, Feed, feed_for
+from tfexplore.augment.annotations.feed import RESULT, Feed, Trackings
+from tfexplore.augment.execute.feeding import MIXING_BATCH, feed_for
 from tfexplore.augment.execute.readout import RunReadout
-from tfexplore.augment.execute.tracking import RESULT, Tracking
 from tfexplore.augment.forcing import Forced
 from tfexplore.augment.model import Picks, Plan
 from tfexplore.augment.step_kinds import StepKind
@@ -30,32 +30,29 @@ class Runner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.interpreter = Interpreter(plan.program, plan.runs_python)
-        self.outputs = [port.output for port in plan.ports] + (plan.box_plan.ends if plan.box_plan else [])
+        ends = [end for annotation in plan.annotations.values() for end in annotation.ends]
+        self.outputs = list(dict.fromkeys([*(port.output for port in plan.ports), *ends]))
         self.selectors = {str(s.tensor): s.tensor for decision in plan.decisions for s in decision.cases}
         self._compiled: dict[Hashable, Compiled | None] = {}
 
-    def feed(self, sample: Sample, tracking: Tracking, partners: Sequence[Sample] = ()) -> Feed:
+    def feed(self, sample: Sample, trackings: Trackings, partners: Sequence[Sample] = ()) -> Feed:
         plan = self.plan
         partners = partners if plan.mixes_images else ()
         if not plan.batching or plan.partners or "N" in plan.image.layout:
-            return feed_for(plan, sample, tracking, partners)
+            return feed_for(plan, sample, trackings, partners)
         # The batch is made on the way, so each partner first goes through the maps before that.
-        feed = feed_for(plan, sample, tracking)
+        feed = feed_for(plan, sample, trackings)
         inputs = [plan.program.ops[name].inputs[0] for name in plan.batching]
         for seed, partner in enumerate(islice(cycle(partners), MIXING_BATCH - 1)):
-            mate = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), tracking)
-            run = RunReadout(plan, mate, self.interpreter.run(inputs, mate.tensors, Randomness(seed)))
-            feed.batch_mates.append(
+            mate = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), trackings)
+            run = RunReadout(mate, self.interpreter.run(inputs, mate.tensors, Randomness(seed)))
+            feed.batch_partners.append(
                 {name: run.read(tensor) for name, tensor in zip(plan.batching, inputs, strict=True)}
             )
         return feed
 
     def execute(
-        self,
-        feed: Feed,
-        seed: int,
-        forced: Forced = _NOTHING,
-        draws: Mapping[str, Array] = _NOTHING,
+        self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
     ) -> RunReadout:
         steered = {selector.tensor for decision in forced for selector in decision.cases}
         # A selector that is itself a draw is replayed as one, anew in each turn of a loop.
@@ -64,7 +61,7 @@ class Runner:
         overrides = replayed | forcing.overrides(self.plan, forced)
         randomness = Randomness(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
         tensors = self._with_batches(feed, feed.tensors | overrides, randomness)
-        run = RunReadout(self.plan, feed, self.interpreter.run(self.outputs, tensors, randomness))
+        run = RunReadout(feed, self.interpreter.run(self.outputs, tensors, randomness))
         # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
         run.execution.draws |= {str(t): value for t, value in overrides.items() if run.read(t) is not None}
         return run
@@ -75,35 +72,35 @@ class Runner:
         randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced))
         tensors = self._with_batches(feed, feed.tensors | forcing.overrides(self.plan, forced), randomness)
         outputs = [only] if only else self.outputs
-        return RunReadout(self.plan, feed, self.interpreter.run(outputs, tensors, randomness, is_lazy=True))
+        return RunReadout(feed, self.interpreter.run(outputs, tensors, randomness, is_lazy=True))
 
     def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING, with_steps: bool = False) -> RunReadout:
         """For the results, choices and draws. Its steps, if asked for, lack most amounts, and which boxes were kept."""
-        is_plain = not feed.batch_mates and not forcing.overrides(self.plan, forced)
+        is_plain = not feed.batch_partners and not forcing.overrides(self.plan, forced)
         if is_plain and (compiled := self._compiled_for(feed, with_steps)):
             randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
             with suppress(InvalidOpError):  # the interpreter then says which op, and keeps the steps before it
-                return RunReadout(self.plan, feed, compiled.run(feed.tensors, randomness))
+                return RunReadout(feed, compiled.run(feed.tensors, randomness))
         return self.execute(feed, seed, forced)
 
     def _with_batches(self, feed: Feed, tensors: dict[Tensor, Array], randomness: Randomness) -> dict[Tensor, Array]:
         """Adds each batch() of this sample with its mates, if they all stack."""
-        if not feed.batch_mates:
+        if not feed.batch_partners:
             return tensors
         inputs = {name: self.plan.program.ops[name].inputs[0] for name in self.plan.batching}
-        own = RunReadout(self.plan, feed, self.interpreter.run(inputs.values(), tensors, randomness))
+        own = RunReadout(feed, self.interpreter.run(inputs.values(), tensors, randomness))
         batches = {}
         for name, tensor in inputs.items():
-            elements: list[Any] = [own.read(tensor), *(mate[name] for mate in feed.batch_mates)]
+            elements: list[Any] = [own.read(tensor), *(mate[name] for mate in feed.batch_partners)]
             if any(element is None or element.shape != elements[0].shape for element in elements):
                 return tensors
             batches[Tensor(name)] = np.stack(elements)
         return tensors | batches
 
     def _compiled_for(self, feed: Feed, with_steps: bool) -> Compiled | None:
-        watched = (*self.selectors.values(), *(self._step_tensors(feed.tracking) if with_steps else ()))
-        ends = [source.candidates[0] for key, source in feed.tracking.boxes.items() if key == RESULT]
-        outputs = (*(port.output for port in self.plan.ports if port is not self.plan.boxes), *ends)
+        watched = (*self.selectors.values(), *(self._step_tensors(feed.trackings) if with_steps else ()))
+        ends = [each.sources[RESULT].candidates[0] for each in feed.trackings.values() if each.sources]
+        outputs = (*(port.output for port in (self.plan.image, self.plan.labels) if port), *ends)
         if (key := (outputs, watched)) not in self._compiled:
             self._compiled[key] = None
             if can_compile(self.plan.program):
@@ -114,13 +111,14 @@ class Runner:
                     self._compiled[key] = Compiled(self.plan.program, inputs, list(dict.fromkeys(outputs)), watched)
         return self._compiled[key]
 
-    def _step_tensors(self, tracking: Tracking) -> Iterator[Tensor]:
+    def _step_tensors(self, trackings: Trackings) -> Iterator[Tensor]:
         """What the checks on a run's steps read."""
         for step in self.plan.steps:
             yield step.tensor
             yield from (condition.selector.tensor for condition in step.when)
-            if step.id in tracking.boxes and not tracking.boxes[RESULT].fits:
-                yield from tracking.boxes[step.id].candidates
+            for sources in (tracking.sources for tracking in trackings.values()):
+                if step.id in sources and not sources[RESULT].is_trusted:
+                    yield from sources[step.id].candidates
             if step.kind is StepKind.BRIGHTNESS:
                 for parameter in step.parameters:
                     yield from (parameter.amount, *parameter.operands, *self.plan.program.ops[parameter.draw].inputs)

@@ -3,23 +3,24 @@
 import pickle
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from tfexplore.augment import forcing
+from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations.base import Reading
+from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, Task
-from tfexplore.augment.examination import Examination
+from tfexplore.augment.checks.evidence import Examination
 from tfexplore.augment.execute.audit_runs import measured
-from tfexplore.augment.execute.effect_trial import confirmed_effects
+from tfexplore.augment.execute.effect_experiments import confirmed_effects
 from tfexplore.augment.execute.examining import examination_of
-from tfexplore.augment.execute.feeding import Feed
-from tfexplore.augment.execute.marker_trial import MarkerTrial
+from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.execute.plain_runs import plain_results
-from tfexplore.augment.execute.readout import Boxes, RunReadout
+from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
-from tfexplore.augment.model import Picks, Plan, TimedPath
+from tfexplore.augment.model import BOXES, Picks, Plan, TimedPath
 from tfexplore.augment.step_kinds import Effect
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.errors import TfExploreError
@@ -35,10 +36,10 @@ class _Prepared:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.runner = plan, Runner(plan)
-        self.trial = MarkerTrial(self.runner)
+        self.experiments = PatchExperiments(self.runner)
 
     def feed(self, sample: Sample, partners: Sequence[Sample] = ()) -> Feed:
-        return self.runner.feed(sample, self.trial.tracking_for(sample), partners)
+        return self.runner.feed(sample, self.experiments.trackings_for(sample), partners)
 
 
 @lru_cache(maxsize=8)
@@ -50,11 +51,11 @@ def _prepared(pickled_plan: bytes) -> _Prepared:
 
 
 def confirm_effects(pickled_plan: bytes) -> dict[str, Effect]:
-    return confirmed_effects(_prepared(pickled_plan).trial)
+    return confirmed_effects(_prepared(pickled_plan).experiments)
 
 
 def examine(pickled_plan: bytes) -> Examination:
-    return examination_of(_prepared(pickled_plan).trial)
+    return examination_of(_prepared(pickled_plan).experiments)
 
 
 def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
@@ -94,11 +95,11 @@ def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
         readout = runner.execute_quickly(feed, request.seed, forced)
     if readout.stopped_by() and runner.selectors.keys() & readout.execution.draws.keys():
         # A branch for portraits can fail on a landscape that was forced into it.
-        turned = runner.execute(prepared.feed(_turned(sample), request.partners), request.seed, forced, request.draws)
+        turned = runner.execute(prepared.feed(_rotated(sample), request.partners), request.seed, forced, request.draws)
         if not turned.stopped_by():
             turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
             readout = turned
-    readout.shows_misfits = request.shows_misfits
+    readout.shows_misaligned = request.shows_misaligned
     if blocker := readout.stopped_by():
         raise StoppedError(blocker.node, blocker.reason, _trace(readout, request.seed, with_steps=True))
     return _trace(readout, request.seed, request.with_steps)
@@ -107,38 +108,39 @@ def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
 def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
     plan, feed = readout.plan, readout.feed
     steps = readout.steps() if with_steps else []
-    image, boxes, picks = readout.image(plan.image.output), readout.final_boxes(), readout.picks(plan.outline)
+    image, readings, picks = readout.image(plan.image.output), readout.final_readings(), readout.picks(plan.outline)
     notes = list(feed.notes)
-    for name, port in (("boxes", plan.boxes), ("masks", plan.masks)):
-        if port and getattr(feed.sample, name) is not None and (blocker := readout.blocker(port.output)):
-            notes.append(f"The {name} stop at node {blocker.node!r}: {blocker.reason}.")
+    annotations = dict.fromkeys(each.name for each in ANNOTATION_TYPES)
+    for name in feed.trackings:
+        annotations[name] = reading.values if (reading := readings.get(name)) else None
+        if blocker := readout.blocker(plan.annotations[name].port.output):
+            notes.append(f"The {name} could not be computed, because node {blocker.node!r} failed: {blocker.reason}.")
     return Trace(
         image=steps[-1].image if image is None else image,
-        boxes=boxes.values if boxes else None,
-        labels=_final_labels(readout, boxes),
-        masks=readout.final_masks(),
+        labels=_final_labels(readout, readings.get(BOXES)),
         seed=seed,
         choices=plan.choices(picks),
         picks=picks,
         draws=readout.execution.draws,
         notes=notes,
         fetch_steps=steps.copy,
+        **annotations,
     )
 
 
-def _final_labels(readout: RunReadout, boxes: Boxes | None) -> Array | None:
+def _final_labels(readout: RunReadout, boxes: Reading | None) -> Array | None:
     plan = readout.plan
     made = readout.read(plan.labels.output) if plan.labels and readout.feed.feeds_labels else None
     if made is None:
         return readout.labels(boxes.kept if boxes else None)
     if "N" in plan.image.layout and made.ndim > (1 if plan.boxes else 0):
         made = made[0]
-    if boxes and made.ndim:
+    if boxes and boxes.rows is not None and made.ndim:
         return made[boxes.rows] if len(made) > boxes.rows.max(initial=-1) else readout.labels(boxes.kept)
     return made
 
 
-def _turned(sample: Sample) -> Sample:
-    boxes = None if sample.boxes is None else np.abs(sample.boxes[:, [3, 0, 1, 2]] - [1, 0, 1, 0])
-    masks = None if sample.masks is None else np.rot90(sample.masks, axes=(1, 2))
-    return replace(sample, image=np.rot90(sample.image), boxes=boxes, masks=masks)
+def _rotated(sample: Sample) -> Sample:
+    present = [each for each in ANNOTATION_TYPES if getattr(sample, each.name) is not None]
+    annotations = {each.name: each.rotated(getattr(sample, each.name)) for each in present}
+    return sample.altered(image=np.rot90(sample.image), encoded=None, **annotations)

@@ -1,19 +1,19 @@
 """Cuts one image's route out of a Program, and assembles its Plan."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 
+from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations.base import Search
 from tfexplore.augment.find.decisions import decisions_of
 from tfexplore.augment.find.hosts import Host
 from tfexplore.augment.find.naming import name_decisions
 from tfexplore.augment.find.outline import outline_of
-from tfexplore.augment.model import MaskPlan, Plan, PlannedStep, Port
+from tfexplore.augment.model import BOXES, AnnotationPlan, Plan, PlannedStep, Port
 from tfexplore.augment.paths import walk_decisions
-from tfexplore.augment.route.boxes import find_boxes, plan_boxes
-from tfexplore.augment.route.companions import Companions, Endpoints, value_ports
 from tfexplore.augment.route.forks import forks_of
-from tfexplore.augment.route.masks import holds_classes
 from tfexplore.augment.route.pixel_range import expected_white
 from tfexplore.augment.route.route import Route
+from tfexplore.augment.route.side_inputs import SideInputs, port_between, value_ports
 from tfexplore.augment.steps.planning import input_step, planned_steps
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Distribution
@@ -22,54 +22,59 @@ from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
 from tfexplore.program.program import Op, Program
-from tfexplore.samples.box_formats import BoxFormat
 from tfexplore.utils.formatting import listed
 
 
 def plan_of(
     route: Route,
     host: Host,
-    masks: Route | None = None,
-    *,
-    boxes: Tensor | None = None,
-    box_format: BoxFormat | None = None,
+    formats: Mapping[str, object],
+    entries: Mapping[str, Tensor | None],
+    other_images: Sequence[Route] = (),
     partners: Container[Tensor] = (),
 ) -> Plan:
-    """`partners` are where other images enter, to be mixed with this one."""
-    image, mask_port = _image_port(route), _image_port(masks) if masks else None
-    companions = Companions(route, image.output)
-    boxes = boxes or find_boxes(companions, mask_port.entry if mask_port else None)
-    box_plan = plan_boxes(companions, boxes, host.examples, box_format) if boxes else None
-    box_port = _port(Endpoints(boxes, box_plan.ends[0]), route.program) if boxes and box_plan else None
-    labels = companions.labels(has_boxes=box_port is not None)
-    label_port = _port(labels, route.program) if labels else None
-    mask_way = companions.way(mask_port.entry, [mask_port.output]) if mask_port else set()
+    """Return the plan for an image's route.
+
+    Args:
+        route: The route of the image.
+        host: The program that contains the route.
+        formats: The formats that the user gave, by the name of the annotation.
+        entries: The inputs that the user named, by the name of the annotation.
+        other_images: The routes of other inputs that have the shape of an image, and may be annotations.
+        partners: The inputs of the images that are mixed with this image.
+    """
+    image = route.port
+    inputs = SideInputs(route, image.output)
+    annotations: dict[str, AnnotationPlan] = {}
+    for each in reversed(ANNOTATION_TYPES):
+        taken = {found.port.entry for found in annotations.values()}
+        search = Search(inputs, host.examples, other_images, entries.get(each.name), formats.get(each.name), taken)
+        if annotation := each.find(search):
+            annotations = {each.name: annotation, **annotations}
+    labels = inputs.labels(has_boxes=BOXES in annotations)
 
     steps = planned_steps(route)
     for step in steps:
-        step.boxes = companions.at_step(step, box_port.entry, set(box_plan.sources)) if box_port and box_plan else ()
-        step.masks = companions.at_step(step, mask_port.entry, mask_way) if mask_port else ()
+        for name, found in annotations.items():
+            step.annotations[name] = inputs.at_step(step, found.port.entry, found.carriers)
         step.cached_by = host.maps.cached_by.get(_stored_op(step, route)) if host.maps else None
     outline = outline_of(steps, decisions_of(forks_of(route, image.output), route), route.program)
     name_decisions(list(walk_decisions(outline)))
 
-    ports = [port for port in (image, box_port, label_port, mask_port) if port]
-    program, other_inputs = _cut_out(route, ports, box_plan.ends if box_plan else [])
+    ports = [port for port in (image, *(found.port for found in annotations.values()), labels) if port]
+    program, other_inputs = _cut_out(route, ports, [end for found in annotations.values() for end in found.ends])
     plan = Plan(
         program=program,
         image=image,
-        boxes=box_port,
-        labels=label_port,
-        masks=mask_port,
+        annotations=annotations,
+        labels=labels,
         partners=[port for port in other_inputs if port.entry in partners],
-        stand_ins=[port for port in other_inputs if port.entry not in partners],
+        missing_inputs=[port for port in other_inputs if port.entry not in partners],
         white=expected_white(route, host.examples.get(image.entry)),
         input_step=input_step(route),
         steps=steps,
         outline=outline,
         decisions=list(walk_decisions(outline)),
-        box_plan=box_plan,
-        mask_plan=_mask_plan(masks, mask_way, host) if masks else None,
         decoder=_unusual_decoder(route.entry.decoder),
         batching=[name for name in host.maps.batching if name in program.ops] if host.maps else [],
         runs_python=host.is_live and any(op.type in op_types.PYTHON_CALLBACKS for op in program),
@@ -84,32 +89,11 @@ def _stored_op(step: PlannedStep, route: Route) -> str:
     return op.inputs[1].node if op.type == op_types.CALLBACK_RESULT else op.name
 
 
-def _mask_plan(masks: Route, way: set[str], host: Host) -> MaskPlan:
-    example = host.examples.get(masks.entry.tensor)
-    ops = [op for op in masks.flow.in_order(way) if op.type not in op_types.SWITCHES]
-    return MaskPlan(
-        nodes={op.output: op.node.name if op.node else op.name for op in ops},
-        holds_classes=holds_classes(masks.entry, example),
-        example_class=float(example.max()) if example is not None and example.any() else None,
-    )
-
-
 def _unusual_decoder(op: Op | None) -> Op | None:
     if op is None:
         return None
     is_usual = op.attr("ratio", 1) == 1 and op.attr("channels", 0) != 4 and not op.attr("dct_method")
     return None if is_usual and op.dtypes == ["uint8"] else op
-
-
-def _port(ends: Endpoints, program: Program) -> Port:
-    is_ragged = program[ends.entry].type == op_types.RAGGED_UNPACK
-    return Port(*ends, program.dtype(ends.entry) or "float32", program.shape(ends.entry), is_ragged=is_ragged)
-
-
-def _image_port(route: Route) -> Port:
-    entry, output = route.entry, route.output or route.entry.tensor
-    layouts = (route.layouts[entry.tensor.node], route.layouts.get(output.node, "HWC"))
-    return Port(entry.tensor, output, entry.dtype, entry.shape, *layouts)
 
 
 def _feeds_image_back(op: Op, route: Route) -> bool:
@@ -146,7 +130,7 @@ def _cut_out(route: Route, ports: list[Port], more_outputs: list[Tensor]) -> tup
     doubtful = reach(made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels))
     asserts = [op for op in first if op.type == "Assert" and op.name in doubtful]
     ops = gather({op.name: Op(op.name, "NoOp", [], op.controls) for op in asserts})
-    return Program(ops), [_port(Endpoints(tensor, tensor), whole) for tensor in missing(ops)]
+    return Program(ops), [port_between(tensor, tensor, whole) for tensor in missing(ops)]
 
 
 def _is_input(op: Op, program: Program) -> bool:
@@ -166,7 +150,7 @@ def _notes(plan: Plan) -> Iterator[str]:
             "`draws` does not hold what they drew, and one with its own generator, as in Albumentations, cannot be "
             "replayed."
         )
-    if made_up := [str(port.entry) for port in plan.stand_ins if port.dtype != "string"]:
+    if made_up := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
         yield f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}."
     shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
     shuffled = plan.program.wiring.downstream(shuffles)

@@ -1,24 +1,26 @@
 """Finds the pipelines in a graph, with no hints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfexplore.augment.find.assembly import plan_of
 from tfexplore.augment.find.hosts import Host, hosts_in
-from tfexplore.augment.model import Plan, Serving
+from tfexplore.augment.model import BOXES, Plan, Serving
 from tfexplore.augment.paths import count_paths
 from tfexplore.augment.route.image_inputs import image_inputs, input_at
-from tfexplore.augment.route.masks import mask_route
 from tfexplore.augment.route.route import Route
-from tfexplore.errors import TfExploreError, unknown_name
+from tfexplore.augment.step_kinds import StepKind
+from tfexplore.errors import Argument, TfExploreError, unknown_name
 from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE
-from tfexplore.graph.structure import Structure
+from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.callbacks import followed
 from tfexplore.program.flow import Flow
+from tfexplore.program.tf_data import chains
 from tfexplore.samples.box_formats import BoxFormat
+from tfexplore.utils.formatting import counted, listed
 
 
 class Hints(NamedTuple):
@@ -43,8 +45,25 @@ class Discovery:
     copies: list["Discovery"] = field(default_factory=list)
     hints: Hints = field(default_factory=Hints)
 
+    def notes(self) -> Iterator[str]:
+        yield from self.plan.notes
+        if self.copies:
+            copies = counted(len(self.copies), "copy", "copies")
+            yield f"The graph also contains {copies} of all or part of this pipeline."
+        if warps := self._fixed_warps:
+            yield (
+                f"The graph also warps other inputs by fixed amounts, at {listed(warps, 2)}. To see one of these "
+                "nodes, pass its name as output=."
+            )
+
     @property
-    def fixed_warps(self) -> list[str]:
+    def stages(self) -> Sequence[Node]:
+        """The tf.data stages that contain the pipeline, or that it reads from."""
+        reads_dataset = self.host.program[self.plan.image.entry].type in op_types.ITERATOR_READS
+        return self.host.stages or max(chains(self.host.graph) if reads_dataset else [], key=len, default=[])
+
+    @property
+    def _fixed_warps(self) -> list[str]:
         """Some people rotate each copy of an input by its own angle. With no draw, that is in no pipeline."""
         program = self.host.program
         warps = [
@@ -65,7 +84,7 @@ class Discovery:
     def _serving_signatures(self) -> list[str]:
         """The signatures whose outputs the random steps reach, unless a flag such as is_training holds them off."""
         graph, program = self.host.graph, self.host.program
-        has_flag = any(port.dtype == "bool" for port in self.plan.stand_ins)
+        has_flag = any(port.dtype == "bool" for port in self.plan.missing_inputs)
         is_drawn = any(program.ops[draw].stream for step in self.plan.steps for draw in step.draws)
         if self.host.stages or graph.is_function or has_flag or not is_drawn:
             return []
@@ -98,7 +117,7 @@ def discover(graph: Structure, model: Structure | None = None, box_format: BoxFo
     return distinct
 
 
-def fixed_preprocessing(graph: Structure, model: Structure | None, box_format: BoxFormat | None) -> Discovery | None:
+def fixed_preprocessing(graph: Structure, model: Structure | None) -> Discovery | None:
     """Of the ways that an image takes with nothing random on them, the one on which most is done to it."""
     found = []
     for host in hosts_in(graph, model, needing_chance=False):
@@ -106,7 +125,7 @@ def fixed_preprocessing(graph: Structure, model: Structure | None, box_format: B
         images = [route for route in routes if route.to_its_end().is_image]
         if images:
             route = max(images, key=lambda each: (each.entry.channels == 3, len(each.when)))
-            found.append(Discovery(_plan_among(route, routes, host, box_format)[0], host))
+            found.append(Discovery(_plan_among(route, routes, host, None)[0], host))
     # A function that nothing calls, such as one layer of a SavedModel, is a last resort.
     return max(found, key=lambda each: (not each.host.graph.is_function, len(each.plan.steps)), default=None)
 
@@ -126,18 +145,18 @@ def as_told(graph: Structure, model: Structure | None, hints: Hints) -> Discover
                 Route(flow, entry, set(), end) for entry in ([input_at(start, flow)] if start else image_inputs(flow))
             ]
             if (route := max(routes, key=_image_likeness, default=None)) and route.when:
-                return Discovery(plan_of(route, host, boxes=box_entry, box_format=hints.box_format), host, hints=hints)
+                return Discovery(plan_of(route, host, {BOXES: hints.box_format}, {BOXES: box_entry}), host, hints=hints)
     raise TfExploreError(
-        f"In {graph.name}, no image passes from {hints.image or 'an input'} to {hints.output or 'a random op'}. Check "
-        "the names in the graph viewer, and give both image= and output=."
-    )
+        f"In {graph.name}, no image flows from {hints.image or 'an input'} to {hints.output or 'a random op'}. Check "
+        "the names in the graph viewer, and pass both ", Argument("image"), " and ", Argument("output"), ".",
+    )  # fmt: skip
 
 
 def found_again(before: Discovery, graph: Structure, model: Structure | None) -> Discovery:
     """The same pipeline in a copy of its graph that has other numbers."""
     hints, image = before.hints, before.plan.image
     if not hints.names_tensors:
-        found = discover(graph, model, hints.box_format) or filter(None, [fixed_preprocessing(graph, model, None)])
+        found = discover(graph, model, hints.box_format) or filter(None, [fixed_preprocessing(graph, model)])
         for each in (each for original in found for each in (original, *original.copies)):
             if (each.host.graph.name, each.plan.image[:2]) == (before.host.graph.name, image[:2]):
                 return each
@@ -157,10 +176,8 @@ def _plans(host: Host, box_format: BoxFormat | None) -> Iterator[Plan]:
     images = sorted((route for route in routes if route.is_augmentation), key=_image_likeness, reverse=True)
     while images:
         route = images.pop(0)
-        plan, companions = _plan_among(route, routes, host, box_format)
-        images = [
-            other for other in images if other.entry.tensor not in companions and not other.streams & route.streams
-        ]
+        plan, used = _plan_among(route, routes, host, box_format)
+        images = [other for other in images if other.entry.tensor not in used and not other.streams & route.streams]
         yield plan
 
 
@@ -172,10 +189,9 @@ def _plan_among(
     others = [other for other in apart if route.entry.tensor.node not in other.reached]
     partners = [other for other in others if route.is_mixed_with(other)]
     route.partner_pixels = set().union(*(partner.pixels for partner in partners))
-    masks = mask_route(route, [other for other in others if other not in partners], host.examples)
     entries = {partner.entry.tensor for partner in partners}
-    plan = plan_of(route, host, masks, partners=entries, box_format=box_format)
-    return plan, entries | {masks.entry.tensor} if masks else entries
+    plan = plan_of(route, host, {BOXES: box_format}, {}, [other for other in others if other not in partners], entries)
+    return plan, entries | {port.entry for port in plan.ports if port.layout}
 
 
 def _image_likeness(route: Route) -> tuple[bool, int, bool]:
@@ -183,8 +199,8 @@ def _image_likeness(route: Route) -> tuple[bool, int, bool]:
     return bool(route.when), len(route.streams), 3 in (route.entry.shape or ())[-1:]
 
 
-def _titles(plan: Plan) -> list[str]:
-    return [step.title for step in plan.steps]
+def _effects(plan: Plan) -> list[tuple[StepKind, object]]:
+    return [(step.kind, step.effect.details) for step in plan.steps]
 
 
 def _likelihood(plan: Plan) -> tuple[int, int, int]:
@@ -195,9 +211,9 @@ def _likelihood(plan: Plan) -> tuple[int, int, int]:
 def _repeats(one: Discovery, other: Discovery) -> bool:
     """Whether `one` is a copy of `other`, or a layer of it that was also saved as a function of its own."""
     if one.host.graph.is_function and not one.host.stages:
-        remaining = iter(_titles(other.plan))
-        return all(title in remaining for title in _titles(one.plan))
-    return _settings(one.plan) == _settings(other.plan) and _titles(one.plan) == _titles(other.plan)
+        remaining = iter(_effects(other.plan))
+        return all(effect in remaining for effect in _effects(one.plan))
+    return _settings(one.plan) == _settings(other.plan) and _effects(one.plan) == _effects(other.plan)
 
 
 def _settings(plan: Plan) -> list[bytes]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tfexplore.augment.model import When
+from tfexplore.augment.model import Port, When
 from tfexplore.augment.route.axes import contradicts, layout_after
 from tfexplore.augment.route.image_inputs import ImageInput
 from tfexplore.graph import op_types
@@ -45,6 +45,12 @@ class Route:
             self.output = self._find_output() or self.entry.tensor
             self._settle_layout(self.output)
         return self
+
+    @property
+    def port(self) -> Port:
+        entry, output = self.entry, self.output or self.entry.tensor
+        layouts = self.layouts[entry.tensor.node], self.layouts.get(output.node, "HWC")
+        return Port(entry.tensor, output, entry.dtype, entry.shape, *layouts)
 
     @cached_property
     def ops(self) -> list[Op]:

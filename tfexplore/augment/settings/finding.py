@@ -125,10 +125,7 @@ class _Finder:
 
     def of_step(self, step: PlannedStep) -> Iterator[Setting]:
         make = partial(_setting, step.id, step, step.title)
-        labels = {
-            parameter.draw: parameter.label.removesuffix(" (°)").replace("pixels", "shift")
-            for parameter in step.parameters
-        }
+        labels = {parameter.draw: parameter.quantity.noun for parameter in step.parameters}
         draws = [op for name in step.draws if (op := self.program.ops[name]).stream and op.stream not in self.coins]
         yield from (each for op in draws if op.type in op_types.CROP_SEARCHES for each in self.of_search(op, make))
         ranged = [op for op in draws if self.range_ends(op) and not (draws[1:] and self.is_unit_range(op))]

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from tfexplore.augment.skew.response import Response
+from tfexplore.augment.skew.response import GREY, Response
 from tfexplore.utils.formatting import number, shape_text
 
 _ORIENTATIONS = {
@@ -18,7 +18,12 @@ _ORIENTATIONS = {
     (True, True, False): "turned 90° anticlockwise",
     (True, True, True): "turned 90° and mirrored",
 }
-_WHOLE = 0.97
+MAX_FRAMING_ERROR = 0.03  # Rounding and blurred edges can change the measured share of a side by this much.
+# The noise gain is the share of the noise's standard deviation that survives a resize. In theory it is 1 for nearest
+# neighbour, about 0.8 to 0.85 for bicubic, 2/3 for bilinear, and much lower with antialiasing. These lie in between.
+_MIN_NEAREST_GAIN, _MIN_BICUBIC_GAIN, _MIN_BILINEAR_GAIN = 0.94, 0.76, 0.55
+_MIN_DOWNSCALE = 2.2  # With a smaller factor, antialiasing averages too few pixels to be distinguished from bilinear.
+_SAME_SIZE_TOLERANCE = 0.01  # The scale factor is fitted, so it is not exactly 1 even without a resize.
 
 
 class Smoothing(StrEnum):
@@ -34,25 +39,30 @@ class Smoothing(StrEnum):
 
 def smoothing(response: Response) -> Smoothing:
     gain, shrinking = response.noise_gain, float(response.shrinking.prod()) ** 0.5
-    if gain > 0.94:
-        return Smoothing.NONE if np.allclose(response.shrinking, 1, atol=0.01) else Smoothing.NEAREST
-    if shrinking < 2.2 or response.adapts or response.has_whole_factor:
+    if gain > _MIN_NEAREST_GAIN:
+        is_same_size = np.allclose(response.shrinking, 1, atol=_SAME_SIZE_TOLERANCE)
+        return Smoothing.NONE if is_same_size else Smoothing.NEAREST
+    if shrinking < _MIN_DOWNSCALE or response.adapts or response.has_whole_factor:
         return Smoothing.SMOOTH
-    if gain < 0.55:
+    if gain < _MIN_BILINEAR_GAIN:
         return Smoothing.ANTIALIASED
-    return Smoothing.BICUBIC if gain > 0.76 else Smoothing.BILINEAR
+    return Smoothing.BICUBIC if gain > _MIN_BICUBIC_GAIN else Smoothing.BILINEAR
 
 
 def pads(response: Response) -> bool:
-    return response.padded > 1 - _WHOLE
+    return response.padded > MAX_FRAMING_ERROR
+
+
+def crops(response: Response) -> bool:
+    return bool(response.kept.min() < 1 - MAX_FRAMING_ERROR)
 
 
 def framing(response: Response) -> str:
     height, width = response.kept
     parts = ["pad"] if pads(response) else []
-    if min(height, width) < _WHOLE:
+    if crops(response):
         parts.append(f"crop to {height:.0%} of the height and {width:.0%} of the width")
-    is_even = response.shrinking.min() > _WHOLE * response.shrinking.max()
+    is_even = response.shrinking.min() > (1 - MAX_FRAMING_ERROR) * response.shrinking.max()
     return " and ".join(parts) or ("the whole picture" if is_even else "stretch")
 
 
@@ -65,7 +75,7 @@ def value_range(response: Response) -> str:
 
 
 def channels(response: Response) -> str:
-    order = "grey" if -1 in response.sources else "".join("RGB"[source] for source in response.sources)
+    order = "grey" if GREY in response.sources else "".join("RGB"[source] for source in response.sources)
     return order + (", channels first" if response.channels_first else "")
 
 

@@ -14,7 +14,14 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.axis_order import layout_of
 
+GREY = -1  # Used in place of a channel number, for a mixture of the colours.
 _AMPLITUDE = 120
+_MIN_WAVE_STRENGTH = 0.5  # of the full strength; padding has none, and a blurred edge is at about half
+_EDGE_MARGIN = 0.04  # The phase wraps around at the image's edges, and padding blurs into them.
+_MIN_FITTED_PIXELS = 16  # With fewer pixels, almost any result would fit.
+_MAX_POSITION_ERROR = 0.03  # of the image; a larger error means that the transform is random or not affine
+_MIN_CHANNEL_SHARE = 0.85  # In a conversion to grey, green has the largest share, which is at most about 0.72.
+_MIN_ADAPTIVE_GAIN = 1.5  # At half the contrast, fixed scaling keeps its gain, and standardisation doubles it.
 _SWAP = np.array([[0, 1], [1, 0]])
 
 
@@ -69,33 +76,30 @@ def response_of(side: Side, size: tuple[int, int]) -> Response:
     waves = [np.cos(2 * np.pi * (axis - phase / 4))[..., None] for axis in (down, across) for phase in range(4)]
     noise = np.random.default_rng(0).uniform(-1, 1, (*size, 1))
     patterns = [*waves, _colour_waves(down, across), _colour_waves(down, across) / 2, noise]
-    results = side.results(
-        [np.broadcast_to(np.rint(128 + _AMPLITUDE * each), (*size, 3)).astype(np.uint8) for each in patterns]
-    )
+    images = [np.broadcast_to(np.rint(128 + _AMPLITUDE * each), (*size, 3)).astype(np.uint8) for each in patterns]
+    results = side.results(images)
     if len({result.shape for result in results}) > 1 or not all(np.isfinite(result).all() for result in results):
         raise _unreadable(side)
     *wavy, coloured, paler, noisy = map(planes_of, results)
     (rows, strength), (columns, _) = _origins(wavy[:4]), _origins(wavy[4:])
-    is_picture = strength > 0.5 * np.quantile(strength, 0.95)
-    # The phase wraps round at the picture's edges, and padding blurs into them.
-    inside = is_picture & (np.minimum(rows, columns) > 0.04) & (np.maximum(rows, columns) < 0.96)
-    if inside.sum() < 16:
+    is_picture = strength > _MIN_WAVE_STRENGTH * np.quantile(strength, 0.95)
+    inside = is_picture & (np.minimum(rows, columns) > _EDGE_MARGIN) & (np.maximum(rows, columns) < 1 - _EDGE_MARGIN)
+    if inside.sum() < _MIN_FITTED_PIXELS:
         raise _unreadable(side)
     steps, misfit = _fit(np.argwhere(inside), np.c_[rows[inside], columns[inside]])
-    if misfit > 0.03:
+    if misfit > _MAX_POSITION_ERROR:
         raise _unreadable(side)
     slopes = steps[:2]  # of the origin's row and column, for a step down and a step across in the result
     transposed = abs(slopes[0, 1]) > abs(slopes[0, 0])
     along = np.diag(slopes @ _SWAP if transposed else slopes)
     extent = np.array([is_picture.any(axis=1).sum(), is_picture.any(axis=0).sum()])
-    kept, shrinking = (
-        (np.abs(along) * extent)[:: -1 if transposed else 1],
-        np.abs(along)[:: -1 if transposed else 1] * size,
-    )
+    source_axes = [1, 0] if transposed else [0, 1]
+    kept, shrinking = (np.abs(along) * extent)[source_axes], np.abs(along)[source_axes] * size
     truth = _colour_waves(rows[inside], columns[inside]) * _AMPLITUDE
     mixing, paler_mixing = _fit(128 + truth, coloured[inside])[0], _fit(128 + truth / 2, paler[inside])[0]
     gains, black = mixing[:3].sum(axis=0), mixing[3]
     strongest = np.abs(mixing[:3]).argmax(axis=0)
+    is_one_colour = np.abs(mixing[:3]).max(axis=0) > _MIN_CHANNEL_SHARE * np.abs(gains)
     response = Response(
         size=(noisy.shape[0], noisy.shape[1]),
         channels_first=results[0].ndim == 3 and layout_of(results[0].shape) == "CHW",
@@ -104,10 +108,10 @@ def response_of(side: Side, size: tuple[int, int]) -> Response:
         padded=1 - float(is_picture.mean()),
         shrinking=shrinking,
         has_whole_factor=any(given % length == 0 for given in size for length in noisy.shape[:2]),
-        sources=tuple(np.where(np.abs(mixing[:3]).max(axis=0) > 0.85 * np.abs(gains), strongest, -1).tolist()),
+        sources=tuple(np.where(is_one_colour, strongest, GREY).tolist()),
         black=black,
         white=black + 255 * gains,
-        adapts=bool(abs(paler_mixing[:3].sum() / gains.sum()) > 1.5),
+        adapts=bool(abs(paler_mixing[:3].sum() / gains.sum()) > _MIN_ADAPTIVE_GAIN),
         noise=noisy,
         noise_gain=float(noisy[inside][:, 0].std() / abs(gains[0]) / (_AMPLITUDE * noise.std())),
     )
@@ -135,6 +139,6 @@ def _fit(given: Array, measured: Array) -> tuple[Array, float]:
 
 def _unreadable(side: Side) -> TfExploreError:
     return TfExploreError(
-        f"Test patterns do not come through {side.name} as one steady picture, so it cannot be compared. If it has "
-        "Python code that is random, or that depends on the content, give it without that step."
+        f"The {side.name} preprocessing cannot be compared, because it does not transform all test images in the same "
+        "way. If it has Python code that is random or that depends on the image's content, remove that step."
     )

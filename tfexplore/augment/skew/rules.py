@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.skew.description import Smoothing, pads, smoothing
-from tfexplore.augment.skew.response import Response
+from tfexplore.augment.skew.description import MAX_FRAMING_ERROR, Smoothing, crops, pads, smoothing
+from tfexplore.augment.skew.response import GREY, Response
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.images import resized
 
-_LEAST_LEVELS = 2  # above rounding, and above dividing by 128 for 127.5
-_LEAST_REFRAMING = 0.03
+_MIN_GREY_LEVELS = 2  # above rounding, and above dividing by 128 for 127.5
+_STANDARD_NOISE = 64  # Noise is scaled to this deviation in grey levels, which is about that of the test pattern.
 _SIMULATIONS = {Smoothing.NEAREST: Image.Resampling.NEAREST, Smoothing.BICUBIC: Image.Resampling.BICUBIC}
 
 
@@ -30,7 +31,7 @@ class Pair(NamedTuple):
     @property
     def frames_alike(self) -> bool:
         first, second = self.training, self.serving
-        return bool(np.abs([*(first.kept - second.kept), first.padded - second.padded]).max() < _LEAST_REFRAMING)
+        return bool(np.abs([*(first.kept - second.kept), first.padded - second.padded]).max() < MAX_FRAMING_ERROR)
 
     @property
     def lines_up(self) -> bool:
@@ -51,9 +52,7 @@ def distance(first: Array, second: Array) -> float:
 def resized_like(planes: Array, other: Array) -> Array:
     if planes.shape[:2] == other.shape[:2]:
         return planes
-    size = other.shape[1], other.shape[0]
-    images = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(planes, 2, 0))
-    return np.dstack([np.asarray(image.resize(size)) for image in images])
+    return resized(planes.astype(np.float32), (other.shape[0], other.shape[1]), Image.Resampling.BICUBIC)
 
 
 def value_range(pair: Pair) -> float | None:
@@ -70,7 +69,7 @@ def value_range(pair: Pair) -> float | None:
     by_colour = [serving.sources.index(s) if s in serving.sources else 0 for s in np.resize(training.sources, 3)]
     ramp = np.linspace(0, 255, 52)[:, None]
     change = min(map(as_served, ([0, 1, 2], by_colour)), key=lambda change: np.abs(change(ramp) - ramp).mean())
-    differs = np.abs(change(ramp) - ramp).mean(axis=0).max() > _LEAST_LEVELS or training.adapts != serving.adapts
+    differs = np.abs(change(ramp) - ramp).mean(axis=0).max() > _MIN_GREY_LEVELS or training.adapts != serving.adapts
     return pair.mean_change(change) if differs else None
 
 
@@ -80,7 +79,7 @@ def channel_order(pair: Pair) -> float | None:
         return pair.mean_change(lambda planes: np.moveaxis(planes, 2, 0).reshape(planes.shape))
     if training.sources == serving.sources:
         return None
-    if -1 in (*training.sources, *serving.sources) or len(training.sources) != len(serving.sources):
+    if GREY in (*training.sources, *serving.sources) or len(training.sources) != len(serving.sources):
         return fmean(distance(picture, picture.mean(axis=2, keepdims=True)) for picture in pair.pictures)
     return fmean(distance(each[..., list(training.sources)], each[..., list(serving.sources)]) for each in pair.trained)
 
@@ -90,9 +89,9 @@ def resize_method(pair: Pair) -> float | None:
     if pair.lines_up and not pair.frames_at_random and pair.training.orientation == pair.serving.orientation:
         first, second = (side.noise.mean(axis=2) for side in (pair.training, pair.serving))
         if pair.training.adapts or pair.serving.adapts:
-            first, second = ((noise - noise.mean()) * 64 / noise.std() for noise in (first, second))
+            first, second = ((noise - noise.mean()) * _STANDARD_NOISE / noise.std() for noise in (first, second))
         is_unpadded = ~np.isclose(first, first[0, 0]) if pads(pair.training) else slice(None)
-        return pair.mean_distance() if np.abs(first - second)[is_unpadded].mean() > _LEAST_LEVELS else None
+        return pair.mean_distance() if np.abs(first - second)[is_unpadded].mean() > _MIN_GREY_LEVELS else None
     are_known = Smoothing.NONE not in methods and (Smoothing.SMOOTH not in methods or Smoothing.NEAREST in methods)
     if methods[0] is methods[1] or not are_known:
         return None
@@ -115,44 +114,39 @@ def aspect(pair: Pair) -> float | None:
 
 def size(pair: Pair) -> float | None:
     sizes = [side.size[:: -1 if side.orientation.transposed else 1] for side in (pair.training, pair.serving)]
-    takes_any_size = (
-        pair.frames_at_random and smoothing(pair.training) is Smoothing.NONE and pair.training.kept.min() > 0.97
-    )
+    takes_any_size = pair.frames_at_random and smoothing(pair.training) is Smoothing.NONE and not crops(pair.training)
     return pair.mean_distance() if sizes[0] != sizes[1] and not takes_any_size else None
 
 
 def orientation(pair: Pair) -> float | None:
     training, serving = pair.training.orientation, pair.serving.orientation
-    return (
-        None
-        if training == serving
-        else fmean(distance(training.done(each), serving.done(each)) for each in pair.trained)
-    )
+    if training == serving:
+        return None
+    return fmean(distance(training.done(each), serving.done(each)) for each in pair.trained)
 
 
-# Each with what it compares, and its remedy.
-RULES: dict[str, tuple[Callable[[Pair], float | None], str, str]] = {
-    "value-range": (
-        value_range,
-        "The values differ",
-        "Scale pixels in serving as in training, or move the scaling into the model.",
+class Rule(NamedTuple):
+    measure: Callable[[Pair], float | None]
+    subject: str
+    remedy: str
+
+
+RULES = {
+    "value-range": Rule(
+        value_range, "value range", "Scale the pixels in serving as in training, or move the scaling into the model."
     ),
-    "channel-order": (
+    "channel-order": Rule(
         channel_order,
-        "The channels differ",
-        "Give them in training's order. OpenCV reads BGR, which cv2.cvtColor(image, cv2.COLOR_BGR2RGB) turns into RGB.",
+        "channel order",
+        "Use training's channel order in serving. OpenCV reads BGR, so use cv2.cvtColor(image, cv2.COLOR_BGR2RGB).",
     ),
-    "resize-method": (
+    "resize-method": Rule(
         resize_method,
-        "The resize differs",
-        "Use one method on both sides. Pillow always antialiases, tf.image.resize only with antialias=True, "
+        "resize method",
+        "Use the same method in both. Pillow always antialiases, tf.image.resize does so only with antialias=True, "
         "and OpenCV only with INTER_AREA.",
     ),
-    "aspect": (aspect, "The picture is fitted differently", "Stretch, crop or pad in serving as in training."),
-    "size": (size, "The size differs", "Resize to training's size. Pillow and OpenCV take the width first."),
-    "orientation": (
-        orientation,
-        "The orientation differs",
-        "Take the flip, turn or transpose out of one side, or put it into both.",
-    ),
+    "aspect": Rule(aspect, "handling of the aspect ratio", "Stretch, crop or pad the image in serving as in training."),
+    "size": Rule(size, "image size", "Resize to the size that training uses. Pillow and OpenCV take the width first."),
+    "orientation": Rule(orientation, "orientation", "Apply the flip, rotation or transpose in both, or in neither."),
 }

@@ -20,7 +20,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import listed, shape_text
 
 _REFRAMING = (Change.CROP, Change.PAD)
-_TRIAL = np.full((300, 400, 3), 128, np.uint8)
+_TEST_IMAGE = np.full((300, 400, 3), 128, np.uint8)
 
 
 @dataclass
@@ -53,13 +53,12 @@ def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
         skipped = [step for step in skipped if step not in reframing]
     frames_at_random = any(step.kind.change is Change.CROP for step in _random_steps(pipeline))
     side = Side(name, partial(pipeline.run_plainly, skipped=skipped), frames_at_random=frames_at_random)
-    sizes = dict(zip(plan.image.layout, plan.image.shape or (), strict=False))
-    if (height := sizes.get("H")) and (width := sizes.get("W")):
+    if (height := plan.image.length("H")) and (width := plan.image.length("W")):
         side.size = height, width
     if titles := [step.title for step in plan.steps if step.id in skipped]:
-        side.notes.append(f"Random steps of {name} were left out: {listed(list(dict.fromkeys(titles)), 6)}.")
+        side.notes.append(f"These random steps of {name} were skipped: {listed(list(dict.fromkeys(titles)), 6)}.")
     if plan.image.dtype.startswith("float"):
-        side.notes.append(f"For {name}, pixels are given as floats of 0..{plan.white:g}.")
+        side.notes.append(f"The {name} pipeline received the pixels as floats in 0..{plan.white:g}.")
     return side
 
 
@@ -77,10 +76,10 @@ def _random_steps(pipeline: Pipeline) -> list[PlannedStep]:
 def _keeps_its_size(pipeline: Pipeline, skipped: list[str]) -> bool:
     """Without its random crops. It does if a resize follows them, or if the size was never fixed."""
     try:
-        [without] = pipeline.run_plainly([_TRIAL], skipped)
+        [without] = pipeline.run_plainly([_TEST_IMAGE], skipped)
     except TfExploreError:
         return False
-    usual = {pipeline.run(_TRIAL, seed=seed).image.shape for seed in range(4)}
+    usual = {pipeline.run(_TEST_IMAGE, seed=seed).image.shape for seed in range(4)}
     return usual == {without.shape} or len(usual) > 1
 
 
@@ -102,8 +101,8 @@ class _Function:
                 self._forms = [form]
                 return results
         raise TfExploreError(
-            f"The function for {self._name} failed with {failures[0][:300]}. It must take one image, as an RGB array, "
-            "a PIL image or a path, and give what the model gets."
+            f"The {self._name} function failed with {failures[0][:300]}. The function must take one image (an RGB "
+            "array, a PIL image or a path) and return the model's input."
         )
 
     def _on_array(self, image: Array) -> Any:
@@ -114,7 +113,7 @@ class _Function:
 
     def _on_file(self, image: Array) -> Any:
         with tempfile.TemporaryDirectory() as folder:
-            Image.fromarray(image).save(path := Path(folder, "picture.png"), compress_level=1)
+            Image.fromarray(image).save(path := Path(folder, "image.png"), compress_level=1)
             return np.asarray(self._function(str(path)))
 
 
@@ -122,5 +121,5 @@ def _as_result(value: Any) -> Array:
     result = np.asarray(value)
     result = result[0] if result.ndim == 4 and len(result) == 1 else result
     if result.ndim not in (2, 3) or result.dtype.kind not in "fiu":
-        raise TypeError(f"its result, {result.dtype} of {shape_text(result.shape)}, is no image")
+        raise TypeError(f"its result ({result.dtype}, shape {shape_text(result.shape)}) is not an image")
     return result

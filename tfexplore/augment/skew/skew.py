@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -11,11 +10,13 @@ from tfexplore.augment.skew.response import response_of
 from tfexplore.augment.skew.rules import RULES, Pair
 from tfexplore.augment.skew.sides import Side, side_of
 from tfexplore.bundled import examples
+from tfexplore.findings import Finding, findings_table
 from tfexplore.graph.tensors import Array
-from tfexplore.samples.images import as_rgb_bytes
+from tfexplore.samples.images import as_rgb_bytes, resized
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import number, shape_text
+from tfexplore.utils.text_columns import TEXT
 
 _PATTERN_SIZE = (863, 1297)  # primes, so that no resize is by a whole factor, where methods coincide
 _MOST_SAMPLES = 16
@@ -27,6 +28,14 @@ class Seen(NamedTuple):
     name: str
     training: Array
     serving: Array
+
+
+class PixelChange(NamedTuple):
+    grey_levels: float  # the mean absolute change, on a scale of 0 to 255
+
+    @property
+    def label(self) -> str:
+        return f"{number(self.grey_levels)} grey levels"
 
 
 class Skew:
@@ -43,27 +52,24 @@ class Skew:
         pictures = [as_rgb_bytes(sample.loaded().image) for sample in samples]
         self.notes = [*training.notes, *serving.notes]
         if size:
-            pictures = [np.asarray(Image.fromarray(picture).resize(size[::-1])) for picture in pictures]
+            pictures = [resized(picture, size, Image.Resampling.BICUBIC) for picture in pictures]
             self.notes.append(
-                f"{'Training' if training.size else 'Serving'} takes only {shape_text(size)} pictures, so both sides "
-                "got that size. How pictures come to have it is not compared."
+                f"{'Training' if training.size else 'Serving'} accepts only {shape_text(size)} images, so both "
+                "sides received that size. Any resizing before that point was not compared."
             )
         self.responses = [response_of(side, size or _PATTERN_SIZE) for side in sides]
         trained, served = (side.results(pictures) for side in sides)
         self.seen = [Seen(samples.name(index), trained[index], served[index]) for index in range(len(samples))]
         frames_at_random = training.frames_at_random or serving.frames_at_random
         if frames_at_random:
-            self.notes.append("There are random crops, so a stretch and a crop are both taken to be like them.")
-        true = [
-            list(map(response.true_colours, own))
-            for response, own in zip(self.responses, (trained, served), strict=True)
-        ]
-        pair = Pair(self.responses[0], self.responses[1], frames_at_random, pictures, true[0], true[1])
-        words = [described(response) for response in self.responses]
-        rows = [(rule, words[0][rule], words[1][rule], measure(pair)) for rule, (measure, *_) in RULES.items()]
-        self.table = pd.DataFrame(rows, columns=["rule", "training", "serving", "grey_levels"]).astype(
-            {"grey_levels": float}
-        )
+            self.notes.append("One side crops at random, so both stretching and cropping count as a match.")
+        first, second = self.responses
+        true_colours = list(map(first.true_colours, trained)), list(map(second.true_colours, served))
+        pair = Pair(first, second, frames_at_random, pictures, *true_colours)
+        in_training, in_serving = described(first), described(second)
+        rows = [(name, in_training[name], in_serving[name], rule.measure(pair)) for name, rule in RULES.items()]
+        table = pd.DataFrame(rows, columns=["rule", "training", "serving", "grey_levels"])
+        self.table = table.astype({"grey_levels": float})
 
     def __repr__(self) -> str:
         return f"<Skew: {self.tally}>"
@@ -71,23 +77,28 @@ class Skew:
     @property
     def tally(self) -> str:
         """The rules of the findings, in words."""
-        return ", ".join(self.findings()["rule"]) or "none found"
+        return ", ".join(finding.rule for finding in self.found) or "none found"
+
+    @property
+    def found(self) -> list[Finding[PixelChange]]:
+        """The rows of `findings()`, as objects."""
+        differences = self.table.dropna().sort_values("grey_levels", ascending=False)
+        return [_finding(*row) for row in differences.to_numpy()]
 
     def findings(self) -> pd.DataFrame:
-        """A row per difference, the largest first: rule, message, remedy, grey_levels."""
-        rows = []
-        for rule, training, serving, levels in self.table.dropna().to_numpy():
-            _, subject, remedy = RULES[rule]
-            how = (
-                f"training has {training}, and serving {serving}"
-                if training != serving
-                else f"both are {training}, but not alike"
-            )
-            rows.append(
-                (rule, f"{subject}: {how}. Pixels change by {number(levels)} grey levels on average.", remedy, levels)
-            )
-        table = pd.DataFrame(rows, columns=["rule", "message", "remedy", "grey_levels"]).astype({"grey_levels": float})
-        return table.sort_values("grey_levels", ascending=False, ignore_index=True)
+        """Return a row per difference, starting with the largest: rule, message, remedy, grey_levels."""
+        return findings_table(self.found, {"rule": TEXT, "message": TEXT, "remedy": TEXT, "grey_levels": float})
+
+
+def _finding(name: str, training: str, serving: str, grey_levels: float) -> Finding[PixelChange]:
+    if training == serving:
+        difference = f"differs in its details between training and serving (both: {training})"
+    else:
+        difference = f"differs between training ({training}) and serving ({serving})"
+    size = f"This changes the pixels by {number(grey_levels)} of 255 grey levels on average."
+    return Finding(
+        name, f"The {RULES[name].subject} {difference}. {size}", RULES[name].remedy, PixelChange(grey_levels)
+    )
 
 
 def skew(training: object, serving: object, samples: object = None) -> Skew:

@@ -82,7 +82,7 @@ def _most_telling(effects: list[Effect]) -> Effect:
     kinds = {effect.kind for effect in effects}
     changes = {kind.change for kind in kinds}
     if all(kind is StepKind.RESCALE or kind.change is Change.CHANNEL_COUNT for kind in kinds):
-        return Effect(StepKind.REORDER_CHANNELS, "Adjust each channel")
+        return Effect(StepKind.REORDER_CHANNELS, "Adjust each channel", frozenset(kinds))
     if effects[-1].kind is StepKind.SOLARISE:
         return effects[-1]
     if kinds >= {StepKind.GAIN, StepKind.BLEND}:  # a blend with a copy, which is named for how the copy was made

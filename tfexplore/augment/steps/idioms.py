@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from tfexplore.augment.route.route import Route
 from tfexplore.augment.step_kinds import Change, Effect, StepKind
-from tfexplore.augment.steps.rescaling import clipping_title, net_rescaling
+from tfexplore.augment.steps.rescaling import clipping_effect, net_rescaling
 from tfexplore.graph import op_types
 from tfexplore.program.program import Op
 
@@ -100,13 +100,13 @@ def _rescaling(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None
         length = cast + 1
     if not length:
         return None
-    effect = net_rescaling(_ops_of(groups[:length]), route)
-    return length, effect or Effect(StepKind.RESCALE, groups[length - 1].effect.title)
+    effect, last = net_rescaling(_ops_of(groups[:length]), route), groups[length - 1].effect
+    return length, effect or Effect(StepKind.RESCALE, last.title, last.details)
 
 
 def _clipping(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
     length = _end_of_run(groups, 0, StepKind.CLIP)
-    return (length, Effect(StepKind.CLIP, clipping_title(_ops_of(groups[:length]), route))) if length else None
+    return (length, clipping_effect(_ops_of(groups[:length]), route)) if length else None
 
 
 def _mixing(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:

@@ -54,16 +54,17 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
         kind = _replacement(op, route)
         return Effect.of(kind, is_guess=kind is not StepKind.SOLARISE)
     if op.type in op_types.RESIZES:
-        title = f"Resize{_to_size(route.constants.entries(op.inputs[1]))}"
-        return Effect(StepKind.RESIZE, f"{title} ({_resize_method(op)})", plain_titles=(title,))
+        size, method = _known_size(route.constants.entries(op.inputs[1])), _resize_method(op)
+        title = f"Resize{_to_size(size)}"
+        return Effect(StepKind.RESIZE, f"{title} ({method})", (size, method), plain_titles=(title,))
     if op.type in op_types.PROJECTIVE_WARPS:
         return Effect.of(_warp(op, route), is_guess=True)
     match op.type:
         case "Cast":
             dtype = op.attr("DstT", "")
-            return Effect(StepKind.TO_INTEGERS if "int" in dtype else StepKind.RESCALE, f"Convert to {dtype}")
+            return Effect(StepKind.TO_INTEGERS if "int" in dtype else StepKind.RESCALE, f"Convert to {dtype}", dtype)
         case "Round":
-            return Effect(StepKind.RESCALE, "Round")
+            return Effect(StepKind.RESCALE, "Round", op.type)
         case "Reverse" | "ReverseV2":
             return _reverse(op, route)
         case "Transpose":
@@ -75,7 +76,7 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
     for kind in StepKind:
         if op.type in kind.ops:
             return Effect.of(kind)
-    return Effect(StepKind.UNKNOWN, op.type, is_guess=True)
+    return Effect(StepKind.UNKNOWN, op.type, op.type, is_guess=True)
 
 
 def _picks_by_coin(op: Op, route: Route) -> bool:
@@ -145,7 +146,7 @@ def _arithmetic(op: Op, route: Route) -> Effect:
         return Effect.of(StepKind.SUBTRACT_MEAN if op.type == "Sub" else StepKind.ADD_MEAN)
     if op.type == "Sub" and settings[0] == op.inputs[0]:
         return Effect.of(StepKind.INVERT)
-    return Effect(StepKind.RESCALE, "Shift values" if adds else "Scale values")
+    return Effect(StepKind.RESCALE, "Shift values" if adds else "Scale values", adds)
 
 
 def _is_picked(settings: list[Tensor], route: Route) -> bool:
@@ -185,14 +186,14 @@ def _transpose(op: Op, route: Route) -> Effect | None:
         return Effect.of(StepKind.TRANSPOSE)
     if turned == layout.replace("N", ""):
         return None
-    return Effect(StepKind.REORDER_CHANNELS, f"Put channels {'first' if turned.startswith('C') else 'last'}")
+    return Effect(StepKind.REORDER_CHANNELS, f"Put channels {'first' if turned.startswith('C') else 'last'}", turned)
 
 
 def _slice(op: Op, route: Route) -> Effect | None:
     layout, constants = route.layout_before(op), route.constants
     draws = route.direct_draws(op)
     if search := next((draw for draw in draws if draw.type in op_types.CROP_SEARCHES), None):
-        return Effect(StepKind.CROP, _searched_crop_title(search, route))
+        return _searched_crop(search, route)
     size = None
     if op.type == "StridedSlice":
         parts, strides = list(sliced_axes(op, layout, constants)), constants.entries(op.inputs[-1]) or []
@@ -202,12 +203,14 @@ def _slice(op: Op, route: Route) -> Effect | None:
     else:
         sizes = dict(zip(layout, constants.entries(op.inputs[-1]) or [None] * len(layout), strict=False))
         cut = {axis for axis, length in sizes.items() if length != -1}
-        size = [sizes.get("H"), sizes.get("W")] if op.type == "Slice" else None
+        size = _known_size([sizes.get("H"), sizes.get("W")]) if op.type == "Slice" else None
     if not cut & {"H", "W"}:
         return Effect.of(StepKind.SELECT_CHANNELS) if "C" in cut else None
-    if _is_centred(op, route):
-        return Effect(StepKind.CROP, f"Crop the centre{_to_size(size)}")
-    return Effect(StepKind.CROP, f"Crop{_to_size(size)} at random" if draws else f"Crop{_to_size(size)}")
+    if is_centred := _is_centred(op, route):
+        title = f"Crop the centre{_to_size(size)}"
+    else:
+        title = f"Crop{_to_size(size)} at random" if draws else f"Crop{_to_size(size)}"
+    return Effect(StepKind.CROP, title, (size, is_centred, bool(draws)))
 
 
 def _is_centred(op: Op, route: Route) -> bool:
@@ -215,15 +218,16 @@ def _is_centred(op: Op, route: Route) -> bool:
     return any(route.constants.number(division.inputs[-1]) == 2 for division in divisions)
 
 
-def _searched_crop_title(search: Op, route: Route) -> str:
+def _searched_crop(search: Op, route: Route) -> Effect:
     boxes = route.constants.numbers(search.inputs[1])
     if boxes in ([], [0, 0, 1, 1]):
         low, high = search.attr("area_range", [0.05, 1.0])
-        return f"Crop, keeping {percent(low)} to {percent(high)} of the area"
+        return Effect(StepKind.CROP, f"Crop, keeping {percent(low)} to {percent(high)} of the area", (low, high))
     covered = route.constants.number(search.inputs[2]) if search.inputs[2:] else search.attr("min_object_covered", 0.1)
     if covered is None:
-        return "Crop, covering part of a box"
-    return f"Crop, covering at least {percent(covered)} of a box" if covered else "Crop anywhere"
+        return Effect(StepKind.CROP, "Crop, covering part of a box")
+    title = f"Crop, covering at least {percent(covered)} of a box" if covered else "Crop anywhere"
+    return Effect(StepKind.CROP, title, covered)
 
 
 def _warp(op: Op, route: Route) -> StepKind:
@@ -235,6 +239,9 @@ def _warp(op: Op, route: Route) -> StepKind:
     return next((kind for kind, indices in _WARPS.items() if drawn & indices), StepKind.WARP)
 
 
+def _known_size(size: list[int | None] | None) -> list[int | None] | None:
+    return size if size and len(size) == 2 and all(side and side > 0 for side in size) else None
+
+
 def _to_size(size: list[int | None] | None) -> str:
-    is_known = size is not None and len(size) == 2 and all(side and side > 0 for side in size)
-    return f" to {size[0]}×{size[1]}" if size and is_known else ""
+    return f" to {size[0]}×{size[1]}" if size else ""

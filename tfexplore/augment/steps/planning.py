@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tfexplore.augment.model import Collected, Corner, DrawnParameter, PlannedStep
+from tfexplore.augment.model import Collected, Corner, PlannedStep, RandomParameter
 from tfexplore.augment.route.axes import sliced_axes
 from tfexplore.augment.route.forks import masked_flips
 from tfexplore.augment.route.route import Route
-from tfexplore.augment.step_kinds import FLIP_OF_AXIS, Change, Effect, StepKind
+from tfexplore.augment.step_kinds import FLIP_OF_AXIS, Change, Effect, Quantity, StepKind
 from tfexplore.augment.steps.grouping import op_groups
 from tfexplore.augment.steps.idioms import OpGroup
 from tfexplore.graph import op_types
@@ -78,7 +78,7 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
         return
     draws = dict.fromkeys(draw for op in group.ops for draw in route.direct_draws(op))
     amounts = [draw for draw in draws if draw.stream and not is_per_pixel(draw, route.constants)]
-    parameters = [_parameter(kind.parameter, draw, route) for draw in amounts]
+    parameters = [_parameter(kind.quantity, draw, route) for draw in amounts]
     yield replace(
         _step_at(last.output, group.effect, route),
         parameters=tuple(each for each in parameters if not _is_sorted(each.amount, route)),
@@ -93,7 +93,7 @@ def _reshaped(op: Op, route: Route) -> Op:
     return op
 
 
-def _parameter(label: str, draw: Op, route: Route) -> DrawnParameter:
+def _parameter(quantity: Quantity, draw: Op, route: Route) -> RandomParameter:
     """Follows a draw through the arithmetic that gives it its range."""
     amount, operands, collected = draw.output, list[Tensor](), None
     while True:
@@ -105,12 +105,11 @@ def _parameter(label: str, draw: Op, route: Route) -> DrawnParameter:
             amount = collected.stacked
         else:
             break
-    is_angle = any(op.type in ("Sin", "Cos", "Tan") for op in readers)
-    if is_angle:
-        label = "angle (°)"
+    if any(op.type in ("Sin", "Cos", "Tan") for op in readers):
+        quantity = Quantity.DEGREES
     elif len(readers) == 1 and readers[0].type in op_types.ORDERINGS:
-        label = "coin"
-    return DrawnParameter(label, draw.name, amount, tuple(operands), is_angle, collected)
+        quantity = Quantity.CHOICE
+    return RandomParameter(quantity, draw.name, amount, tuple(operands), collected)
 
 
 def _is_sorted(draws: Tensor, route: Route) -> bool:

@@ -20,11 +20,11 @@ def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
         return Effect(StepKind.RESCALE, "Normalise")
     if line[0].size > 1:
         title = "Subtract the mean colour" if np.ptp(line[0]) == 0 else "Normalise by mean and deviation"
-        return Effect(StepKind.RESCALE, title)
+        return Effect(StepKind.RESCALE, title, np.array(line).tobytes())
     scale, shift = line[0].item(), line[1].item()
     for usual, name in _USUAL_RANGES.items():
         if np.allclose([scale, shift], usual, rtol=0.01):
-            return Effect(StepKind.RESCALE, f"Scale to {name}")
+            return Effect(StepKind.RESCALE, f"Scale to {name}", usual)
     if np.allclose([scale, shift], [1, 0], rtol=0.01):
         return None
     parts = []
@@ -32,7 +32,7 @@ def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
         parts.append(f"scale by {number(scale)}")
     if shift:
         parts.append(f"shift by {number(shift)}")
-    effect = Effect(StepKind.RESCALE, ", ".join(parts).capitalize())
+    effect = Effect(StepKind.RESCALE, ", ".join(parts).capitalize(), (scale, shift))
     if not route.when[ops[-1].name]:
         return effect
     # On one branch alone, it is an effect rather than another range.
@@ -61,8 +61,8 @@ def _scale_and_shift(ops: list[Op], route: Route) -> tuple[Array, Array] | None:
     return scale, shift
 
 
-def clipping_title(ops: list[Op], route: Route) -> str:
+def clipping_effect(ops: list[Op], route: Route) -> Effect:
     bounds = [route.constants.number(tensor) for op in ops for tensor in route.settings(op)]
     if len(bounds) != 2 or None in bounds:
-        return "Clip"
-    return f"Clip to {number(min(bounds))}..{number(max(bounds))}"
+        return Effect.of(StepKind.CLIP)
+    return Effect(StepKind.CLIP, f"Clip to {number(min(bounds))}..{number(max(bounds))}", frozenset(bounds))

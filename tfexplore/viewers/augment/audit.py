@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.augment.audit.audit import Audit
+from tfexplore.augment.audit.changes import MEASURES, RATES
+from tfexplore.augment.checks.per_audit.tiny_boxes import TINY_PIXELS
 from tfexplore.augment.loading import load_pipeline
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
@@ -16,7 +18,8 @@ from tfexplore.viewers.augment.railroad import path_words
 from tfexplore.viewers.augment.state import PathWord
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import action
-from tfexplore.viewers.charted import ChartedViewer, ChartMenu, Column, Headline, finding_views
+from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, Headline
+from tfexplore.viewers.findings import finding_views
 from tfexplore.viewers.previews import render
 
 _CHARTS = {
@@ -27,16 +30,22 @@ _CHARTS = {
 }
 _COLUMNS = [
     Column("name", "Sample"),
-    Column("words", "Path"),
-    Column("trouble", "Trouble"),
-    Column("boxes_in", "Boxes in", str),
-    Column("boxes_out", "out", str),
-    Column("height", "Height", str),
-    Column("width", "Width", str),
-    Column("min", "Min", number),
-    Column("max", "Max", number),
+    Column("words", "Path", tooltip="The options that the run took at the pipeline's decisions"),
+    Column("problem", "Problem"),
+    Column("boxes_in", "Boxes in", str, "The number of boxes before augmentation"),
+    Column("boxes_out", "Boxes out", str, "The number of boxes after augmentation"),
+    Column("height", "Height (px)", str),
+    Column("width", "Width (px)", str),
+    Column("min", "Min value", number, "The lowest pixel value in the result"),
+    Column("max", "Max value", number, "The highest pixel value in the result"),
 ]
-_MOST_READ_FOR_NAMES = 2000
+_TOOLTIPS = {
+    "boxes_lost": "The share of the input boxes that are missing from the result. Lower is better.",
+    "no_box": "The share of the runs in which every box was lost. It should be close to 0%.",
+    "boxes_tiny": f"The share of the input boxes that shrank to under {TINY_PIXELS} pixels across. Lower is better.",
+    "failed": "The share of the runs that ended with an error. It should be 0%.",
+}
+_MAX_TITLED_SAMPLES = 2000  # Getting a sample's title may read it, so larger data sets use plain names.
 _BARS = 14
 
 
@@ -48,12 +57,12 @@ class AuditViewer(ChartedViewer):
         super().__init__(sort_by="severity")
         self.audit, self._pipeline = audit, load_pipeline(audit.pipeline)
         self.stepper: Stepper | None = None
-        self._findings, self._paths = audit.findings(), audit.by_path()
+        self._paths = audit.by_path()
         outline = audit.pipeline.plan.outline
         self._words = {path: _in_words(path_words(outline, picks)) for path, picks in audit.picks.items()}
-        self._runs = self._with_trouble(audit.runs)
+        self._runs = self._with_problems(audit.runs)
         self._charts = {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
-        self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(self._findings, "rate", percent))
+        self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(audit.found))
         self.choose_chart(next(iter(self._charts), "share"))
         self.turn_to(0)
 
@@ -82,10 +91,10 @@ class AuditViewer(ChartedViewer):
     @action
     def open_finding(self, index: int) -> None:
         finding = self.audit.found[index]
-        if finding.shown_by is None:
-            self._open(0, 0).show_proof(finding)
+        if finding.evidence.sample is None:
+            self._open(0, 0).show_example(finding)
         else:
-            self._open(*finding.shown_by[["sample", "seed"]].iloc[0])
+            self._open(finding.evidence.sample, finding.evidence.seed)
 
     def _open(self, sample: Any, seed: Any) -> Stepper:
         if self.stepper:
@@ -94,39 +103,35 @@ class AuditViewer(ChartedViewer):
         self.children = (self.panel, self._chart, self.stepper)
         return self.stepper
 
-    def _with_trouble(self, runs: pd.DataFrame) -> pd.DataFrame:
+    def _with_problems(self, runs: pd.DataFrame) -> pd.DataFrame:
         lost = (runs["boxes_in"] - runs["boxes_out"]).fillna(0) > 0
-        troubles = [  # the mildest first
-            ("tiny box", runs["boxes_tiny"].fillna(0) > 0),
-            ("lost a box", lost),
-            ("no box left", lost & (runs["boxes_out"].fillna(1) == 0)),
+        problems = [  # the mildest first
+            ("a box became too small", runs["boxes_tiny"].fillna(0) > 0),
+            ("a box was lost", lost),
+            ("all boxes were lost", lost & (runs["boxes_out"].fillna(1) == 0)),
             (runs["fault"], runs["fault"].notna()),
             (runs["error"], runs["error"].notna()),
         ]
         samples = self.audit.samples
-        name_of = samples.title if len(samples) <= _MOST_READ_FOR_NAMES else samples.name
+        name_of = samples.title if len(samples) <= _MAX_TITLED_SAMPLES else samples.name
         names = {index: name_of(index) for index in runs["sample"].unique().tolist()}
-        table = runs.assign(name=runs["sample"].map(names), words=runs["path"].map(self._words), trouble="", severity=0)
-        for severity, (trouble, rows) in enumerate(troubles, start=1):
-            table["trouble"] = table["trouble"].mask(rows, trouble)
+        table = runs.assign(name=runs["sample"].map(names), words=runs["path"].map(self._words), problem="", severity=0)
+        for severity, (problem, rows) in enumerate(problems, start=1):
+            table["problem"] = table["problem"].mask(rows, problem)
             table["severity"] = table["severity"].mask(rows, severity)
         return table
 
     def _chart_of(self, measure: str) -> Any:
         if self._paths.empty:
-            raise TfExploreError("No run was finished, so there is nothing to chart.")
+            raise TfExploreError("No run finished, so there is nothing to chart.")
         paths = self._paths.nlargest(_BARS, measure)
         rates, low, high = (100 * paths[name] for name in (measure, f"{measure}_low", f"{measure}_high"))
         names = [self._words[path] for path in paths["path"]]
         texts = [f"{as_text(n)}<br>{r:.3g}% of {c:,} runs" for n, r, c in zip(names, rates, paths["runs"], strict=True)]
-        errors = {
-            "array": (high - rates).tolist(),
-            "arrayminus": (rates - low).tolist(),
-            "color": "#888",
-            "thickness": 1,
-        }
-        part = f"; the first {_BARS} of {len(self._paths)} paths" if len(self._paths) > _BARS else ""
-        title = f"{_CHARTS[measure]} (%), with 95% intervals{part}"
+        above, below = (high - rates).tolist(), (rates - low).tolist()
+        errors = {"array": above, "arrayminus": below, "color": "#888", "thickness": 1}
+        part = f"; the top {_BARS} of {len(self._paths)} paths" if len(self._paths) > _BARS else ""
+        title = f"{_CHARTS[measure]} (%), with 95% confidence intervals{part}"
         chart = ranking(names, rates.tolist(), title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})
         return chart.update_xaxes(range=[0, 1.05 * high.max()])
 
@@ -138,23 +143,18 @@ def _in_words(words: Iterable[PathWord]) -> str:
 
 def _headline(audit: Audit, pipeline: Pipeline) -> Headline:
     summary = audit.summary()
-    cards = [("Runs", f"{summary['runs']:,}", f"on {audit.coverage}")]
-    for name, title in (
-        ("no_box", "No box left"),
-        ("boxes_lost", "Boxes lost"),
-        ("boxes_tiny", "Left tiny"),
-        ("failed", "Failed"),
-    ):
-        if pd.notna(summary[name]):
-            interval = f"{percent(summary[f'{name}_low'])} to {percent(summary[f'{name}_high'])}"
-            cards.append((title, percent(summary[name]), interval))
+    cards = [Card("Runs", f"{summary['runs']:,}", f"on {audit.coverage}")]
+    for name in (name for name in RATES if pd.notna(summary[name])):
+        rate, low, high = (percent(summary[name + suffix]) for suffix in ("", "_low", "_high"))
+        tooltip = f"{_TOOLTIPS[name]} The range is the 95% confidence interval (CI)."
+        cards.append(Card(MEASURES[name], rate, f"95% CI: {low} to {high}", tooltip))
     return Headline(about=pipeline.description, cards=cards, explanation=_about_outputs(summary), notes=audit.notes)
 
 
 def _about_outputs(summary: dict[str, Any]) -> str:
     if pd.isna(summary["min"]):
         return ""
-    text = "Outputs are {height_min:.0f}–{height_max:.0f} high and {width_min:.0f}–{width_max:.0f} wide, "
-    if summary["stretch_max"] > 1.005:
-        text += "stretched by up to {stretch_max:.2f}×, "
-    return (text + "with values from {min:.3g} to {max:.3g}.").format(**summary)
+    text = "The results are {height_min:.0f}–{height_max:.0f} pixels high and {width_min:.0f}–{width_max:.0f} wide, "
+    if summary["stretch_max"] > 1.005:  # A smaller stretch would be displayed as 1.00.
+        text += "with the aspect ratio changed by up to {stretch_max:.2f}×, "
+    return (text + "and have pixel values from {min:.3g} to {max:.3g}.").format(**summary)

@@ -8,15 +8,15 @@ import pandas as pd
 from tfexplore.augment.audit.changes import MEASURES, RATES, AuditChanges
 from tfexplore.timing.charts.figures import ranking
 from tfexplore.utils.formatting import counted, number, percent
-from tfexplore.viewers.charted import Column, Headline, TableMenus, TableViewer
+from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 
 _CHART = "Change in each rate"
 _COLUMNS = [
     Column("title", "Measure"),
-    *(
-        Column(name, title, str)
-        for name, title in (("was", "Before"), ("now", "After"), ("change", "Change"), ("interval", "95% interval"))
-    ),
+    Column("was", "Before", str),
+    Column("now", "After", str),
+    Column("change", "Change", str, "After minus before. The change in a rate is in percentage points (pp)."),
+    Column("interval", "95% confidence interval", str, "If this range includes 0, the change may be due to chance."),
 ]
 
 
@@ -27,15 +27,15 @@ class AuditChangesViewer(TableViewer):
         super().__init__()
         self.changes, self._table = changes, in_words(changes)
         cards = [
-            (row["title"], row["now"], f"from {row['was']}")
+            Card(row["title"], row["now"], f"before the change: {row['was']}")
             for row in self._table.to_dict("records")
             if row["measure"] in RATES
         ]
-        explanation = "Runs are paired by sample and seed. A change whose interval holds 0 may be chance."
+        explanation = "Each run is compared with the run that has the same sample and seed in the other audit."
         about = f"{counted(changes.attrs.get('runs', 0), 'pair')} of runs"
         notes = [
             f"{words}: {', '.join(rules)}."
-            for name, words in (("mended", "No longer found"), ("new", "Newly found"))
+            for name, words in (("mended", "Findings that are fixed"), ("new", "New findings"))
             if (rules := changes.attrs.get(name))
         ]
         self.publish(headline=Headline(about=about, cards=cards, explanation=explanation, notes=notes))
@@ -55,7 +55,7 @@ class AuditChangesViewer(TableViewer):
     def _figure(self) -> Any:
         rates = self._table[self._table["measure"].isin(RATES)]
         errors = {"array": (100 * (rates["high"] - rates["delta"])).tolist(), "color": "#888", "thickness": 1}
-        title = "percentage points, with 95% intervals"
+        title = "Change (percentage points), with 95% confidence intervals"
         chart = ranking(
             rates["title"].tolist(),
             (100 * rates["delta"]).tolist(),
@@ -71,7 +71,7 @@ def in_words(changes: AuditChanges) -> pd.DataFrame:
     """With title, was, now, change and interval as text."""
     rows = []
     for measure, before, after, *shifts in changes[["measure", "before", "after", "delta", "low", "high"]].to_numpy():
-        write, factor, unit = (percent, 100, " points") if measure in RATES else (number, 1, "")
+        write, factor, unit = (percent, 100, " pp") if measure in RATES else (number, 1, "")
         delta, low, high = (f"{factor * shift:+.3g}" for shift in shifts)
         change = (delta + unit, f"{low} to {high}{unit}") if any(shifts) else ("none", "")
         rows.append((MEASURES[measure], write(before), write(after), *change))

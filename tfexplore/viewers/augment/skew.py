@@ -5,33 +5,32 @@ import pandas as pd
 from PIL import Image
 
 from tfexplore.augment.skew.response import Response, planes_of
-from tfexplore.augment.skew.rules import resized_like
+from tfexplore.augment.skew.rules import RULES, resized_like
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import number
 from tfexplore.viewers.augment.pictures import describe_image
 from tfexplore.viewers.augment.state import PictureView
 from tfexplore.viewers.base import Viewer, action
-from tfexplore.viewers.charted import finding_views
+from tfexplore.viewers.findings import finding_views
 from tfexplore.viewers.previews import encoded, render
 from tfexplore.viewers.sample_menu import SampleMenu
 
-_MOST_PIXELS = 420
+_MAX_SIDE = 420
 
 
 class SkewViewer(Viewer):
-    script, heading = "skew", "Training against serving"
+    script, heading = "skew", "Training compared with serving"
     pieces = ("findings", "samples", "pictures", "properties", "notes")
 
     def __init__(self, skew: Skew) -> None:
         super().__init__()
         self.skew = skew
-        findings = skew.findings()
         properties = [
-            (rule, training, serving, pd.notna(levels)) for rule, training, serving, levels in skew.table.to_numpy()
+            (RULES[rule].subject.capitalize(), training, serving, pd.notna(levels))
+            for rule, training, serving, levels in skew.table.to_numpy()
         ]
-        self.publish(findings=finding_views(findings, "grey_levels", lambda levels: f"{number(levels)} levels"))
-        self.publish(properties=properties, notes=skew.notes)
+        self.publish(findings=finding_views(skew.found), properties=properties, notes=skew.notes)
         self.choose_sample(0)
 
     def description(self) -> str:
@@ -41,7 +40,7 @@ class SkewViewer(Viewer):
         frames = [(picture["src"], picture["about"], title) for title, picture in self.panel.pictures]
         return render(
             "pictures",
-            title=f"Skew: {self.skew.tally}",
+            title=f"Differences between training and serving: {self.skew.tally}",
             frames=frames,
             notes=self.skew.notes,
             findings=self.panel.findings,
@@ -55,12 +54,12 @@ class SkewViewer(Viewer):
         first, second = (_as_the_model_sees(result, response) for result in (trained, served))
         difference = np.abs(first - resized_like(second, first))
         gain = next(gain for gain in (16, 8, 4, 2, 1) if gain * np.quantile(difference, 0.99) <= 255 or gain == 1)
-        about = f"{number(difference.mean())} grey levels on average" + (
-            f", shown {gain} times as strong" if gain > 1 else ""
-        )
+        about = f"Mean difference: {number(difference.mean())} of 255 grey levels"
+        if gain > 1:
+            about += f" · amplified {gain} times"
         pictures = [
-            ("Training", _view(first, describe_image(trained))),
-            ("Serving, as the model sees it", _view(second, describe_image(served))),
+            ("Model input in training", _view(first, describe_image(trained))),
+            ("Model input in serving", _view(second, describe_image(served))),
             ("Difference", _view(gain * difference, about)),
         ]
         self.publish(
@@ -78,5 +77,5 @@ def _as_the_model_sees(result: Array, training: Response) -> Array:
 
 def _view(levels: Array, about: str) -> PictureView:
     picture = Image.fromarray(np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8))
-    picture.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
+    picture.thumbnail((_MAX_SIDE, _MAX_SIDE))
     return PictureView(src=encoded(picture), size=picture.size, boxes=[], about=about)

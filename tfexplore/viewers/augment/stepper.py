@@ -7,13 +7,15 @@ from typing import Any
 import traitlets
 
 from tfexplore.augment import forcing
+from tfexplore.augment.arguments import checked_seed
 from tfexplore.augment.checks import findings_from
-from tfexplore.augment.checks.evidence import PipelineFinding
+from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
-from tfexplore.augment.pipeline import Pipeline, checked_seed
+from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Request, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
+from tfexplore.findings import Finding
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples, loaded_partners
@@ -59,7 +61,7 @@ class Stepper(Viewer):
         self.pins: dict[str, Array] = {}
         self.trace: Trace | None = None
         self._choices = SampleChoices(samples)
-        self._shows_misfits = self._shows_costs = False
+        self._shows_misaligned = self._shows_costs = False
         self._chosen = 0
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
@@ -91,12 +93,16 @@ class Stepper(Viewer):
     @action
     def open_finding(self, index: int) -> None:
         """Show the run that proves one of the findings at the top."""
-        self.show_proof(findings_from(self.pipeline.evidence)[index])
+        self.show_example(findings_from(self.pipeline.evidence)[index])
 
-    def show_proof(self, finding: PipelineFinding) -> None:
-        if proof := finding.proof:
-            self._choose(self._choices.add(proof.sample) if proof.sample else self._chosen)
-            self.seed, self.forced, self._shows_misfits = proof.seed, dict(proof.picks), proof.sample is not None
+    def show_example(self, finding: Finding[RunEvidence]) -> None:
+        if example := finding.evidence.example:
+            self._choose(self._choices.add(example.sample) if example.sample else self._chosen)
+            self.seed, self.forced, self._shows_misaligned = (
+                example.seed,
+                dict(example.picks),
+                example.sample is not None,
+            )
             self._run(next((step.id for step in self.pipeline.plan.steps if step.node == finding.node), None))
 
     @action
@@ -107,7 +113,7 @@ class Stepper(Viewer):
         self.choose_sample(self._choices.add(sample))
 
     def _choose(self, index: int) -> None:
-        self._chosen, self._loaded, self.pins, self._shows_misfits = index, None, {}, False
+        self._chosen, self._loaded, self.pins, self._shows_misaligned = index, None, {}, False
         others = self.samples.partners_of(index) if index < len(self.samples) else self.samples[:3]
         self._partners = loaded_partners(others, viewable) if self.pipeline.plan.mixes_images else []
 
@@ -132,7 +138,7 @@ class Stepper(Viewer):
     @action
     def take_path(self, picks: Mapping[str, object]) -> None:
         """Just as the gallery shows it, with nothing pinned."""
-        self.forced, self.pins, self._shows_misfits = {}, {}, False
+        self.forced, self.pins, self._shows_misaligned = {}, {}, False
         self.force(picks)
 
     @action
@@ -222,7 +228,7 @@ class Stepper(Viewer):
         return self._loaded
 
     def _request(self) -> Request:
-        return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misfits)
+        return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misaligned)
 
     def _run_in_place(self) -> None:
         """Stay at the current step or, if the new run leaves it out, at the last before it that is taken."""

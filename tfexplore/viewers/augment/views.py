@@ -15,7 +15,7 @@ from tfexplore.utils.formatting import milliseconds, number, percent
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, DialView, StepView
-from tfexplore.viewers.findings import FindingView
+from tfexplore.viewers.findings import FindingView, finding_views
 
 
 def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
@@ -41,10 +41,7 @@ def step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView
 
 
 def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
-    findings = findings_from(pipeline.evidence)
-    return [
-        FindingView(rule=each.rule, amount=each.rule, message=each.message, remedy=each.remedy) for each in findings
-    ]
+    return finding_views(findings_from(pipeline.evidence))
 
 
 def cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:

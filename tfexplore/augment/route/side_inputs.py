@@ -2,22 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
 
-from tfexplore.augment.model import PlannedStep
+from tfexplore.augment.model import PlannedStep, Port
 from tfexplore.augment.route.route import Route
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.flow import SINKS, SOURCES
-from tfexplore.program.program import Op
+from tfexplore.program.program import Op, Program
 
 
-class Endpoints(NamedTuple):
-    entry: Tensor
-    output: Tensor
-
-
-class Companions:
+class SideInputs:
     def __init__(self, route: Route, output: Tensor) -> None:
         self.route, self.flow, self.program = route, route.flow, route.program
         last = [output.node, *self.flow.onward(output)]
@@ -36,7 +30,7 @@ class Companions:
         return found
 
     @cached_property
-    def side_data(self) -> list[Tensor]:
+    def tensors(self) -> list[Tensor]:
         """Tensors that come from the data set, before any draw, and end up beside the image or its draws."""
         flow = self.flow
         steered = [op.output for op in self.program if self.streams_at.get(op.name)]
@@ -47,44 +41,37 @@ class Companions:
         tensors = [*ports, *(value_ports(op)[0] for op in flow.in_order(later) if not self.streams_at.get(op.name))]
         return [tensor for tensor in tensors if tensor != self.route.entry.tensor and flow.is_settled(tensor)]
 
-    def labels(self, has_boxes: bool) -> Endpoints | None:
+    def labels(self, has_boxes: bool) -> Port | None:
         """The integers that are kept or dropped with the boxes; or, without boxes, the one class label."""
-        integers = [tensor for tensor in self.side_data if self.program.dtype(tensor) in ("int32", "int64")]
+        integers = [tensor for tensor in self.tensors if self.program.dtype(tensor) in ("int32", "int64")]
         if has_boxes:
             found = [t for t in integers if any(self._selects(op, i) for op, i in self.program.readers_of(t))]
         else:
             found = [t for t in integers if self.program[t].type in SOURCES and self.result_from(t)]
             found = found if len(found) == 1 and len(self.program.shape(found[0]) or ()) < 2 else []
-        return self._endpoints(found[0]) if found else None
+        return self._port(found[0]) if found else None
 
-    def at_step(self, step: PlannedStep, entry: Tensor, way: set[str]) -> tuple[Tensor, ...]:
+    def at_step(self, step: PlannedStep, entry: Tensor, carriers: Iterable[str]) -> tuple[Tensor, ...]:
         """A companion's tensors that depend on no draw that the step has not yet seen, the latest first."""
         seen = self.streams_at[step.tensor.node].union(*(self.streams_at[s.tensor.node] for s, _ in step.when))
-        ops = reversed(self.flow.in_order(way))
-        return (
-            *(
-                value_ports(op)[0]
-                for op in ops
-                if op.type not in op_types.SWITCHES and self.streams_at[op.name] <= seen
-            ),
-            entry,
-        )
+        ops = (op for op in reversed(self.flow.in_order(carriers)) if op.type not in op_types.SWITCHES)
+        return *(value_ports(op)[0] for op in ops if self.streams_at[op.name] <= seen), entry
 
-    def way(self, entry: Tensor, outputs: Iterable[Tensor]) -> set[str]:
+    def carriers(self, entry: Tensor, outputs: Iterable[Tensor]) -> dict[str, list[Tensor]]:
         """The ops that carry a companion's content from its entry to these outputs."""
         reached = self.flow.onward(entry)
-        ops, pending = set(), list(outputs)
+        found, pending = {}, list(outputs)
         while pending:
-            if (name := pending.pop().node) in reached and name not in ops:
-                ops.add(name)
-                pending += self.flow.carried(self.program.ops[name])
-        return ops
+            if (name := pending.pop().node) in reached and name not in found:
+                found[name] = self.flow.carried(self.program.ops[name])
+                pending += found[name]
+        return found
 
     def _selects(self, op: Op, index: int) -> bool:
         picks = op.type in op_types.SWITCHES or op.type in op_types.GATHERS or op.type == "Reshape"
-        return index == 0 and picks and self.is_steered(op.inputs[0])
+        return index == 0 and picks and self.meets_randomness(op.inputs[0])
 
-    def is_steered(self, tensor: Tensor) -> bool:
+    def meets_randomness(self, tensor: Tensor) -> bool:
         reached = self.flow.onward(tensor)
         readers = [op for op, _ in self.program.readers_of(tensor)]
         readers += [op for name in reached for op, _ in self.program.readers[name]]
@@ -94,17 +81,23 @@ class Companions:
         reached = self.flow.onward(tensor)
         return next((result for result in self.results if result == tensor or result.node in reached), None)
 
-    def _endpoints(self, entry: Tensor) -> Endpoints:
+    def _port(self, entry: Tensor) -> Port:
         """To where the image's queue or function takes it; else to just after the last draw that bears on it."""
         reached = self.flow.onward(entry)
         results = [result for result in self.results if result == entry or result.node in reached]
         ends = results or [entry, *self.settled(reached)]
-        return Endpoints(entry, max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ()))))
+        output = max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ())))
+        return port_between(entry, output, self.program)
 
     def settled(self, names: Iterable[str]) -> list[Tensor]:
         """The results of those ops that run exactly once in every run."""
         tensors = (value_ports(op)[0] for op in self.flow.in_order(names) if op.type not in op_types.SWITCHES)
         return list(filter(self.flow.is_settled, tensors))
+
+
+def port_between(entry: Tensor, output: Tensor, program: Program) -> Port:
+    is_ragged = program[entry].type == op_types.RAGGED_UNPACK
+    return Port(entry, output, program.dtype(entry) or "float32", program.shape(entry), is_ragged=is_ragged)
 
 
 def value_ports(op: Op) -> list[Tensor]:

@@ -1,57 +1,66 @@
 """Proposes which input holds the image's boxes, and where they may leave. The marker trial decides."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from tfexplore.augment.model import BoxPlan
-from tfexplore.augment.route.companions import Companions
-from tfexplore.augment.route.route import Route
+from tfexplore.augment.route.side_inputs import SideInputs
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, Flow
 from tfexplore.program.program import Op
-from tfexplore.samples.box_formats import FORMATS, BoxFormat, Size
+from tfexplore.samples.box_formats import FORMATS, BoxFormat
 
 _ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # as of a box's size against an anchor's
 _WIDTHS = (4, 5, 6)  # a class and a weight may follow the corners
 
 
-def find_boxes(companions: Companions, mask: Tensor | None) -> Tensor | None:
+class BoxForm(NamedTuple):
+    """What the graph's structure and data reveal about the boxes, before any test run."""
+
+    formats: list[BoxFormat]  # the formats in which they may enter
+    is_format_given: bool
+    is_single: bool  # Each image has one box, so there is no axis for the count.
+    is_guess: bool  # The input may not hold boxes at all.
+
+
+def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
     """The likeliest: one that the image's draws act on, and then one that has the form of boxes for certain."""
-    flow = companions.flow
+    flow = inputs.flow
     proposals = []
-    for tensor in (tensor for tensor in companions.side_data if tensor != mask):
-        is_steered = companions.is_steered(tensor)
-        if _has_box_form(tensor, flow) and (is_steered or companions.result_from(tensor)):
-            proposals.append((is_steered, not _is_guess(tensor, companions), tensor))
-        elif _is_shapeless(tensor, flow) and (is_steered or flow.program[tensor].type == op_types.RAGGED_UNPACK):
+    for tensor in (tensor for tensor in inputs.tensors if tensor not in taken):
+        meets_randomness = inputs.meets_randomness(tensor)
+        if _has_box_form(tensor, flow) and (meets_randomness or inputs.result_from(tensor)):
+            proposals.append((meets_randomness, not _is_guess(tensor, inputs), tensor))
+        elif _is_shapeless(tensor, flow) and (meets_randomness or flow.program[tensor].type == op_types.RAGGED_UNPACK):
             proposals.append((False, False, tensor))
     return max(proposals, key=lambda proposal: proposal[:2])[2] if proposals else None
 
 
-def plan_boxes(
-    companions: Companions, entry: Tensor, examples: Mapping[Tensor, Array], given: BoxFormat | None
-) -> BoxPlan:
-    flow = companions.flow
+def box_ends(inputs: SideInputs, entry: Tensor) -> list[Tensor]:
+    """Return the tensors after `entry` at which the boxes may leave the pipeline, starting with the latest."""
+    flow = inputs.flow
     later = flow.onward(entry)
     reached = flow.onward(entry, stop_at={op.name for op in flow.in_order(later) if _encodes(op, flow)})
-    if results := [result for result in companions.results if result.node in later]:
-        reached &= companions.way(entry, results)
-    ends = [tensor for tensor in companions.settled(reached) if _may_be_boxes(tensor, flow)]
-    rows = _example_rows(entry, flow, examples)
-    size = _example_size(companions.route)
+    if results := [result for result in inputs.results if result.node in later]:
+        reached &= inputs.carriers(entry, results).keys()
+    return [tensor for tensor in reversed(inputs.settled(reached)) if _may_be_boxes(tensor, flow)]
+
+
+def box_form(inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, Array], given: BoxFormat | None) -> BoxForm:
+    rows, image = _example_rows(entry, inputs.flow, examples), inputs.route.port
+    height, width = image.length("H"), image.length("W")
+    size = (height, width) if height and width else None
     possible = [each for each in FORMATS if rows is None or each.could_be_that_of(rows, size)]
     is_confirmed = given is not None or (rows is not None and bool(possible))
-    return BoxPlan(
-        ends=[*reversed(ends), entry],
-        sources={name: flow.carried(flow.program.ops[name]) for name in companions.way(entry, ends)},
+    return BoxForm(
         formats=[given] if given else possible or FORMATS,
         is_format_given=given is not None,
-        is_single=_is_single(entry, companions),
-        is_guess=_is_guess(entry, companions) and not is_confirmed,
+        is_single=_is_single(entry, inputs),
+        is_guess=_is_guess(entry, inputs) and not is_confirmed,
     )
 
 
@@ -100,19 +109,19 @@ def _is_shapeless(tensor: Tensor, flow: Flow) -> bool:
     return is_given and is_open and (flow.program.dtype(tensor) or "").startswith("float")
 
 
-def _is_single(entry: Tensor, companions: Companions) -> bool:
-    shape, route = companions.program.shape(entry), companions.route
+def _is_single(entry: Tensor, inputs: SideInputs) -> bool:
+    shape, route = inputs.program.shape(entry), inputs.route
     image_shape = route.entry.shape or ()
-    if shape is None or companions.program[entry].type not in SOURCES:
+    if shape is None or inputs.program[entry].type not in SOURCES:
         return False
     return len(shape) == 1 or (len(shape) == 2 and len(image_shape) == 4 and shape[0] == image_shape[0])
 
 
-def _is_guess(entry: Tensor, companions: Companions) -> bool:
+def _is_guess(entry: Tensor, inputs: SideInputs) -> bool:
     """One row for each image may be four classes, and a wider row may be anything."""
-    shape = companions.program.shape(entry)
+    shape = inputs.program.shape(entry)
     is_wide = bool(shape and shape[-1] not in (4, None))
-    return is_wide or _is_single(entry, companions) or not _has_box_form(entry, companions.flow)
+    return is_wide or _is_single(entry, inputs) or not _has_box_form(entry, inputs.flow)
 
 
 def _may_be_boxes(tensor: Tensor, flow: Flow) -> bool:
@@ -138,9 +147,3 @@ def _example_rows(entry: Tensor, flow: Flow, examples: Mapping[Tensor, Array]) -
     rows = values.reshape(-1, width)[:, :4]
     rows = rows[(np.ptp(rows, axis=1) > 0) & ~np.isin(rows, (0, 1)).all(axis=1)]
     return rows if len(rows) else None
-
-
-def _example_size(route: Route) -> Size | None:
-    sizes = dict(zip(route.layouts[route.entry.tensor.node], route.entry.shape or (), strict=False))
-    height, width = sizes.get("H"), sizes.get("W")
-    return (height, width) if height and width else None

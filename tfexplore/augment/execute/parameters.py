@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tfexplore.augment.model import DrawnParameter
+from tfexplore.augment.model import RandomParameter
+from tfexplore.augment.step_kinds import Quantity
 from tfexplore.augment.trace import Dependence, Dial
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Distribution
@@ -13,7 +14,7 @@ from tfexplore.program.arithmetic import Arithmetic
 from tfexplore.program.program import Op, Program
 
 Reader = Callable[[Tensor], Array | None]
-_MOST_OF_ONE_DRAW = 4
+_MAX_VALUES_PER_OP = 4
 _OFFSETS = {"H": "top", "W": "left"}
 _RAW_RANGES = {
     Distribution.UNIFORM: (0.0, 1.0),
@@ -22,8 +23,8 @@ _RAW_RANGES = {
 }
 
 
-def read_dials(
-    parameter: DrawnParameter, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]
+def read_parameters(
+    parameter: RandomParameter, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]
 ) -> Iterator[Dial]:
     op = program.ops[parameter.draw]
     if op.type in op_types.CROP_SEARCHES:
@@ -42,13 +43,14 @@ def read_dials(
     ends = [_amount_for(raw, parameter, program, known) for raw in raw_range]
     if ends[0] is None or ends[1] is None:
         return
-    unit = 180 / np.pi if parameter.is_angle else 1
+    unit = 180 / np.pi if parameter.quantity is Quantity.DEGREES else 1
     parts = (ends[0], ends[1], *raw_range)
     first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
-    if parameter.label == "offset" and draw.shape == (len(layout),):
+    if parameter.quantity is Quantity.OFFSET and draw.shape == (len(layout),):
         names = {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
     else:  # in a batch, the others are other images'
-        names = dict.fromkeys(range(1 if "N" in layout else min(draw.size, _MOST_OF_ONE_DRAW)), parameter.label)
+        count = 1 if "N" in layout else min(draw.size, _MAX_VALUES_PER_OP)
+        names = dict.fromkeys(range(count), parameter.quantity.key)
     for index, name in names.items():
         if first[index] == last[index]:
             continue
@@ -59,7 +61,7 @@ def read_dials(
         yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): Dependence(draw, slope)})
 
 
-def _amount_for(draw: Array, parameter: DrawnParameter, program: Program, known: dict[Tensor, Array]) -> Array | None:
+def _amount_for(draw: Array, parameter: RandomParameter, program: Program, known: dict[Tensor, Array]) -> Array | None:
     arithmetic = Arithmetic(program, known, draw=lambda _: draw)
     if parameter.collected:
         each = arithmetic.value(parameter.collected.each)

@@ -1,0 +1,20 @@
+"""The annotations that must stay aligned with an image, such as its boxes and masks.
+
+To add a type, subclass `Annotation` in a new file and list the class in `ANNOTATION_TYPES`.
+"""
+
+from typing import cast
+
+from tfexplore.augment.annotations.base import Annotation
+from tfexplore.augment.annotations.boxes import Boxes
+from tfexplore.augment.annotations.masks import Masks
+from tfexplore.augment.model import Plan
+
+# The types are fed and tested in this order, so a type can rely on earlier ones (a stack of masks has one per box).
+# They look for their inputs in the reverse order, because the search for boxes accepts the widest range of tensors.
+ANNOTATION_TYPES: tuple[type[Annotation], ...] = (Boxes, Masks)
+
+
+def annotations_of(plan: Plan) -> dict[str, Annotation]:
+    """Return the annotations that the pipeline carries, by name."""
+    return cast("dict[str, Annotation]", plan.annotations)

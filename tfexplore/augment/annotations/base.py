@@ -1,0 +1,157 @@
+"""The interface of an annotation type: how to find it, feed it, read it, test it and draw it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+
+from tfexplore.augment.annotations.experiment import Experiment, Observation, Run, Score
+from tfexplore.augment.annotations.feed import RESULT, Feed, Source, Tracking
+from tfexplore.augment.annotations.patch import Match, Patch, Regions, match
+from tfexplore.augment.checks import not_checked
+from tfexplore.augment.checks.evidence import ExampleRun, RunEvidence
+from tfexplore.augment.model import AnnotationPlan, Plan, PlannedStep
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.route.side_inputs import SideInputs
+from tfexplore.augment.trace import Step
+from tfexplore.findings import Finding
+from tfexplore.graph.tensors import Array, Tensor
+
+OBJECT_COLOURS = ("#00d1b2", "#ffd23f", "#4cc9ff", "#ff8fd0", "#b5e853", "#ff9f43")
+
+
+class Search(NamedTuple):
+    """What is known about the graph when an annotation type looks for its input."""
+
+    side_inputs: SideInputs
+    examples: Mapping[Tensor, Array]  # real values of the inputs, if the graph contains its data
+    other_images: Sequence[Route]  # the routes of the other inputs that have the shape of an image
+    given_entry: Tensor | None  # the input that the user named for this type
+    given_format: Any
+    taken: set[Tensor]  # the inputs that other types have claimed
+
+
+class Reading(NamedTuple):
+    """An annotation as the user receives it. Only types that have one row per object set `rows` and `kept`."""
+
+    values: Array
+    rows: Array | None = None  # for each object, its row in the tensor that was read
+    kept: Array | None = None  # for each object, its row in the sample
+
+
+class Verdict(NamedTuple):
+    """The result of testing an annotation against the test patch."""
+
+    tracking: Tracking
+    findings: Sequence[Finding[RunEvidence]] = ()
+
+
+class Annotation(AnnotationPlan, ABC):
+    """One type of annotation. An instance describes the route of that annotation through one pipeline.
+
+    Instances are pickled with the plan, so they must hold only plain data.
+    """
+
+    name: ClassVar[str]  # the field of Sample, Step and Trace that holds the values
+    misaligned_rule: ClassVar[str]
+    misaligned_remedy: ClassVar[str]
+    unchecked_remedy: ClassVar[str] = "Pass the live data set or function."
+    is_drawn_by_browser: ClassVar[bool] = False  # If so, `draw` is used only for static previews.
+
+    @classmethod
+    @abstractmethod
+    def find(cls, search: Search) -> Self | None:
+        """Return the annotation if the pipeline has an input for it."""
+
+    @abstractmethod
+    def feed(self, feed: Feed) -> None:
+        """Add the value of the annotation's input to `feed.tensors`, even if the sample lacks the annotation."""
+
+    @abstractmethod
+    def read(self, run: Run, source: Source, size: tuple[int, ...]) -> Reading | None:
+        """Return the annotation from a source, in the form that Sample uses. `size` is that of the image."""
+
+    @staticmethod
+    @abstractmethod
+    def for_patch(patch: Patch) -> Array:
+        """Return the annotation that describes the test patch."""
+
+    @abstractmethod
+    def test(self, experiment: Experiment) -> Verdict:
+        """Find the tensors that hold the annotation after each step, and check that it stays on the test patch.
+
+        A type that has only one format can pass the result of `experiment.observe` to `judge`.
+        """
+
+    @staticmethod
+    @abstractmethod
+    def draw(image: Image.Image, step: Step) -> Image.Image:
+        """Return the RGB image with the step's annotation drawn over it."""
+
+    @staticmethod
+    @abstractmethod
+    def rotated(values: Array) -> Array:
+        """Return the annotation of the same image after an anticlockwise rotation by 90°."""
+
+    @staticmethod
+    def resized(values: Array, size: tuple[int, int]) -> Array:
+        """Return the annotation of the same image after a resize. Relative coordinates do not change."""
+        return values
+
+    def assumes_size(self, plan: Plan, size: tuple[int, int]) -> bool:
+        """Return whether the graph may move the annotation correctly only on images of this size."""
+        return False
+
+    def judge(self, experiment: Experiment, observations: Sequence[Observation[Any]], last_node: str) -> Verdict:
+        """Return the verdict from observations whose values are the `Regions` that the annotation covers."""
+        sources, first_bad_step = {RESULT: Source((self.port.output,))}, None
+        for step in experiment.plan.moving_steps:
+            seen = [each for each in observations if step.id in each.location.regions]
+            live = [tensor for tensor in step.annotations[self.name] if all(tensor in each.values for each in seen)]
+            scores = {tensor: Score.of(seen, step.id, tensor, _match_regions) for tensor in live}
+            if aligned := [tensor for tensor in live if scores[tensor].is_aligned()]:
+                location, values = seen[0]
+                same_size = [tensor for tensor in aligned if values[tensor].size == location.regions[step.id].size]
+                sources[step.id] = Source(tuple((same_size or aligned)[:1]))
+            else:
+                sources[step.id] = Source(step.annotations[self.name])
+                if any(score.matches for score in scores.values()):
+                    first_bad_step = first_bad_step or step
+        score = Score.of(observations, RESULT, self.port.output, _match_regions)
+        if not score.matches:
+            return Verdict(Tracking(sources), [self.unchecked(experiment)])
+        findings = [] if score.is_aligned() else [self.misaligned(experiment, score, first_bad_step, last_node)]
+        return Verdict(Tracking(sources), findings)
+
+    def misaligned(
+        self, experiment: Experiment, score: Score, step: PlannedStep | None, last_node: str
+    ) -> Finding[RunEvidence]:
+        """Return the finding for a misalignment that begins at `step`, or at `last_node` if every step is correct."""
+        misses = [each for each in score.misses if step and step.id in each.regions] or score.misses
+        attempt = (misses[0] if misses else score.matches[0][0]).attempt
+        example = ExampleRun(experiment.sample(attempt.seed), *attempt)
+        evidence = RunEvidence(len(score.misses), len(score.matches), example)
+        where = f"'{step.title}'" if step else "the last step"
+        return Finding(
+            self.misaligned_rule,
+            f"The {self.name} are misaligned with the image after {where}, in {evidence.affected} of {evidence.total} "
+            "test runs.",
+            self.misaligned_remedy,
+            evidence,
+            (step.node if step else last_node,),
+        )
+
+    def unchecked(self, experiment: Experiment) -> Finding[RunEvidence]:
+        """Return the finding for an annotation that could not be compared with the patch in any run."""
+        default = self.port.entry.node, f"no test run kept both the test object and its {self.name}"
+        node, reason = experiment.blocker or default
+        message = f"The {self.name} could not be checked at node {node!r}: {reason}."
+        return not_checked.finding(message, self.unchecked_remedy, node)
+
+
+def _match_regions(covered: Regions, patch: Regions, may_be_hidden: bool) -> Match | None:
+    at_lower_resolution = replace(patch, pixel=np.maximum(patch.pixel, covered.pixel))
+    return match(covered.boxes, at_lower_resolution, may_be_hidden)

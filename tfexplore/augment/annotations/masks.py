@@ -1,0 +1,256 @@
+"""Segmentation masks: either one map of class numbers, or one mask per object."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from tfexplore.augment.annotations.base import OBJECT_COLOURS, Annotation, Reading, Search, Verdict
+from tfexplore.augment.annotations.experiment import Experiment, Observation, Run
+from tfexplore.augment.annotations.feed import Feed, Source
+from tfexplore.augment.annotations.patch import Patch, Regions, find_patch
+from tfexplore.augment.checks import not_checked
+from tfexplore.augment.checks.evidence import ExampleRun, RunEvidence
+from tfexplore.augment.model import Plan
+from tfexplore.augment.route.image_inputs import ImageInput
+from tfexplore.augment.route.route import Route
+from tfexplore.augment.trace import Step
+from tfexplore.errors import TfExploreError
+from tfexplore.findings import Finding
+from tfexplore.graph import op_types
+from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.program.flow import SINKS
+from tfexplore.samples.axis_order import arranged, layout_of
+from tfexplore.samples.images import resized
+
+_MAX_CLASSES = 64  # A few examples of a class mask have fewer distinct values than this, and a photograph has more.
+# Interpolation shows only if there are integers between the class and 0. A graph may scale or clip class numbers, so
+# these are tried in order until one reaches the output.
+_TEST_CLASSES = (7, 255, 1)
+
+
+@dataclass(frozen=True)
+class _MaskRegions(Regions):
+    value_count: int  # the number of distinct values where the mask differs from a blank one
+
+
+@dataclass
+class Masks(Annotation):
+    nodes: dict[Tensor, str]  # the tensors on the mask's route, in order, with their nodes in the user's graph
+    holds_classes: bool
+    example_class: float | None  # a class that occurs in the data set
+
+    name = "masks"
+    misaligned_rule = "mask-adrift"
+    misaligned_remedy = (
+        "Apply the same steps with the same random values to the image and the mask. Use one stateless seed for both, "
+        "use two Keras layers with the same seed, or stack the image and the mask into one tensor."
+    )
+
+    @classmethod
+    def find(cls, search: Search) -> Self | None:
+        if (route := _mask_route(search)) is None:
+            return None
+        port, example = route.port, search.examples.get(route.entry.tensor)
+        carriers = search.side_inputs.carriers(port.entry, [port.output])
+        ops = [op for op in route.flow.in_order(carriers) if op.type not in op_types.SWITCHES]
+        return cls(
+            port,
+            [port.output],
+            carriers,
+            nodes={op.output: op.node.name if op.node else op.name for op in ops},
+            holds_classes=_holds_classes(route.entry, example),
+            example_class=float(example.max()) if example is not None and example.any() else None,
+        )
+
+    def feed(self, feed: Feed) -> None:
+        port, plan = self.port, feed.plan
+        if (is_per_object := self._is_per_object(plan)) and plan.boxes:
+            size, channels = (feed.image.shape[0], feed.image.shape[1]), None
+            blank_planes = len(feed.tensors[plan.boxes.entry])
+        else:
+            size, channels = port.size_for(feed.image), port.length("C")
+            blank_planes = channels or 1
+        if feed.sample.masks is None:
+            planes = np.zeros((*size, blank_planes))
+        else:
+            planes = resized(np.moveaxis(feed.sample.masks, 0, 2), size, Image.Resampling.NEAREST)
+            if channels == 1 < planes.shape[2]:
+                planes = np.where(planes.any(axis=2), planes.argmax(axis=2) % 255 + 1, 0)[..., None]
+                feed.notes.append("The graph takes one mask, so the objects' masks were merged and numbered from 1.")
+            feed.fitted[self.name] = np.moveaxis(planes, 2, 0).astype(port.dtype)
+        if channels and planes.shape[2] != channels:
+            if planes.shape[2] != 1:
+                raise TfExploreError(
+                    f"The graph takes {channels} masks, but the sample has {planes.shape[2]}. Pass 1 or {channels}."
+                )
+            planes = np.repeat(planes, channels, axis=2)
+        batch = port.length("N") or feed.batch
+        planes = np.moveaxis(planes, 2, 0) if is_per_object else arranged(planes, port.layout, batch)
+        feed.tensors[port.entry] = planes.astype(port.dtype)
+
+    def _is_per_object(self, plan: Plan) -> bool:
+        """Return whether the masks enter as one plane per box, rather than as the channels of an image."""
+        return bool(plan.boxes) and self.port.layout == "HWC" and self.port.length("H") is None
+
+    def read(self, run: Run, source: Source, size: tuple[int, ...] = ()) -> Reading | None:
+        values = (masks for masks in map(run.image, source.candidates) if masks is not None and masks.ndim >= 2)
+        if (masks := next(values, None)) is None:
+            return None
+        if masks.ndim == 3 and self.port.layout == "NHW" and len(masks) == run.feed.batch:
+            masks = masks[0]
+        if masks.ndim == 2:
+            return Reading(masks[None])
+        if self._is_per_object(run.feed.plan):
+            return Reading(masks)
+        planes = masks if self.port.layout.endswith("CHW") else np.moveaxis(masks, 2, 0)
+        return Reading(planes[-len(run.feed.fitted[self.name]) :])
+
+    @staticmethod
+    def for_patch(patch: Patch, mask_class: float = 1) -> Array:
+        mask = np.zeros((1, *patch.size), np.float32)
+        if not patch.is_blank:
+            # A hole with slanted edges meets the grid of a resize at every phase, so interpolation always shows.
+            top, left, bottom, right = patch.corners
+            down, across = (np.abs(np.linspace(-1, 1, length)) for length in (bottom - top, right - left))
+            mask[0, top:bottom, left:right] = np.where(down[:, None] + across > 0.5, mask_class, 0)
+        return mask
+
+    def test(self, experiment: Experiment) -> Verdict:
+        self._choose_test_class(experiment)
+        attempts = experiment.attempts(experiment.plan.moving_steps)
+        observations = experiment.observe(attempts + experiment.repeats(attempts), self.port, self._measure)
+        verdict = self.judge(experiment, observations, self.nodes.get(self.port.output, self.port.output.node))
+        if any(finding.rule == not_checked.RULE for finding in verdict.findings):
+            return verdict
+        return verdict._replace(findings=[*verdict.findings, *self._interpolated(experiment, observations)])
+
+    def _choose_test_class(self, experiment: Experiment) -> None:
+        if self.example_class:
+            experiment.annotators[self.name] = partial(self.for_patch, mask_class=self.example_class)
+        # Rounding repairs a mask of the classes 0 and 1, so a graph that rounds is tested with the default class.
+        elif not any(experiment.plan.program[tensor].type in ("Round", "Rint") for tensor in self.nodes):
+            for mask_class in _TEST_CLASSES:
+                experiment.annotators[self.name] = partial(self.for_patch, mask_class=mask_class)
+                observations = experiment.observe(experiment.attempts([], unforced=3), self.port, self._measure)
+                if any(_value_count(each, self.port.output) for each in observations):
+                    return
+
+    def _measure(self, run: Run, blank: Run | None) -> dict[Tensor, _MaskRegions]:
+        measured = {}
+        by_value: dict[int, _MaskRegions] = {}  # Many ops only pass a value on, so each value is measured once.
+        for tensor in (self.port.entry, *self.nodes):
+            source, value_id = Source((tensor,)), id(run.raw(tensor))
+            reading = self.read(run, source)
+            if reading and reading.values.ndim == 3 and reading.values.dtype.kind in "biuf":
+                if value_id not in by_value:
+                    by_value[value_id] = _regions(reading.values, self.read(blank, source) if blank else None)
+                measured[tensor] = by_value[value_id]
+        return measured
+
+    def _interpolated(
+        self, experiment: Experiment, observations: list[Observation[_MaskRegions]]
+    ) -> list[Finding[RunEvidence]]:
+        allowed = 2 if experiment.plan.runs_python else 1  # Without a blank run, a fill value is counted too.
+        worst = max(observations, key=lambda each: _value_count(each, self.port.output))
+        count = _value_count(worst, self.port.output)
+        if count <= allowed or not self.holds_classes or experiment.plan.mixes_images:
+            return []
+        first_node = next(node for tensor, node in self.nodes.items() if _value_count(worst, tensor) > allowed)
+        message = f"The mask is interpolated: a test mask with 2 classes came out with {count + 1:,} different values."
+        remedy = 'Resize and warp masks with method="nearest", or with interpolation="nearest" in Keras.'
+        attempt = worst.location.attempt
+        evidence = RunEvidence(example=ExampleRun(experiment.sample(attempt.seed), *attempt))
+        return [Finding("mask-interpolated", message, remedy, evidence, (first_node,))]
+
+    @staticmethod
+    def draw(image: Image.Image, step: Step) -> Image.Image:
+        if step.masks is None or not step.masks.size:
+            return image
+        classes = Image.fromarray(_class_map(step.masks)).resize(image.size, Image.Resampling.NEAREST)
+        palette = np.array([ImageColor.getrgb(colour) for colour in OBJECT_COLOURS])
+        numbers, pixels = np.asarray(classes).astype(int), np.asarray(image)
+        tinted = (pixels + palette[(numbers - 1) % len(palette)]) // 2
+        return Image.fromarray(np.where(numbers[..., None] > 0, tinted, pixels).astype(np.uint8))
+
+    @staticmethod
+    def rotated(values: Array) -> Array:
+        return np.rot90(values, axes=(1, 2))
+
+    @staticmethod
+    def resized(values: Array, size: tuple[int, int]) -> Array:
+        planes = resized(np.moveaxis(values, 0, 2), size, Image.Resampling.NEAREST)
+        return np.moveaxis(planes, 2, 0).astype(values.dtype)
+
+
+def _mask_route(search: Search) -> Route | None:
+    """Return the route of the input that is the image's mask, whether or not the graph augments it correctly."""
+    image = search.side_inputs.route
+    for route in (route for route in search.other_images if route.entry.tensor not in search.taken):
+        is_augmented_alike = route.streams & image.streams and route.is_image
+        if not (
+            is_augmented_alike or _could_be_mask(route.entry, image.entry, search.examples.get(route.entry.tensor))
+        ):
+            continue
+        if route.entry.shape and image.entry.shape and len(route.entry.shape) < len(image.entry.shape):
+            entry = replace(route.entry, layout=layout_of(image.entry.shape).replace("C", ""))
+            route = Route(image.flow, entry, route.foreign)
+        route.to_its_end().end_apart_from(image)
+        if route.streams & image.streams or _end_together(route, image):
+            return route
+    return None
+
+
+def _holds_classes(entry: ImageInput, example: Array | None) -> bool:
+    """Return whether the input holds class numbers, rather than depths or a target image."""
+    if example is None:
+        return entry.channels == 1
+    values = np.unique(example)
+    return len(values) <= _MAX_CLASSES and bool((values == np.rint(values)).all())
+
+
+def _could_be_mask(entry: ImageInput, image: ImageInput, example: Array | None) -> bool:
+    if not entry.shape or not image.shape or len(image.shape) < 3:
+        return False
+    layout = layout_of(image.shape)
+    sizes = tuple(size for axis, size in zip(layout, image.shape, strict=True) if axis != "C")
+    if entry.shape == sizes:
+        return True
+    if len(entry.shape) != len(layout):
+        return False
+    own_sizes = tuple(size for axis, size in zip(layout, entry.shape, strict=True) if axis != "C")
+    if own_sizes != sizes:
+        return False
+    if entry.channels == image.channels:  # Only the values distinguish this from a second photograph.
+        return example is not None and _holds_classes(entry, example) and len(np.unique(example)) > 1
+    return entry.channels == 1 or None not in sizes[-2:]
+
+
+def _end_together(mask: Route, image: Route) -> bool:
+    """Return whether one queue or function result takes both routes. This is assumed if the graph has neither."""
+    sinks = [op for op in image.program if op.type in SINKS]
+    after_image = image.program.wiring.downstream(image.pixels)
+    return not sinks or any(op.name in after_image and any(map(mask.has_pixels, op.inputs)) for op in sinks)
+
+
+def _regions(masks: Array, blank: Reading | None) -> _MaskRegions:
+    if blank and blank.values.shape == masks.shape:
+        background = blank.values
+    else:
+        background = np.full_like(masks, np.median(masks) if masks.size else 0)
+    found = find_patch(np.moveaxis(masks, 0, 2), np.moveaxis(background, 0, 2))
+    return _MaskRegions(**vars(found), value_count=len(np.unique(masks[masks != background].astype(float).round(4))))
+
+
+def _value_count(observation: Observation[_MaskRegions], tensor: Tensor) -> int:
+    return observation.values[tensor].value_count if tensor in observation.values else 0
+
+
+def _class_map(masks: Array) -> Array:
+    """Merge the masks into one map of class numbers, in which 0 is the background."""
+    if len(masks) == 1:
+        top = masks.max()
+        return np.asarray(np.rint(masks[0] / top if 0 < top < 1 else masks[0]).clip(0, 255), np.uint8)
+    return np.where(masks.max(axis=0) > 0, masks.argmax(axis=0) % 255 + 1, 0).astype(np.uint8)

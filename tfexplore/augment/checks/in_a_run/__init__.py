@@ -1,1 +1,0 @@
-"""Faults that the steps of a single run show."""

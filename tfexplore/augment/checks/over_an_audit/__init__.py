@@ -1,1 +1,0 @@
-"""Rules that count over the runs of an audit, on the user's own samples."""

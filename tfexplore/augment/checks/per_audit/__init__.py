@@ -1,0 +1,1 @@
+"""The rules that count problems over the runs of an audit."""

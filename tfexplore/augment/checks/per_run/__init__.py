@@ -1,0 +1,1 @@
+"""The rules that detect a problem from the steps of a single run."""
