@@ -1,4 +1,4 @@
-"""With the same draws, every path gives what a TensorFlow Session gives, bit for bit."""
+"""With the same random values, every path must return exactly what a TensorFlow Session returns."""
 
 import io
 

@@ -53,6 +53,12 @@ def test_wilson_interval_against_a_textbook_value():
     assert rate_of(81, 263)[1:] == pytest.approx((0.2553, 0.3662), abs=1e-4)
 
 
+def test_a_rate_is_exact_at_its_limits_and_missing_without_runs():
+    assert rate_of(0, 20) == pytest.approx((0, 0, 0.1611), abs=1e-4)
+    assert rate_of(20, 20) == pytest.approx((1, 0.8389, 1), abs=1e-4)
+    assert np.isnan(rate_of(0, 0)).all()
+
+
 def test_a_row_can_be_replayed_and_an_unreadable_image_gets_a_row(detector_pipeline, photo):
     audit = detector_pipeline.audit([tx.Sample(photo, BOX), "absent.jpg", tx.Sample(b"not an image")], runs=4)
     assert audit.runs["error"].notna().tolist() == [False] * 4 + [True] * 8
@@ -82,6 +88,8 @@ def on_bytes(augment):
         (lambda x: tf.clip_by_value(tf.image.random_contrast(x, 0.9, 1.1), 0, 1), {"flat-image"}),
         (lambda x: tf.image.random_brightness(x / 255, 63), {"out-of-range"}),
         (lambda x: tf.image.random_brightness(x, 0.2), {"no-effect"}),
+        (lambda x: tf.image.random_brightness(x / 255, 0.001), {"no-effect"}),
+        (lambda x: tf.image.random_contrast(x / 255, 4, 5), {"out-of-range"}),
         (lambda x: tf.cond(tf.random.uniform([]) < 50, lambda: x[:, ::-1], lambda: x), {"flip-always"}),
         (lambda x: tf.cond(tf.random.uniform([], 0, 1, tf.int32) > 0, lambda: x[:, ::-1], lambda: x), {"flip-never"}),
         (lambda x: tf.image.random_crop(x, [224, 224, 3]), {"failed-runs"}),
@@ -120,7 +128,7 @@ def test_an_interrupt_keeps_the_finished_rows(detector_pipeline, photo, monkeypa
 
 
 @pytest.mark.parametrize("tasks", [1, 4])
-def test_an_interrupted_audit_has_spread_over_the_samples_and_says_how_far(detector_pipeline, monkeypatch, tasks):
+def test_an_interrupted_audit_reports_how_many_samples_it_covered(detector_pipeline, monkeypatch, tasks):
     counts = []
 
     def interrupt(bar, count):
@@ -179,7 +187,7 @@ def test_rows_keep_their_order_however_the_tasks_finish():
     assert collector.table()[["sample", "seed"]].to_numpy().tolist() == expected
 
 
-def test_a_thread_executor_leaves_this_process_as_it_was(detector_pipeline, photo):
+def test_a_thread_executor_does_not_freeze_the_garbage_collector(detector_pipeline, photo):
     frozen = gc.get_freeze_count()
     with ThreadPoolExecutor(1) as threads:
         assert detector_pipeline.with_settings({}).audit(photo, runs=2, executor=threads).complete

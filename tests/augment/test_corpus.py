@@ -1,4 +1,4 @@
-"""Other people's pipelines, found with no hints, and checked against a Session or Keras."""
+"""Tests that real pipelines are found without hints, and that they agree with a Session or with Keras."""
 
 import io
 
@@ -10,7 +10,7 @@ from PIL import Image
 import tfexplore as tx
 from tests.truth import function_as_graph_def, graph_def_of, session_for
 
-# file: function that holds it, input, output, paths
+# For each file: the function that contains the pipeline, the input, the output, and the number of paths.
 SESSION_CHECKED = {
     "slim_inception_mobilenet_v2.meta": (None, "case/cond/Merge", "distort_image/Mul", 2),
     "cifar10_queue_2017.pbtxt": (None, "transpose", "Div", 2),

@@ -1,4 +1,4 @@
-"""Every form of a choice, built with TensorFlow and checked against what it plainly does."""
+"""Tests of each way to write a random choice in TensorFlow, compared with the same operation in NumPy."""
 
 import keras
 import numpy as np
@@ -9,7 +9,7 @@ import tfexplore as tx
 from tests.truth import building, graph_around, v1
 
 
-def coin(chance=0.25):
+def random_choice(chance=0.25):
     return tf.random.uniform([]) < chance
 
 
@@ -18,12 +18,12 @@ def flip(image):
 
 
 def blend(image):
-    weight = tf.cast(coin(), tf.float32)
+    weight = tf.cast(random_choice(), tf.float32)
     return weight * flip(image) + (1 - weight) * image
 
 
 def maybe_flip(image):
-    return tf.cond(coin(), lambda: flip(image), lambda: image)
+    return tf.cond(random_choice(), lambda: flip(image), lambda: image)
 
 
 def in_a_loop(image):
@@ -32,8 +32,8 @@ def in_a_loop(image):
 
 FLIPS = {
     "cond": maybe_flip,
-    "case": lambda x: tf.switch_case(tf.cast(coin(), tf.int32), [lambda: x, lambda: flip(x)]),
-    "select": lambda x: tf.where(coin(), flip(x), x),
+    "case": lambda x: tf.switch_case(tf.cast(random_choice(), tf.int32), [lambda: x, lambda: flip(x)]),
+    "select": lambda x: tf.where(random_choice(), flip(x), x),
     "masked reverse": lambda x: tf.raw_ops.Reverse(tensor=x, dims=tf.stack([1.0, tf.random.uniform([]), 1.0]) < 0.25),
     "blend": blend,
     "call": lambda x: tf.function(tf.function(maybe_flip))(x),
@@ -61,7 +61,7 @@ def test_a_flip_in_any_form(photo, form, old_control_flow):
 
 
 @pytest.mark.parametrize("old_control_flow", [False, True])
-def test_nested_conds_on_one_draw_are_one_decision(photo, old_control_flow):
+def test_nested_conds_on_one_random_value_are_one_decision(photo, old_control_flow):
     def augment(image):
         return tf.image.rot90(image, tf.random.uniform([], 0, 4, tf.int32))
 
@@ -83,7 +83,7 @@ def test_a_loop_on_one_image_shows_each_pass_and_replays(photo):
     np.testing.assert_array_equal(pipeline.run(photo, draws=trace.draws).image, trace.image)
 
 
-def test_amounts_have_their_range_and_can_be_pinned(photo):
+def test_parameters_have_their_range_and_can_be_pinned(photo):
     def augment(image):
         return tf.image.random_contrast(tf.image.random_crop(image, [50, 60, 3]), 0.5, 1.5)
 
@@ -115,7 +115,7 @@ def noisy_model(image):
     ],
     ids=["initialiser", "dropout", "shuffle", "sampling", "no chance"],
 )
-def test_what_is_not_augmentation(build):
+def test_other_uses_of_randomness_are_not_augmentation(build):
     assert tx.find_pipelines(graph_around(build)) == []
 
 
@@ -125,6 +125,13 @@ def test_copies_are_listed_once():
         tf.stack(towers)
     [pipeline] = tx.find_pipelines(graph)
     assert len(pipeline.paths) == 2
+
+
+def test_pipelines_that_differ_only_in_a_size_are_not_copies():
+    with building() as graph:
+        for size in ([16, 16], [24, 24]):
+            tf.image.resize(tf.image.random_flip_left_right(v1.placeholder(tf.float32, [8, 8, 3])), size)
+    assert len(tx.find_pipelines(graph)) == 2
 
 
 def test_twenty_flips_are_counted_not_listed(photo):
@@ -143,7 +150,9 @@ def test_twenty_flips_are_counted_not_listed(photo):
 @pytest.mark.parametrize("shape", [(4, 32, 32, 3), (3, 32, 32), (None, 3, 32, 32), (32, 32, 1)])
 def test_the_sample_is_fitted_to_the_input(photo, shape):
     width_axis = len(shape) - 1 - (shape[-1] <= 3)
-    pipeline = tx.load_pipeline(graph_around(lambda x: tf.where(coin(), tf.reverse(x, [width_axis]), x), shape))
+    pipeline = tx.load_pipeline(
+        graph_around(lambda x: tf.where(random_choice(), tf.reverse(x, [width_axis]), x), shape)
+    )
     trace = pipeline.run(photo, force={"Flip left-right": "yes"})
     assert trace.image.shape == shape[-3:]
     assert "resized to fit" in trace.notes[0]
@@ -210,7 +219,7 @@ def test_a_keras_layer_in_a_dataset(photo):
 def test_python_code_stops_only_its_own_path(photo):
     def augment(image):
         image = tf.image.random_brightness(image, 9)
-        return tf.cond(coin(), lambda: v1.py_func(np.sqrt, [image], tf.float32, name="mine"), lambda: image)
+        return tf.cond(random_choice(), lambda: v1.py_func(np.sqrt, [image], tf.float32, name="mine"), lambda: image)
 
     pipeline = tx.load_pipeline(graph_around(augment, old_control_flow=True))
     assert pipeline.run(photo, force={"Python callback": "no"}).image.shape == photo.shape
@@ -220,7 +229,7 @@ def test_python_code_stops_only_its_own_path(photo):
 
 
 @pytest.mark.parametrize("damage", ["no value", "no inputs"])
-def test_a_node_that_lacks_its_parts_stops_the_run_and_nothing_else(photo, damage):
+def test_a_damaged_node_stops_the_run_with_an_error(photo, damage):
     graph_def = graph_around(FLIPS["select"])
     nodes = {node.op: node for node in graph_def.node}
     axis = next(node for node in graph_def.node if node.name == nodes["ReverseV2"].input[1])

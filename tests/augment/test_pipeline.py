@@ -21,7 +21,7 @@ def test_nine_decisions_and_28_exact_paths(request, which):
     assert sorted(pipeline.paths["probability"]) == pytest.approx([0.15 / 14] * 14 + [0.85 / 14] * 14, abs=1e-12)
 
 
-def test_imagenet_has_two_decisions_that_the_data_makes(corpus):
+def test_imagenet_has_two_data_decisions(corpus):
     pipeline = tx.load_pipeline(corpus / "core/imagenet_pipeline.pbtxt")
     assert list(pipeline.decisions["kind"]) == ["data", "data", "chance"]
     assert len(pipeline.paths) == 6
@@ -76,14 +76,14 @@ def test_draws_replay_a_forced_run(photo):
         np.testing.assert_array_equal(trace.image, again.image)
 
 
-def test_forcing_one_decision_leaves_the_other_draws_alone(detector_pipeline, photo):
+def test_forcing_one_decision_does_not_change_other_random_values(detector_pipeline, photo):
     runs = [detector_pipeline.run(photo, seed=3, force={"Flip left-right": flip}) for flip in (True, False)]
     assert [key for key in runs[0].draws if np.any(runs[0].draws[key] != runs[1].draws[key])] == [
         "flip/draw/RandomUniform:0"
     ]
 
 
-def test_the_crop_window_and_the_kept_labels_are_true(detector_pipeline, photo):
+def test_the_crop_window_and_the_kept_labels_are_correct(detector_pipeline, photo):
     labels = ["a", "b", "c"]
     losses = 0
     for seed in range(12):
@@ -128,6 +128,6 @@ def test_named_tensors_override_discovery(photo):
         ({"seed": "lucky"}, "whole number"),
     ],
 )
-def test_bad_arguments_get_advice(detector_pipeline, photo, arguments, message):
+def test_the_error_for_a_bad_argument_names_the_problem(detector_pipeline, photo, arguments, message):
     with pytest.raises(tx.TfExploreError, match=message):
         detector_pipeline.run(photo, **arguments)

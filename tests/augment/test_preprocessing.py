@@ -46,7 +46,7 @@ def test_a_data_set_and_its_model_are_one_chain():
         tx.check((model(), data))
 
 
-def test_the_owner_of_a_data_set_is_not_told_to_load_the_training_graph():
+def test_the_error_for_a_live_data_set_does_not_suggest_another_graph():
     with pytest.raises(tx.TfExploreError, match="training=False") as refusal:
         tx.load_pipeline(validation_set())
     assert "training graph" not in str(refusal.value)

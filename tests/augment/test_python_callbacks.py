@@ -27,7 +27,7 @@ def test_a_live_callback_is_a_step_that_follows_the_seed(wrap):
     assert "cannot be replayed" in " ".join(pipeline.notes)
 
 
-def test_a_callback_that_edits_in_place_leaves_the_step_before_alone():
+def test_a_callback_that_edits_in_place_does_not_change_the_previous_step():
     def blacken(image):
         image[:] = 0
         return image
@@ -65,11 +65,11 @@ def test_a_callback_that_fails_in_tensorflow_fails_here_and_logs_nothing(functio
     assert capfd.readouterr().err == ""
 
 
-def test_from_a_file_it_never_runs_although_its_python_is_here(tmp_path):
+def test_a_callback_from_a_file_never_runs(tmp_path):
     calls = []
     data = with_callback(lambda image: calls.append(1) or image)
     saved = tx.load_graph(data).save(tmp_path / "data.pb")
-    with pytest.raises(tx.TfExploreError, match="Python code that is not in the file"):
+    with pytest.raises(tx.TfExploreError, match="Python code"):
         tx.load_pipeline(saved).run(pipelines.PHOTOS[0])
     assert not calls
 

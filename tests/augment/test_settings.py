@@ -1,5 +1,6 @@
-"""Changing a pipeline's settings. The truth is the edited graph, run by TensorFlow with its own randomness."""
+"""Tests of edited settings. The reference is the edited graph, run by TensorFlow with its own randomness."""
 
+import re
 from functools import partial
 
 import keras
@@ -43,7 +44,7 @@ def sometimes(test):
         lambda: tf.logical_not(tf.random.uniform([], -1, 1) >= -0.5),
     ],
 )
-def test_a_probability_however_it_is_written(test, old_control_flow, tmp_path):
+def test_a_probability_can_be_changed_however_it_is_written(test, old_control_flow, tmp_path):
     pipeline = tx.load_pipeline(graph_around(sometimes(test), old_control_flow=old_control_flow))
     assert ids(pipeline, "probability").tolist() == [0.25]
     edited = with_one(pipeline, "probability", 0.9)
@@ -52,16 +53,22 @@ def test_a_probability_however_it_is_written(test, old_control_flow, tmp_path):
     assert ids(pipeline, "probability").tolist() == [0.25]
 
 
-def test_a_range(tmp_path):
+def test_a_probability_that_is_stored_as_its_complement_reports_both_numbers():
+    pipeline = tx.load_pipeline(graph_around(sometimes(lambda: tf.random.uniform([]) > 0.75)))
+    [in_code] = with_one(pipeline, "probability", 0.9).changes["in_code"]
+    assert re.search("0.75.*0.1.*0.25.*0.9", in_code)
+
+
+def test_both_ends_of_a_range_can_be_changed(tmp_path):
     pipeline = tx.load_pipeline(graph_around(lambda image: tf.image.random_brightness(image, 0.5)))
     assert pipeline.settings[["name", "value"]].to_numpy().tolist() == [["lowest delta", -0.5], ["highest delta", 0.5]]
     edited = with_one(with_one(pipeline, "lowest", -0.1), "highest", 0.2)
     values = results(edited, tmp_path)
     assert (values.min(), values.max()) == approx((0.9, 1.2), abs=0.01)
-    assert edited.changes["in_code"].tolist() == [
-        "Change the minval of the random draw from -0.5 to -0.1.",
-        "Change the maxval of the random draw from 0.5 to 0.2.",
-    ]
+    assert edited.changes[["before", "after"]].to_numpy().tolist() == [[-0.5, -0.1], [0.5, 0.2]]
+    lowest, highest = edited.changes["in_code"]
+    assert re.search("minval.*-0.5.*-0.1", lowest)
+    assert re.search("maxval.*0.5.*0.2", highest)
 
 
 def test_a_shared_constant_changes_for_one_step_only(tmp_path):
@@ -86,7 +93,7 @@ def test_a_function_that_is_called_twice_changes_at_one_call(tmp_path):
     assert set(results(edited, tmp_path, 100)) == {1, 2}
 
 
-def test_a_setting_within_an_old_loop(tmp_path):
+def test_a_setting_inside_a_tf1_loop_can_be_changed(tmp_path):
     def augment(image):
         most = tf.constant(0.5)
         return tf.map_fn(lambda one: one + tf.random.uniform([], -most, most), image[None])[0]
@@ -96,7 +103,7 @@ def test_a_setting_within_an_old_loop(tmp_path):
     assert (values.min(), values.max()) == approx((0.5, 1), abs=0.03)
 
 
-def test_a_live_data_set_is_left_as_it_was():
+def test_a_live_data_set_is_not_modified():
     layers = keras.Sequential([keras.layers.RandomBrightness(0.2), keras.layers.RandomRotation(0.1)])
     dataset = tf.data.Dataset.from_tensors(100 * ONES).repeat().map(lambda image: layers(image, training=True))
     pipeline = tx.load_pipeline(dataset)
@@ -111,15 +118,15 @@ def test_a_live_data_set_is_left_as_it_was():
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("probability", 1.5, "Give 0 to 1"),
-        ("probability", "high", "Give a number"),
-        ("attempts", 2.5, "whole number"),
-        ("attempts", 0, "attempts = 0 .*max_attempts|attempts = 0 .*Max attempts"),
+        ("probability", 1.5, "probability of .*1.5.* 0 to 1"),
+        ("probability", "high", "probability of .*'high'"),
+        ("attempts", 2.5, "attempts of .*2.5"),
+        ("attempts", 0, "attempts = 0 .*ttempts"),
         ("smallest area", 0, "smallest area = 0 "),
-        ("lowest aspect", 3, "above the highest aspect ratio"),
+        ("lowest aspect", 3, "lowest aspect ratio .*highest aspect ratio"),
     ],
 )
-def test_a_bad_value(detector_pipeline, name, value, message):
+def test_a_bad_value_is_rejected_with_the_name_of_the_setting(detector_pipeline, name, value, message):
     with pytest.raises(tx.TfExploreError, match=message):
         with_one(detector_pipeline, name, value)
 
@@ -157,7 +164,7 @@ def test_the_interval_covers_what_other_seeds_give(detector_pipeline):
     assert np.mean([row["high"] - row["low"] for row in rows]) < 8 * np.std([row["delta"] for row in rows])
 
 
-def test_audits_with_no_run_in_common(detector_pipeline):
+def test_audits_with_no_run_in_common_cannot_be_compared(detector_pipeline):
     first, second = (detector_pipeline.audit(tx.examples.boxes, 2, seed) for seed in (0, 1))
     with pytest.raises(tx.TfExploreError, match="no run in common"):
         first.compare(second)

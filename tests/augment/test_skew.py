@@ -1,4 +1,4 @@
-"""Training against serving. The serving code is Pillow's, OpenCV's or NumPy's, which know nothing of TensorFlow."""
+"""Tests of training-serving skew. The serving code uses Pillow, OpenCV or NumPy, so it is independent of TensorFlow."""
 
 from itertools import combinations
 
@@ -25,18 +25,18 @@ def training():
     return tx.load_preprocessing(files().map(lambda image: tf.image.resize(image, SIZE) / 255))
 
 
-def serving(*faults):
+def serving(*mistakes):
     def prepare(image):
         height, width, _ = image.shape
-        if "aspect" in faults:
+        if "aspect" in mistakes:
             image = image[:, (width - height) // 2 :][:, :height] if width > height else image
-        if "pad" in faults:
+        if "pad" in mistakes:
             image = np.pad(image, [(max(0, width - height) // 2,) * 2, (0, 0), (0, 0)])
-        method = cv2.INTER_AREA if "resize-method" in faults else cv2.INTER_LINEAR
-        image = cv2.resize(image, (80, 112) if "size" in faults else SIZE, interpolation=method)
-        image = image[..., ::-1] if "channel-order" in faults else image
-        image = np.rot90(image) if "orientation" in faults else image
-        return image / 127.5 - 1 if "value-range" in faults else image / 255
+        method = cv2.INTER_AREA if "resize-method" in mistakes else cv2.INTER_LINEAR
+        image = cv2.resize(image, (80, 112) if "size" in mistakes else SIZE, interpolation=method)
+        image = image[..., ::-1] if "channel-order" in mistakes else image
+        image = np.rot90(image) if "orientation" in mistakes else image
+        return image / 127.5 - 1 if "value-range" in mistakes else image / 255
 
     return prepare
 
@@ -48,10 +48,10 @@ def rules(*sides):
     return set(tx.skew(*sides, samples=[tx.examples.cat]).findings()["rule"])
 
 
-@pytest.mark.parametrize("faults", [(), *combinations(RULES, 1), *combinations(RULES, 2)], ids="+".join)
+@pytest.mark.parametrize("mistakes", [(), *combinations(RULES, 1), *combinations(RULES, 2)], ids="+".join)
 @pytest.mark.slow
-def test_each_rule_alone_and_two_at_once(training, faults):
-    assert rules(training, serving(*faults)) == set(faults)
+def test_each_rule_alone_and_two_at_once(training, mistakes):
+    assert rules(training, serving(*mistakes)) == set(mistakes)
 
 
 def test_sizes_are_in_grey_levels(training):
@@ -63,7 +63,7 @@ def test_sizes_are_in_grey_levels(training):
     assert found.table.iloc[:2, 1:3].to_numpy().tolist() == [["0 to 1", "-1 to 1"], ["RGB", "BGR"]]
 
 
-def test_padding_is_told_from_cropping(training):
+def test_padding_is_distinguished_from_cropping(training):
     framings = [
         tx.skew(training, serving(how)).table.set_index("rule")["serving"]["aspect"] for how in ("pad", "aspect")
     ]
@@ -83,7 +83,7 @@ def test_padding_is_told_from_cropping(training):
     ],
 )
 @pytest.mark.slow
-def test_serving_code_as_people_write_it(training, function, expected):
+def test_typical_serving_code(training, function, expected):
     assert rules(training, function) == expected
 
 
@@ -113,7 +113,7 @@ AUGMENTATIONS = {
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)
 @pytest.mark.slow
-def test_augmentation_is_no_skew(name):
+def test_augmentation_is_not_reported_as_skew(name):
     augmented = tx.load_pipeline(files().map(lambda image: AUGMENTATIONS[name](image) / 255).batch(2))
     assert rules(augmented, serving()) == set()
     assert rules(augmented, serving("channel-order", "pad")) == {"channel-order", "aspect"}
@@ -127,7 +127,7 @@ def test_a_model_that_scales_for_itself():
     assert rules((dataset, model), (serving(), model)) == {"value-range"}
 
 
-def test_two_files(corpus):
+def test_two_graph_files_can_be_compared(corpus):
     assert rules(corpus / "core/imagenet_pipeline.pbtxt", corpus / "core/imagenet_pipeline.pbtxt") == set()
     assert rules(tx.examples.imagenet_input, tx.examples.detector) >= {"value-range", "size"}
 

@@ -1,4 +1,4 @@
-"""Recipes from popular tutorials and Keras's layers, against what TensorFlow makes of them."""
+"""Tests on recipes from popular tutorials and on Keras's layers, compared with TensorFlow's own results."""
 
 import keras
 import numpy as np
@@ -57,7 +57,7 @@ def test_a_normalization_layer_keeps_its_mean_and_variance(photo):
     np.testing.assert_allclose(pipeline.run(photo, force=FLIP).image, expected, atol=1e-5)
 
 
-def test_a_coin_whose_chance_is_drawn_too_is_a_decision(photo):
+def test_a_choice_with_a_random_probability_is_a_decision(photo):
     layer = keras.layers.RandomInvert(0.6)
     inverted = np.mean(layer(np.zeros((20_000, 1, 1, 3), "float32"), training=True) > 0)
     pipeline = tx.load_pipeline(model_of(photo, layer))
@@ -67,7 +67,7 @@ def test_a_coin_whose_chance_is_drawn_too_is_a_decision(photo):
     np.testing.assert_array_equal(pipeline.run(photo, force={"Invert": "no"}).image, photo)
 
 
-def test_every_step_through_grey_has_a_picture_of_the_image(photo):
+def test_every_step_of_a_grey_conversion_shows_the_image(photo):
     layer = keras.layers.RandomGrayscale(0.3)
     model = mapped(lambda images: layer(images) / 255, photo[None].astype("float32"))
     grey = np.repeat(tf.image.rgb_to_grayscale(photo), 3, axis=2)
@@ -96,7 +96,7 @@ def test_boxes_come_back_flipped_whatever_format_the_graph_keeps_them_in(photo, 
         signature = [tf.TensorSpec(image_shape, tf.uint8), tf.TensorSpec([None, 4])]
         return tx.load_pipeline(tf.function(augment, input_signature=signature))
 
-    for pipeline in (loaded([None, None, 3]), loaded(photo.shape)):  # the first only assumes the photograph's width
+    for pipeline in (loaded([None, None, 3]), loaded(photo.shape)):  # In the first, the width is only a constant.
         trace = pipeline.run(photo, BOX, force=FLIP)
         np.testing.assert_allclose(trace.boxes, FLIPPED_BOX, atol=1e-6)
         np.testing.assert_allclose(trace.steps[-1].boxes, FLIPPED_BOX, atol=1e-6)
@@ -136,11 +136,11 @@ def test_mixup_blends_the_image_with_itself_and_says_so(photo):
     assert "second image" in " ".join(pipeline.notes)
 
 
-def test_cutmix_draws_gammas_of_the_right_shape(photo):
+def test_cutmix_gets_random_gamma_values_of_the_right_shape(photo):
     np.testing.assert_array_equal(tx.load_pipeline(model_of(photo, keras.layers.CutMix())).run(photo).image, photo)
 
 
-def test_the_draws_of_a_case_in_a_loop_replay_every_turn(photo):
+def test_a_case_in_a_loop_is_replayed_in_every_iteration(photo):
     def turn(count, image):
         choice = tf.random.uniform([], 0, 3, tf.int32)
         return count + 1, tf.switch_case(choice, [lambda: image, lambda: 1 - image, lambda: image * 0.5])
@@ -152,7 +152,7 @@ def test_the_draws_of_a_case_in_a_loop_replay_every_turn(photo):
     assert "out-of-range" not in set(pipeline.audit(photo, runs=20).findings()["rule"])
 
 
-def test_every_branch_on_a_draw_that_cannot_be_counted_is_offered(photo):
+def test_every_branch_on_a_normal_random_value_is_listed(photo):
     def augment(image):
         draw = tf.random.normal([])
         turned = lambda: tf.cond(draw < 1, lambda: image[:, ::-1], lambda: image[::-1])  # noqa: E731
@@ -171,12 +171,12 @@ def test_every_branch_on_a_draw_that_cannot_be_counted_is_offered(photo):
         (lambda x: x + tf.cond(tf.random.uniform([]) < 0.5, lambda: 20.0, lambda: -20.0), "Brightness"),
     ],
 )
-def test_a_shuffled_setting_or_a_coin_for_an_amount_is_augmentation(photo, augment, title):
+def test_a_shuffled_setting_or_a_randomly_chosen_amount_is_augmentation(photo, augment, title):
     assert titles(tx.load_pipeline(graph_around(augment)).run(photo)) == [title]
 
 
 @pytest.mark.parametrize("name", ["Solarise", "Replace some pixels"])
-def test_a_decision_answers_to_its_plainer_name_too(photo, name):
+def test_force_also_accepts_the_older_name_of_a_decision(photo, name):
     def augment(image):
         return tf.cond(tf.random.uniform([]) < 0.5, lambda: tf.where(image < 128, image, 255 - image), lambda: image)
 

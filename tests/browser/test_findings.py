@@ -10,11 +10,11 @@ data = data.map(lambda image, boxes: (tf.image.random_flip_left_right(image), bo
 """
 
 
-def test_a_finding_opens_the_run_that_proves_it(lab):
+def test_a_finding_opens_the_run_that_shows_it(lab):
     page = lab.open(f"{LOAD}{FAULTY}%tfexplore augment data", "%tfexplore check data")
     stepper = lab.run(0)
     stepper.get_by_role("button", name="boxes-adrift").focus()
     page.keyboard.press("Enter")
-    expect(stepper.locator("select option:checked").first).to_have_text("test picture")
-    expect(stepper.locator("figure", has_text="After")).to_contain_text("Flip left-right")
+    expect(stepper.locator("select option:checked").first).to_have_text("test image")
+    expect(stepper.locator(".tfx-after")).to_contain_text("Flip left-right")
     expect(lab.run(1)).to_contain_text("the new xmin is 1 - xmax")

@@ -1,1 +1,1 @@
-"""Augmentation: finding a pipeline in a graph, and running it on the user's images."""
+"""Finds the augmentation pipelines in a graph, runs them on the user's images, and checks them."""

@@ -1,4 +1,4 @@
-"""Checks a pipeline for the mistakes that people make, by running it on test pictures."""
+"""Checks a pipeline for common mistakes, by running it on test images."""
 
 import math
 from collections.abc import Iterable
@@ -12,16 +12,16 @@ from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.readers import load_samples
 from tfexplore.utils.text_columns import TEXT
 
-_RUNS_A_SAMPLE = 20
-_MOST_SAMPLES = 100
+_RUNS_PER_SAMPLE = 20
+_MAX_SAMPLES = 100
 
 
 def check(source: object, samples: object = None) -> pd.DataFrame:
-    """A row per finding: rule, node, message, remedy. It is empty only if every check ran and passed.
+    """Return a row per finding: rule, node, message, remedy. The table is empty only if every check ran and passed.
 
     Args:
         source: A Pipeline, or anything that `load_pipeline` takes.
-        samples: The user's own, to measure lost and tiny boxes on too. Up to 100 are taken, evenly spaced.
+        samples: A data set on which to also measure lost and tiny boxes. Up to 100 evenly spaced samples are used.
     """
     try:
         pipelines = pipelines_or_preprocessing(source)
@@ -30,8 +30,8 @@ def check(source: object, samples: object = None) -> pd.DataFrame:
     if samples is None:
         return _table(finding for pipeline in pipelines for finding in findings_from(pipeline.evidence))
     given = load_samples(samples)
-    some = given[:: math.ceil(len(given) / _MOST_SAMPLES)]
-    return _table(finding for pipeline in pipelines for finding in pipeline.audit(some, _RUNS_A_SAMPLE).found)
+    subset = given[:: math.ceil(len(given) / _MAX_SAMPLES)]
+    return _table(finding for pipeline in pipelines for finding in pipeline.audit(subset, _RUNS_PER_SAMPLE).found)
 
 
 def _table(findings: Iterable[Finding[RunEvidence]]) -> pd.DataFrame:

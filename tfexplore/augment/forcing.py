@@ -1,4 +1,4 @@
-"""Makes a run take the options that the user asks for."""
+"""Forces a run to take the options that the user asks for."""
 
 from collections.abc import Mapping
 from numbers import Integral
@@ -15,8 +15,8 @@ from tfexplore.program.program import Op
 Forced: TypeAlias = Mapping[Decision, Option]
 Named = TypeVar("Named", Decision, Option)
 
-# Programs and stored choices may name a step by its ops, so these words are accepted too.
-_PLAINER_WORDS = {
+# force= also accepts these older names, which describe a step by its ops.
+_OLDER_NAMES = {
     "solarise": "replace some pixels",
     "erase a patch": "replace some pixels",
     "posterise": "rightshift, leftshift",
@@ -25,9 +25,9 @@ _PLAINER_WORDS = {
 
 
 def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
-    """The options that `force=` names, and those that lead to them."""
+    """Return the options that `force=` names, together with the enclosing options that lead to them."""
     if not isinstance(force, Mapping):
-        raise TfExploreError("force= takes a dict from decision to option, such as a row of paths['choices'].")
+        raise TfExploreError("force= must be a dict from decision to option, such as pipeline.paths['choices'][0].")
     forced: dict[Decision, Option] = {}
     for name, wanted in force.items():
         decision = _decision(plan, name)
@@ -59,15 +59,15 @@ def _look_up(what: str, name: str, known: Mapping[str, Named], plain: Mapping[st
     if name in known or name in plain:
         return known[name] if name in known else plain[name]
     for title, found in {**known, **plain}.items():
-        if str(name).lower() == _in_plainer_words(title):
+        if str(name).lower() == _older_name(title):
             return found
     raise unknown_name(what, name, known)
 
 
-def _in_plainer_words(title: str) -> str:
+def _older_name(title: str) -> str:
     title = title.lower()
-    for words, plainer in _PLAINER_WORDS.items():
-        title = title.replace(words, plainer)
+    for words, older in _OLDER_NAMES.items():
+        title = title.replace(words, older)
     return title
 
 
@@ -76,21 +76,21 @@ def _force_parents(decision: Decision, forced: dict[Decision, Option]) -> None:
         leading = [option for option in parent.options if decision in option.contents]
         if not leading or forced.setdefault(parent, leading[0]) not in leading:
             raise TfExploreError(
-                f"{decision.name!r} is never reached with the option given for {parent.name!r}. "
-                "Leave one of the two out of force=."
+                f"{decision.name!r} is never reached with the option that is forced for {parent.name!r}. "
+                "Remove one of these two decisions from force=."
             )
         decision = parent
 
 
 def overrides(plan: Plan, forced: Forced) -> dict[Tensor, Array]:
-    """Values for the selectors of options that no draw can bring about."""
+    """Return values for the selectors of the forced options that no random value leads to."""
     unreachable = (option for option in forced.values() if option.examples is None)
     branches = {selector.tensor: branch for option in unreachable for selector, branch in option.branches.items()}
     return {tensor: np.array(branch, plan.program.dtype(tensor) or "bool") for tensor, branch in branches.items()}
 
 
-class Steering:
-    """Moves a draw into a forced option, unless it is there already. So a forced run is a possible one."""
+class RandomForcer:
+    """Replaces a random value with one that leads to the forced option, so that a forced run is a possible run."""
 
     def __init__(self, plan: Plan, forced: Forced) -> None:
         self.arithmetic = Arithmetic(plan.program)

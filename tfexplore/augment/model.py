@@ -1,6 +1,6 @@
-"""The Plan: all that is needed to run one pipeline, as plain data that any worker can take.
+"""The Plan, which holds everything that is needed to run one pipeline, as plain data that any worker can receive.
 
-Steps and decisions are told apart by their ids, which are names of nodes. Their titles are only for people.
+Steps and decisions are identified by their ids, which are node names. Their titles are only for display.
 """
 
 from __future__ import annotations
@@ -18,31 +18,31 @@ from tfexplore.program.distributions import branch_number
 from tfexplore.program.program import Op, Program
 
 When: TypeAlias = frozenset[Condition]
-Picks: TypeAlias = dict[str, int]  # a path: for each decision's id, the index of an option
-Choices: TypeAlias = dict[str, str]  # the same in words: for each decision's name, the label of an option
+Picks: TypeAlias = dict[str, int]  # A path, as the index of an option for each decision id.
+Choices: TypeAlias = dict[str, str]  # A path, as the label of an option for each decision name.
 
 BOXES = "boxes"  # Labels and audits depend on this annotation in particular.
 
 
 class Collected(NamedTuple):
-    """What a loop puts in a list for each image, and the tensor that is made of that list."""
+    """The value that a loop adds to a list for each image, and the tensor that is stacked from that list."""
 
     each: Tensor
     stacked: Tensor
 
 
 class RandomParameter(NamedTuple):
-    """A draw that sets an amount, and the arithmetic that scales it to its range."""
+    """A random op that sets a parameter of a step, and the arithmetic that scales the value to its range."""
 
     quantity: Quantity
     draw: str
     amount: Tensor
     operands: tuple[Tensor, ...] = ()
-    collected: Collected | None = None  # if a loop draws it
+    collected: Collected | None = None  # set if the random op is inside a loop
 
 
 class Corner(NamedTuple):
-    """Where a crop begins: a vector, and the positions in it of the top and the left."""
+    """The vector that holds a crop's offset, and the indices of the top and the left in that vector."""
 
     tensor: Tensor
     top: int | None
@@ -51,12 +51,12 @@ class Corner(NamedTuple):
 
 @dataclass(eq=False)
 class PlannedStep:
-    """What is known of a step before it runs."""
+    """Everything that is known about a step before it runs."""
 
     id: str
     effect: Effect
-    source: Tensor  # the image before it
-    tensor: Tensor  # and after it
+    source: Tensor  # the image before the step
+    tensor: Tensor  # the image after the step
     layout: str
     node: str  # in the user's graph
     function: str | None
@@ -65,9 +65,9 @@ class PlannedStep:
     corner: Corner | None = None
     # For each annotation, the tensors that may hold it after this step, starting with the most likely.
     annotations: dict[str, tuple[Tensor, ...]] = field(default_factory=dict)
-    draws: tuple[str, ...] = ()  # the ops that set it or choose it: random ones, and Python callbacks
-    fixed_draws: tuple[str, ...] = ()  # and those whose seed is a constant
-    cached_by: str | None = None  # the stage of a data set that stores its result
+    draws: tuple[str, ...] = ()  # the random ops and Python callbacks that set its parameters or choose its branch
+    fixed_draws: tuple[str, ...] = ()  # the random ops whose seed is a constant
+    cached_by: str | None = None  # the tf.data stage that caches its result
 
     @property
     def kind(self) -> StepKind:
@@ -84,11 +84,11 @@ class PlannedStep:
 
 @dataclass(eq=False)
 class Option:
-    """One way that a decision can go."""
+    """One outcome of a decision."""
 
     branches: dict[Selector, int]
     probability: float | None = None
-    examples: Array | None = None  # draws that lead here; without any, the selectors are overridden to force it
+    examples: Array | None = None  # random values that lead here; without any, forcing overrides the selectors
     label: str = ""
     plain_label: str = ""
     contents: list[Item] = field(default_factory=list)
@@ -99,36 +99,36 @@ class Option:
 
 @dataclass(eq=False)
 class Decision:
-    """All the forks on one draw, or on one test of the data."""
+    """All the forks that depend on one random value, or on one test of the data."""
 
     id: str
     is_chance: bool
-    cases: dict[Selector, int | None]  # its selectors; for a case index, the number of cases
+    cases: dict[Selector, int | None]  # the selectors, each with its number of cases if it is a case index
     guard: When
     position: int
     options: list[Option] = field(default_factory=list)
     variate: Variate | None = None
-    question: str = ""  # what its predicate asks
+    question: str = ""  # a description of the predicate, such as "Taller than wide"
     name: str = ""
-    plain_name: str = ""  # from the plain titles of its steps
-    is_yes_or_no: bool = False  # if so, "yes" is the first option
+    plain_name: str = ""  # the name according to the ops alone, which force= also accepts
+    is_yes_or_no: bool = False  # If so, "yes" is the first option.
     parent: Decision | None = None
 
     def options_under(self, when: When) -> list[Option] | None:
-        """The options that these conditions allow; None if they say nothing of this decision."""
+        """Return the options that the conditions allow, or None if no condition concerns this decision."""
         relevant = {selector: branch for selector, branch in when if selector in self.cases}
         if not relevant:
             return None
         return [option for option in self.options if relevant.items() <= option.branches.items()]
 
     def option_for(self, draw: Array, arithmetic: Arithmetic) -> Option | None:
-        """The option that this value of the decision's draw leads to."""
+        """Return the option that a random value leads to."""
         given = arithmetic.given(lambda _: draw)
         values = {selector: given.value(*selector) for selector in self.cases}
         return self.option_at({selector: value for selector, value in values.items() if value is not None})
 
     def option_at(self, values: Mapping[Selector, Array]) -> Option | None:
-        """The option that these values of the selectors mean."""
+        """Return the option that these values of the selectors choose."""
         if not values:
             return None
         branches = {selector: branch_number(value.flat[0], self.cases[selector]) for selector, value in values.items()}
@@ -139,7 +139,7 @@ Item: TypeAlias = PlannedStep | Decision
 
 
 class Port(NamedTuple):
-    """Where something enters and leaves the pipeline, and in what form it must enter."""
+    """The tensors where a value enters and leaves the pipeline, and the form in which it must enter."""
 
     entry: Tensor
     output: Tensor
@@ -147,7 +147,7 @@ class Port(NamedTuple):
     shape: Shape | None
     layout: str = ""
     output_layout: str = ""
-    is_ragged: bool = False  # then the entry is its values, and the ports before that are its row splits
+    is_ragged: bool = False  # If so, the entry holds the values, and the op's earlier outputs hold the row splits.
 
     @property
     def ragged_rank(self) -> int:
@@ -179,22 +179,22 @@ class Plan:
     image: Port
     annotations: dict[str, AnnotationPlan]  # by name
     labels: Port | None
-    partners: list[Port]  # other images, which are blended with this one
-    missing_inputs: list[Port]  # other inputs, which the file does not hold
+    partners: list[Port]  # the inputs for other images that are mixed with this one
+    missing_inputs: list[Port]  # other inputs, which receive synthetic values
     white: float  # the value of a white pixel at the entry
     input_step: PlannedStep
     steps: list[PlannedStep]
     outline: list[Item]  # the steps and decisions as a tree
     decisions: list[Decision]
-    decoder: Op | None  # if its settings make it give other pixels than any decoder would
-    batching: list[str]  # the ops that stand for a batch() on the way
-    runs_python: bool  # whether it has callbacks that may run, which they can only in the user's own process
-    repeats: bool  # whether a loop works on the same image again, rather than on the next of a batch
+    decoder: Op | None  # set if the decoder's settings change the pixels that it returns
+    batching: list[str]  # the ops that represent a batch() stage
+    runs_python: bool  # True if it has live callbacks, which can run only in the user's own process.
+    repeats: bool  # True if a loop processes the same image repeatedly, rather than each image of a batch.
     notes: list[str] = field(default_factory=list)
 
     @property
     def ports(self) -> list[Port]:
-        """Those through which the sample passes."""
+        """The ports through which the sample passes."""
         return [port for port in (self.image, *(each.port for each in self.annotations.values()), self.labels) if port]
 
     @property
@@ -217,7 +217,7 @@ class Plan:
         return any(step.kind.change is Change.MIX for step in self.steps)
 
     def options_containing(self, step: PlannedStep) -> list[tuple[Decision, Option]]:
-        """The options that a step is directly in; none for a step that every run takes."""
+        """Return the options that directly contain a step. There are none if every run takes the step."""
         return [(d, option) for d in self.decisions for option in d.options if step in option.contents]
 
     def picks_leading_to(self, step: PlannedStep) -> Picks:
@@ -232,7 +232,7 @@ class Plan:
 
 
 class TimedPath(NamedTuple):
-    """What one run cost."""
+    """The path of one run, and the time of each op."""
 
     picks: Picks
     op_ms: dict[str, float]

@@ -1,4 +1,4 @@
-"""The paths through a plan's outline."""
+"""Counts and lists the paths through a plan, and computes their probabilities."""
 
 import heapq
 from collections import Counter
@@ -17,38 +17,38 @@ def count_paths(items: Sequence[Item]) -> int:
     return count
 
 
-def list_paths(items: Sequence[Item], most: int) -> list[Picks]:
-    """The first paths."""
+def list_paths(items: Sequence[Item], limit: int) -> list[Picks]:
+    """Return the first paths, up to a limit."""
     paths: list[Picks] = [{}]
     for decision in decisions_among(items):
-        ways = [
+        branches = [
             {decision.id: index} | inner
             for index, option in enumerate(decision.options)
-            for inner in list_paths(option.contents, most)
+            for inner in list_paths(option.contents, limit)
         ]
-        paths = list(islice((before | way for before in paths for way in ways), most))
+        paths = list(islice((before | branch for before in paths for branch in branches), limit))
     return paths
 
 
-def likeliest_paths(items: Sequence[Item], most: int) -> list[tuple[float, Picks]]:
-    """With their probabilities, the highest first. Where data decides, the options count as equally likely."""
+def likeliest_paths(items: Sequence[Item], limit: int) -> list[tuple[float, Picks]]:
+    """Return the most likely paths and their probabilities. Options of a data decision count as equally likely."""
     paths: list[tuple[float, Picks]] = [(1, {})]
     for decision in decisions_among(items):
-        ways = [
+        branches = [
             (
                 chance * (1 / len(decision.options) if option.probability is None else option.probability),
                 {decision.id: index} | inner,
             )
             for index, option in enumerate(decision.options)
-            for chance, inner in likeliest_paths(option.contents, most)
+            for chance, inner in likeliest_paths(option.contents, limit)
         ]
-        joined = ((first * then, before | way) for first, before in paths for then, way in ways)
-        paths = heapq.nlargest(most, joined, key=itemgetter(0))
+        joined = ((first * then, before | branch) for first, before in paths for then, branch in branches)
+        paths = heapq.nlargest(limit, joined, key=itemgetter(0))
     return paths
 
 
 def path_probability(plan: Plan, picks: Picks) -> float | None:
-    """None unless chance alone decides the path."""
+    """Return the probability of a path, or None if the probability of one of its options is unknown."""
     probability = 1.0
     for decision in plan.decisions:
         if decision.id in picks:
@@ -59,7 +59,7 @@ def path_probability(plan: Plan, picks: Picks) -> float | None:
 
 
 def step_probabilities(items: Sequence[Item], seen: Sequence[Picks]) -> dict[str, float]:
-    """That a run takes each step, by its id. Where data decides, the paths that were `seen` stand for all."""
+    """Return the probability of each step, by id. For data decisions it is estimated from the `seen` paths."""
     probabilities: Counter[str] = Counter()
     for item in items:
         if isinstance(item, PlannedStep):
@@ -78,14 +78,14 @@ def decisions_among(items: Sequence[Item]) -> list[Decision]:
 
 
 def walk_decisions(items: Sequence[Item]) -> Iterator[Decision]:
-    """Each decision once, before those within it."""
+    """Yield each decision once, before the decisions that are nested in it."""
     for decision in decisions_among(items):
         yield decision
         yield from dict.fromkeys(inner for option in decision.options for inner in walk_decisions(option.contents))
 
 
 def steps_of_ops(plan: Plan, program: Program) -> dict[Op, PlannedStep]:
-    """Each op between the pipeline's ends, under the first step that needs it. `program` may hold more than those."""
+    """Assign each op of the pipeline to the first step that needs it. `program` may also contain other ops."""
     claimed = program.wiring.upstream([plan.image.entry.node])
     owners: dict[Op, PlannedStep] = {}
     for step in plan.steps:

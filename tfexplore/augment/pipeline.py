@@ -16,7 +16,7 @@ from tfexplore.augment.arguments import checked_draws, checked_seed
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
 from tfexplore.augment.checks.evidence import PipelineFacts
-from tfexplore.augment.find.discovery import Discovery, found_again
+from tfexplore.augment.find.discovery import Discovery, rediscover
 from tfexplore.augment.find.naming import name_decisions
 from tfexplore.augment.model import Picks, Plan, Serving, TimedPath
 from tfexplore.augment.paths import count_paths
@@ -43,13 +43,13 @@ _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
 
 
 class Pipeline:
-    """One augmentation pipeline, as `load_pipeline` gives it: its decisions and paths, and the means to run it.
+    """An augmentation pipeline, with its decisions and paths. `load_pipeline` returns one.
 
     Attributes:
-        graph: The graph that holds it.
-        model: Of a pair, the graph of the model that the data set feeds.
+        graph: The graph that contains the pipeline.
+        model: The graph of the model, if the source was a pair of a data set and a model.
         serving: The signature whose outputs depend on the random steps, if there is one.
-        notes: What had to be assumed, and what cannot run.
+        notes: The assumptions that were made, and the nodes that cannot run.
     """
 
     def __init__(
@@ -67,18 +67,18 @@ class Pipeline:
 
     @property
     def description(self) -> str:
-        """The graph's name, and how many decisions and paths there are."""
+        """The name of the graph, with the number of decisions and paths."""
         counts = f"{counted(len(self._discovery.plan.decisions), 'decision')}, {counted(self.path_count, 'path')}"
         return f"Pipeline of {self.graph.name!r}: {counts}"
 
     @property
     def is_random(self) -> bool:
-        """Whether any step depends on a draw, or on Python code that may draw."""
+        """Whether any step depends on a random op, or on Python code that may be random."""
         return any(step.is_random for step in self._discovery.plan.steps)
 
     @cached_property
     def plan(self) -> Plan:
-        """What the workers run. Where the ops leave a doubt about what a step does, it is first tried."""
+        """The plan that the workers run. Steps whose ops are ambiguous are first run, to find out what they do."""
         plan = self._discovery.plan
         if any(step.effect.is_guess for step in plan.steps):
             confirmed = self._call(_confirm_effects, _pickled(plan))
@@ -89,40 +89,40 @@ class Pipeline:
 
     @property
     def host_program(self) -> Program:
-        """The graph or chain of maps that the plan was cut from."""
+        """The whole graph, or chain of tf.data maps, from which the plan was extracted."""
         return self._discovery.host.program
 
     @cached_property
     def evidence(self) -> PipelineFacts:
-        """What the checks go by: the plan, and what it did to test pictures."""
+        """The facts that the checks read: the plan, and its results on test images."""
         return PipelineFacts(self.plan, self._call(_examine, self.pickled_plan), self.serving)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
         """A row per decision: name, kind ("chance" or "data"), options, probabilities, parent, id.
 
-        The name says what the decision does, so it changes with the settings. The id does not.
+        The name describes what the decision does, so it changes with the settings. The id never changes.
         """
         return decision_table(self.plan)
 
     @cached_property
     def stages(self) -> pd.DataFrame:
-        """The tf.data stages that the pipeline is in or reads from, in order: stage, settings, node."""
+        """A row per tf.data stage that contains or feeds the pipeline, in order: stage, settings, node."""
         return stage_table(self._discovery.stages)
 
     @cached_property
     def path_count(self) -> int:
-        """How many paths there are, counted without listing them."""
+        """The number of paths, which is computed without listing them."""
         return count_paths(self._discovery.plan.outline)
 
     @cached_property
     def paths(self) -> pd.DataFrame:
-        """A row per path: choices (decision name -> option), and probability, missing if data decides."""
+        """A row per path: choices (the option for each decision name), and probability (missing if it is unknown)."""
         return path_table(self.plan)
 
     @cached_property
     def settings(self) -> pd.DataFrame:
-        """A row per number behind a step or a decision: id, step, name, value."""
+        """A row per constant that controls a step or a decision: id, step, name, value."""
         rows = [(each.id, each.title, each.name, each.value) for each in self._settings.values()]
         return pd.DataFrame(rows, columns=["id", "step", "name", "value"]).astype({"value": float})
 
@@ -132,17 +132,17 @@ class Pipeline:
         return change_table(self._original._settings if self._edits else {}, self._edits)
 
     def with_settings(self, values: Mapping[str, float]) -> "Pipeline":
-        """A new Pipeline, on an edited copy of the graph. A seed draws the same numbers in both.
+        """Return a new Pipeline on an edited copy of the graph. A seed produces the same random values in both.
 
         Args:
-            values: New values, by the ids in `settings`.
+            values: The new values, keyed by the ids in `settings`.
         """
         wanted = checked_values(self._settings, as_dict(values, "values", '{pipeline.settings["id"][0]: 0.5}'))
-        # Always from the first graph, whose ids and constants are those of the user's code.
+        # Edits always start from the original graph, whose ids and constants match the user's code.
         original, edits = self._original, self._edits | wanted
         changes = {original._settings[id_]: value for id_, value in edits.items()}
         graph, model = edited_graph(original.graph, changes), original.model and edited_graph(original.model, changes)
-        edited = Pipeline(graph, found_again(original._discovery, graph, model), self.serving, model)
+        edited = Pipeline(graph, rediscover(original._discovery, graph, model), self.serving, model)
         edited._original, edited._edits = original, edits
         if original._discovery.copies:
             edited.notes.append("The graph has several copies of this pipeline. Only this copy was changed.")
@@ -161,7 +161,7 @@ class Pipeline:
 
     @cached_property
     def _settings(self) -> dict[str, Setting]:
-        """An edit keeps the list, even where a range of 0 to 1 or a probability of 0 would no longer be found."""
+        """The settings by id. An edited pipeline reuses the list, since values such as 0 can hide a setting."""
         if self._original is self:
             return {setting.id: setting for setting in settings_of(self.plan, self.host_program)}
         titles = {step.id: step.title for step in self.plan.steps}
@@ -187,22 +187,22 @@ class Pipeline:
         Args:
             image: A path, bytes, a PIL image, an array or a Sample.
             boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1.
-            labels: One for each box; or, without boxes, the image's class.
-            seed: What every draw follows from; by default a new one.
-            force: The options to take: from a decision's name or id, to an option's label or index.
-            draws: Values for some or all draws, as in `trace.draws`.
-            masks: One map of class numbers, or a stack of one mask for each object.
-            partners: The other images for mixup, CutMix or a mosaic, as `load_samples` takes them.
+            labels: One label per box or, without boxes, the class of the image.
+            seed: The seed for all random values. By default, a new seed is chosen.
+            force: The options to take, as a dict from a decision's name or id to an option's label or index.
+            draws: Values to use for some or all random ops, as in `trace.draws`.
+            masks: One map of class numbers, or a stack with one mask per object.
+            partners: The other images for mixup, CutMix or a mosaic, in any form that `load_samples` takes.
         """
         given = image if isinstance(image, Sample) else Sample(image)
         parts = {"boxes": boxes, "labels": labels, "masks": masks}
         sample = given.altered(**{name: part for name, part in parts.items() if part is not None}).loaded()
-        forcing.resolve(self.plan, force or {})  # a wrong name need not wait for TensorFlow to start
+        forcing.resolve(self.plan, force or {})  # This reports a wrong name before TensorFlow starts.
         request = Request(
             checked_seed(seed),
             dict(force or {}),
             checked_draws(draws, self.plan),
-            with_steps=self.plan.runs_python,  # which may not do the same again
+            with_steps=self.plan.runs_python,  # A callback may behave differently in a replay.
             partners=() if partners is None else [each.loaded() for each in load_samples(partners)[:3]],
         )
         trace = self.submit(sample, request)
@@ -213,25 +213,25 @@ class Pipeline:
     def audit(
         self, samples: Any, runs: int = 100, seed: int = 0, executor: Any = None, workers: int | None = None
     ) -> Audit:
-        """Run each sample many times, and measure what happens. An interrupt keeps the finished rows.
+        """Run each sample many times, and measure the results. An interrupt keeps the runs that have finished.
 
         Args:
             samples: Anything that `load_samples` takes.
-            runs: How many for each sample.
-            seed: What the seeds of the runs follow from.
+            runs: The number of runs per sample.
+            seed: The seed from which the seed of each run is derived.
             executor: A concurrent.futures.Executor or a Dask Client to run on.
-            workers: Without an executor, how many local processes to use; by default as many as pay.
+            workers: The number of local processes, if there is no executor. By default it depends on the workload.
         """
         if not isinstance(runs, numbers.Integral) or runs < 1:
             raise TfExploreError(Argument("runs"), f" must be a whole number of at least 1, not {runs!r}.")
         job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed), self.plan.mixes_images)
-        with ThreadPoolExecutor(1) as here:  # the user's Python exists only in this process
+        with ThreadPoolExecutor(1) as here:  # The user's callbacks exist only in this process.
             finished = job.run(here if self.plan.runs_python else executor, workers)
         planned = len(job.samples) * job.runs
         return Audit(self, job.samples, finished.table(), finished.picks, finished.problems, planned)
 
     def submit(self, sample: Sample, request: Request) -> Trace:
-        """Run a `sample` that is already loaded, on a `request` that is already checked."""
+        """Run a loaded `sample` with a validated `request`."""
         trace: Trace = self._call(_run, self.pickled_plan, sample, request)
         trace.notes += sample.notes
         return trace
@@ -242,13 +242,13 @@ class Pipeline:
         return timed
 
     def run_plainly(self, images: list[Array], skipped: list[str], are_fitted: bool = False) -> list[Array]:
-        """The results for some `images`, without the `skipped` steps. Those that `are_fitted` go in as they are."""
+        """Return the results for `images` without the `skipped` steps. If `are_fitted`, the images are fed as is."""
         results: list[Array] = self._call(_run_plainly, self.pickled_plan, skipped, images, are_fitted)
         return results
 
     @cached_property
     def pickled_plan(self) -> bytes:
-        """The plan as every task carries it to a worker."""
+        """The plan in the form in which each task sends it to a worker."""
         return _pickled(self.plan)
 
     def _call(self, task: Remote, *arguments: object) -> Any:

@@ -1,4 +1,4 @@
-"""Shows normalised images in their true colours, by undoing the steps that only recode them."""
+"""Shows normalised images in their true colours, by undoing the steps that only change how pixels are stored."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from tfexplore.graph.tensors import Array
 
-MAX_UNIT_SPAN = 6  # from black to white in 0..1, in −1..1, and after dividing by a deviation
+MAX_UNIT_SPAN = 6  # The largest white minus black in 0..1, in −1..1, or after dividing by a standard deviation.
 
-_FITTED_PIXELS = 16  # a side
+_FITTED_PIXELS = 16  # Images are subsampled to about this side length before fitting.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,22 +22,22 @@ class PixelEncoding:
 
     @property
     def span(self) -> float:
-        """From black to white, in the stored numbers."""
+        """The difference between white and black, in stored values."""
         return float(np.abs(self.white - self.black).max())
 
     @property
     def undone(self) -> list[str]:
-        """What is done to show the image, beyond reading 0..255 or 0..1 as black to white."""
+        """Descriptions of the conversions that are needed to display the image, apart from scaling 0..255 or 0..1."""
         is_plain = any(np.allclose(np.append(self.black, self.white - top), 0, atol=top / 100) for top in (1, 255))
         changes = {
             "normalisation undone": not is_plain,
-            "BGR as RGB": self.reversed_channels,
-            "channels last": self.channels_first,
+            "BGR converted to RGB": self.reversed_channels,
+            "channels moved last": self.channels_first,
         }
         return [change for change, is_made in changes.items() if is_made]
 
     def planes(self, image: Array) -> Array:
-        """Height × width × one or three channels, red first."""
+        """Return the image as height × width × channels, with one grey channel or three in RGB order."""
         while image.ndim > 3:
             image = image[0]
         if image.ndim < 3:
@@ -48,7 +48,7 @@ class PixelEncoding:
         return image[..., ::-1] if self.reversed_channels else image
 
     def decoded(self, image: Array, max_side: int | None = None) -> Array:
-        """The image in 0..1 where it is in range; thinned out to about `max_side` pixels a side, if given."""
+        """Return the image with black as 0 and white as 1, subsampled to about `max_side` pixels if that is given."""
         planes = self.planes(image)
         stride = max(1, max(planes.shape[:2]) // max_side) if max_side else 1
         planes = planes[::stride, ::stride].astype(np.float32)
@@ -57,12 +57,12 @@ class PixelEncoding:
         return np.asarray((planes - black) / (white - black))
 
     def picture(self, image: Array, max_side: int | None = None) -> Array:
-        """The image as uint8 RGB."""
+        """Return the image as uint8 RGB."""
         levels = np.nan_to_num(self.decoded(image, max_side) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
         return levels if levels.shape[2] == 3 else np.repeat(levels, 3, axis=2)
 
     def recoded(self, before: Array, after: Array, channels_first: bool) -> "PixelEncoding":
-        """The encoding of `after`, found by fitting a line from each channel of the same picture `before`."""
+        """Return the encoding of `after`, by fitting a line to each channel of the same image `before` the step."""
         truth = self.decoded(before, _FITTED_PIXELS)
         fits = []
         for is_reversed in (self.reversed_channels, not self.reversed_channels):
@@ -72,17 +72,17 @@ class PixelEncoding:
                 truth = np.broadcast_to(truth, stored.shape)
             if stored.shape != truth.shape or not stored.size or not np.isfinite([stored, truth]).all():
                 return replace(self, channels_first=channels_first)
-            black, white, misfit = _fit_lines(truth, stored)
-            fits.append((round(misfit, 3), replace(unscaled, black=black, white=white)))
+            black, white, fit_error = _fit_lines(truth, stored)
+            fits.append((round(fit_error, 3), replace(unscaled, black=black, white=white)))
         return min(fits, key=lambda fit: fit[0])[1]
 
 
 def _fit_lines(truth: Array, stored: Array) -> tuple[Array, Array, float]:
-    """For each channel the stored values of black and of white, and the mean error of the fit."""
+    """Return the stored values of black and white for each channel, and the mean error of the fit."""
     channels = truth.shape[2]
     truth, stored = truth.reshape(-1, channels).astype(float), stored.reshape(-1, channels).astype(float)
     true_spread, stored_spread = truth.std(axis=0), stored.std(axis=0)
-    slope = np.full(channels, max(np.abs(stored).max(), 1.0))  # for a flat channel, which has no slope of its own
+    slope = np.full(channels, max(np.abs(stored).max(), 1.0))  # This default is for constant channels.
     varies = (true_spread > 1e-6) & (stored_spread > 0)
     slope[varies] = stored_spread[varies] / true_spread[varies]
     black = stored.mean(axis=0) - slope * truth.mean(axis=0)

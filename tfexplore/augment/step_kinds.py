@@ -1,4 +1,4 @@
-"""Every kind of step, with its properties. A kind that one op makes needs only a line here."""
+"""The kinds of step and their properties. A kind that corresponds to one op type needs only a line here."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from tfexplore.graph.op_types import OpSet
 
 
 class Change(Enum):
-    """What a step does to the picture."""
+    """The category of change that a step makes to the image."""
 
     FLIP = auto()
     TURN = auto()
@@ -21,8 +21,8 @@ class Change(Enum):
     INTENSITY = auto()
     CHANNEL_MIX = auto()
     CHANNEL_COUNT = auto()
-    MIX = auto()  # with other images
-    ENCODING = auto()  # the same picture, in other numbers
+    MIX = auto()  # The image is mixed with other images.
+    ENCODING = auto()  # The image looks the same, but is stored as different numbers.
     OTHER = auto()
 
 
@@ -45,9 +45,10 @@ class Quantity(Enum):
 
 
 class StepKind(Enum):
-    """A default title, a Change, a pattern of the op types that always mean this kind, and what a draw sets.
+    """Each member has a default title, a Change, a pattern of the op types that always mean it, and a Quantity.
 
-    Kinds with no pattern depend on an op's operands (steps/op_effects.py), or on several ops (steps/idioms.py).
+    Kinds without a pattern are recognised from an op's operands (steps/op_effects.py), or from several
+    ops (steps/idioms.py).
     """
 
     INPUT = "Input", Change.OTHER
@@ -121,8 +122,8 @@ class StepKind(Enum):
     SHIFT_BITS_RIGHT = "Shift bits right", Change.OTHER, "RightShift"
     SHIFT_BITS_LEFT = "Shift bits left", Change.OTHER, "LeftShift"
     PYTHON = "Python callback", Change.OTHER, op_types.CALLBACK_RESULT
-    BRANCHES_MEET = "Branches meet", Change.OTHER  # never a step itself, and no step spans one
-    TAKE_PARTNER = "Take another image of the batch", Change.OTHER  # only ever part of a mix
+    BRANCHES_MEET = "Branches meet", Change.OTHER  # This is never a step. It separates steps.
+    TAKE_PARTNER = "Take another image of the batch", Change.OTHER  # This occurs only inside a mixing step.
     UNKNOWN = "Unknown", Change.OTHER
 
     def __init__(self, title: str, change: Change, ops: str = "", quantity: Quantity = Quantity.FACTOR) -> None:
@@ -147,7 +148,7 @@ class StepKind(Enum):
 
     @property
     def only_recodes(self) -> bool:
-        """Whether the step changes how colours are stored, rather than the picture."""
+        """Whether the step changes only how the colours are stored, and not how the image looks."""
         return self.change is Change.ENCODING
 
 
@@ -160,8 +161,8 @@ class Effect(NamedTuple):
     kind: StepKind
     title: str
     details: object = None  # the facts, such as a size, that distinguish this title from others of its kind
-    is_guess: bool = False  # to be confirmed by running them
-    plain_titles: tuple[str, ...] = ()  # what the ops alone suggest, where that differs. force= takes these too
+    is_guess: bool = False  # If so, the effect is confirmed by running the ops.
+    plain_titles: tuple[str, ...] = ()  # the titles according to the ops alone, if they differ; force= accepts them
 
     @classmethod
     def of(cls, kind: StepKind, is_guess: bool = False) -> "Effect":

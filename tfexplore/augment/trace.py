@@ -1,4 +1,4 @@
-"""What one run of a pipeline did."""
+"""The result of one run of a pipeline, and its steps."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,38 +10,38 @@ import numpy as np
 from tfexplore.augment.model import Picks
 from tfexplore.augment.pixel_encoding import PixelEncoding
 from tfexplore.augment.step_kinds import StepKind
-from tfexplore.errors import TfExploreError
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import counted, shape_text
 
 
 class Request(NamedTuple):
-    """What to run, checked and ready for the worker."""
+    """The validated arguments of a run, ready to be sent to the worker."""
 
     seed: int
     force: Mapping[str, object]
     draws: dict[str, Array]
     with_steps: bool = False
     partners: Sequence[Sample] = ()  # loaded
-    shows_misaligned: bool = False  # whether to give boxes that fit no format, as read in the nearest
+    shows_misaligned: bool = False  # If so, boxes that match no format are returned in the closest format.
 
 
 class Dependence(NamedTuple):
-    """How an amount depends on one draw."""
+    """How a parameter depends on one random value."""
 
-    draw: Array  # as it was
-    slope: Array  # its change for a change of 1 in the amount
+    draw: Array  # the value in the run
+    slope: Array  # the change in that value that increases the parameter by 1
 
 
 @dataclass(frozen=True)
 class Dial:
-    """An amount that was drawn from a range.
+    """A parameter of a step that was chosen at random from a range.
 
     Attributes:
-        name: What it sets, such as "angle (°)".
-        value: What was drawn, between `low` and `high`.
-        is_whole: Whether it is a whole number.
+        name: The name of the parameter, such as "angle (°)".
+        value: The value in this run, between `low` and `high`.
+        is_whole: Whether the parameter is an integer.
     """
 
     name: str
@@ -52,10 +52,10 @@ class Dial:
     draws: dict[str, Dependence] = field(repr=False)
 
     def pinned(self, value: float) -> dict[str, Array]:
-        """The draws that give another amount, to pass as `draws=`.
+        """Return the random values that set the parameter to another value. Pass them as `draws=`.
 
         Args:
-            value: The amount wanted. It is held within the range.
+            value: The value that the parameter should have. It is clipped to the range.
         """
         change = min(max(value, self.low), self.high) - self.value
         pinned = {}
@@ -67,20 +67,20 @@ class Dial:
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """The image after one step, with what travels with it.
+    """The image and its annotations after one step.
 
     Attributes:
         title: What the step does, in words.
-        node: The node that gives its image, in the library function `function` if that is set.
-        image: The values as the graph holds them.
+        node: The node that outputs the image. If `function` is set, the node is in that library function.
+        image: The pixel values, exactly as the graph computed them.
         boxes: Rows of (ymin, xmin, ymax, xmax) in 0..1.
-        params: The amounts that were drawn, by name.
-        labels: One for each box.
+        params: The values of the step's random parameters, by name.
+        labels: One label per box.
         masks: A stack of count × height × width.
         kept: For each box, its row among the sample's boxes.
-        window: Of a crop: what it kept, as a box on the step before.
-        dials: The amounts that were drawn, with their ranges.
-        id: Names the step, whatever its title and settings.
+        window: For a crop, the region that it kept, as a box on the previous step's image.
+        dials: The step's random parameters, with their ranges.
+        id: An identifier that does not change with the step's title or settings.
     """
 
     title: str
@@ -117,11 +117,11 @@ class Trace:
     """One run of a pipeline.
 
     Attributes:
-        image: The result, with its `boxes`, `labels` and `masks` as a Step has them.
-        seed: What the draws followed from.
-        choices: The option taken at each decision. Give it back as `force=` to take the same path.
-        draws: Every random value. Give it back as `draws=` to repeat the run.
-        notes: What was done to fit the sample to the graph, and other caveats.
+        image: The resulting image. `boxes`, `labels` and `masks` have the same form as in a Step.
+        seed: The seed from which the random values were generated.
+        choices: The option taken at each decision. Pass it as `force=` to take the same path.
+        draws: Every random value. Pass it as `draws=` to repeat the run.
+        notes: How the sample was adapted to the graph, and other caveats.
     """
 
     image: Array
@@ -140,21 +140,21 @@ class Trace:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Each step taken. They are replayed when first asked for, which costs more than the run did."""
+        """The steps that the run took. They are replayed on first access, which takes longer than the run itself."""
         return self.fetch_steps()
 
 
 class StoppedError(TfExploreError):
-    """A run that an op stopped. `trace` holds the steps up to `node`."""
+    """Raised when an op fails during a run. `trace` holds the steps before `node`."""
 
     def __init__(self, node: str, reason: str, trace: Trace) -> None:
-        super().__init__(node, reason, trace)  # all of them, so that it pickles
+        super().__init__(node, reason, trace)  # Pickling needs all the arguments here.
         self.node, self.reason, self.trace = node, reason, trace
 
-    def __str__(self) -> str:
+    def format(self, format_argument: Callable[[Argument], str]) -> str:
         return (
-            f"The run stops at node {self.node!r}: {self.reason}. The steps before it did run; try another "
-            "path or image, or end the pipeline earlier with output=."
+            f"The run stops at node {self.node!r}: {self.reason}. The steps before that node succeeded. Try another "
+            f"path or image, or end the pipeline earlier with {format_argument(Argument('output'))}."
         )
 
 

@@ -1,4 +1,4 @@
-"""Boxes come back where TensorFlow puts their objects, whatever form the graph keeps them in."""
+"""Boxes and masks must be returned where TensorFlow puts their objects, whichever format the graph uses."""
 
 import keras
 import numpy as np
@@ -12,14 +12,14 @@ ROWS, COLUMNS = pipelines.ROWS, pipelines.COLUMNS
 BOX = [30 / ROWS, 80 / COLUMNS, 50 / ROWS, 104 / COLUMNS]
 
 
-def picture():
+def bright_object():
     image = np.full((ROWS, COLUMNS, 3), 60, np.uint8)
     image[30:50, 80:104] = 240
     return image
 
 
 def assert_on_the_object(step):
-    """Without reflected borders, the object is all that is bright."""
+    """Assert that the box surrounds the bright pixels, which all belong to the object."""
     bright = step.picture[..., 0] > 150
     rows, columns = np.flatnonzero(bright.any(axis=1)), np.flatnonzero(bright.any(axis=0))
     np.testing.assert_allclose(
@@ -35,11 +35,11 @@ def test_a_translation_with_no_flip(box_format):
         data.map(lambda x, boxes: layer({"images": x, "bounding_boxes": {"boxes": boxes, "labels": boxes[..., 0]}}))
     )
     for seed in range(4):
-        trace = pipeline.run(picture(), [BOX], seed=seed)
+        trace = pipeline.run(bright_object(), [BOX], seed=seed)
         assert_on_the_object(trace.steps[-1])
         np.testing.assert_array_equal(trace.boxes, trace.steps[-1].boxes)
     assert box_format in " ".join(trace.notes)
-    assert pipeline.audit(tx.Sample(picture(), [BOX]), runs=20).findings().empty
+    assert pipeline.audit(tx.Sample(bright_object(), [BOX]), runs=20).findings().empty
 
 
 @pytest.mark.parametrize(
@@ -59,17 +59,17 @@ def test_a_translation_with_no_flip(box_format):
 def test_every_step_has_its_boxes(name):
     pipeline = tx.load_pipeline(pipelines.CASES[name][0]())
     for choices in pipeline.paths["choices"]:
-        trace = pipeline.run(picture(), [BOX], ["thing"], seed=1, force=choices)
+        trace = pipeline.run(bright_object(), [BOX], ["thing"], seed=1, force=choices)
         assert trace.labels.tolist() == ["thing"]
         # A shift that pads and then crops moves its boxes once, so the padded image has none.
         for step in trace.steps[::2] if name == "shift_in_pixels" else trace.steps:
             assert_on_the_object(step)
 
 
-def test_a_given_format_overrides_the_trial():
+def test_a_given_format_overrides_the_detected_one():
     data = pipelines.shift_the_wrong_way()
     right, wrong = (tx.load_pipeline(each, box_format="XYXY") for each in (pipelines.shift_in_pixels(), data))
-    moved, against = (pipeline.run(picture(), [BOX], seed=3).boxes - BOX for pipeline in (right, wrong))
+    moved, against = (pipeline.run(bright_object(), [BOX], seed=3).boxes - BOX for pipeline in (right, wrong))
     assert np.abs(moved).max() > 0.01
     np.testing.assert_allclose(against, -moved, atol=1e-6)
     assert "boxes-adrift" in set(tx.check(tx.load_pipeline(pipelines.shift_in_pixels(), box_format="yxyx"))["rule"])
@@ -81,13 +81,13 @@ def test_a_given_format_overrides_the_trial():
 def test_every_step_has_its_mask(name):
     pipeline = tx.load_pipeline(pipelines.CASES[name][0]())
     for seed in range(4):
-        for step in pipeline.run(picture(), masks=picture()[..., 0] > 150, seed=seed).steps:
+        for step in pipeline.run(bright_object(), masks=bright_object()[..., 0] > 150, seed=seed).steps:
             assert np.mean((step.masks[0] > 0) != (step.picture[..., 0] > 150)) < 0.01
 
 
-def test_boxes_that_python_in_a_file_moves_do_not_stay_put(corpus):
+def test_boxes_are_hidden_if_the_python_code_that_moves_them_cannot_run(corpus):
     pipeline = tx.load_pipeline(corpus / "graphs/augment/pixel_link_ssd_preprocessing.pbtxt")
     with pytest.raises(tx.TfExploreError) as stopped:
-        pipeline.run(picture(), [BOX], force={"Rotate (1 of 4)": "Rotate 180°"}, seed=1)
+        pipeline.run(bright_object(), [BOX], force={"Rotate (1 of 4)": "Rotate 180°"}, seed=1)
     turned = stopped.value.trace.steps[1]
     assert (turned.title, turned.boxes) == ("Rotate 180°", None)

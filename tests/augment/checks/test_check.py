@@ -50,7 +50,7 @@ def test_the_remedy_suits_the_value_range():
     assert "by 255" in tx.check(pipelines.unit_brightness_on_bytes())["remedy"].item()
 
 
-def test_what_cannot_be_checked_is_a_row(tmp_path):
+def test_a_check_that_cannot_run_is_reported(tmp_path):
     assert tx.check(tx.examples.regression)["rule"].tolist() == ["not-checked"]
     saved = tx.load_graph(pipelines.python_flip_cached()).save(tmp_path / "data.pb")
     assert tx.check(saved)["rule"].tolist() == ["not-checked"]

@@ -1,4 +1,4 @@
-"""Titles, and what goes with the steps that have them."""
+"""Tests that steps are named for what they do, and that mixing steps use the other samples."""
 
 import keras
 import numpy as np
@@ -25,7 +25,7 @@ def warped(image, *matrix):
 
 
 def gathered(image):
-    """A rotation about the centre, written out by hand."""
+    """Rotate the image about its centre, by gathering its pixels."""
     angle = tf.random.uniform([], 10, 30) * np.pi / 180
     rows, columns = np.indices((80, 120)).reshape(2, -1).astype("float32") - np.float32([[39.5], [59.5]])
     y, x = tf.cos(angle) * rows - tf.sin(angle) * columns + 40, tf.sin(angle) * rows + tf.cos(angle) * columns + 60
@@ -62,32 +62,47 @@ def test_a_title_says_what_the_step_does_and_force_takes_the_plain_one_too(photo
     assert titles(pipeline, photo, force={plain: "yes"}) == [title]
 
 
+@pytest.mark.parametrize(
+    ("change", "title"),
+    [
+        (lambda x: 255 - x, "Invert"),
+        (lambda x: x * 0.5 + 60, "Contrast"),
+        (lambda x: tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(x)), "Convert to grey"),
+        (lambda x: tf.image.adjust_hue(x, 0.3), "Hue"),
+        (lambda x: tf.image.adjust_saturation(x, 0.4), "Saturation"),
+    ],
+)
+def test_a_colour_change_inside_a_cluster_of_ops_is_identified_by_running_it(photo, change, title):
+    disguised = maybe(lambda x: tf.maximum(change(x), x * 0))
+    assert tx.load_pipeline(graph_around(disguised, (80, 120, 3))).decisions["name"].tolist() == [title]
+
+
 def test_a_rotation_by_gathering_has_its_angle_in_degrees(photo):
     [_, step] = tx.load_pipeline(graph_around(gathered, (80, 120, 3))).run(photo).steps
     assert (step.title, step.dials[0].low, step.dials[0].high) == ("Rotate", pytest.approx(10), pytest.approx(30))
 
 
-def test_an_angle_that_is_drawn_in_a_loop_is_in_degrees(corpus, photo):
+def test_a_random_angle_in_a_loop_is_in_degrees(corpus, photo):
     dial = tx.load_pipeline(corpus / "graphs/augment/keras_while_crop_disease").run(photo).steps[-1].dials[0]
     assert (dial.name, dial.low, dial.high) == ("angle (°)", pytest.approx(-72, abs=0.01), pytest.approx(72, abs=0.01))
 
 
-def coins(images):
+def random_choices(images):
     return tf.random.uniform([tf.shape(images)[0], 1, 1, 1]) < 0.3
 
 
 @pytest.mark.parametrize(
     "augment",
     [
-        lambda x: tf.where(tf.broadcast_to(coins(x), tf.shape(x)), x[:, ::-1], x),
+        lambda x: tf.where(tf.broadcast_to(random_choices(x), tf.shape(x)), x[:, ::-1], x),
         lambda x: tf.where(tf.fill(tf.shape(x), tf.random.uniform([]) < 0.3), x[:, ::-1], x),
         lambda x: tf.where(tf.ones_like(x) * tf.random.uniform([]) < 0.3, x[:, ::-1], x),
-        lambda x: tf.where(tf.tile(coins(x), [1, 80, 120, 3]), x[:, ::-1], x),
-        lambda x: x + tf.cast(coins(x), tf.float32) * (x[:, ::-1] - x),
+        lambda x: tf.where(tf.tile(random_choices(x), [1, 80, 120, 3]), x[:, ::-1], x),
+        lambda x: x + tf.cast(random_choices(x), tf.float32) * (x[:, ::-1] - x),
     ],
     ids=["broadcast", "fill", "ones", "tile", "difference"],
 )
-def test_a_coin_that_is_spread_over_the_pixels_is_a_decision(photo, augment):
+def test_a_choice_that_is_broadcast_over_the_pixels_is_a_decision(photo, augment):
     pipeline = tx.load_pipeline(graph_around(augment, (None, 80, 120, 3)))
     assert pipeline.decisions[["name", "probabilities"]].to_numpy().tolist() == [["Flip up-down", [0.3, 0.7]]]
     np.testing.assert_array_equal(pipeline.run(photo, force={"Flip up-down": True}).image, photo[::-1])

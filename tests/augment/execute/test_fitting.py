@@ -1,4 +1,4 @@
-"""What a pipeline starts from is what the graph's decoder would give."""
+"""A pipeline must start from the same pixels that the graph's decoder would return."""
 
 import io
 

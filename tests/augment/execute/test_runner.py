@@ -1,4 +1,4 @@
-"""The one-call path must be taken where it can be, and agree with the interpreter."""
+"""A run must use a single Session call where possible, and that call must agree with the interpreter."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ def check_quick_path(pipeline, photo, monkeypatch):
     for seed, expected in enumerate(slow):
         quick = runner.execute_quickly(feed, seed)
         assert quick.picks(pipeline.plan.outline) == expected.picks(pipeline.plan.outline)
-        for key, draw in expected.execution.draws.items():  # a Session also draws what no output needs
+        for key, draw in expected.execution.draws.items():  # A Session may generate additional values.
             np.testing.assert_array_equal(quick.execution.draws[key], draw)
         for port in pipeline.plan.ports:
             np.testing.assert_array_equal(quick.read(port.output), expected.read(port.output))

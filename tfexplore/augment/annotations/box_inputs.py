@@ -1,4 +1,4 @@
-"""Proposes which input holds the image's boxes, and where they may leave. The marker trial decides."""
+"""Proposes which input holds the boxes, and where they may leave. The test patch confirms the proposal."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from tfexplore.program.flow import SOURCES, Flow
 from tfexplore.program.program import Op
 from tfexplore.samples.box_formats import FORMATS, BoxFormat
 
-_ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # as of a box's size against an anchor's
-_WIDTHS = (4, 5, 6)  # a class and a weight may follow the corners
+_ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # These ops encode a box's size relative to an anchor's.
+_WIDTHS = (4, 5, 6)  # A class and a weight may follow the four coordinates.
 
 
 class BoxForm(NamedTuple):
@@ -28,7 +28,7 @@ class BoxForm(NamedTuple):
 
 
 def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
-    """The likeliest: one that the image's draws act on, and then one that has the form of boxes for certain."""
+    """Return the most likely input. One that the image's random values affect is best, then one shaped like boxes."""
     flow = inputs.flow
     proposals = []
     for tensor in (tensor for tensor in inputs.tensors if tensor not in taken):
@@ -78,7 +78,7 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
         return shape[-1] in _WIDTHS if is_given else shape[-1] == 4
     if not dtype.startswith("float"):
         return False
-    if op.type == op_types.RAGGED_UNPACK:  # which hides its shape, but a later op may tell
+    if op.type == op_types.RAGGED_UNPACK:  # Its shape is unknown, but a later op may reveal it.
         later = (program.shape(each.output) for each in flow.in_order(flow.onward(tensor)))
         return any(shape is not None and shape[1:][-1:] == (4,) for shape in later) or _is_split_in_four(tensor, flow)
     if op.type == "Reshape":
@@ -118,7 +118,7 @@ def _is_single(entry: Tensor, inputs: SideInputs) -> bool:
 
 
 def _is_guess(entry: Tensor, inputs: SideInputs) -> bool:
-    """One row for each image may be four classes, and a wider row may be anything."""
+    """Return whether the input may be something else. One row per image may be 4 classes; a wider row, anything."""
     shape = inputs.program.shape(entry)
     is_wide = bool(shape and shape[-1] not in (4, None))
     return is_wide or _is_single(entry, inputs) or not _has_box_form(entry, inputs.flow)
@@ -131,14 +131,14 @@ def _may_be_boxes(tensor: Tensor, flow: Flow) -> bool:
 
 
 def _encodes(op: Op, flow: Flow) -> bool:
-    """Whether the op makes training targets of boxes: by a logarithm, or against a table of anchors."""
+    """Return whether the op encodes boxes as training targets, with a logarithm or a table of anchors."""
     if op.type not in op_types.ELEMENTWISE:
         return op.type in _ENCODING
     return any(len(flow.constants.numbers(tensor) or ()) > max(_WIDTHS) for tensor in op.inputs)
 
 
 def _example_rows(entry: Tensor, flow: Flow, examples: Mapping[Tensor, Array]) -> Array | None:
-    """Real boxes from the data set, without padding and without rows of 0 and 1, which may be classes."""
+    """Return real boxes from the data set, without padding and without rows of 0 and 1, which may be classes."""
     op, shape = flow.program[entry], flow.program.shape(entry)
     values = examples.get(flow.program.origin(op.inputs[0]) if op.type == op_types.RAGGED_UNPACK else entry)
     width = (shape or (4,))[-1] or 4

@@ -1,4 +1,4 @@
-"""The Audit: a row for each run, and the rates that follow."""
+"""The Audit, which has a row for each run and computes rates from those rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +35,7 @@ class AuditedPipeline(Protocol):
 
 @dataclass(eq=False, repr=False)
 class Audit:
-    """What many runs of a pipeline did, as `pipeline.audit` gives it.
+    """The results of many runs of a pipeline. `Pipeline.audit` returns one.
 
     Attributes:
         samples: The data set.
@@ -55,7 +55,7 @@ class Audit:
 
     @property
     def coverage(self) -> str:
-        """How many samples were reached, in words."""
+        """The number of samples that were run, as text such as "3 of 4 samples"."""
         reached, whole = self.runs["sample"].nunique(), counted(len(self.samples), "sample")
         return whole if reached == len(self.samples) else f"{reached:,} of {whole}"
 
@@ -74,17 +74,19 @@ class Audit:
         """Caveats on the figures."""
         notes = list(self.samples.notes)
         if not self.complete:
-            notes.append(f"Interrupted after {len(self.runs):,} of {self.planned:,} runs, on {self.coverage}.")
+            notes.append(
+                f"The audit was interrupted after {len(self.runs):,} of {self.planned:,} runs, on {self.coverage}."
+            )
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:
-            notes.append("This pipeline does not carry boxes, so none were followed.")
+            notes.append("This pipeline has no input for boxes, so the audit has no figures about boxes.")
         return notes
 
     def summary(self) -> dict[str, Any]:
-        """The rates and ranges over all runs. Each rate has a 95% interval, in NAME_low and NAME_high."""
+        """Return the rates and ranges over all runs. Each rate has a 95% interval, in NAME_low and NAME_high."""
         return _measures(self.runs)
 
     def by_path(self) -> pd.DataFrame:
-        """A row per path taken: its share of the runs, its exact probability, and what summary() gives."""
+        """Return a row per path taken: its share of the runs, its exact probability, and the fields of `summary()`."""
         total, plan = self.runs["path"].count(), self.pipeline.plan
         rows = [
             {"path": path, "runs": len(runs), **rate_of(len(runs), total).columns("share")}
@@ -99,18 +101,20 @@ class Audit:
         return table.sort_values("runs", ascending=False, kind="stable", ignore_index=True)
 
     def compare(self, other: "Audit") -> AuditChanges:
-        """A row per measure: measure, before, after, delta, and the 95% interval of that in low and high.
+        """Return a row per measure: measure, before, after, delta, and the 95% interval of delta in low and high.
 
-        Its `attrs["mended"]` and `attrs["new"]` list the rules of the findings that went and came.
+        Its `attrs["mended"]` and `attrs["new"]` list the rules of the findings that disappeared and appeared.
 
         Args:
-            other: The audit after a change, on the same samples and seed. Runs are paired by those.
+            other: The audit after a change, with the same samples and seed, by which the runs are paired.
         """
         if not isinstance(other, Audit):
-            raise TfExploreError(f"A {type(other).__name__} is no Audit. Give what pipeline.audit(samples) returns.")
+            raise TfExploreError(
+                f"Expected an Audit, not a {type(other).__name__}. Pass the result of pipeline.audit()."
+            )
         names = [[audit.samples.name(index) for index in range(len(audit.samples))] for audit in (self, other)]
         if any(ours != theirs for ours, theirs in zip(*names, strict=False)):
-            raise TfExploreError("The audits are of different samples. Make both with the same samples and seed.")
+            raise TfExploreError("The audits used different samples. Run both with the same samples and seed.")
         changes = changes_between(self.runs, other.runs)
         before, after = ({finding.rule for finding in audit.found} for audit in (self, other))
         changes.attrs |= {"mended": sorted(before - after), "new": sorted(after - before)}
@@ -118,14 +122,14 @@ class Audit:
 
     @cached_property
     def found(self) -> list[Finding[RunEvidence]]:
-        """The rows of `findings()`, each with the run that shows it."""
+        """The rows of `findings()` as objects, each with a run that shows the problem."""
         audited = AuditedRuns(self.pipeline.plan, self.runs, self.picks, self.problems, self.planned)
         return findings_from(self.pipeline.evidence, audited)
 
     def findings(self) -> pd.DataFrame:
-        """What looks wrong: rule, rate (with its interval), nodes, message, remedy, and a sample and seed to see.
+        """Return a row per finding: rule, rate, rate_low, rate_high, nodes, message, remedy, sample, seed.
 
-        Those of `check` are among them, with no sample.
+        The sample and seed identify a run that shows the problem. The findings of `check` are included, without them.
         """
         return findings_table(self.found, _FINDING_COLUMNS)
 

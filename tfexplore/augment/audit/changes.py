@@ -1,4 +1,4 @@
-"""How two audits differ, run by run."""
+"""Compares two audits, run by run."""
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,11 @@ RATES = tuple(MEASURES)[:4]
 
 
 class AuditChanges(pd.DataFrame):
-    """A row per measure: measure, before, after, delta, and the 95% interval of that in low and high."""
+    """A row per measure: measure, before, after, delta, and the 95% interval of delta in low and high."""
 
 
 def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
-    """Of the runs that have the same sample and seed in both, so that chance mostly cancels."""
+    """Compare the runs that have the same sample and seed in both audits, so that most random variation cancels."""
     before, after = (runs.set_index(["sample", "seed"]) for runs in (before, after))
     if (shared := before.index.intersection(after.index)).empty:
         raise TfExploreError("The audits have no run in common. Run both with the same samples and seed.")
@@ -42,7 +42,7 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
 
 
 def _counts(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
-    """For each measure, what each run adds to its numerator and to its denominator."""
+    """Return, for each measure, what each run adds to its numerator and to its denominator."""
     given, left, tiny = (
         runs[name].to_numpy(float, na_value=np.nan) for name in ("boxes_in", "boxes_out", "boxes_tiny")
     )
@@ -59,6 +59,6 @@ def _counts(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
 
 
 def _mean_and_influences(amounts: Array, counts: Array) -> tuple[float, Array]:
-    """A ratio of sums, and how far each run pulls it. Boxes of one run are lost together, so the run is the unit."""
+    """Return a ratio of sums, and each run's influence on it. Runs are the unit, since their boxes are correlated."""
     mean = float(amounts.sum() / counts.sum())
     return mean, (amounts - mean * counts) / counts.sum()

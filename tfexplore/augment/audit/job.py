@@ -1,4 +1,4 @@
-"""Spreads an audit over workers. Tasks and seeds do not depend on who runs them, so neither do results."""
+"""Distributes an audit over workers. The tasks and seeds, and therefore the results, do not depend on the workers."""
 
 import queue
 from collections.abc import Callable, Iterator
@@ -19,10 +19,10 @@ from tfexplore.utils.progress import progress
 from tfexplore.worker import Remote, Worker, WorkerLostError, worker
 
 _run_task = Remote("tfexplore.augment.execute.tasks:audit")
-_RUNS_A_TASK = 50
-_RUNS_WORTH_A_WORKER = 2000  # starting TensorFlow takes as long as about this many
-_BYTES_A_WORKER = 1.5e9
-_MOST_PENDING = 256
+_RUNS_PER_TASK = 50
+_MIN_RUNS_PER_WORKER = 2000  # Starting TensorFlow takes about as long as this many runs.
+_BYTES_PER_WORKER = 1.5e9
+_MAX_PENDING = 256
 
 Rows = list[RunRow]
 Submit = Callable[[Task], "Future[Rows]"]
@@ -37,16 +37,16 @@ class Job:
     mixes_images: bool
 
     def run(self, executor: Any, workers: int | None) -> RowCollector:
-        """After an interrupt, it gives the rows that were finished."""
+        """Run all tasks, and return their rows. After an interrupt, return the rows that were finished."""
         total = len(self.samples) * self.runs
         finished = RowCollector()
         pending: dict[Future[Rows], int] = {}
         tasks = enumerate(self._tasks())
-        submitting = self._on(executor) if executor else self._locally(workers or _sensible_workers(total))
+        submitting = self._on(executor) if executor else self._locally(workers or _default_worker_count(total))
         with submitting as submit, progress("Audit", total) as bar:
             try:
                 while True:
-                    pending |= {submit(task): number for number, task in islice(tasks, _MOST_PENDING - len(pending))}
+                    pending |= {submit(task): number for number, task in islice(tasks, _MAX_PENDING - len(pending))}
                     if not pending:
                         break
                     for future in wait(pending, timeout=0.2, return_when=FIRST_COMPLETED).done:
@@ -61,9 +61,9 @@ class Job:
         return finished
 
     def _tasks(self) -> Iterator[Task]:
-        """In rounds over all the samples, so that an audit that is interrupted is not of the first alone."""
-        together = max(1, _RUNS_A_TASK // self.runs)
-        for start in range(0, self.runs, _RUNS_A_TASK):
+        """Yield the tasks in rounds over all samples, so that even an interrupted audit covers many of them."""
+        together = max(1, _RUNS_PER_TASK // self.runs)
+        for start in range(0, self.runs, _RUNS_PER_TASK):
             for first in range(0, len(self.samples), together):
                 indices = range(first, min(first + together, len(self.samples)))
                 yield Task(
@@ -74,14 +74,14 @@ class Job:
 
     def _seeds(self, sample: int, start: int) -> list[int]:
         random = np.random.Generator(np.random.PCG64([self.seed % 2**64, sample]).advance(start))
-        seeds: list[int] = random.integers(2**40, size=min(_RUNS_A_TASK, self.runs - start)).tolist()
+        seeds: list[int] = random.integers(2**40, size=min(_RUNS_PER_TASK, self.runs - start)).tolist()
         return seeds
 
     @contextmanager
     def _on(self, executor: Any) -> Iterator[Submit]:
         pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
         if not hasattr(pool, "submit"):
-            raise TfExploreError(f"A {type(executor).__name__} cannot run an audit. Give an Executor or a Dask Client.")
+            raise TfExploreError(f"executor= must be an Executor or a Dask Client, not a {type(executor).__name__}.")
         yield lambda task: pool.submit(_run_task, self.pickled_plan, task)
 
     @contextmanager
@@ -94,7 +94,7 @@ class Job:
         def run(task: Task) -> Rows:
             own = idle.get()
             try:
-                return self._with_a_second_try(own, task, lambda: is_wanted)
+                return self._run_with_retry(own, task, lambda: is_wanted)
             finally:
                 idle.put(own)
 
@@ -107,7 +107,7 @@ class Job:
             for each in extra:
                 each.stop()
 
-    def _with_a_second_try(self, own: Worker, task: Task, is_wanted: Callable[[], bool]) -> Rows:
+    def _run_with_retry(self, own: Worker, task: Task, is_wanted: Callable[[], bool]) -> Rows:
         for _ in range(2):
             try:
                 rows: Rows = own.call(_run_task, self.pickled_plan, task)
@@ -119,6 +119,6 @@ class Job:
         return [RunRow(index, seed, error=reason) for index, seeds in task.runs for seed in seeds]
 
 
-def _sensible_workers(runs: int) -> int:
-    room = int(psutil.virtual_memory().available / _BYTES_A_WORKER)
-    return max(1, min(int(loky.cpu_count()), room, runs // _RUNS_WORTH_A_WORKER + 1))
+def _default_worker_count(runs: int) -> int:
+    room = int(psutil.virtual_memory().available / _BYTES_PER_WORKER)
+    return max(1, min(int(loky.cpu_count()), room, runs // _MIN_RUNS_PER_WORKER + 1))

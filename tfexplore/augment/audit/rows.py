@@ -1,4 +1,4 @@
-"""What passes between an audit and its workers."""
+"""The tasks that an audit sends to its workers, and the rows that they return."""
 
 from dataclasses import dataclass
 from operator import attrgetter
@@ -18,20 +18,20 @@ _COLUMN_TYPES = {
     "fault": TEXT, "fault_node": TEXT, "error_node": TEXT,
 }  # fmt: skip
 _cells = attrgetter(*_COLUMN_TYPES)
-_ROWS_A_TABLE = 5000
+_ROWS_PER_TABLE = 5000
 
 
 class Task(NamedTuple):
-    """A few samples, not yet read, and for each its index in the data set and the seeds to run."""
+    """A few samples that are not yet loaded, each with its index in the data set and the seeds to run."""
 
     samples: Samples
     runs: list[tuple[int, list[int]]]
-    partners: list[Samples]  # for each, if the pipeline mixes images
+    partners: list[Samples]  # one entry per sample, if the pipeline mixes images
 
 
 @dataclass
 class RunRow:
-    """One run, as a row of Audit.runs. What was not measured is None."""
+    """One run, as a row of Audit.runs. A value that was not measured is None."""
 
     sample: int
     seed: int
@@ -66,7 +66,7 @@ class RowCollector:
     """Collects the rows of tasks that finish in any order."""
 
     def __init__(self) -> None:
-        self.picks: dict[str, Picks] = {}  # of each path met
+        self.picks: dict[str, Picks] = {}  # for each path that occurred
         self.problems: Problems = {}
         self._tables: list[pd.DataFrame] = []
         self._rows: list[tuple[object, ...]] = []
@@ -75,7 +75,7 @@ class RowCollector:
         self.picks |= {row.path: row.picks for row in rows if row.path and row.picks is not None}
         self.problems |= {(row.problem.rule, row.problem.node): row.problem for row in rows if row.problem}
         self._rows += [(task, *_cells(row)) for row in rows]
-        if len(self._rows) >= _ROWS_A_TABLE:  # a table for each task would take a core from the workers
+        if len(self._rows) >= _ROWS_PER_TABLE:  # Building a table for every task would slow the workers down.
             self._tables, self._rows = [*self._tables, self._newest()], []
 
     def table(self) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Runs plans. Only the worker imports this."""
+"""Runs plans with TensorFlow. Only the worker imports this package."""

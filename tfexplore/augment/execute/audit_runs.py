@@ -25,10 +25,12 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
     row.path = path_name(plan.choices(row.picks))
     row.boxes_in = None if given is None else len(given)
     if blocker := run.stopped_by():
-        return replace(row, error=f"Stopped at node {blocker.node!r}: {blocker.reason}.", error_node=blocker.node)
+        return replace(
+            row, error=f"The run stopped at node {blocker.node!r}: {blocker.reason}.", error_node=blocker.node
+        )
     image = run.image(plan.image.output)
     if image is None or image.ndim < 2 or not image.size:
-        return replace(row, error="The result is no image, or an empty one.")
+        return replace(row, error="The result is empty, or is not an image.")
     row.height, row.width = size = size_of(image, plan.image.output_layout)
     row.min, row.max = float(image.min()), float(image.max())
     if boxes := run.final_readings().get(BOXES):
@@ -40,7 +42,7 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
 
 
 def _stretch(steps: list[Step]) -> float:
-    """By what factor resizing changed the proportions of things; 1 is none."""
+    """Return the factor by which resizing changed the aspect ratio. It is 1 if there was no change."""
     factor = 1.0
     for before, step in pairwise(steps):
         (height, width), (new_height, new_width) = before.size, step.size

@@ -52,7 +52,7 @@ def confirmed_effects(experiments: PatchExperiments) -> dict[str, Effect]:
 
 
 def _observe_step(step: PlannedStep, seed: int, experiments: PatchExperiments) -> Effect | None:
-    """None if these draws leave the picture as it is, or do something that has no better name."""
+    """Return the step's effect with one seed, or None if the image is unchanged or the change is not recognised."""
     plan, runner = experiments.plan, experiments.runner
     picks = plan.picks_leading_to(step)
     feed = runner.feed(Sample(patch_image(Patch(experiments.size, 0))), {})
@@ -75,7 +75,7 @@ def _observe_step(step: PlannedStep, seed: int, experiments: PatchExperiments) -
 
 
 def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution: float) -> Effect | None:
-    """A chart of scattered colours tells a recolouring from a move; ramps then tell which move."""
+    """Identify an effect. A chart of scattered colours distinguishes a colour change from a movement of pixels."""
     random = np.random.default_rng(0)
     palette = 0.15 + 0.7 * random.random((_PALETTE_SIZE, shape[2]))
     indices = random.integers(_PALETTE_SIZE, size=shape[:2])
@@ -89,7 +89,7 @@ def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution:
     if np.abs(recoloured[indices] - result).max() <= _TOLERANCE:
         kind = _classify_colour_change(palette, recoloured)
         if guess not in _VAGUE and guess.changes_values and kind in (StepKind.CONTRAST, StepKind.RECOLOUR):
-            kind = guess  # such as gamma or a gain, which the chart bears out but cannot tell apart
+            kind = guess  # The chart agrees with guesses such as gamma or gain, but cannot distinguish them.
         return Effect.of(kind)
     rows, columns = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
     if len(rows) * len(columns) < _MAX_ERASED_SHARE * changed.size:
@@ -124,7 +124,7 @@ def _classify_colour_change(before: Array, after: Array) -> StepKind:
 
 
 def _classify_warp(apply: Apply, shape: tuple[int, ...], resolution: float) -> Effect | None:
-    """Fits where each pixel near the centre came from. The borders may be filled or reflected."""
+    """Identify a warp, by fitting an affine transform to the origins of the pixels near the centre."""
     size = np.array(shape[:2])
     grid = np.moveaxis(np.indices(shape[:2], float), 0, 2)
     centre = tuple(slice(int(_CENTRE[0] * side), int(_CENTRE[1] * side) + 1) for side in size)
@@ -155,7 +155,7 @@ def _classify_warp(apply: Apply, shape: tuple[int, ...], resolution: float) -> E
 
 
 def _observe_mixing(step: PlannedStep, seed: int, experiments: PatchExperiments) -> Effect | None:
-    """Lights one image at a time, to see where in the result each goes."""
+    """Identify a mixing step, by brightening one image at a time to see where it appears in the result."""
     runner, picks = experiments.runner, experiments.plan.picks_leading_to(step)
 
     def result(lit: int | None) -> Array | None:

@@ -1,4 +1,4 @@
-"""Fits an image to the size, channels and range that a pipeline's input demands, and says what that took."""
+"""Converts an image to the size, channels and range that a pipeline's input requires, with a note for each change."""
 
 import io
 from contextlib import suppress
@@ -24,7 +24,7 @@ class FittedImage(NamedTuple):
 
 
 def fit_image(plan: Plan, sample: Sample) -> FittedImage:
-    """`sample` must be loaded."""
+    """Return the image of a loaded sample in the form that the plan's input requires."""
     port, pixels = plan.image, sample.image
     notes: list[str] = []
     if plan.decoder:
@@ -33,29 +33,29 @@ def fit_image(plan: Plan, sample: Sample) -> FittedImage:
         white = 1.0 if pixels.max() <= 1 else 255.0
     else:
         pixels, white = to_bytes_range(pixels), plan.white
-    channels = port.length("C") or _open_channels(pixels)
+    channels = port.length("C") or _default_channels(pixels)
     if channels != pixels.shape[2]:
         pixels = as_rgb(pixels)
     if (size := port.size_for(pixels)) != pixels.shape[:2]:
-        notes.append(f"The graph takes {size[0]}×{size[1]} images, so this one was resized to fit.")
+        notes.append(f"The graph takes {size[0]}×{size[1]} images, so this image was resized to fit.")
         pixels = resized(pixels, size, Image.Resampling.BILINEAR)
     if channels != pixels.shape[2]:
-        notes.append(f"The graph takes {channels}-channel images, so this one was converted.")
+        notes.append(f"The graph takes {channels}-channel images, so this image was converted.")
         pixels = _with_channels(pixels, channels)
     if pixels.dtype == np.uint8 and white != 255:
         pixels = pixels.astype(np.float32) * np.float32(white / 255)
     return FittedImage(pixels if port.dtype == "string" else pixels.astype(port.dtype, copy=False), white, notes)
 
 
-def _open_channels(pixels: Array) -> int:
-    """Where the graph leaves the count open: RGB, unless there are more channels than a photograph has."""
+def _default_channels(pixels: Array) -> int:
+    """Return the channel count for a dynamic dimension: 3, unless the image has more channels than RGBA."""
     return int(pixels.shape[2]) if pixels.shape[2] > 4 else 3
 
 
 def _decoded(decoder: Op, sample: Sample) -> Array:
-    """What the graph's own decoder makes of the sample's file or, failing that, of its pixels saved as one."""
+    """Decode the sample's file with the graph's own decoder. If that is not possible, encode its pixels first."""
     pixels = to_bytes_range(sample.image)
-    is_scaled = decoder.attr("ratio", 1) != 1  # which only a JPEG can be
+    is_scaled = decoder.attr("ratio", 1) != 1  # Only JPEG decoders can scale.
     decode = kernels.kernel(decoder)
     if sample.encoded and (sample.encoded.startswith(b"\xff\xd8") or not is_scaled):
         with suppress(*kernels.KERNEL_ERRORS):
@@ -64,7 +64,7 @@ def _decoded(decoder: Op, sample: Sample) -> Array:
     file = as_jpeg(as_rgb(pixels)) if is_scaled else _as_png(pixels if pixels.shape[2] == 4 else as_rgb(pixels))
     try:
         return np.asarray(decode([kernels.constant(file)])[0])
-    except kernels.KERNEL_ERRORS:  # it takes only a format that we do not write
+    except kernels.KERNEL_ERRORS:  # The decoder accepts only a format other than JPEG and PNG.
         return as_rgb(pixels)
 
 
@@ -79,7 +79,7 @@ def _as_png(pixels: Array) -> bytes:
 
 
 def _with_channels(pixels: Array, count: int) -> Array:
-    """Fewer than three channels are all grey; more than three are the colours and then grey."""
+    """Convert RGB to `count` channels. Fewer than three are all grey, and any channels after the third are grey."""
     grey = pixels @ _LUMA
     if pixels.dtype == np.uint8:
         grey = np.rint(grey)

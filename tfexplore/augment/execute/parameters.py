@@ -1,4 +1,4 @@
-"""Reads the amounts that a step drew, with the range that each could have had."""
+"""Reads the random parameters of a step, with the range of each."""
 
 from collections.abc import Callable, Iterator
 
@@ -28,13 +28,13 @@ def read_parameters(
 ) -> Iterator[Dial]:
     op = program.ops[parameter.draw]
     if op.type in op_types.CROP_SEARCHES:
-        yield from _window_dials(op, read, key)
+        yield from _crop_offsets(op, read, key)
         return
     draw, amount = read(op.output), read(parameter.amount)
     if draw is None or amount is None or not draw.size or draw.size != amount.size:
         return
     known = {tensor: value for tensor in parameter.operands if (value := read(tensor)) is not None}
-    if program[parameter.amount].type in op_types.MODULOS:  # an offset, as a huge integer modulo the room there is
+    if program[parameter.amount].type in op_types.MODULOS:  # An offset is a large integer modulo the free space.
         draw, raw_range = amount, (np.zeros_like(amount), known[parameter.operands[-1]] - 1)
     elif (found := _raw_range(op.distribution, [read(tensor) for tensor in op.inputs])) is None:
         return
@@ -48,7 +48,7 @@ def read_parameters(
     first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
     if parameter.quantity is Quantity.OFFSET and draw.shape == (len(layout),):
         names = {index: _OFFSETS[axis] for index, axis in enumerate(layout) if axis in _OFFSETS}
-    else:  # in a batch, the others are other images'
+    else:  # In a batch, the other elements belong to other images.
         count = 1 if "N" in layout else min(draw.size, _MAX_VALUES_PER_OP)
         names = dict.fromkeys(range(count), parameter.quantity.key)
     for index, name in names.items():
@@ -80,8 +80,8 @@ def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) ->
     return np.array(low), np.array(high)
 
 
-def _window_dials(search: Op, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
-    """A searched crop draws its corner, its size and the same window as a box. All three must agree."""
+def _crop_offsets(search: Op, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:
+    """Yield the offsets of a sampled crop. Its op returns a corner, a size and a box, which must change together."""
     shape, tensors = read(search.inputs[0]), [Tensor(search.name, port) for port in range(3)]
     corner, size, box = (read(tensor) for tensor in tensors)
     if shape is None or corner is None or size is None or box is None:
@@ -101,7 +101,7 @@ def _window_dials(search: Op, read: Reader, key: Callable[[Tensor], str]) -> Ite
 
 
 def _accepts(search: Op, read: Reader, windows: Array, shape: Array) -> Array:
-    """Which windows, in pixels, cover enough of some box. As in TensorFlow, the whole image stands in for no boxes."""
+    """Return which windows (in pixels) cover enough of a box. Without boxes, TensorFlow uses the whole image."""
     given = read(search.inputs[1])
     least = read(search.inputs[2]) if search.inputs[2:] else search.attr("min_object_covered")
     boxes = np.reshape(given if given is not None and given.size else [0, 0, 1, 1], (-1, 1, 4))

@@ -1,4 +1,4 @@
-"""Runs a plan with some steps left out, for only the resulting image."""
+"""Runs a plan without some of its steps, and returns only the resulting images."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -14,10 +14,10 @@ from tfexplore.samples.sample import Sample
 
 
 def plain_results(plan: Plan, skipped: Collection[str], images: Sequence[Array], are_fitted: bool) -> list[Array]:
-    """`skipped` has the ids of steps. Images that `are_fitted` go in with their values as they are."""
+    """Return the results without the steps whose ids are `skipped`. Images that `are_fitted` are fed unchanged."""
     ops = dict(plan.program.ops)
     for step in (step for step in plan.steps if step.id in skipped):
-        ops[step.tensor.node] = _passing_on(step, plan.program)
+        ops[step.tensor.node] = _bypass(step, plan.program)
     runner = Runner(replace(plan, program=Program(ops.values())))
     results = []
     for image in images:
@@ -28,13 +28,13 @@ def plain_results(plan: Plan, skipped: Collection[str], images: Sequence[Array],
         run = runner.attempt(feed, 0, {}, only=plan.image.output)
         if (result := run.image(plan.image.output)) is None:
             blocker = run.blocker(plan.image.output)
-            reason = f"stops at node {blocker.node!r}: {blocker.reason}" if blocker else "gives no image"
-            raise TfExploreError(f"The pipeline {reason}. End it earlier, with load_pipeline(..., output=).")
+            reason = f"stops at node {blocker.node!r}: {blocker.reason}" if blocker else "does not return an image"
+            raise TfExploreError(f"The pipeline {reason}. End the pipeline earlier with load_pipeline(..., output=).")
         results.append(np.array(result))
     return results
 
 
-def _passing_on(step: PlannedStep, program: Program) -> Op:
+def _bypass(step: PlannedStep, program: Program) -> Op:
     op = Op(step.tensor.node, "Identity", [step.source])
     before, after = program.dtype(step.source), program.dtype(step.tensor)
     if before and after and before != after:

@@ -1,4 +1,4 @@
-"""Reads images, boxes and choices out of a finished execution."""
+"""Reads images, annotations and choices from a finished execution."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,14 +23,14 @@ from tfexplore.samples.box_formats import Size
 from tfexplore.samples.sample import Sample
 
 _FIXED_RECODINGS = (StepKind.RESCALE, StepKind.TO_INTEGERS, StepKind.REORDER_CHANNELS)
-_MOST_ENCODINGS = 1000
+_MAX_CACHED_ENCODINGS = 1000
 
 
 class Readout:
-    """The values of a run as they stood at its end, or at the end of one iteration of a loop."""
+    """The values of the tensors at the end of a run, or at the end of one iteration of a loop."""
 
-    def __init__(self, feed: Feed, values: Mapping[str, Sequence[Value] | None], firing: int = 0) -> None:
-        self.plan, self.feed, self.values, self.firing = feed.plan, feed, values, firing
+    def __init__(self, feed: Feed, values: Mapping[str, Sequence[Value] | None], iteration: int = 0) -> None:
+        self.plan, self.feed, self.values, self.iteration = feed.plan, feed, values, iteration
         self.shows_misaligned = False
         self._arrays: dict[int, Array] = {}
 
@@ -39,14 +39,14 @@ class Readout:
         return outputs[tensor.port] if tensor.port < len(outputs) else None
 
     def read(self, tensor: Tensor) -> Array | None:
-        """None for a tensor that is dead, blocked or no array."""
+        """Return a tensor's value, or None if its branch was not taken, its op failed, or it is not an array."""
         value = self.raw(tensor)
         if isinstance(value, np.ndarray):
             return value
         if value is None or isinstance(value, Blocked | dict) or not value.dtype.is_numpy_compatible:
             return None
-        if id(value) not in self._arrays:  # one array for a tensor that many ops pass along
-            self._arrays[id(value)] = np.asarray(value._numpy())  # without a copy
+        if id(value) not in self._arrays:  # Many ops pass on the same value, so it is converted only once.
+            self._arrays[id(value)] = np.asarray(value._numpy())  # Unlike numpy(), this does not copy.
         return self._arrays[id(value)]
 
     def blocker(self, tensor: Tensor) -> Blocked | None:
@@ -96,7 +96,7 @@ class Readout:
         return picks
 
     def took(self, planned: PlannedStep) -> bool:
-        """Whether the step's result is used. A Select computes both of its sides."""
+        """Return whether the step's result is used. A value alone is not proof, since Select computes both sides."""
         for selector, branch in planned.when:
             value = self.read(selector.tensor)
             is_index = any(decision.cases.get(selector) for decision in self.plan.decisions)
@@ -115,14 +115,14 @@ class Readout:
         self.annotate(step, self.readings(planned.id, size_of(image, planned.layout), before))
         for parameter in planned.parameters:
             dials = read_parameters(
-                parameter, self.plan.program, self.read, planned.layout, lambda t: draw_key(t, self.firing)
+                parameter, self.plan.program, self.read, planned.layout, lambda t: draw_key(t, self.iteration)
             )
             for dial in dials:
                 name = dial.name if dial.name not in step.params else f"{dial.name} {len(step.params) + 1}"
                 step.dials.append(replace(dial, name=name))
                 step.params[name] = int(dial.value) if dial.is_whole else dial.value
         self._add_window(step, planned, before)
-        self._add_coin(step, planned)
+        self._add_branch_value(step, planned)
         return step
 
     def _encoding(self, planned: PlannedStep, before: Step, image: Array) -> PixelEncoding:
@@ -134,7 +134,7 @@ class Readout:
         if key in known:
             return known[key]
         encoding = before.encoding.recoded(before.image, image, channels_first)
-        if planned.kind in _FIXED_RECODINGS and len(known) < _MOST_ENCODINGS:
+        if planned.kind in _FIXED_RECODINGS and len(known) < _MAX_CACHED_ENCODINGS:
             known[key] = encoding
         return encoding
 
@@ -147,8 +147,8 @@ class Readout:
         if rows and columns:
             step.window = (top / rows, left / columns, (top + height) / rows, (left + width) / columns)
 
-    def _add_coin(self, step: Step, planned: PlannedStep) -> None:
-        """The draw that chose this step's branch."""
+    def _add_branch_value(self, step: Step, planned: PlannedStep) -> None:
+        """Add the random value that chose the step's branch to its parameters."""
         for decision, _ in self.plan.options_containing(planned):
             variate = decision.variate
             if variate and decision.options[1:] and (draw := self.read(Tensor(variate.stream))) is not None:
@@ -156,7 +156,7 @@ class Readout:
 
 
 class RunReadout(Readout):
-    """A whole run. Values inside loops are those of the first iteration."""
+    """The values of a whole run. Tensors inside a loop have their values from the first iteration."""
 
     def __init__(self, feed: Feed, execution: Execution) -> None:
         self.execution = execution
@@ -177,12 +177,12 @@ class RunReadout(Readout):
         for values, planned in self._timeline():
             if values.took(planned):
                 steps.append(values.step(planned, steps[-1]))
-        if steps[1:] and not self.stopped_by():  # a graph may finish with its boxes after its last step
+        if steps[1:] and not self.stopped_by():  # A graph may still change its annotations after the last step.
             self.annotate(steps[-1], self.final_readings())
         return steps
 
     def _timeline(self) -> Iterator[tuple[Readout, PlannedStep]]:
-        """Each step with the values to read it from. A loop that works on one image repeats its steps."""
+        """Yield each step with the values to read it from. A loop over one image yields its steps repeatedly."""
         pending = list(self.plan.steps)
         iterations = self.execution.iterations if self.plan.repeats else []
         while pending:
@@ -193,8 +193,8 @@ class RunReadout(Readout):
             loop = max(around, key=lambda each: len(each.members))
             inside = [planned for planned in pending if planned.tensor.node in loop.members]
             pending = [planned for planned in pending if planned not in inside]
-            for firing, own in enumerate(own for each, own in iterations if each is loop):
-                values = Readout(self.feed, ChainMap(own, self.execution.values), firing)
+            for iteration, own in enumerate(own for each, own in iterations if each is loop):
+                values = Readout(self.feed, ChainMap(own, self.execution.values), iteration)
                 values.shows_misaligned = self.shows_misaligned
                 yield from ((values, planned) for planned in inside)
 

@@ -1,4 +1,4 @@
-"""Executes a plan on a feed: op by op, or as one Session call."""
+"""Executes a plan, either op by op or as one Session call."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -40,12 +40,12 @@ class Runner:
         partners = partners if plan.mixes_images else ()
         if not plan.batching or plan.partners or "N" in plan.image.layout:
             return feed_for(plan, sample, trackings, partners)
-        # The batch is made on the way, so each partner first goes through the maps before that.
+        # The batch is formed inside the pipeline, so each partner first goes through the maps before batch().
         feed = feed_for(plan, sample, trackings)
         inputs = [plan.program.ops[name].inputs[0] for name in plan.batching]
         for seed, partner in enumerate(islice(cycle(partners), MIXING_BATCH - 1)):
-            mate = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), trackings)
-            run = RunReadout(mate, self.interpreter.run(inputs, mate.tensors, Randomness(seed)))
+            partner_feed = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), trackings)
+            run = RunReadout(partner_feed, self.interpreter.run(inputs, partner_feed.tensors, Randomness(seed)))
             feed.batch_partners.append(
                 {name: run.read(tensor) for name, tensor in zip(plan.batching, inputs, strict=True)}
             )
@@ -54,44 +54,44 @@ class Runner:
     def execute(
         self, feed: Feed, seed: int, forced: Forced = _NOTHING, draws: Mapping[str, Array] = _NOTHING
     ) -> RunReadout:
-        steered = {selector.tensor for decision in forced for selector in decision.cases}
-        # A selector that is itself a draw is replayed as one, anew in each turn of a loop.
+        forced_selectors = {selector.tensor for decision in forced for selector in decision.cases}
+        # A selector that is itself a random op is replayed like other random ops, once for each loop iteration.
         given = {t: draws[key] for key, t in self.selectors.items() if key in draws and not self.plan.program[t].stream}
-        replayed = {tensor: value for tensor, value in given.items() if tensor not in steered}
+        replayed = {tensor: value for tensor, value in given.items() if tensor not in forced_selectors}
         overrides = replayed | forcing.overrides(self.plan, forced)
-        randomness = Randomness(seed, draws, forcing.Steering(self.plan, forced) if forced else None)
+        randomness = Randomness(seed, draws, forcing.RandomForcer(self.plan, forced) if forced else None)
         tensors = self._with_batches(feed, feed.tensors | overrides, randomness)
         run = RunReadout(feed, self.interpreter.run(self.outputs, tensors, randomness))
-        # An overridden predicate is recorded like a draw, so that the draws alone replay the run.
+        # An overridden predicate is recorded with the random values, so that `draws` alone replays the run.
         run.execution.draws |= {str(t): value for t, value in overrides.items() if run.read(t) is not None}
         return run
 
     def attempt(self, feed: Feed, seed: int, picks: Picks, only: Tensor | None = None) -> RunReadout:
-        """A run for a trial, which needs no record of its draws: of all the outputs, or `only` one tensor."""
+        """Make a test run that computes all outputs, or `only` one tensor. Its random values need not be complete."""
         forced = forcing.resolve(self.plan, picks)
-        randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced))
+        randomness = Randomness(seed, steer=forcing.RandomForcer(self.plan, forced))
         tensors = self._with_batches(feed, feed.tensors | forcing.overrides(self.plan, forced), randomness)
         outputs = [only] if only else self.outputs
         return RunReadout(feed, self.interpreter.run(outputs, tensors, randomness, is_lazy=True))
 
     def execute_quickly(self, feed: Feed, seed: int, forced: Forced = _NOTHING, with_steps: bool = False) -> RunReadout:
-        """For the results, choices and draws. Its steps, if asked for, lack most amounts, and which boxes were kept."""
+        """Run as one Session call if possible. Steps from such a run lack `kept` and most parameters."""
         is_plain = not feed.batch_partners and not forcing.overrides(self.plan, forced)
         if is_plain and (compiled := self._compiled_for(feed, with_steps)):
-            randomness = Randomness(seed, steer=forcing.Steering(self.plan, forced) if forced else None)
-            with suppress(InvalidOpError):  # the interpreter then says which op, and keeps the steps before it
+            randomness = Randomness(seed, steer=forcing.RandomForcer(self.plan, forced) if forced else None)
+            with suppress(InvalidOpError):  # The interpreter then names the op, and keeps the steps before it.
                 return RunReadout(feed, compiled.run(feed.tensors, randomness))
         return self.execute(feed, seed, forced)
 
     def _with_batches(self, feed: Feed, tensors: dict[Tensor, Array], randomness: Randomness) -> dict[Tensor, Array]:
-        """Adds each batch() of this sample with its mates, if they all stack."""
+        """Add the result of each batch() of this sample and its partners, provided that their shapes match."""
         if not feed.batch_partners:
             return tensors
         inputs = {name: self.plan.program.ops[name].inputs[0] for name in self.plan.batching}
         own = RunReadout(feed, self.interpreter.run(inputs.values(), tensors, randomness))
         batches = {}
         for name, tensor in inputs.items():
-            elements: list[Any] = [own.read(tensor), *(mate[name] for mate in feed.batch_partners)]
+            elements: list[Any] = [own.read(tensor), *(partner_feed[name] for partner_feed in feed.batch_partners)]
             if any(element is None or element.shape != elements[0].shape for element in elements):
                 return tensors
             batches[Tensor(name)] = np.stack(elements)
@@ -112,7 +112,7 @@ class Runner:
         return self._compiled[key]
 
     def _step_tensors(self, trackings: Trackings) -> Iterator[Tensor]:
-        """What the checks on a run's steps read."""
+        """Yield the tensors that the per-run checks read."""
         for step in self.plan.steps:
             yield step.tensor
             yield from (condition.selector.tensor for condition in step.when)

@@ -1,4 +1,4 @@
-"""What a Pipeline asks of a worker. Every task carries its plan, so that any worker can take it."""
+"""The functions that a Pipeline calls in a worker. Each call includes the plan, so any worker can serve it."""
 
 import pickle
 import zlib
@@ -32,7 +32,7 @@ from tfexplore.worker import is_worker
 
 
 class _Prepared:
-    """What is worked out once for each plan."""
+    """The state that is computed once for each plan."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.runner = plan, Runner(plan)
@@ -94,10 +94,10 @@ def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
     else:
         readout = runner.execute_quickly(feed, request.seed, forced)
     if readout.stopped_by() and runner.selectors.keys() & readout.execution.draws.keys():
-        # A branch for portraits can fail on a landscape that was forced into it.
+        # A branch for portrait images can fail when a landscape image is forced into it.
         turned = runner.execute(prepared.feed(_rotated(sample), request.partners), request.seed, forced, request.draws)
         if not turned.stopped_by():
-            turned.feed.notes.append("This path needs an image of the other orientation, so it was turned 90°.")
+            turned.feed.notes.append("This path needs the other orientation, so the image was turned by 90°.")
             readout = turned
     readout.shows_misaligned = request.shows_misaligned
     if blocker := readout.stopped_by():

@@ -1,4 +1,4 @@
-"""Cuts one image's route out of a Program, and assembles its Plan."""
+"""Extracts one image's route from a Program, and assembles its Plan."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
@@ -102,14 +102,14 @@ def _feeds_image_back(op: Op, route: Route) -> bool:
 
 
 def _cut_out(route: Route, ports: list[Port], more_outputs: list[Tensor]) -> tuple[Program, list[Port]]:
-    """The ops between the ports' entries and outputs, and the further inputs that those need."""
+    """Return the ops between the ports' entries and outputs, and the other inputs that those ops need."""
     whole, entries = route.program, {port.entry for port in ports}
     outputs = [tensor.node for tensor in (*(port.output for port in ports), *more_outputs)]
     entry_ops = {tensor.node for tensor in entries}
 
     def cut(op: Op) -> Op:
         if op.name in entry_ops or is_flag(op) or _is_input(op, whole):
-            # Within a loop, an input still waits for its turn.
+            # Inside a loop, an input keeps its dependencies, so that it runs once per iteration.
             return Op(op.name, op_types.FED, [], op.needs if route.flow.frames[op.name] else [])
         return op
 
@@ -120,15 +120,17 @@ def _cut_out(route: Route, ports: list[Port], more_outputs: list[Tensor]) -> tup
     def missing(ops: list[Op]) -> list[Tensor]:
         fed = {op.name for op in ops if op.type == op_types.FED}
         read = (tensor for op in ops for tensor in op.inputs if tensor.node in fed)
-        # A ragged tensor's row splits are made along with its values.
+        # The row splits of a ragged tensor are fed together with its values.
         values = (value_ports(whole[t])[0] if whole[t].type == op_types.RAGGED_UNPACK else t for t in read)
         return [tensor for tensor in dict.fromkeys(values) if tensor not in entries]
 
-    # An assertion about a value that we made up would fail for no fault of the user's.
+    # An assertion about a synthetic value could fail although the user's pipeline is correct.
     first = Program(gather({}))
-    made_up = [op.name for tensor in missing(list(first)) for op, _ in first.readers_of(tensor)]
-    doubtful = reach(made_up, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels))
-    asserts = [op for op in first if op.type == "Assert" and op.name in doubtful]
+    synthetic = [op.name for tensor in missing(list(first)) for op, _ in first.readers_of(tensor)]
+    depends_on_synthetic = reach(
+        synthetic, lambda name: (op.name for op, _ in first.readers[name] if op.name not in route.pixels)
+    )
+    asserts = [op for op in first if op.type == "Assert" and op.name in depends_on_synthetic]
     ops = gather({op.name: Op(op.name, "NoOp", [], op.controls) for op in asserts})
     return Program(ops), [port_between(tensor, tensor, whole) for tensor in missing(ops)]
 
@@ -141,21 +143,21 @@ def _is_input(op: Op, program: Program) -> bool:
 
 def _notes(plan: Plan) -> Iterator[str]:
     if plan.image.dtype.startswith("float"):
-        yield f"The graph takes {plan.image.dtype} pixels; photographs are given as 0..{plan.white:g}."
+        yield f"The graph takes {plan.image.dtype} pixels, so photographs are fed with values in 0..{plan.white:g}."
     if plan.mixes_images:
-        yield "A second image is mixed in: another of the samples, or one of partners=, or else the same one."
+        yield "This pipeline mixes in a second image from the samples or partners=. Without one, it reuses the image."
     if plan.runs_python:
         yield (
-            "Python callbacks run in this process. The seed sets Python's and NumPy's global generators for them, but "
-            "`draws` does not hold what they drew, and one with its own generator, as in Albumentations, cannot be "
+            "Python callbacks run in this process. The seed applies to Python's and NumPy's global generators, but "
+            "their random values are not recorded. A callback with its own generator, as in Albumentations, cannot be "
             "replayed."
         )
-    if made_up := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
-        yield f"Inputs that the file does not hold are given the value 1, or true: {listed(made_up, 2)}."
+    if synthetic := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
+        yield f"The file has no values for these inputs, so they are set to 1 (or true): {listed(synthetic, 2)}."
     shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
     shuffled = plan.program.wiring.downstream(shuffles)
     if sum(any(s.tensor.node in shuffled for s in decision.cases) for decision in plan.decisions) > 1:
-        yield "Several decisions follow from one shuffled order, so some of the listed paths never occur."
+        yield "Several decisions depend on one shuffled order, so some of the listed paths never occur."
     first_of_type = {op.type: op for op in reversed(list(plan.program)) if op.type != op_types.FED}
     for op in first_of_type.values():
         if (reason := refusal(op.type)) and not (plan.runs_python and op.type in op_types.PYTHON_CALLBACKS):

@@ -1,4 +1,4 @@
-"""Groups the forks on one draw, or on one test of the data, into a decision, and counts its probabilities."""
+"""Groups the forks on one random value, or on one test of the data, into a decision with probabilities."""
 
 from collections import defaultdict
 from fractions import Fraction
@@ -51,7 +51,7 @@ def _decision(cause: Variate | Selector, forks: list[Fork], route: Route) -> Dec
 
 
 def _id_of(cause: Variate | Selector) -> str:
-    """The name of the draw or the predicate."""
+    """Return the name of the random op or the predicate."""
     name = cause.stream if isinstance(cause, Variate) else str(cause.tensor).removesuffix(":0")
     return name if cause.element is None else f"{name}[{cause.element}]"
 
@@ -65,7 +65,7 @@ def _option_for_each_branch(selector: Selector, cases: int | None, route: Route)
 
 
 def _counted_options(forks: list[Fork], cases: dict[Selector, int | None], swept: Sweep) -> list[Option]:
-    """Try every value of the draw, and gather those that set the forks alike."""
+    """Evaluate the forks on the whole range of the random value, and group the values that take the same branches."""
     size = len(swept.values)
     taken = {}
     for selector, count in cases.items():
@@ -86,27 +86,27 @@ def _is_reached(fork: Fork, branching: Branching) -> bool:
 
 
 def _option(branching: Branching, indices: Array, swept: Sweep) -> Option:
-    """The option that the swept values at these indices lead to."""
+    """Return the option that the swept values at these indices lead to."""
     if swept.weights is None:
         share = len(indices) / len(swept.values)
     else:
         share = float(swept.weights[indices].sum() / swept.weights.sum())
     simple = Fraction(share).limit_denominator(100)
-    if simple and abs(simple - share) < 1e-6:  # a third is not 0.333333
+    if simple and abs(simple - share) < 1e-6:  # This reports one third exactly, and not as 0.333333.
         share = float(simple)
     evenly_spaced = (np.arange(_EXAMPLES) + 0.5) * len(indices) / _EXAMPLES
     return Option(branching, share, swept.values[indices[evenly_spaced.astype(int)]])
 
 
 def _impossible_options(forks: list[Fork], possible: list[Option]) -> list[Option]:
-    """Branches that are in the graph, but that no draw leads to."""
+    """Return the branches that are in the graph, but that no random value leads to."""
     taken = {condition for option in possible for condition in option.branches.items()}
     whole = [fork for fork in forks if fork.selector.element is None]
     offered = dict.fromkeys((fork.selector, branch) for fork in whole for branch in sorted(fork.branches))
     unreached = [condition for condition in offered if condition not in taken]
-    # In a row of one-sided forks, as TensorFlow 1 makes to pick one of N, taking one means skipping the others.
+    # TensorFlow 1 picks one of N with a chain of one-sided forks. Taking one means skipping the others.
     if all_skipped := {fork.selector: 0 for fork in forks if fork.branches == {1}}:
         return [Option(all_skipped | {selector: branch}, 0.0) for selector, branch in unreached]
     if len(possible) > 1:
-        return []  # the spare branch that tf.case makes
+        return []  # This is the unused default branch that tf.case adds.
     return [Option({selector: branch}, 0.0) for selector, branch in unreached[:1]]

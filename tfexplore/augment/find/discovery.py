@@ -1,4 +1,4 @@
-"""Finds the pipelines in a graph, with no hints."""
+"""Finds the pipelines in a graph, either automatically or between tensors that the user names."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ from tfexplore.utils.formatting import counted, listed
 
 
 class Hints(NamedTuple):
-    """What the user has said, instead of leaving it to be found."""
+    """The arguments with which the user overrides the automatic search."""
 
     image: str | None = None
     boxes: str | None = None
@@ -64,7 +64,7 @@ class Discovery:
 
     @property
     def _fixed_warps(self) -> list[str]:
-        """Some people rotate each copy of an input by its own angle. With no draw, that is in no pipeline."""
+        """The warps that no random op affects. Some graphs rotate each copy of an input by its own fixed angle."""
         program = self.host.program
         warps = [
             op.name for op in program if op.type in op_types.PROJECTIVE_WARPS and op.name not in self.plan.program.ops
@@ -74,7 +74,7 @@ class Discovery:
 
     @property
     def serving(self) -> Serving | None:
-        """Where this pipeline or a copy of it runs in serving, if it does."""
+        """The signature in which this pipeline, or a copy of it, runs during serving."""
         for each in (self, *self.copies):
             if signatures := each._serving_signatures:
                 return Serving(signatures[0], [step.node for step in each.plan.steps if step.is_random])
@@ -82,7 +82,7 @@ class Discovery:
 
     @property
     def _serving_signatures(self) -> list[str]:
-        """The signatures whose outputs the random steps reach, unless a flag such as is_training holds them off."""
+        """The signatures whose outputs depend on the random steps, unless a flag such as is_training guards them."""
         graph, program = self.host.graph, self.host.program
         has_flag = any(port.dtype == "bool" for port in self.plan.missing_inputs)
         is_drawn = any(program.ops[draw].stream for step in self.plan.steps for draw in step.draws)
@@ -92,7 +92,7 @@ class Discovery:
 
         def is_reached(tensor: str) -> bool:
             node = tensor.partition(":")[0]
-            return node in after or any(name.startswith(f"{node}/") for name in after)  # a call is inlined
+            return node in after or any(name.startswith(f"{node}/") for name in after)  # Calls are inlined.
 
         signatures = graph.packaging.signatures
         stored = {
@@ -102,8 +102,8 @@ class Discovery:
 
 
 def discover(graph: Structure, model: Structure | None = None, box_format: BoxFormat | None = None) -> list[Discovery]:
-    """Each distinct pipeline in which something random or opaque touches an image, the likeliest first."""
-    hosts = hosts_in(graph, model, needing_chance=True)
+    """Return each distinct pipeline in which a random op or Python code changes an image, the most likely first."""
+    hosts = hosts_in(graph, model, only_random=True)
     found = [
         Discovery(plan, host, hints=Hints(box_format=box_format)) for host in hosts for plan in _plans(host, box_format)
     ]
@@ -118,9 +118,9 @@ def discover(graph: Structure, model: Structure | None = None, box_format: BoxFo
 
 
 def fixed_preprocessing(graph: Structure, model: Structure | None) -> Discovery | None:
-    """Of the ways that an image takes with nothing random on them, the one on which most is done to it."""
+    """Return the image route that has the most steps, for a graph in which nothing is random."""
     found = []
-    for host in hosts_in(graph, model, needing_chance=False):
+    for host in hosts_in(graph, model, only_random=False):
         routes = _routes(Flow(host.program))
         images = [route for route in routes if route.to_its_end().is_image]
         if images:
@@ -130,10 +130,10 @@ def fixed_preprocessing(graph: Structure, model: Structure | None) -> Discovery 
     return max(found, key=lambda each: (not each.host.graph.is_function, len(each.plan.steps)), default=None)
 
 
-def as_told(graph: Structure, model: Structure | None, hints: Hints) -> Discovery:
-    """The pipeline between the named tensors; those not named are still discovered."""
+def between_named_tensors(graph: Structure, model: Structure | None, hints: Hints) -> Discovery:
+    """Return the pipeline between the named tensors. Tensors that are not named are found automatically."""
     given = [Tensor.named(name) if name else None for name in (hints.image, hints.boxes, hints.output)]
-    hosts = list(hosts_in(graph, model, needing_chance=False))
+    hosts = list(hosts_in(graph, model, only_random=False))
     for tensor in filter(None, given):
         if not any(tensor.node in host.program.ops for host in hosts):
             raise unknown_name("node", tensor.node, {name for host in hosts for name in host.program.ops})
@@ -152,15 +152,15 @@ def as_told(graph: Structure, model: Structure | None, hints: Hints) -> Discover
     )  # fmt: skip
 
 
-def found_again(before: Discovery, graph: Structure, model: Structure | None) -> Discovery:
-    """The same pipeline in a copy of its graph that has other numbers."""
+def rediscover(before: Discovery, graph: Structure, model: Structure | None) -> Discovery:
+    """Return the same pipeline from a copy of its graph in which constants were edited."""
     hints, image = before.hints, before.plan.image
     if not hints.names_tensors:
         found = discover(graph, model, hints.box_format) or filter(None, [fixed_preprocessing(graph, model)])
         for each in (each for original in found for each in (original, *original.copies)):
             if (each.host.graph.name, each.plan.image[:2]) == (before.host.graph.name, image[:2]):
                 return each
-    return as_told(graph, model, hints._replace(image=str(image.entry), output=str(image.output)))
+    return between_named_tensors(graph, model, hints._replace(image=str(image.entry), output=str(image.output)))
 
 
 def _routes(flow: Flow) -> list[Route]:
@@ -184,7 +184,7 @@ def _plans(host: Host, box_format: BoxFormat | None) -> Iterator[Plan]:
 def _plan_among(
     route: Route, routes: list[Route], host: Host, box_format: BoxFormat | None
 ) -> tuple[Plan, set[Tensor]]:
-    """The plan of one route, and the entries of the others that it takes as its mask or its partners."""
+    """Return the plan of one route, and the entries of all the images and masks that the plan uses."""
     apart = [other for other in routes if other is not route and other.entry.tensor.node not in route.reached]
     others = [other for other in apart if route.entry.tensor.node not in other.reached]
     partners = [other for other in others if route.is_mixed_with(other)]
@@ -195,7 +195,7 @@ def _plan_among(
 
 
 def _image_likeness(route: Route) -> tuple[bool, int, bool]:
-    """Of an image and its mask, the image has more done to it, and has colour."""
+    """Return a sort key that ranks an image above its mask: the image has more random steps, and has colour."""
     return bool(route.when), len(route.streams), 3 in (route.entry.shape or ())[-1:]
 
 
@@ -209,7 +209,7 @@ def _likelihood(plan: Plan) -> tuple[int, int, int]:
 
 
 def _repeats(one: Discovery, other: Discovery) -> bool:
-    """Whether `one` is a copy of `other`, or a layer of it that was also saved as a function of its own."""
+    """Return whether `one` is a copy of `other`, or one of its layers that was also saved as a function."""
     if one.host.graph.is_function and not one.host.stages:
         remaining = iter(_effects(other.plan))
         return all(effect in remaining for effect in _effects(one.plan))
@@ -217,6 +217,6 @@ def _repeats(one: Discovery, other: Discovery) -> bool:
 
 
 def _settings(plan: Plan) -> list[bytes]:
-    """The constants that set a pipeline's ranges and probabilities."""
+    """Return the constants that set a pipeline's ranges and probabilities."""
     constants = (op for op in plan.program if op.type == "Const" and op.attr("dtype") == "float32")
     return sorted(op.proto.attr["value"].SerializeToString() for op in constants)

@@ -1,4 +1,4 @@
-"""The Programs in a graph that may hold a pipeline."""
+"""Lists the Programs in a graph that may contain a pipeline."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ class Host:
         return self.maps.examples if self.maps else {}
 
 
-def hosts_in(graph: Structure, model: Structure | None, needing_chance: bool) -> Iterator[Host]:
-    """With a `model`, the graph is a data set that feeds it."""
+def hosts_in(graph: Structure, model: Structure | None, only_random: bool) -> Iterator[Host]:
+    """Yield the candidate Programs. If there is a `model`, the graph is the data set that feeds it."""
     is_live = all(each.packaging.live is not None for each in (graph, model) if each)
     # A function that is called or mapped is found through its caller.
     inlined = {
@@ -42,7 +42,7 @@ def hosts_in(graph: Structure, model: Structure | None, needing_chance: bool) ->
         if stage_name(node) in MAPS or op_category(node.op) is Category.CONTROL_FLOW or node.op == name
     }
     for part in graph.parts:
-        if needing_chance and model is None and not part.runs_any(_VARYING):
+        if only_random and model is None and not part.runs_any(_VARYING):
             continue
         for index, chain in enumerate(chains(part)):
             for maps in chained_maps(chain, model if part is graph and index == 0 else None):

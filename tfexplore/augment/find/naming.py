@@ -11,7 +11,7 @@ Titles: TypeAlias = Callable[[PlannedStep], Sequence[str]]
 
 
 def name_decisions(decisions: list[Decision]) -> None:
-    """Also puts the "yes" of each yes-or-no decision first."""
+    """Set the names of the decisions and their options, and put "yes" first in each yes-or-no decision."""
     for decision in decisions:
         _order_options(decision)
     for decision, (name, labels) in zip(decisions, _names(decisions, lambda step: [step.title]), strict=True):
@@ -52,10 +52,10 @@ def _name(decision: Decision, titles: Titles) -> tuple[str, list[str]]:
 
 
 def _summary(items: Sequence[Item], titles_of: Titles) -> str:
-    """What a branch does, in a few words."""
+    """Describe what a branch does, in a few words."""
     steps = list(_steps_in(items))
-    telling = [step for step in steps if not step.kind.only_recodes and step.kind is not StepKind.CLIP]
-    titles = list(dict.fromkeys(title for step in telling for title in titles_of(step)))
+    main = [step for step in steps if not step.kind.only_recodes and step.kind is not StepKind.CLIP]
+    titles = list(dict.fromkeys(title for step in main for title in titles_of(step)))
     titles = titles or [title for step in steps for title in titles_of(step)]
     if len(titles) > 2:
         titles = list(dict.fromkeys(map(_first_word, titles)))

@@ -22,6 +22,6 @@ def outline_of(steps: list[PlannedStep], decisions: list[Decision], program: Pro
 
 
 def _innermost(when: When, decisions: list[Decision]) -> tuple[Decision | None, list[Option]]:
-    """The innermost decision that these conditions are within, and the options of it that they allow."""
+    """Return the innermost decision that the conditions refer to, and the options that they allow."""
     around = [(d, options) for d in decisions if (options := d.options_under(when)) is not None and d.guard < when]
     return max(around, key=lambda pair: len(pair[0].guard), default=(None, []))

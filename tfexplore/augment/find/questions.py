@@ -1,4 +1,4 @@
-"""What a predicate asks, where it is one of the usual tests."""
+"""Describes a decision's predicate in words, if it is one of the common tests."""
 
 from tfexplore.augment.model import Decision
 from tfexplore.augment.route.route import Route
@@ -23,7 +23,7 @@ def question_of(decision: Decision, route: Route) -> str:
 
 
 def _measured_axis(tensor: Tensor, route: Route) -> str:
-    """The axis whose length the tensor is; "count" for the length of something other than the image."""
+    """Return the image axis whose length the tensor holds, or "count" for the length of other data."""
     program, index = route.program, None
     tensor = program.origin(tensor)
     while (op := program[tensor]).type in ("Cast", "StridedSlice", "Unpack"):

@@ -1,1 +1,1 @@
-"""Follows an image's pixels, and what travels with them, through a Program."""
+"""Follows an image, and the data that accompanies it, through a Program."""

@@ -1,4 +1,4 @@
-"""Which axis is which, as an image passes through ops."""
+"""Tracks the layout of an image's axes, such as "NHWC", through ops."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,14 +10,14 @@ from tfexplore.program.program import Op
 
 _STACKING = OpSet(r"TensorArrayGather.*|TensorList(Stack|Gather|Concat).*")
 _UNSTACKING = OpSet(r"TensorArrayScatter.*|TensorList(FromTensor|Scatter).*")
-_NEEDING_A_BATCH = op_types.RESIZES | op_types.PROJECTIVE_WARPS | OpSet(r"CropAndResize|Depthwise.*")
+_BATCHED_OPS = op_types.RESIZES | op_types.PROJECTIVE_WARPS | OpSet(r"CropAndResize|Depthwise.*")
 
 
 class SlicedAxis(NamedTuple):
     """What a StridedSlice does to one axis."""
 
     axis: str
-    position: int | None = None  # in the op's begin, end and strides; None for an axis that they do not mention
+    position: int | None = None  # the index in the op's begin, end and strides; None if they omit the axis
     is_whole: bool = True
     is_removed: bool = False
 
@@ -82,18 +82,18 @@ def _squeezed(layout: str, axes: list[int] | None) -> str:
         left = "".join(axis for index, axis in enumerate(layout) if index not in removed)
     else:
         left = layout.replace("N", "")
-    return left if "H" in left and "W" in left else layout  # or we have lost count of a batch axis
+    return left if "H" in left and "W" in left else layout  # Otherwise there is a batch axis that the layout lacks.
 
 
 def _transposed(layout: str, order: list[int]) -> str:
-    """Whichever of the height and the width ends up first is the new height."""
+    """Return the layout after a transpose. Whichever spatial axis comes first is the new height."""
     turned = "".join(layout[axis] for axis in order)
     return turned.replace("H", "W").replace("W", "H", 1)
 
 
 def contradicts(op: Op, layout: str, constants: Arithmetic) -> bool:
-    """Whether the op would fail, or make no sense, on an input of this layout."""
-    if op.type in _NEEDING_A_BATCH:
+    """Return whether the op would fail, or make no sense, on an input with this layout."""
+    if op.type in _BATCHED_OPS:
         return len(layout) != 4
     if op.type in _UNSTACKING:
         return not layout.startswith("N")

@@ -1,4 +1,4 @@
-"""Every place where a run's way can fork, whatever form the fork takes."""
+"""Finds every place where a run can branch, whichever ops implement the branch."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,20 +11,20 @@ from tfexplore.program.program import Op
 
 
 class Fork(NamedTuple):
-    """An op at which the way of a run depends on a selector."""
+    """An op at which the path of a run depends on a selector."""
 
     selector: Selector
-    branches: frozenset[int]  # those that lead somewhere
-    guard: When  # on which the fork itself matters
+    branches: frozenset[int]  # the branches that are used
+    guard: When  # the conditions under which the fork itself is reached
     op: Op
 
 
 def forks_of(route: Route, output: Tensor) -> list[Fork]:
-    """The forks on the image's route, and those behind its settings, such as the size to resize to."""
+    """Return the forks on the image's route, and those that choose its settings, such as a target size."""
     flow = route.flow
     found = []
     for op in flow.in_order(flow.behind([output], stop_at={route.entry.tensor.node})):
-        guard = route.open_conditions(list(flow.branches.around(op)))
+        guard = route.variable_conditions(list(flow.branches.around(op)))
         if guard is None:
             continue
         guard |= route.when.get(op.name, frozenset())
@@ -39,9 +39,9 @@ def _sides(op: Op, route: Route) -> Iterator[tuple[Selector, int]]:
     if op.type == "Merge":
         branches = route.flow.branches
         for tensor in op.inputs:
-            # Only the outermost condition that ends here; the inner ones have Merges of their own.
+            # Only the outermost condition ends here, because inner conditions have their own Merge ops.
             ending = [condition for condition in branches.of(tensor) if condition not in branches.around(op)]
-            yield from route.open_conditions(ending[:1]) or ()
+            yield from route.variable_conditions(ending[:1]) or ()
     elif op.name in route.when:
         for index in route.flow.carriers(op):
             yield from route.conditions_to_pass(op, index)
@@ -49,7 +49,7 @@ def _sides(op: Op, route: Route) -> Iterator[tuple[Selector, int]]:
 
 
 def masked_flips(op: Op, route: Route) -> dict[Selector, str]:
-    """For the old Reverse, which takes a mask: the mask's random elements, and the axis of each."""
+    """Return the axis for each random element of the mask that the legacy Reverse op takes."""
     if op.type != "Reverse":
         return {}
     mask = route.program.origin(op.inputs[1])

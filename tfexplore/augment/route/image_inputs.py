@@ -1,4 +1,4 @@
-"""The tensors at which a photograph could enter a Program."""
+"""Finds the tensors at which an image could enter a Program."""
 
 import re
 from collections.abc import Iterator
@@ -19,9 +19,9 @@ class ImageInput:
     tensor: Tensor
     dtype: str
     shape: Shape | None
-    decoded: bool = False  # so it is certainly an image
-    decoder: Op | None = None  # if it gives this very tensor
-    layout: str | None = None  # if more than the shape is known
+    decoded: bool = False  # If so, it is certainly an image.
+    decoder: Op | None = None  # set if the decoder outputs this tensor directly
+    layout: str | None = None  # set if the shape alone would suggest another layout
 
     @property
     def channels(self) -> int | None:
@@ -75,7 +75,7 @@ def _loads_in_python(op: Op) -> bool:
 
 
 def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
-    """Where the branches for JPEG, PNG and the rest have met again."""
+    """Return the tensor at which the branches for JPEG, PNG and other formats merge."""
     own = flow.onward(decoder.output) | {decoder.name}
     meetings = [
         op
@@ -88,7 +88,7 @@ def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
 
 
 def _after_unpacking(flat: Tensor, flow: Flow) -> Iterator[ImageInput]:
-    """Where flat numbers first have an image's shape, with a Transpose to channels-last if one follows."""
+    """Yield the tensor at which flat data is reshaped to an image, after the Transpose if one follows."""
     program = flow.program
     later = flow.onward(flat)
     plain = flow.onward(flat, stop_at={name for name in later if program.ops[name].type not in _UNPACKING})

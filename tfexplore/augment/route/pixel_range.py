@@ -1,4 +1,4 @@
-"""Whether a graph that takes floats expects 0..1 or 0..255. Its data or its first constant gives it away."""
+"""Infers whether a graph expects float pixels in 0..1 or 0..255, from its data or its first constant."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from tfexplore.augment.route.route import Route
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.distributions import sweep
+
+_RANGE_CHANGE = 100  # A factor this large, such as 127.5 or 255, converts between ranges. Augmentations use less.
 
 
 def expected_white(route: Route, example: Array | None) -> float:
@@ -17,12 +19,12 @@ def expected_white(route: Route, example: Array | None) -> float:
         return 1.0 if example.max() <= 1 else 255.0
     for op in route.ops:
         if op.type == "RGBToHSV":
-            break  # what follows are hues, not pixels
+            break  # Later constants apply to hues, not to pixels.
         settings = route.settings(op) if op.type in op_types.ELEMENTWISE or op.type == "ClipByValue" else []
         size = _magnitude(settings[-1], route) if settings else 0.0
         if size and (op.type == "Mul" or op.type in op_types.DIVISIONS):
             factor = size if op.type == "Mul" else 1 / size
-            if not 0.01 < factor < 100:
+            if not 1 / _RANGE_CHANGE < factor < _RANGE_CHANGE:
                 return 1.0 if factor > 1 else 255.0
         elif size:
             return 1.0 if size <= 1 else 255.0

@@ -1,4 +1,4 @@
-"""The route of one image through a Program: the ops that it passes, and on which conditions."""
+"""The route of one image through a Program: the ops that it passes, and under which conditions."""
 
 from functools import cached_property
 
@@ -23,27 +23,27 @@ _MOVING_EXAMPLES = op_types.GATHERS | op_types.TENSOR_LISTS | op_types.JOINS | O
 
 
 class Route:
-    """`when` maps each op between the entry and the output to the conditions on which its result is used."""
+    """The ops between an image's entry and its output. `when` has the conditions under which each result is used."""
 
     def __init__(self, flow: Flow, entry: ImageInput, foreign: set[str], output: Tensor | None = None) -> None:
         self.flow, self.program, self.entry = flow, flow.program, entry
         self.reached = flow.onward(entry.tensor)
         self.pixels = self.reached | {entry.tensor.node}
-        self.anchors = {name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])}
-        self.foreign = foreign - self.reached  # the content of other inputs
-        self.partner_pixels: set[str] = set()  # of that, what belongs to images that are mixed with this one
+        self.randomised = {name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])}
+        self.foreign = foreign - self.reached  # the ops that carry other inputs
+        self.partner_pixels: set[str] = set()  # the ops that carry images that are mixed with this one
         self.when: dict[str, When] = {}
         self.layouts: dict[str, str] = {}
         self.constants = flow.constants
-        self.output = output or (self._find_output() if self.anchors else None)
+        self.output = output or (self._find_output() if self.randomised else None)
         if self.output:
-            self._settle_layout(self.output)
+            self._choose_layout(self.output)
 
     def to_its_end(self) -> "Route":
-        """This route, followed even if nothing random is on it."""
+        """Find the route's output even if nothing on the route is random, and return the route."""
         if self.output is None:
             self.output = self._find_output() or self.entry.tensor
-            self._settle_layout(self.output)
+            self._choose_layout(self.output)
         return self
 
     @property
@@ -58,7 +58,7 @@ class Route:
 
     @cached_property
     def streams(self) -> set[str]:
-        """The random streams that bear on the image."""
+        """The random streams that affect the image."""
         return {draw.chance or "" for op in self.ops for draw in self.own_draws(op)}
 
     def has_pixels(self, tensor: Tensor) -> bool:
@@ -71,15 +71,15 @@ class Route:
         return [tensor for tensor in op.inputs if not self.has_pixels(tensor)]
 
     def ops_behind(self, settings: list[Tensor]) -> list[Op]:
-        """The ops that compute these tensors, short of the image itself."""
+        """Return the ops that compute these tensors, excluding the ops that carry the image."""
         return self.flow.in_order(self.flow.behind(settings, stop_at=self.pixels))
 
     def own_draws(self, op: Op) -> list[Op]:
-        """The draws that reach the op other than through the image."""
+        """Return the random ops that affect the op other than through the image."""
         return self.flow.draws_behind(self.settings(op), stop_at=self.pixels)
 
     def direct_draws(self, op: Op) -> list[Op]:
-        """The draws that set the op's amount, as opposed to choosing its branch."""
+        """Return the random ops that set the op's parameters, but not those that only choose its branch."""
         return self.draws_setting(self.settings(op))
 
     def draws_setting(self, tensors: list[Tensor]) -> list[Op]:
@@ -99,8 +99,8 @@ class Route:
 
     @property
     def is_augmentation(self) -> bool:
-        """Whether something random happens, and to something that is evidently an image."""
-        return bool(self.anchors & self.when.keys()) and self.is_image
+        """Whether a random op affects the route, and the route evidently carries an image."""
+        return bool(self.randomised & self.when.keys()) and self.is_image
 
     @property
     def is_image(self) -> bool:
@@ -109,7 +109,7 @@ class Route:
         return self.entry.decoded or _has_image_shape(self.entry) or has_image_op or is_cropped
 
     def is_mixed_with(self, other: "Route") -> bool:
-        """Whether another image of the same form is blended with this one, pasted into it or set beside it."""
+        """Return whether another image of the same form is blended with, pasted into or placed beside this one."""
         if (self.entry.dtype, self.entry.shape) != (other.entry.dtype, other.entry.shape):
             return False
         mixing = (op for op in self.ops if op.name in other.reached and self.could_mix(op))
@@ -125,14 +125,14 @@ class Route:
         return layout[axis % len(layout)] in "HW"
 
     def end_apart_from(self, image: "Route") -> None:
-        """A mask that is stacked on its image and split off again reaches both results. The other one is its own."""
+        """End at a result other than the image's. A mask that is stacked on its image and split off reaches both."""
         if not image.output or self.output != image.output:
             return
         taken = self.flow.onward(image.output) | {image.output.node}
         results = (tensor for op in self.program if op.type in SINKS for tensor in op.inputs)
         if own := next((t for t in results if t.node in self.reached and t.node not in taken), None):
             self.output = own
-            self._settle_layout(own)
+            self._choose_layout(own)
 
     def _is_randomised(self, op: Op) -> bool:
         if op.type in _MOVING_EXAMPLES and not (self.picks_channels(op) or self.picks_pixels(op)):
@@ -145,56 +145,57 @@ class Route:
         return op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) == -1
 
     def picks_pixels(self, op: Op) -> bool:
-        """As a warp that is written out by hand does."""
+        """Return whether the op gathers pixels by position, as a hand-written warp does."""
         return op.type == "GatherNd" or (
             op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) in (1, -2, -3)
         )
 
     def _shuffles_data(self, draw: Op) -> bool:
-        """As opposed to a list of settings, such as scales."""
+        """Return whether the op shuffles data, rather than a list of settings such as scales."""
         behind = self.flow.in_order(self.flow.behind(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
         return any(op.type in SOURCES for op in behind)
 
     def _find_output(self) -> Tensor | None:
-        """The last tensor before the image meets a queue, the model, or other images in a batch."""
+        """Return the last tensor before the image reaches a queue, the model, or a batch of other images."""
         flow, wiring = self.flow, self.program.wiring
-        leading_to_anchor = wiring.upstream(self.anchors)
+        leading_to_randomised = wiring.upstream(self.randomised)
         joins = {
             op.name
-            for op in flow.in_order(self.reached - leading_to_anchor)
+            for op in flow.in_order(self.reached - leading_to_randomised)
             if any(tensor.node in self.foreign and tensor != self.entry.tensor for tensor in flow.carried(op))
             and not self.joins_side_by_side(op)
         }
         own = flow.onward(self.entry.tensor, stop_at=joins)
-        changed = own & wiring.downstream(self.anchors) if self.anchors else own
+        changed = own & wiring.downstream(self.randomised) if self.randomised else own
 
-        anchors_behind = flow.those_behind(self.anchors)
+        randomised_behind = flow.those_behind(self.randomised)
 
-        def merit(op: Op) -> tuple[int, int, int]:
+        def rank(op: Op) -> tuple[int, int, int]:
             readers = self.program.readers[op.name]
             taken = [(r, index) for r, index in readers if r.type in SINKS or r.name in joins | flow.learned]
             taken = [(r, index) for r, index in taken if r.type not in op_types.SUMMARIES]
             use = 2 if taken else int(not readers)
             first_among_results = -min((index for _, index in taken), default=0)
-            return len(anchors_behind[op.name]), use, first_among_results
+            return len(randomised_behind[op.name]), use, first_among_results
 
         ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.type != "Switch"]
         if not ends:
             return None
-        last = max(reversed(ends), key=merit)
+        last = max(reversed(ends), key=rank)
         while last.type in _TRAILING and last.inputs[0].node in changed and last.inputs[0].port == 0:
             last = self.program[last.inputs[0]]
         return last.output
 
-    def _settle_layout(self, output: Tensor) -> None:
-        """Take the declared layout, or else the one that the ops on the way contradict least."""
-        self._assume(min(self._entry_layouts(), key=lambda layout: self._assume(layout, output)), output)
+    def _choose_layout(self, output: Tensor) -> None:
+        """Use the declared layout, or else the layout that the fewest ops on the route contradict."""
+        self._try_layout(min(self._entry_layouts(), key=lambda layout: self._try_layout(layout, output)), output)
 
     def _entry_layouts(self) -> list[str]:
         shape = self.entry.shape
         return [self.entry.layout or layout_of(shape)] if shape and len(shape) >= 2 else ["HWC", "NHWC"]
 
-    def _assume(self, layout: str, output: Tensor) -> int:
+    def _try_layout(self, layout: str, output: Tensor) -> int:
+        """Trace the route with this input layout, and return the number of ops that contradict the layout."""
         self.layouts = {self.entry.tensor.node: layout}
         for op in self.flow.in_order(self.reached):
             self.layouts[op.name] = layout_after(op, self.layout_before(op), self.flow.constants)
@@ -211,38 +212,42 @@ class Route:
             op = self.program.ops[pending.pop()]
             for index in self.flow.carriers(op):
                 source = op.inputs[index]
-                conditions = self.open_conditions([*self.flow.branches.of(source), *self.conditions_to_pass(op, index)])
+                conditions = self.variable_conditions(
+                    [*self.flow.branches.of(source), *self.conditions_to_pass(op, index)]
+                )
                 if conditions is None or source.node not in self.reached:
                     continue
-                # An op that is used on several ways keeps only the conditions common to them all.
+                # An op that is used in several branches keeps only the conditions that they have in common.
                 when = self.when[op.name] | conditions
-                if op.type in op_types.SWITCHES:  # what precedes an only case is not part of it
+                # The ops before a Case with a single branch are not part of that branch.
+                if op.type in op_types.SWITCHES:
                     when -= self.flow.branches.only_cases.intersection(self.flow.branches.of(Tensor(op.name, 1))[-1:])
                 when &= self.when.get(source.node, when)
                 if when != self.when.get(source.node):
                     self.when[source.node] = when
                     pending.append(source.node)
 
-    def open_conditions(self, conditions: list[Condition]) -> When | None:
-        """Those that constants do not settle; None if constants rule one out."""
-        still_open = set()
+    def variable_conditions(self, conditions: list[Condition]) -> When | None:
+        """Return the conditions that are not constant, or None if one of them is always false."""
+        variable = set()
         for condition in conditions:
             value = self.constants.value(*condition.selector)
             if value is None or value.size != 1:
-                still_open.add(condition)
+                variable.add(condition)
             elif branch_numbers(value, self.flow.branches.widths.get(condition.selector)).item() != condition.branch:
                 return None
-        return frozenset(still_open)
+        return frozenset(variable)
 
     def conditions_to_pass(self, op: Op, index: int) -> list[Condition]:
-        """The condition on which a Select, or a product with a random 0 or 1, lets this input through."""
-        if op.type in op_types.SELECTS and self._is_coin(op.inputs[0]):
+        """Return the condition under which a Select, or a product with a random 0 or 1, passes this input on."""
+        if op.type in op_types.SELECTS and self._is_random_choice(op.inputs[0]):
             return [Condition(Selector(self.program.origin(op.inputs[0])), int(index == 1))]
-        if op.type == "Mul" and len(op.inputs) == 2 and self._is_coin(op.inputs[1 - index]):
+        if op.type == "Mul" and len(op.inputs) == 2 and self._is_random_choice(op.inputs[1 - index]):
             return [Condition(Selector(self.program.origin(op.inputs[1 - index])), 1)]
         return []
 
-    def _is_coin(self, tensor: Tensor) -> bool:
+    def _is_random_choice(self, tensor: Tensor) -> bool:
+        """Return whether the tensor is a random true or false (or 1 or 0) that applies to the whole image."""
         variates = [] if self.has_pixels(tensor) else self.constants.variates(tensor)
         if not variates or any(is_per_pixel(self.program.ops[v.stream], self.constants) for v in variates):
             return False
@@ -258,6 +263,6 @@ def _has_image_shape(entry: ImageInput) -> bool:
     if len(shape) < 3 or channels is None:
         return False
     sides = [size for axis, size in zip(layout_of(shape), shape, strict=True) if axis in "HW"]
-    # With other counts of channels, only the sides tell it from a batch of sequences or of boxes.
+    # With other channel counts, only the side lengths distinguish an image from a batch of sequences or boxes.
     are_sides = all(side and side >= max(channels, 8) for side in sides) or (len(shape) == 4 and sides == [None, None])
     return channels in (1, 3) or are_sides

@@ -1,4 +1,4 @@
-"""What travels beside an image, such as its labels, and which of its tensors may go with which step."""
+"""Finds the data that accompanies an image, such as labels, and relates its tensors to the image's steps."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -20,9 +20,9 @@ class SideInputs:
 
     @cached_property
     def streams_at(self) -> dict[str, frozenset[str]]:
-        """For each op, which of the image's draws it depends on."""
+        """For each op, the image's random streams on which it depends."""
         found: dict[str, frozenset[str]] = {}
-        for _ in range(2):  # the second pass follows loops' back edges
+        for _ in range(2):  # The second pass follows the back edges of loops.
             for op in self.program:
                 if op.name not in self.flow.learned:
                     own = frozenset({op.chance} & self.route.streams)
@@ -31,10 +31,10 @@ class SideInputs:
 
     @cached_property
     def tensors(self) -> list[Tensor]:
-        """Tensors that come from the data set, before any draw, and end up beside the image or its draws."""
+        """The data set's other tensors that end up beside the image, or that meet the image's random values."""
         flow = self.flow
-        steered = [op.output for op in self.program if self.streams_at.get(op.name)]
-        near = flow.behind([*self.results, *steered], stop_at=self.route.reached)
+        affected = [op.output for op in self.program if self.streams_at.get(op.name)]
+        near = flow.behind([*self.results, *affected], stop_at=self.route.reached)
         sources = [op for op in flow.in_order(near) if op.type in SOURCES or op.type == op_types.RAGGED_UNPACK]
         ports = [port for op in sources for port in value_ports(op)]
         later = set().union(*(flow.onward(port) for port in ports if port != self.route.entry.tensor)) & near
@@ -42,7 +42,7 @@ class SideInputs:
         return [tensor for tensor in tensors if tensor != self.route.entry.tensor and flow.is_settled(tensor)]
 
     def labels(self, has_boxes: bool) -> Port | None:
-        """The integers that are kept or dropped with the boxes; or, without boxes, the one class label."""
+        """Return the port of the integers that are filtered with the boxes or, without boxes, of the class label."""
         integers = [tensor for tensor in self.tensors if self.program.dtype(tensor) in ("int32", "int64")]
         if has_boxes:
             found = [t for t in integers if any(self._selects(op, i) for op, i in self.program.readers_of(t))]
@@ -52,13 +52,13 @@ class SideInputs:
         return self._port(found[0]) if found else None
 
     def at_step(self, step: PlannedStep, entry: Tensor, carriers: Iterable[str]) -> tuple[Tensor, ...]:
-        """A companion's tensors that depend on no draw that the step has not yet seen, the latest first."""
+        """Return an input's tensors that depend only on the random values up to this step, the latest first."""
         seen = self.streams_at[step.tensor.node].union(*(self.streams_at[s.tensor.node] for s, _ in step.when))
         ops = (op for op in reversed(self.flow.in_order(carriers)) if op.type not in op_types.SWITCHES)
         return *(value_ports(op)[0] for op in ops if self.streams_at[op.name] <= seen), entry
 
     def carriers(self, entry: Tensor, outputs: Iterable[Tensor]) -> dict[str, list[Tensor]]:
-        """The ops that carry a companion's content from its entry to these outputs."""
+        """Return each op that carries an input's content to these outputs, with the op's inputs that hold it."""
         reached = self.flow.onward(entry)
         found, pending = {}, list(outputs)
         while pending:
@@ -82,7 +82,7 @@ class SideInputs:
         return next((result for result in self.results if result == tensor or result.node in reached), None)
 
     def _port(self, entry: Tensor) -> Port:
-        """To where the image's queue or function takes it; else to just after the last draw that bears on it."""
+        """Return a port that ends where the image is consumed, or else after the last random op that affects it."""
         reached = self.flow.onward(entry)
         results = [result for result in self.results if result == entry or result.node in reached]
         ends = results or [entry, *self.settled(reached)]
@@ -90,7 +90,7 @@ class SideInputs:
         return port_between(entry, output, self.program)
 
     def settled(self, names: Iterable[str]) -> list[Tensor]:
-        """The results of those ops that run exactly once in every run."""
+        """Return the results of the named ops that run exactly once in every run."""
         tensors = (value_ports(op)[0] for op in self.flow.in_order(names) if op.type not in op_types.SWITCHES)
         return list(filter(self.flow.is_settled, tensors))
 
@@ -101,5 +101,5 @@ def port_between(entry: Tensor, output: Tensor, program: Program) -> Port:
 
 
 def value_ports(op: Op) -> list[Tensor]:
-    """An op's outputs, less the row splits of a ragged tensor."""
+    """Return an op's outputs, except for the row splits of a ragged tensor."""
     return op.outputs[-1:] if op.type == op_types.RAGGED_UNPACK else op.outputs

@@ -1,1 +1,1 @@
-"""The numbers behind a pipeline's steps and decisions: finding them, and changing them."""
+"""Finds and edits the constants that control a pipeline's steps and decisions."""

@@ -29,13 +29,13 @@ _FIXED_AMOUNTS = {
     op_types.OpSet("RealDiv"): {1: "divisor"},
     op_types.OpSet("Pow"): {1: "exponent"},
 }
-_ON_THE_WAY_TO_A_TEST = (
+_BETWEEN_RATIO_AND_TEST = (
     op_types.REDUCTIONS | op_types.RESHAPES | op_types.SELECTS | op_types.OpSet("Transpose|Identity")
 )
 
 
 def settings_of(plan: Plan, program: Program) -> list[Setting]:
-    """In the order of the outline. `program` is the one that the plan was cut from, which knows the graph's nodes."""
+    """Return the settings in outline order. `program` is the plan's host program, which knows the graph's nodes."""
     found: dict[str, Setting] = {}
     for setting in _Finder(plan, program).among(plan.outline):
         if all(slot.op.node for slot in setting.slots):
@@ -50,7 +50,9 @@ class _Finder:
         for op, step in sorted(steps_of_ops(plan, program).items(), key=lambda pair: program.position[pair[0].name]):
             self.ops[step].append(op)
         selectors = [selector.tensor.node for decision in plan.decisions for selector in decision.cases]
-        self.coins = {variate.stream for name in selectors for variate in self.constants.variates(Tensor(name))}
+        self.choice_streams = {
+            variate.stream for name in selectors for variate in self.constants.variates(Tensor(name))
+        }
         self.boxes = program.wiring.downstream([plan.boxes.entry.node]) if plan.boxes else set()
 
     def among(self, items: Sequence[Item]) -> Iterator[Setting]:
@@ -63,7 +65,7 @@ class _Finder:
                     yield from self.among(option.contents)
 
     def slot(self, op: Op, index: int, element: int = 0) -> Slot | None:
-        """None unless that input is a constant."""
+        """Return the slot for an input of the op, or None if that input is not a numeric constant."""
         value = self.constants.value(op.inputs[index])
         is_plain = value is not None and value.dtype.kind in "fiu" and value.size > element
         return Slot(op, index, np.asarray(value), element) if is_plain else None
@@ -75,12 +77,8 @@ class _Finder:
         draws = [self.program.ops[variate.stream] for variate in variates]
         thresholds = self.thresholds(decision.variate) if decision.variate else []
         for position, slots in enumerate(thresholds, start=1):
-            setting = make(
-                f"{decision.id}:threshold_{position}",
-                f"threshold {position}",
-                slots,
-                "the number that the draw is compared with",
-            )
+            in_code = "the threshold for the random value"
+            setting = make(f"{decision.id}:threshold_{position}", f"threshold {position}", slots, in_code)
             slope = self.threshold_slope(decision, slots) if len(thresholds) == 1 else None
             if slope and (probability := decision.options[0].probability) is not None:
                 setting = replace(setting, id=f"{decision.id}:probability", name="probability", value=probability)
@@ -91,11 +89,11 @@ class _Finder:
                 for case in range(logits.stored.size):
                     slots = [logits._replace(element=case)]
                     yield make(f"{draw.name}:logit_{case}", f"log weight of case {case}", slots, f"logits[{case}]")
-            elif draws[1:] and not self.is_unit_range(draw):  # Keras tests a coin against a chance that is drawn too
+            elif draws[1:] and not self.is_unit_range(draw):  # In Keras, the probability is random too.
                 yield from self.range_of(draw, "probability", make)
 
     def thresholds(self, variate: Variate) -> list[list[Slot]]:
-        """The constants that a draw is compared with, those of one value together."""
+        """Return the constants that a random value is compared with, grouped by value."""
         by_value: dict[float, list[Slot]] = defaultdict(list)
         sharing = [op.name for op in self.plan.program if op.stream == variate.stream]
         for name in sorted(self.plan.program.wiring.downstream(sharing), key=self.program.position.__getitem__):
@@ -107,7 +105,7 @@ class _Finder:
         return [by_value[value] for value in sorted(by_value)]
 
     def threshold_slope(self, decision: Decision, slots: list[Slot]) -> float | None:
-        """How far the threshold moves for a change of 1 in the chance of "yes": the draw's span, up or down."""
+        """Return the change in the threshold that adds 1 to the probability of "yes", or None if it is not linear."""
         op, index = slots[0].op, int(slots[0].key)
         swept = sweep(decision.variate, self.constants, points=1000) if decision.variate else None
         if swept is None or len(decision.options) != 2 or slots[0].stored.dtype.kind != "f":
@@ -126,7 +124,9 @@ class _Finder:
     def of_step(self, step: PlannedStep) -> Iterator[Setting]:
         make = partial(_setting, step.id, step, step.title)
         labels = {parameter.draw: parameter.quantity.noun for parameter in step.parameters}
-        draws = [op for name in step.draws if (op := self.program.ops[name]).stream and op.stream not in self.coins]
+        draws = [
+            op for name in step.draws if (op := self.program.ops[name]).stream and op.stream not in self.choice_streams
+        ]
         yield from (each for op in draws if op.type in op_types.CROP_SEARCHES for each in self.of_search(op, make))
         ranged = [op for op in draws if self.range_ends(op) and not (draws[1:] and self.is_unit_range(op))]
         for position, draw in enumerate(ranged, start=1):
@@ -139,7 +139,10 @@ class _Finder:
                 yield from self.fixed_amounts(op, make)
 
     def range_ends(self, draw: Op) -> dict[str, list[Slot]]:
-        """TensorFlow writes a float as draw * (maxval - minval) + minval, or as draw * stddev + mean."""
+        """Return the slots of a random op's range, by the name of the argument.
+
+        TensorFlow computes a random float as value * (maxval - minval) + minval, or as value * stddev + mean.
+        """
         if draw.type in op_types.CROP_SEARCHES:
             return {}
         if draw.distribution is Distribution.UNIFORM_INT:
@@ -154,32 +157,29 @@ class _Finder:
             found = {"stddev": [self.slot(product, by)], "mean": [offset]}
         elif span.type == "Sub" and total and span.inputs[1] == total.inputs[plus]:
             found = {"minval": [self.slot(span, 1), offset], "maxval": [self.slot(span, 0)]}
-        else:  # a minval of 0 is left out, and an optimizer may have folded the difference
+        else:  # TensorFlow omits a minval of 0, and an optimiser may have folded the subtraction.
             found = {"minval": [offset], "span" if total else "maxval": [self.slot(product, by)]}
-        return {
-            name: list(filter(None, slots))
-            for name, slots in found.items()
-            if all(s and s.stored.size == 1 for s in slots)
-        }
+        scalars = (name for name, slots in found.items() if all(slot and slot.stored.size == 1 for slot in slots))
+        return {name: list(filter(None, found[name])) for name in scalars}
 
     def only_reader(self, op: Op, *types: str) -> tuple[Op | None, int]:
-        """And which of its two inputs is the other."""
+        """Return the op's only reader if it has one of these types, and the index of that reader's other input."""
         readers = [(reader, index) for reader, index in self.program.readers[op.name] if reader.type != "Shape"]
         return (readers[0][0], 1 - readers[0][1]) if len(readers) == 1 and readers[0][0].type in types else (None, 0)
 
     def is_unit_range(self, draw: Op) -> bool:
-        """Such a draw is raw material for further arithmetic."""
+        """Return whether the random op keeps its default range, as it does when later arithmetic scales it."""
         ends = {name: slots[0].stored.item() for name, slots in self.range_ends(draw).items()}
         return ends in ({}, {"minval": 0, "maxval": 1}, {"maxval": 1})
 
     def range_of(self, draw: Op, label: str, make: Callable[..., Setting]) -> Iterator[Setting]:
         ends = self.range_ends(draw)
-        if any(slots[0].stored.item() >= 2**31 - 1 for slots in ends.values()):  # a crop's offset, before its modulo
+        if any(slots[0].stored.item() >= 2**31 - 1 for slots in ends.values()):  # This is a crop's raw offset.
             return
         names = {"minval": f"lowest {label}", "maxval": f"highest {label}", "span": f"span of the {label}"}
         names |= {"stddev": f"deviation of the {label}", "mean": f"mean of the {label}"}
         for end, slots in ends.items():
-            setting = make(f"{draw.name}:{end}", names[end], slots, f"the {end} of the random draw")
+            setting = make(f"{draw.name}:{end}", names[end], slots, f"the {end} of the random op")
             yield replace(setting, below=f"{draw.name}:maxval") if end == "minval" and "maxval" in ends else setting
 
     def of_search(self, op: Op, make: Callable[..., Setting]) -> Iterator[Setting]:
@@ -189,27 +189,25 @@ class _Finder:
 
         covered = self.slot(op, 2) if op.inputs[2:] else attr("min_object_covered", 0.1)
         if covered:
-            setting = make(
-                f"{op.name}:min_object_covered",
-                "least coverage of a box",
-                [covered],
-                f"min_object_covered of {_SEARCH}",
-            )
+            in_code = f"min_object_covered of {_SEARCH}"
+            setting = make(f"{op.name}:min_object_covered", "least coverage of a box", [covered], in_code)
             yield replace(setting, bounds=_UNIT)
         for name, default, words, bounds in (
             ("area_range", [0.05, 1.0], ("smallest area", "largest area"), _UNIT),
             ("aspect_ratio_range", [0.75, 1.33], ("lowest aspect ratio", "highest aspect ratio"), _POSITIVE),
         ):
             for end in (0, 1):
-                setting = make(
-                    f"{op.name}:{name}[{end}]", words[end], [attr(name, default, end)], f"{name}[{end}] of {_SEARCH}"
-                )
+                entry = f"{name}[{end}]"
+                setting = make(f"{op.name}:{entry}", words[end], [attr(name, default, end)], f"{entry} of {_SEARCH}")
                 yield replace(setting, bounds=bounds, below=None if end else f"{op.name}:{name}[1]")
         yield make(f"{op.name}:max_attempts", "attempts", [attr("max_attempts", 100)], f"max_attempts of {_SEARCH}")
 
     def box_threshold(self, op: Op, make: Callable[..., Setting]) -> Iterator[Setting]:
-        """A test of the boxes against a constant. It is of an overlap if it is a / b > c, or a > c * b."""
-        make_threshold = partial(make, f"{op.name}:threshold", in_code="the number that boxes are tested against")
+        """Yield the constant that the boxes are tested against.
+
+        It is an overlap if the test is a / b > c or a > c * b.
+        """
+        make_threshold = partial(make, f"{op.name}:threshold", in_code="the threshold for dropping boxes")
         for index in (0, 1) if op.type in op_types.ORDERINGS else ():
             side, other = (self.program[op.inputs[which]] for which in (index, 1 - index))
             is_product = side.type == "Mul" and side.name in self.boxes and other.name in self.boxes
@@ -223,7 +221,7 @@ class _Finder:
 
     def is_ratio(self, op: Op) -> bool:
         def sources(source: Op) -> list[Op]:
-            return [self.program[tensor] for tensor in source.inputs if source.type in _ON_THE_WAY_TO_A_TEST]
+            return [self.program[tensor] for tensor in source.inputs if source.type in _BETWEEN_RATIO_AND_TEST]
 
         divisions = (each for each in reach([op], sources) if each.type in op_types.DIVISIONS)
         return any(division.inputs[1].node in self.boxes for division in divisions)

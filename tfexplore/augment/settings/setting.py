@@ -10,11 +10,11 @@ from tfexplore.program.program import Op
 
 
 class Slot(NamedTuple):
-    """An input of an op that is fed a constant, or one of its attributes."""
+    """A constant input of an op, or one of the op's attributes."""
 
     op: Op
     key: int | str
-    stored: Array  # all that it holds
+    stored: Array  # the whole constant
     element: int = 0
 
 
@@ -22,14 +22,14 @@ class Slot(NamedTuple):
 class Setting:
     id: str
     owner: str  # the id of its step or decision
-    step: PlannedStep | None  # the one that it bears on; for a decision, the first within it
+    step: PlannedStep | None  # the step that it affects; for a decision, the first step inside it
     title: str
     name: str
     value: float
     slots: tuple[Slot, ...]
-    in_code: str  # what the stored number is called where the graph was written
+    in_code: str  # what the stored number is called in the user's code
     bounds: tuple[float, float] = (-math.inf, math.inf)
-    slope: float = 1  # of the stored number against the value; a probability may be stored as 1 - p
+    slope: float = 1  # the stored number's change per unit of value; a probability may be stored as 1 - p
     below: str | None = None  # the id of the setting that this one may not exceed
 
     @property
@@ -42,5 +42,5 @@ class Setting:
 
 
 def plain(number: Any) -> float:
-    """0.1 for a float32's 0.10000000149."""
+    """Return the shortest decimal for a number, such as 0.1 for the float32 value 0.10000000149."""
     return float(str(number))

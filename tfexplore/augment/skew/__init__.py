@@ -1,1 +1,1 @@
-"""Whether a model is served the pictures that it was trained on."""
+"""Detects differences between the preprocessing in training and in serving."""

@@ -1,4 +1,4 @@
-"""A Response in words."""
+"""Classifies a Response, and describes it in words."""
 
 import math
 from enum import StrEnum
@@ -27,22 +27,22 @@ _SAME_SIZE_TOLERANCE = 0.01  # The scale factor is fitted, so it is not exactly 
 
 
 class Smoothing(StrEnum):
-    """What the noise that is left tells of a resize."""
+    """The resize method, as inferred from how much noise remains after the resize."""
 
     NONE = "no resize"
     NEAREST = "nearest neighbour"
     BICUBIC = "bicubic, without antialiasing"
     BILINEAR = "bilinear, without antialiasing"
     ANTIALIASED = "antialiased"
-    SMOOTH = "interpolated"  # where the size changes too little to tell how
+    SMOOTH = "interpolated"  # The size changes too little to identify the method.
 
 
 def smoothing(response: Response) -> Smoothing:
-    gain, shrinking = response.noise_gain, float(response.shrinking.prod()) ** 0.5
+    gain, downscale = response.noise_gain, float(response.downscale.prod()) ** 0.5
     if gain > _MIN_NEAREST_GAIN:
-        is_same_size = np.allclose(response.shrinking, 1, atol=_SAME_SIZE_TOLERANCE)
+        is_same_size = np.allclose(response.downscale, 1, atol=_SAME_SIZE_TOLERANCE)
         return Smoothing.NONE if is_same_size else Smoothing.NEAREST
-    if shrinking < _MIN_DOWNSCALE or response.adapts or response.has_whole_factor:
+    if downscale < _MIN_DOWNSCALE or response.adapts or response.has_whole_factor:
         return Smoothing.SMOOTH
     if gain < _MIN_BILINEAR_GAIN:
         return Smoothing.ANTIALIASED
@@ -62,7 +62,7 @@ def framing(response: Response) -> str:
     parts = ["pad"] if pads(response) else []
     if crops(response):
         parts.append(f"crop to {height:.0%} of the height and {width:.0%} of the width")
-    is_even = response.shrinking.min() > (1 - MAX_FRAMING_ERROR) * response.shrinking.max()
+    is_even = response.downscale.min() > (1 - MAX_FRAMING_ERROR) * response.downscale.max()
     return " and ".join(parts) or ("the whole picture" if is_even else "stretch")
 
 
@@ -80,7 +80,7 @@ def channels(response: Response) -> str:
 
 
 def described(response: Response) -> dict[str, str]:
-    """By the rule that compares each."""
+    """Return a description of each property, by the name of the rule that compares it."""
     return {
         "value-range": value_range(response),
         "channel-order": channels(response),

@@ -1,7 +1,7 @@
-"""What one side does to a picture, measured with test patterns alone.
+"""Measures what one side (training or serving) does to an image, using only test patterns.
 
-Waves across the picture give each result pixel's origin by their phase, whatever is done to the values. Colour waves
-then give the values and the channels, and noise shows how much a resize averages.
+The phase of grey waves reveals where each pixel of the result came from, however the values are scaled. Colour waves
+reveal the value range and the channel order. Noise reveals how many pixels a resize averages.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _SWAP = np.array([[0, 1], [1, 0]])
 
 
 class Orientation(NamedTuple):
-    """What was done to the picture, in this order."""
+    """The changes of orientation, in the order in which they are applied."""
 
     transposed: bool
     upside_down: bool
@@ -46,26 +46,26 @@ class Response:
     size: tuple[int, int]
     channels_first: bool
     orientation: Orientation
-    kept: Array  # the share of the picture's height and of its width that is in the result
-    padded: float  # the share of the result that is no picture
-    shrinking: Array  # picture pixels to a result pixel, down and across
-    has_whole_factor: bool  # at which several methods of resizing give the same
-    sources: tuple[int, ...]  # for each channel, the picture's channel that it is; -1 for grey
+    kept: Array  # the shares of the image's height and width that are in the result
+    padded: float  # the share of the result that is padding
+    downscale: Array  # input pixels per result pixel, vertically and horizontally
+    has_whole_factor: bool  # At a whole scale factor, several resize methods have the same result.
+    sources: tuple[int, ...]  # for each channel of the result, the input channel that it shows, or GREY
     black: Array  # in each channel
     white: Array
-    adapts: bool  # whether the values depend on the picture's own contrast
-    noise: Array  # the noise pattern's result, as true_colours gives it
+    adapts: bool  # True if the scaling depends on the image's own contrast.
+    noise: Array  # the result for the noise pattern, after true_colours
     noise_gain: float
 
     def true_colours(self, result: Array) -> Array:
-        """Upright, as RGB or grey, in 0..255."""
+        """Return a result in the input's orientation, as RGB in 0..255."""
         levels = 255 * (planes_of(result) - self.black) / (self.white - self.black)
         order = [self.sources.index(channel) if channel in self.sources else 0 for channel in range(3)]
         return self.orientation.undone(levels[..., order])
 
 
 def planes_of(result: Array) -> Array:
-    """Height × width × up to three channels."""
+    """Return a result as height × width × at most three channels."""
     if result.ndim == 3 and layout_of(result.shape) == "CHW":
         result = np.moveaxis(result, 0, 2)
     return np.atleast_3d(result)[..., :3].astype(float)
@@ -79,22 +79,22 @@ def response_of(side: Side, size: tuple[int, int]) -> Response:
     images = [np.broadcast_to(np.rint(128 + _AMPLITUDE * each), (*size, 3)).astype(np.uint8) for each in patterns]
     results = side.results(images)
     if len({result.shape for result in results}) > 1 or not all(np.isfinite(result).all() for result in results):
-        raise _unreadable(side)
+        raise _not_comparable(side)
     *wavy, coloured, paler, noisy = map(planes_of, results)
     (rows, strength), (columns, _) = _origins(wavy[:4]), _origins(wavy[4:])
-    is_picture = strength > _MIN_WAVE_STRENGTH * np.quantile(strength, 0.95)
-    inside = is_picture & (np.minimum(rows, columns) > _EDGE_MARGIN) & (np.maximum(rows, columns) < 1 - _EDGE_MARGIN)
+    is_content = strength > _MIN_WAVE_STRENGTH * np.quantile(strength, 0.95)
+    inside = is_content & (np.minimum(rows, columns) > _EDGE_MARGIN) & (np.maximum(rows, columns) < 1 - _EDGE_MARGIN)
     if inside.sum() < _MIN_FITTED_PIXELS:
-        raise _unreadable(side)
-    steps, misfit = _fit(np.argwhere(inside), np.c_[rows[inside], columns[inside]])
-    if misfit > _MAX_POSITION_ERROR:
-        raise _unreadable(side)
-    slopes = steps[:2]  # of the origin's row and column, for a step down and a step across in the result
+        raise _not_comparable(side)
+    steps, fit_error = _fit(np.argwhere(inside), np.c_[rows[inside], columns[inside]])
+    if fit_error > _MAX_POSITION_ERROR:
+        raise _not_comparable(side)
+    slopes = steps[:2]  # the change in the origin's row and column, per row and per column of the result
     transposed = abs(slopes[0, 1]) > abs(slopes[0, 0])
     along = np.diag(slopes @ _SWAP if transposed else slopes)
-    extent = np.array([is_picture.any(axis=1).sum(), is_picture.any(axis=0).sum()])
+    extent = np.array([is_content.any(axis=1).sum(), is_content.any(axis=0).sum()])
     source_axes = [1, 0] if transposed else [0, 1]
-    kept, shrinking = (np.abs(along) * extent)[source_axes], np.abs(along)[source_axes] * size
+    kept, downscale = (np.abs(along) * extent)[source_axes], np.abs(along)[source_axes] * size
     truth = _colour_waves(rows[inside], columns[inside]) * _AMPLITUDE
     mixing, paler_mixing = _fit(128 + truth, coloured[inside])[0], _fit(128 + truth / 2, paler[inside])[0]
     gains, black = mixing[:3].sum(axis=0), mixing[3]
@@ -105,8 +105,8 @@ def response_of(side: Side, size: tuple[int, int]) -> Response:
         channels_first=results[0].ndim == 3 and layout_of(results[0].shape) == "CHW",
         orientation=Orientation(bool(transposed), bool(along[0] < 0), bool(along[1] < 0)),
         kept=kept.clip(max=1),
-        padded=1 - float(is_picture.mean()),
-        shrinking=shrinking,
+        padded=1 - float(is_content.mean()),
+        downscale=downscale,
         has_whole_factor=any(given % length == 0 for given in size for length in noisy.shape[:2]),
         sources=tuple(np.where(is_one_colour, strongest, GREY).tolist()),
         black=black,
@@ -124,20 +124,20 @@ def _colour_waves(down: Array, across: Array) -> Array:
 
 
 def _origins(waves: list[Array]) -> tuple[Array, Array]:
-    """From four waves a quarter apart: where each pixel came from, in 0..1, and how strongly it follows them."""
+    """Return each pixel's origin in 0..1 and the wave's strength there, from four waves a quarter period apart."""
     first, second, third, fourth = (wave.mean(axis=2) for wave in waves)
     phasor = (first - third) + 1j * (second - fourth)
     return np.angle(phasor) / (2 * np.pi) % 1, np.abs(phasor)
 
 
 def _fit(given: Array, measured: Array) -> tuple[Array, float]:
-    """A row of factors for each given column, then a row of offsets; and the mean error."""
+    """Fit a linear model. Return its coefficients, with the offsets as the last row, and its mean error."""
     terms = np.c_[given, np.ones(len(given))]
     solution = np.linalg.lstsq(terms, measured, rcond=None)[0]
     return solution, float(np.abs(terms @ solution - measured).mean())
 
 
-def _unreadable(side: Side) -> TfExploreError:
+def _not_comparable(side: Side) -> TfExploreError:
     return TfExploreError(
         f"The {side.name} preprocessing cannot be compared, because it does not transform all test images in the same "
         "way. If it has Python code that is random or that depends on the image's content, remove that step."

@@ -1,6 +1,6 @@
-"""Each rule gives the size of one difference between training and serving, in grey levels; None if there is none.
+"""Each rule returns the size of one difference between training and serving in grey levels, or None.
 
-A size is the mean change that this difference alone makes to the samples, so that two faults do not hide each other.
+The size is the mean change that this difference alone causes, so that one mistake cannot hide another.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from tfexplore.augment.skew.response import GREY, Response
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import resized
 
-_MIN_GREY_LEVELS = 2  # above rounding, and above dividing by 128 for 127.5
+_MIN_GREY_LEVELS = 2  # A smaller difference can come from rounding, or from dividing by 128 instead of 127.5.
 _STANDARD_NOISE = 64  # Noise is scaled to this deviation in grey levels, which is about that of the test pattern.
 _SIMULATIONS = {Smoothing.NEAREST: Image.Resampling.NEAREST, Smoothing.BICUBIC: Image.Resampling.BICUBIC}
 
@@ -24,8 +24,8 @@ class Pair(NamedTuple):
     training: Response
     serving: Response
     frames_at_random: bool
-    pictures: list[Array]
-    trained: list[Array]  # their results, in true colours
+    images: list[Array]
+    trained: list[Array]  # the results for the images, in true colours
     served: list[Array]
 
     @property
@@ -34,12 +34,12 @@ class Pair(NamedTuple):
         return bool(np.abs([*(first.kept - second.kept), first.padded - second.padded]).max() < MAX_FRAMING_ERROR)
 
     @property
-    def lines_up(self) -> bool:
-        """Whether the results can be held against each other pixel by pixel."""
+    def are_pixel_aligned(self) -> bool:
+        """Whether the results can be compared pixel by pixel."""
         return self.training.noise.shape == self.serving.noise.shape and self.frames_alike
 
     def mean_change(self, change: Callable[[Array], Array]) -> float:
-        return fmean(distance(picture, change(picture)) for picture in self.trained)
+        return fmean(distance(image, change(image)) for image in self.trained)
 
     def mean_distance(self) -> float:
         return fmean(map(distance, self.trained, self.served))
@@ -58,7 +58,7 @@ def resized_like(planes: Array, other: Array) -> Array:
 def value_range(pair: Pair) -> float | None:
     training, serving = pair.training, pair.serving
     if training.adapts and serving.adapts and not pair.frames_alike:
-        return None  # each is fitted to what it sees
+        return None  # Each side adapts to its own crop, so the ranges cannot be compared.
 
     def as_served(order: Sequence[int]) -> Callable[[Array], Array]:
         black, white = (np.resize(ends, 3)[order] for ends in (serving.black, serving.white))
@@ -80,13 +80,13 @@ def channel_order(pair: Pair) -> float | None:
     if training.sources == serving.sources:
         return None
     if GREY in (*training.sources, *serving.sources) or len(training.sources) != len(serving.sources):
-        return fmean(distance(picture, picture.mean(axis=2, keepdims=True)) for picture in pair.pictures)
+        return fmean(distance(image, image.mean(axis=2, keepdims=True)) for image in pair.images)
     return fmean(distance(each[..., list(training.sources)], each[..., list(serving.sources)]) for each in pair.trained)
 
 
 def resize_method(pair: Pair) -> float | None:
     methods = smoothing(pair.training), smoothing(pair.serving)
-    if pair.lines_up and not pair.frames_at_random and pair.training.orientation == pair.serving.orientation:
+    if pair.are_pixel_aligned and not pair.frames_at_random and pair.training.orientation == pair.serving.orientation:
         first, second = (side.noise.mean(axis=2) for side in (pair.training, pair.serving))
         if pair.training.adapts or pair.serving.adapts:
             first, second = ((noise - noise.mean()) * _STANDARD_NOISE / noise.std() for noise in (first, second))
@@ -95,19 +95,19 @@ def resize_method(pair: Pair) -> float | None:
     are_known = Smoothing.NONE not in methods and (Smoothing.SMOOTH not in methods or Smoothing.NEAREST in methods)
     if methods[0] is methods[1] or not are_known:
         return None
-    return fmean(distance(*(_simulated(each, pair.training.size, how) for how in methods)) for each in pair.pictures)
+    return fmean(distance(*(_simulated(each, pair.training.size, how) for how in methods)) for each in pair.images)
 
 
-def _simulated(picture: Array, size: tuple[int, int], method: Smoothing) -> Array:
-    image, target = Image.fromarray(picture), (size[1], size[0])
+def _simulated(pixels: Array, size: tuple[int, int], method: Smoothing) -> Array:
+    image, target = Image.fromarray(pixels), (size[1], size[0])
     if method is Smoothing.ANTIALIASED:
         return np.asarray(image.resize(target, Image.Resampling.BILINEAR), float)
-    resample = _SIMULATIONS.get(method, Image.Resampling.BILINEAR)  # a transform never antialiases
+    resample = _SIMULATIONS.get(method, Image.Resampling.BILINEAR)  # Pillow's transform never antialiases.
     return np.asarray(image.transform(target, Image.Transform.EXTENT, (0, 0, *image.size), resample), float)
 
 
 def aspect(pair: Pair) -> float | None:
-    """A model that was trained on random crops has seen the picture both cropped and stretched, but never padded."""
+    """Compare the framing. Training on random crops covers both cropping and stretching, but not padding."""
     differs = pads(pair.training) != pads(pair.serving) if pair.frames_at_random else not pair.frames_alike
     return pair.mean_distance() if differs else None
 

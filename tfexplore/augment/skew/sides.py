@@ -1,4 +1,4 @@
-"""Training or serving, as a function from pictures to what the model's first layer gets."""
+"""Wraps training or serving as a function from images to the inputs of the model's first layer."""
 
 import tempfile
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _TEST_IMAGE = np.full((300, 400, 3), 128, np.uint8)
 class Side:
     name: str
     results: Callable[[list[Array]], list[Array]]
-    size: tuple[int, int] | None = None  # the only one that it takes
+    size: tuple[int, int] | None = None  # set if it accepts only one image size
     frames_at_random: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -63,8 +63,9 @@ def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
 
 
 def _skippable(pipeline: Pipeline) -> list[str]:
-    """A resize must stay, whichever method chance picks, and Python code may be all the preprocessing that there is."""
-    encoded = [port.entry for port in pipeline.plan.ports if port.dtype == "string"]  # is cropped as it is decoded
+    """Return the ids of the random steps to skip. Resizes stay, as do callbacks, which may do all preprocessing."""
+    # A crop of these also decodes them, so it cannot be skipped.
+    encoded = [port.entry for port in pipeline.plan.ports if port.dtype == "string"]
     staying = (StepKind.RESIZE, StepKind.PYTHON, StepKind.CROP_AND_RESIZE)
     return [step.id for step in _random_steps(pipeline) if step.kind not in staying and step.source not in encoded]
 
@@ -74,7 +75,7 @@ def _random_steps(pipeline: Pipeline) -> list[PlannedStep]:
 
 
 def _keeps_its_size(pipeline: Pipeline, skipped: list[str]) -> bool:
-    """Without its random crops. It does if a resize follows them, or if the size was never fixed."""
+    """Return whether skipping these steps keeps the output size, as it does if a resize follows or sizes vary."""
     try:
         [without] = pipeline.run_plainly([_TEST_IMAGE], skipped)
     except TfExploreError:
@@ -84,7 +85,7 @@ def _keeps_its_size(pipeline: Pipeline, skipped: list[str]) -> bool:
 
 
 class _Function:
-    """The user's own code. It gets an RGB array or, if it cannot use that, a PIL image or a file's path."""
+    """The user's function. It is called with an RGB array or, if that fails, with a PIL image or a file path."""
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
         self._name, self._function = name, function
@@ -95,7 +96,7 @@ class _Function:
         for form in self._forms:
             try:
                 results = [_as_result(form(image)) for image in images]
-            except Exception as error:  # the user's code may raise anything
+            except Exception as error:  # The user's code may raise anything.
                 failures.append(f"{type(error).__name__}: {error}")
             else:
                 self._forms = [form]

@@ -1,4 +1,4 @@
-"""The Skew: how what a model is served differs from what it was trained on."""
+"""The Skew, which describes how a model's input in serving differs from its input in training."""
 
 from typing import NamedTuple
 
@@ -18,12 +18,12 @@ from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import number, shape_text
 from tfexplore.utils.text_columns import TEXT
 
-_PATTERN_SIZE = (863, 1297)  # primes, so that no resize is by a whole factor, where methods coincide
-_MOST_SAMPLES = 16
+_PATTERN_SIZE = (863, 1297)  # Primes avoid whole scale factors, at which resize methods coincide.
+_MAX_SAMPLES = 16
 
 
 class Seen(NamedTuple):
-    """What the model gets of one sample."""
+    """The model's input for one sample, in training and in serving."""
 
     name: str
     training: Array
@@ -39,33 +39,33 @@ class PixelChange(NamedTuple):
 
 
 class Skew:
-    """How serving differs from training, as `skew` gives it.
+    """The differences between training and serving. `skew` returns one.
 
     Attributes:
-        table: A row per rule: rule, training, serving (both in words), and grey_levels, missing where they agree.
-        seen: For each sample its name, and what the model's first layer gets in `training` and in `serving`.
-        notes: What was left out or assumed.
+        table: A row per rule: rule, training, serving (both in words), and grey_levels, which is missing if they agree.
+        seen: For each sample, its name and the input of the model's first layer in `training` and in `serving`.
+        notes: The steps that were skipped, and the assumptions that were made.
     """
 
     def __init__(self, training: Side, serving: Side, samples: Samples) -> None:
         sides, size = (training, serving), training.size or serving.size
-        pictures = [as_rgb_bytes(sample.loaded().image) for sample in samples]
+        images = [as_rgb_bytes(sample.loaded().image) for sample in samples]
         self.notes = [*training.notes, *serving.notes]
         if size:
-            pictures = [resized(picture, size, Image.Resampling.BICUBIC) for picture in pictures]
+            images = [resized(image, size, Image.Resampling.BICUBIC) for image in images]
             self.notes.append(
                 f"{'Training' if training.size else 'Serving'} accepts only {shape_text(size)} images, so both "
                 "sides received that size. Any resizing before that point was not compared."
             )
         self.responses = [response_of(side, size or _PATTERN_SIZE) for side in sides]
-        trained, served = (side.results(pictures) for side in sides)
+        trained, served = (side.results(images) for side in sides)
         self.seen = [Seen(samples.name(index), trained[index], served[index]) for index in range(len(samples))]
         frames_at_random = training.frames_at_random or serving.frames_at_random
         if frames_at_random:
             self.notes.append("One side crops at random, so both stretching and cropping count as a match.")
         first, second = self.responses
         true_colours = list(map(first.true_colours, trained)), list(map(second.true_colours, served))
-        pair = Pair(first, second, frames_at_random, pictures, *true_colours)
+        pair = Pair(first, second, frames_at_random, images, *true_colours)
         in_training, in_serving = described(first), described(second)
         rows = [(name, in_training[name], in_serving[name], rule.measure(pair)) for name, rule in RULES.items()]
         table = pd.DataFrame(rows, columns=["rule", "training", "serving", "grey_levels"])
@@ -76,7 +76,7 @@ class Skew:
 
     @property
     def tally(self) -> str:
-        """The rules of the findings, in words."""
+        """The rule names of the findings, as text."""
         return ", ".join(finding.rule for finding in self.found) or "none found"
 
     @property
@@ -102,13 +102,13 @@ def _finding(name: str, training: str, serving: str, grey_levels: float) -> Find
 
 
 def skew(training: object, serving: object, samples: object = None) -> Skew:
-    """Send the same pictures through training's and serving's preprocessing, and say how the results differ.
+    """Send the same images through the preprocessing of training and of serving, and compare the results.
 
     Args:
         training: Anything that `load_preprocessing` takes; a Python function of one image; or a pair of such a
-            function and the model that it feeds. Random steps are left out.
-        serving: The same.
-        samples: Images, as `load_samples` takes them, of which the first 16 are used; by default the bundled ones.
+            function and the model that it feeds. Random steps are skipped.
+        serving: The preprocessing in serving, in any of the same forms.
+        samples: Anything that `load_samples` takes. The first 16 images are used. The default is the bundled images.
     """
-    images = load_samples(examples.boxes if samples is None else samples)[:_MOST_SAMPLES]
+    images = load_samples(examples.boxes if samples is None else samples)[:_MAX_SAMPLES]
     return Skew(side_of("training", training), side_of("serving", serving), images)

@@ -12,10 +12,10 @@ from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
 from tfexplore.program.program import Op
 
-_CONVEYING = op_types.LOOP_EDGES | op_types.TENSOR_LISTS | OpSet("Switch|Merge")
+_PASS_THROUGH = op_types.LOOP_EDGES | op_types.TENSOR_LISTS | OpSet("Switch|Merge")
 
-# Of the effects in a tangle of ops, the first of these that is there names the whole.
-_MOST_TELLING_FIRST = (
+# A cluster of ops is named after the first of these effects that it contains.
+_NAMING_PRIORITY = (
     Change.WARP,
     Change.CROP,
     Change.FILTER,
@@ -29,7 +29,7 @@ _MOST_TELLING_FIRST = (
 
 
 def op_groups(route: Route) -> list[OpGroup]:
-    """A group for each step, in the order that they run."""
+    """Return a group of ops for each step, in execution order."""
     by_branch: dict[When, list[Op]] = defaultdict(list)
     for op in route.ops:
         by_branch[route.when[op.name]].append(op)
@@ -42,24 +42,24 @@ def op_groups(route: Route) -> list[OpGroup]:
 def _single_effects(ops: list[Op], route: Route) -> Iterator[OpGroup]:
     effects = {op: effect for op in ops if (effect := effect_of(op, route))}
     meetings = {op for op, effect in effects.items() if effect.kind is StepKind.BRANCHES_MEET}
-    for tangle in _tangles(ops, meetings, route):
-        acting = [op for op in tangle if op in effects]
+    for cluster in _clusters(ops, meetings, route):
+        acting = [op for op in cluster if op in effects]
         if len(acting) > 1 and acting[-1] not in meetings:
-            yield OpGroup(_effect_of_tangle({op: effects[op] for op in acting}, route), tangle)
+            yield OpGroup(_effect_of_cluster({op: effects[op] for op in acting}, route), cluster)
         else:
             yield from (OpGroup(effects[op], [op]) for op in acting)
 
 
-def _tangles(ops: list[Op], meetings: set[Op], route: Route) -> Iterator[list[Op]]:
-    """The ops one by one; but where the image is taken apart, all up to where it is whole again."""
+def _clusters(ops: list[Op], meetings: set[Op], route: Route) -> Iterator[list[Op]]:
+    """Yield single ops, or a cluster of ops from where the image is used twice to where those uses merge."""
     last_read: dict[str, int] = {}
     for index, op in enumerate(ops):
-        if op.type not in _CONVEYING:
+        if op.type not in _PASS_THROUGH:
             last_read |= {tensor.node: index for tensor in route.image_inputs(op)}
     start = open_until = 0
     for index, op in enumerate(ops):
         if op not in meetings:
-            if op.type not in _CONVEYING:
+            if op.type not in _PASS_THROUGH:
                 open_until = max([open_until, *(last_read[tensor.node] for tensor in route.image_inputs(op))])
             if index < open_until:
                 open_until = max(open_until, last_read.get(op.name, 0))
@@ -68,29 +68,29 @@ def _tangles(ops: list[Op], meetings: set[Op], route: Route) -> Iterator[list[Op
         start = index + 1
 
 
-def _effect_of_tangle(effects: dict[Op, Effect], route: Route) -> Effect:
+def _effect_of_cluster(effects: dict[Op, Effect], route: Route) -> Effect:
     own = [effect for effect in effects.values() if effect.kind is not StepKind.TAKE_PARTNER]
-    telling = _most_telling(own or list(effects.values()))
+    main = _main_effect(own or list(effects.values()))
     if len(own) < len(effects) or any(effect.kind.change is Change.MIX for effect in own):
         if any(map(route.joins_side_by_side, effects)):
-            return telling.retitled(StepKind.MOSAIC, is_guess=True)
-        return telling.retitled(StepKind.MIXUP, is_guess=True)
-    return telling._replace(is_guess=not telling.kind.only_recodes and telling.kind is not StepKind.SOLARISE)
+            return main.retitled(StepKind.MOSAIC, is_guess=True)
+        return main.retitled(StepKind.MIXUP, is_guess=True)
+    return main._replace(is_guess=not main.kind.only_recodes and main.kind is not StepKind.SOLARISE)
 
 
-def _most_telling(effects: list[Effect]) -> Effect:
+def _main_effect(effects: list[Effect]) -> Effect:
     kinds = {effect.kind for effect in effects}
     changes = {kind.change for kind in kinds}
     if all(kind is StepKind.RESCALE or kind.change is Change.CHANNEL_COUNT for kind in kinds):
         return Effect(StepKind.REORDER_CHANNELS, "Adjust each channel", frozenset(kinds))
     if effects[-1].kind is StepKind.SOLARISE:
         return effects[-1]
-    if kinds >= {StepKind.GAIN, StepKind.BLEND}:  # a blend with a copy, which is named for how the copy was made
+    if kinds >= {StepKind.GAIN, StepKind.BLEND}:  # A blend with a copy is named after how the copy was made.
         if Change.CHANNEL_MIX in changes:
             return Effect.of(StepKind.SATURATION)
         return Effect.of(StepKind.SHARPNESS if Change.FILTER in changes else StepKind.BLEND_WITH_COPY)
-    for telling in _MOST_TELLING_FIRST:
+    for main in _NAMING_PRIORITY:
         for effect in reversed(effects):
-            if telling in (effect.kind, effect.kind.change):
+            if main in (effect.kind, effect.kind.change):
                 return effect
     return effects[-1]

@@ -1,4 +1,4 @@
-"""Runs of effects that are one step: a transpose and then a flip is one turn, and six ops are one change of hue."""
+"""Recognises sequences of effects that form one step. For example, a transpose and a flip form a rotation."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
@@ -17,7 +17,7 @@ class OpGroup(NamedTuple):
     ops: list[Op]
 
 
-# Given the groups from some point on: how many of the first make one step, and its effect.
+# An idiom takes the remaining groups. It returns how many of them form the next step, and that step's effect.
 Idiom: TypeAlias = Callable[[list[OpGroup], Route], tuple[int, Effect] | None]
 
 _SEQUENCES = {
@@ -66,7 +66,7 @@ def _round_trip_through_hsv(groups: list[OpGroup], route: Route) -> tuple[int, E
 
 
 def _change_in_hsv(ops: list[Op], route: Route) -> StepKind:
-    """A hue is shifted, and a saturation is scaled."""
+    """Identify a change in HSV space: an addition changes the hue, and a multiplication the saturation."""
     drawn = {op.type for op in ops if route.direct_draws(op)}
     if any(op_type in op_types.ADDITIONS for op_type in drawn):
         return StepKind.HUE_AND_SATURATION if "Mul" in drawn else StepKind.HUE
@@ -93,7 +93,7 @@ def _grey_in_three_channels(groups: list[OpGroup], route: Route) -> tuple[int, E
 
 
 def _rescaling(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
-    """Arithmetic with constants, and any saturating cast to integers after it."""
+    """Match arithmetic with constants, and a saturating cast to integers if one follows."""
     length = _end_of_run(groups, 0, StepKind.RESCALE)
     cast = _end_of_run(groups, length, StepKind.CLIP)
     if cast and _is_at(groups, cast, StepKind.TO_INTEGERS):
@@ -110,7 +110,7 @@ def _clipping(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
 
 
 def _mixing(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
-    """The ops that bring other images in, after any that weigh this one or cut a hole in it."""
+    """Match the ops that mix in other images, after any op that weights this image or cuts a hole in it."""
     first = groups[0]
     prepares = first.effect.kind in (StepKind.GAIN, StepKind.ERASE) or (first.effect.is_guess and len(first.ops) > 1)
     length = start = int(prepares and first.effect.kind.change is not Change.MIX)

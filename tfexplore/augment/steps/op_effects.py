@@ -1,4 +1,4 @@
-"""What one op does to an image, where that depends on its operands."""
+"""Determines what one op does to an image, from its type and its operands."""
 
 from tfexplore.augment.route.axes import sliced_axes
 from tfexplore.augment.route.route import Route
@@ -10,8 +10,8 @@ from tfexplore.program.arithmetic import is_per_pixel
 from tfexplore.program.program import Op
 from tfexplore.utils.formatting import percent
 
-# These leave the picture as it is.
-_SILENT = (
+# These ops do not change how the image looks.
+_NO_VISIBLE_EFFECT = (
     op_types.IDENTITIES
     | op_types.SWITCHES
     | op_types.LOOP_EDGES
@@ -21,23 +21,21 @@ _SILENT = (
     | op_types.TENSOR_LISTS
     | OpSet(r"CheckNumerics|Pack|Unpack|SplitV?|PlaceholderWithDefault")
 )
-# Which entries of a projective transform's matrix each warp draws.
+# For each kind of warp, the entries of the projective transform that are random.
 _WARPS = {StepKind.SHEAR: {1, 3}, StepKind.ZOOM: {0, 4}, StepKind.SHIFT: {2, 5}}
 
 
 def effect_of(op: Op, route: Route) -> Effect | None:
-    """None for an op that leaves the picture as it is."""
-    if op.type == "Merge" or _picks_by_coin(op, route) or _is_part_of_coin_blend(op, route):
+    """Return the op's effect, or None if it does not change how the image looks."""
+    if op.type == "Merge" or _selects_at_random(op, route) or _is_part_of_random_blend(op, route):
         return Effect.of(StepKind.BRANCHES_MEET)
     if _takes_partner(op, route):
         return Effect.of(StepKind.TAKE_PARTNER)
     effect = _effect_on_its_own(op, route)
     if effect and route.could_mix(op) and any(t.node in route.partner_pixels for t in route.settings(op)):
-        return (
-            effect.retitled(StepKind.MOSAIC)
-            if route.joins_side_by_side(op)
-            else effect.retitled(StepKind.MIXUP, is_guess=True)
-        )
+        if route.joins_side_by_side(op):
+            return effect.retitled(StepKind.MOSAIC)
+        return effect.retitled(StepKind.MIXUP, is_guess=True)
     return effect
 
 
@@ -46,7 +44,7 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
         return Effect.of(StepKind.WARP, is_guess=True)
     if route.picks_channels(op) and route.direct_draws(op):
         return Effect.of(StepKind.SHUFFLE_CHANNELS)
-    if op.type in _SILENT:
+    if op.type in _NO_VISIBLE_EFFECT:
         return None
     if op.type in op_types.ELEMENTWISE:
         return _arithmetic(op, route)
@@ -79,15 +77,18 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
     return Effect(StepKind.UNKNOWN, op.type, op.type, is_guess=True)
 
 
-def _picks_by_coin(op: Op, route: Route) -> bool:
+def _selects_at_random(op: Op, route: Route) -> bool:
     return any(route.conditions_to_pass(op, index) for index in route.flow.carriers(op))
 
 
-def _is_part_of_coin_blend(op: Op, route: Route) -> bool:
-    """The sum in coin * new + (1 - coin) * image; and the sum and the difference in image + coin * (new - image)."""
+def _is_part_of_random_blend(op: Op, route: Route) -> bool:
+    """Return whether the op adds or subtracts in c * new + (1 - c) * image, or in image + c * (new - image).
+
+    Here, c is a random 0 or 1.
+    """
 
     def is_picked(term: Op) -> bool:
-        return term.type == "Mul" and _picks_by_coin(term, route)
+        return term.type == "Mul" and _selects_at_random(term, route)
 
     if op.type not in op_types.SUMS or len(route.image_inputs(op)) != 2:
         return False
@@ -97,7 +98,7 @@ def _is_part_of_coin_blend(op: Op, route: Route) -> bool:
 
 
 def _takes_partner(op: Op, route: Route) -> bool:
-    """Whether the op puts the images of a batch in another order, or picks one at random."""
+    """Return whether the op reorders the images of a batch, or picks one of them at random."""
     if not route.layout_before(op).startswith("N"):
         return False
     if op.type in ("Roll", "ReverseV2"):
@@ -120,7 +121,7 @@ def _resize_method(op: Op) -> str:
 
 
 def _replacement(select: Op, route: Route) -> StepKind:
-    """A Select of some pixels: by their own values, or by where they are."""
+    """Identify a Select that replaces some pixels, either by their values or by their positions."""
     test, images = route.program[route.program.origin(select.inputs[0])], route.image_inputs(select)
     if any(map(route.has_pixels, test.inputs)):
         is_inverting = any(route.program[tensor].type == "Sub" for tensor in images)
@@ -150,7 +151,7 @@ def _arithmetic(op: Op, route: Route) -> Effect:
 
 
 def _is_picked(settings: list[Tensor], route: Route) -> bool:
-    """Whether a coin picks the amount, as in cond(coin, 0.3, -0.3)."""
+    """Return whether a random choice selects the parameter, as in cond(choice, 0.3, -0.3)."""
     merges = (op for op in route.ops_behind(settings) if op.type == "Merge")
     return any(route.flow.draws_behind([op.output], route.pixels) for op in merges)
 
@@ -180,7 +181,7 @@ def _flip(axes: set[str]) -> Effect | None:
 def _transpose(op: Op, route: Route) -> Effect | None:
     layout, order = route.layout_before(op), route.constants.numbers(op.inputs[1])
     if order is None or len(order) != len(layout):
-        return None  # part of a tensordot
+        return None  # This transpose is part of a tensordot.
     turned = "".join(layout[axis] for axis in order).replace("N", "")
     if turned.find("W") < turned.find("H"):
         return Effect.of(StepKind.TRANSPOSE)

@@ -1,4 +1,4 @@
-"""Makes a PlannedStep of each group of ops: its tensors, and the draws that set it."""
+"""Turns each group of ops into a PlannedStep, with its tensors and the random ops that control it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,8 +18,8 @@ from tfexplore.program.arithmetic import RESHAPING, is_per_pixel
 from tfexplore.program.branches import Condition
 from tfexplore.program.program import Op
 
-_SCALING_A_DRAW = op_types.SUMS | RESHAPING | OpSet("Mul|RealDiv|Identity|Neg")
-_STACKING_A_LIST = OpSet("TensorListStack|TensorListConcatV2")
+_SCALING_OPS = op_types.SUMS | RESHAPING | OpSet("Mul|RealDiv|Identity|Neg")
+_LIST_STACKS = OpSet("TensorListStack|TensorListConcatV2")
 
 
 def input_step(route: Route) -> PlannedStep:
@@ -39,7 +39,7 @@ def planned_steps(route: Route) -> list[PlannedStep]:
 
 
 def _causes(step: PlannedStep, group: OpGroup, route: Route) -> list[Op]:
-    """The ops behind a step's amounts, and behind the choice of its branch."""
+    """Return the ops that compute a step's parameters, and those that choose its branch."""
     selectors = [condition.selector.tensor for condition in step.when]
     settings = [tensor for op in group.ops for tensor in route.settings(op)]
 
@@ -87,14 +87,14 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
 
 
 def _reshaped(op: Op, route: Route) -> Op:
-    """Mixing channels or picking pixels leaves a flat result, which the next ops give an image's axes again."""
+    """Return the reshape after an op. Mixing channels or gathering pixels leaves a result without an image's axes."""
     while shaping := [r for r, _ in route.program.readers[op.name] if r.type in RESHAPING and r.name in route.when]:
         op = shaping[0]
     return op
 
 
 def _parameter(quantity: Quantity, draw: Op, route: Route) -> RandomParameter:
-    """Follows a draw through the arithmetic that gives it its range."""
+    """Follow a random value through the arithmetic that scales it to its range."""
     amount, operands, collected = draw.output, list[Tensor](), None
     while True:
         readers = [op for op, _ in route.program.readers_of(amount) if op.type != "Shape"]
@@ -113,7 +113,7 @@ def _parameter(quantity: Quantity, draw: Op, route: Route) -> RandomParameter:
 
 
 def _is_sorted(draws: Tensor, route: Route) -> bool:
-    """Such draws make a shuffle, and are no amount."""
+    """Return whether the random values are sorted. Such values implement a shuffle, and are not a parameter."""
     return any(op.type == "TopKV2" for op, _ in route.program.readers_of(draws))
 
 
@@ -122,10 +122,10 @@ def _collected(write: Op, route: Route) -> Collected | None:
         return None
 
     def readers(name: str) -> list[str]:
-        is_stack = route.program.ops[name].type in _STACKING_A_LIST
+        is_stack = route.program.ops[name].type in _LIST_STACKS
         return [] if is_stack else [op.name for op, _ in route.program.readers[name]]
 
-    stacks = [name for name in reach([write.name], readers) if route.program.ops[name].type in _STACKING_A_LIST]
+    stacks = [name for name in reach([write.name], readers) if route.program.ops[name].type in _LIST_STACKS]
     return Collected(write.inputs[2], Tensor(stacks[0])) if len(stacks) == 1 else None
 
 
@@ -133,7 +133,7 @@ def _scales(op: Op, amount: Tensor, draw: Op, route: Route) -> bool:
     if op.name in route.pixels or (op.type == "RealDiv" and op.inputs[0] != amount):
         return False
     is_integer = draw.distribution in (Distribution.UNIFORM_INT, Distribution.UNIFORM_FULL_INT)
-    return op.type in _SCALING_A_DRAW or (is_integer and op.type in op_types.MODULOS)
+    return op.type in _SCALING_OPS or (is_integer and op.type in op_types.MODULOS)
 
 
 def _corner(op: Op, route: Route) -> Corner | None:

@@ -1,4 +1,4 @@
-"""Titles for steps that only change the range of values, from their net effect."""
+"""Names the steps that only change the range of the values, according to their net effect."""
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from tfexplore.program.program import Op
 from tfexplore.utils.formatting import number
 
 _USUAL_RANGES = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
-_MOST_CHANNELS = 4
+_MAX_CHANNELS = 4
 
 
 def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
-    """The net effect of casts and arithmetic with constants; None if there is none to tell."""
+    """Return the net effect of casts and arithmetic with constants, or None if the values stay the same."""
     line = _scale_and_shift(ops, route)
     if line is None:
         return Effect(StepKind.RESCALE, "Normalise")
@@ -35,7 +35,7 @@ def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
     effect = Effect(StepKind.RESCALE, ", ".join(parts).capitalize(), (scale, shift))
     if not route.when[ops[-1].name]:
         return effect
-    # On one branch alone, it is an effect rather than another range.
+    # Inside a branch, the arithmetic is an augmentation rather than a change of range.
     if scale == 1:
         return effect.retitled(StepKind.BRIGHTNESS, f"Brightness {'+' if shift > 0 else '−'}{number(abs(shift))}")
     if not shift and scale > 0:
@@ -44,13 +44,13 @@ def net_rescaling(ops: list[Op], route: Route) -> Effect | None:
 
 
 def _scale_and_shift(ops: list[Op], route: Route) -> tuple[Array, Array] | None:
-    """For one channel or for each; None unless all operands are such constants."""
+    """Return the scale and shift, overall or per channel. Return None unless all operands are constants."""
     scale, shift = np.ones(1), np.zeros(1)
     for op in ops:
         if op.type not in op_types.ELEMENTWISE or op.type in op_types.BOUNDS:
             continue
         numbers = route.constants.numbers(route.settings(op)[0])
-        if not numbers or len(numbers) > _MOST_CHANNELS or (scale.size > 1 and len(numbers) not in (1, scale.size)):
+        if not numbers or len(numbers) > _MAX_CHANNELS or (scale.size > 1 and len(numbers) not in (1, scale.size)):
             return None
         scale, shift, operand = np.broadcast_arrays(scale, shift, np.array(numbers, float))
         if op.type in op_types.SUMS:

@@ -1,1 +1,1 @@
-"""The stepper and the audit viewer."""
+"""The viewers for pipelines, audits and training-serving skew."""

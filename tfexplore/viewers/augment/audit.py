@@ -1,4 +1,4 @@
-"""The audit viewer: rates, findings, and the bad runs, each of which opens in the stepper."""
+"""The audit viewer, which shows rates, findings and runs. A click opens a run in the stepper."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -105,7 +105,7 @@ class AuditViewer(ChartedViewer):
 
     def _with_problems(self, runs: pd.DataFrame) -> pd.DataFrame:
         lost = (runs["boxes_in"] - runs["boxes_out"]).fillna(0) > 0
-        problems = [  # the mildest first
+        problems = [  # These are in order of increasing severity.
             ("a box became too small", runs["boxes_tiny"].fillna(0) > 0),
             ("a box was lost", lost),
             ("all boxes were lost", lost & (runs["boxes_out"].fillna(1) == 0)),

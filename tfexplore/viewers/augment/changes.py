@@ -1,4 +1,4 @@
-"""The viewer of two audits compared."""
+"""The viewer that compares two audits."""
 
 from collections.abc import Callable
 from typing import Any
@@ -68,7 +68,7 @@ class AuditChangesViewer(TableViewer):
 
 
 def in_words(changes: AuditChanges) -> pd.DataFrame:
-    """With title, was, now, change and interval as text."""
+    """Return the table with the extra text columns title, was, now, change and interval."""
     rows = []
     for measure, before, after, *shifts in changes[["measure", "before", "after", "delta", "low", "high"]].to_numpy():
         write, factor, unit = (percent, 100, " pp") if measure in RATES else (number, 1, "")

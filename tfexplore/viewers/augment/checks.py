@@ -1,10 +1,10 @@
-"""The table of `check`, shown as sentences that are not cut short."""
+"""Displays the result of `check` as full sentences, which a plain DataFrame would truncate."""
 
 import pandas as pd
 
 from tfexplore.viewers.previews import render
 
-_PASSED = "Every check ran, and found nothing."
+_PASSED = "Every check ran, and no problems were found."
 
 
 class CheckTable(pd.DataFrame):

@@ -1,4 +1,4 @@
-"""A run along each of a pipeline's likeliest paths."""
+"""Runs each of a pipeline's most likely paths."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,22 +19,22 @@ class Card(NamedTuple):
     picks: Picks
     words: list[PathWord]
     chance: str
-    step: Step  # the last that ran
+    step: Step  # the last step that ran
     problem: str | None
 
 
 def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Iterator[Card]:
-    """One at a time, since each holds a whole image."""
+    """Yield a card per path. This is a generator because each card holds a full-size image."""
     plan = pipeline.plan
     for _, picks in likeliest_paths(plan.outline, _GALLERY_PATHS):
         trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True, partners=partners))
         probability = path_probability(plan, picks)
-        chance = "data decides" if probability is None else percent(probability)
+        chance = "Depends on the image" if probability is None else f"{percent(probability)} of runs"
         yield Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem)
 
 
 def attempt(pipeline: Pipeline, sample: Sample, request: Request) -> tuple[Trace, str | None]:
-    """As much of the run as there is, and why it stopped if it did."""
+    """Return the run as far as it got, and the error message if it stopped early."""
     try:
         return pipeline.submit(sample, request), None
     except StoppedError as error:

@@ -1,4 +1,4 @@
-"""Steps as pictures, for the browser and for static pages."""
+"""Renders steps as images, for the browser and for static previews."""
 
 from collections.abc import Mapping
 from itertools import repeat

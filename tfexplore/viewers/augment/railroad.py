@@ -1,4 +1,4 @@
-"""A pipeline's outline as data for the branch diagram, and its paths in words."""
+"""Converts a pipeline's outline to data for the branch diagram, and describes its paths in words."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,7 +35,7 @@ def _chip(option: Option, is_question: bool) -> str:
 
 
 def path_words(items: Sequence[Item], picks: Picks) -> Iterator[PathWord]:
-    """What tells one path from the others."""
+    """Yield the choices that distinguish one path from the others."""
     for decision in decisions_among(items):
         if decision.id not in picks:
             continue
@@ -43,7 +43,7 @@ def path_words(items: Sequence[Item], picks: Picks) -> Iterator[PathWord]:
         inner = list(path_words(option.contents, picks))
         is_skipped = decision.is_yes_or_no and option is decision.options[1]
         text = decision.name if decision.is_yes_or_no else option.label
-        is_said_within = not decision.is_yes_or_no and any(word["text"] == text for word in inner)
-        if len(decision.options) > 1 and not is_said_within:
+        is_repeated_inside = not decision.is_yes_or_no and any(word["text"] == text for word in inner)
+        if len(decision.options) > 1 and not is_repeated_inside:
             yield PathWord(text=text, isSkipped=is_skipped)
         yield from inner

@@ -1,4 +1,4 @@
-"""Scales a huge photograph down for viewing. Every step keeps a copy of it in floats, in two processes."""
+"""Scales a very large image down for viewing, because each step keeps a float copy of it in two processes."""
 
 from PIL import Image
 
@@ -10,7 +10,7 @@ from tfexplore.utils.formatting import shape_text
 
 
 def viewable(sample: Sample) -> Sample:
-    """Loaded, and within the limit."""
+    """Return the loaded sample, scaled down if it exceeds the pixel limit."""
     sample = sample.loaded()
     height, width = sample.image.shape[:2]
     if (scale := (limits.VIEWED_PIXELS / (height * width)) ** 0.5) >= 1:

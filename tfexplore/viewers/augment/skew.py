@@ -1,4 +1,4 @@
-"""The viewer of training against serving: one picture through both, and their difference."""
+"""The skew viewer, which shows one image after training's and serving's preprocessing, and the difference."""
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ class SkewViewer(Viewer):
         return f"Skew viewer: {self.skew!r}"
 
     def preview(self) -> str:
-        frames = [(picture["src"], picture["about"], title) for title, picture in self.panel.pictures]
+        frames = [(image["src"], image["about"], title) for title, image in self.panel.pictures]
         return render(
             "pictures",
             title=f"Differences between training and serving: {self.skew.tally}",
@@ -48,10 +48,10 @@ class SkewViewer(Viewer):
 
     @action
     def choose_sample(self, index: int) -> None:
-        """Both are shown in training's terms, so serving's picture looks as wrong as it does to the model."""
+        """Show a sample. Both results are decoded as in training, so that serving looks as it does to the model."""
         _, trained, served = self.skew.seen[index]
         response = self.skew.responses[0]
-        first, second = (_as_the_model_sees(result, response) for result in (trained, served))
+        first, second = (_decoded_as_in_training(result, response) for result in (trained, served))
         difference = np.abs(first - resized_like(second, first))
         gain = next(gain for gain in (16, 8, 4, 2, 1) if gain * np.quantile(difference, 0.99) <= 255 or gain == 1)
         about = f"Mean difference: {number(difference.mean())} of 255 grey levels"
@@ -68,7 +68,7 @@ class SkewViewer(Viewer):
         )
 
 
-def _as_the_model_sees(result: Array, training: Response) -> Array:
+def _decoded_as_in_training(result: Array, training: Response) -> Array:
     planes = planes_of(result)
     count = len(training.sources)
     planes = planes if planes.shape[2] == count else np.repeat(planes.mean(axis=2, keepdims=True), count, axis=2)
@@ -76,6 +76,6 @@ def _as_the_model_sees(result: Array, training: Response) -> Array:
 
 
 def _view(levels: Array, about: str) -> PictureView:
-    picture = Image.fromarray(np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8))
-    picture.thumbnail((_MAX_SIDE, _MAX_SIDE))
-    return PictureView(src=encoded(picture), size=picture.size, boxes=[], about=about)
+    image = Image.fromarray(np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8))
+    image.thumbnail((_MAX_SIDE, _MAX_SIDE))
+    return PictureView(src=encoded(image), size=image.size, boxes=[], about=about)

@@ -1,4 +1,4 @@
-"""What the stepper sends to static/stepper.js."""
+"""The types of the data that the stepper sends to static/stepper.js."""
 
 from typing import TypedDict
 
@@ -19,7 +19,7 @@ class PictureView(TypedDict):
     about: str
 
 
-class DialView(TypedDict):
+class ParameterView(TypedDict):
     name: str
     value: float
     low: float
@@ -33,9 +33,10 @@ class StepView(PictureView):
     title: str
     node: str
     window: tuple[float, float, float, float] | None
+    isCallback: bool
     hasBoxes: bool
     tracksBoxes: bool
-    dials: list[DialView]
+    dials: list[ParameterView]
     params: list[tuple[str, str]]
 
 
@@ -45,7 +46,7 @@ class CostView(TypedDict):
 
 
 class RunView(TypedDict):
-    seed: str  # a JavaScript number would round it
+    seed: str  # This is text, because a JavaScript number would round it.
     picks: Picks
     forced: Picks
     isPinned: bool
@@ -102,6 +103,6 @@ class SettingView(TypedDict):
 
 class SettingsView(TypedDict):
     rows: list[SettingView]
-    pictures: list[PictureView]  # the result as it was and, if anything is edited, as it is
-    effects: list[tuple[str, str, str, str]]  # what, before, after, and the interval of the change
+    pictures: list[PictureView]  # the original result and, after an edit, the new result
+    effects: list[tuple[str, str, str, str]]  # the measure, before, after, and the interval of the change
     inCode: list[str]

@@ -1,4 +1,4 @@
-"""The stepper: one run of a pipeline, step by step, with its branches to click."""
+"""The stepper, which shows one run of a pipeline step by step, below a clickable diagram of its branches."""
 
 import secrets
 from collections.abc import Mapping
@@ -37,8 +37,8 @@ class Stepper(Viewer):
 
     Attributes:
         pipeline: The pipeline, with any settings that were edited here.
-        trace: The run on show.
-        step: The index of its current step.
+        trace: The run that is displayed.
+        step: The index of the displayed step.
     """
 
     script = "stepper"
@@ -92,7 +92,7 @@ class Stepper(Viewer):
 
     @action
     def open_finding(self, index: int) -> None:
-        """Show the run that proves one of the findings at the top."""
+        """Show the example run of one of the findings."""
         self.show_example(findings_from(self.pipeline.evidence)[index])
 
     def show_example(self, finding: Finding[RunEvidence]) -> None:
@@ -119,14 +119,14 @@ class Stepper(Viewer):
 
     @action
     def reseed(self, seed: int | str | None = None) -> None:
-        """The browser sends digits, since a JavaScript number would round them."""
+        """Run with another seed. The browser sends it as text, because a JavaScript number would round it."""
         given = int(seed) if isinstance(seed, str) and seed.strip().removeprefix("-").isdecimal() else seed
         self.seed, self.pins = secrets.randbelow(100_000) if given is None else checked_seed(given), {}
         self._run_in_place()
 
     @action
     def force(self, choices: Mapping[str, object], step_id: str | None = None) -> None:
-        """Take these options. Earlier choices stay, where they can still be reached."""
+        """Force these options. Options that were forced earlier stay forced if they can still be reached."""
         forced = self._picks(choices)
         for decision, option in self.forced.items():
             if decision not in forced and self._is_possible(forced | {decision: option}):
@@ -137,20 +137,20 @@ class Stepper(Viewer):
 
     @action
     def take_path(self, picks: Mapping[str, object]) -> None:
-        """Just as the gallery shows it, with nothing pinned."""
+        """Force a path exactly as the gallery shows it, with no pinned parameters."""
         self.forced, self.pins, self._shows_misaligned = {}, {}, False
         self.force(picks)
 
     @action
     def release(self, decision: str | None = None) -> None:
-        """Leave the decision with this id to chance again; or with None all of them, and all pinned amounts."""
+        """Stop forcing the decision with this id. With None, reset all forced decisions and pinned parameters."""
         self.forced = {held: option for held, option in self.forced.items() if decision not in (held, None)}
         self.pins = self.pins if decision else {}
         self._run_in_place()
 
     @action
     def pin(self, dial: int, value: float) -> None:
-        """Fix an amount of the current step."""
+        """Pin a parameter of the current step to a value."""
         if self.trace:
             step = self.trace.steps[self.step]
             self.pins |= step.dials[dial].pinned(value)
@@ -162,7 +162,7 @@ class Stepper(Viewer):
         self._announce()
 
     def follow(self, nodes: list[str], function: str | None) -> None:
-        """Go to a node's step, forcing the branch that it is in."""
+        """Go to a node's step, and force its branch if necessary."""
         plan = self.pipeline.plan
         planned = next((step for step in plan.steps if step.node in nodes), None)
         taken = [step.id for step in self.trace.steps] if self.trace else []
@@ -187,7 +187,7 @@ class Stepper(Viewer):
 
     @action
     def edit(self, values: Mapping[str, float] | None = None) -> None:
-        """Change settings, by their ids, and take a path through the first; with None, undo all changes."""
+        """Change settings by id, and force a path through the first of them. With None, undo all changes."""
         self._what_if.change(values)
         self.pipeline = self._what_if.edited
         self.forced = self.pipeline.picks_through(next(iter(values))) if values else {}
@@ -231,19 +231,19 @@ class Stepper(Viewer):
         return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misaligned)
 
     def _run_in_place(self) -> None:
-        """Stay at the current step or, if the new run leaves it out, at the last before it that is taken."""
+        """Run again, and stay at the current step. If the new run skips it, go to the nearest earlier step."""
         before = self.trace.steps[: self.step + 1] if self.trace and self.step < len(self.trace.steps) - 1 else []
         self._run(*(step.id for step in reversed(before)))
 
     def _run(self, *wanted: str | None) -> None:
-        """Shows the first of the wanted steps that is taken, else the last step."""
+        """Run, and show the first of the wanted steps that the run takes, or else the last step."""
         self.publish(samples=self._choices.menu(self._chosen), gallery=None, settings=None)
         try:
             sample = self._sample()
             self.trace, problem = attempt(self.pipeline, sample, self._request())
         except TfExploreError:
             self.trace = None
-            self.publish(run=None)  # or the last photograph would stay, under this one's name
+            self.publish(run=None)  # Otherwise the previous image would stay under the new name.
             raise
         ids = [step.id for step in self.trace.steps]
         run = RunView(

@@ -1,4 +1,4 @@
-"""What the stepper sends to the browser, made from a pipeline and its runs."""
+"""Builds the data that the stepper sends to the browser, from a pipeline and its runs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,7 @@ from tfexplore.augment.checks import findings_from
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Dial, Step
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
@@ -14,29 +15,36 @@ from tfexplore.timing.measuring.pipeline import StepCost
 from tfexplore.utils.formatting import milliseconds, number, percent
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card
-from tfexplore.viewers.augment.state import CardView, CostView, DialView, StepView
+from tfexplore.viewers.augment.state import CardView, CostView, ParameterView, StepView
 from tfexplore.viewers.findings import FindingView, finding_views
 
+_PARAMETER_LABELS = {"branch draw": "branch chosen by", "coin": "random choice"}  # for the keys of Step.params
 
-def _dial_view(dial: Dial, pins: Mapping[str, Array]) -> DialView:
-    is_pinned = not pins.keys().isdisjoint(dial.draws)
-    return DialView(
-        name=dial.name, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
+
+def _parameter_view(dial: Dial, pins: Mapping[str, Array]) -> ParameterView:
+    label, is_pinned = _PARAMETER_LABELS.get(dial.name, dial.name), not pins.keys().isdisjoint(dial.draws)
+    return ParameterView(
+        name=label, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
     )
 
 
 def step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView:
-    dialled = {dial.name for dial in step.dials}
+    with_slider = {dial.name for dial in step.dials}
     return StepView(
         **pictures.view_of(step, 520, sample.class_names),
         id=step.id,
         title=step.title,
         node=step.node,
+        isCallback=step.kind is StepKind.PYTHON,
         window=step.window,
         hasBoxes=step.boxes is not None,
         tracksBoxes=step.kept is not None,
-        dials=[_dial_view(dial, pins) for dial in step.dials],
-        params=[(name, number(value)) for name, value in step.params.items() if name not in dialled],
+        dials=[_parameter_view(dial, pins) for dial in step.dials],
+        params=[
+            (_PARAMETER_LABELS.get(name, name), number(value))
+            for name, value in step.params.items()
+            if name not in with_slider
+        ],
     )
 
 
@@ -59,7 +67,7 @@ def card_view(card: Card, sample: Sample) -> CardView:
 
 def chance_in_words(pipeline: Pipeline, picks: Picks) -> str:
     if (chance := path_probability(pipeline.plan, picks)) is None:
-        return "How often this path is taken depends on the data"
+        return "How often this path is taken depends on the images"
     return f"This path is taken in {percent(chance)} of runs"
 
 

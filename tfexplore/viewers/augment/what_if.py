@@ -1,4 +1,4 @@
-"""The stepper's Settings tab: a pipeline before and after the user's edits."""
+"""The stepper's Settings tab, which compares a pipeline before and after the user's edits."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -27,7 +27,7 @@ class WhatIf:
         self._rates: list[tuple[str, str, str, str]] = []
 
     def change(self, values: Mapping[str, float] | None) -> None:
-        """With None, back to the original. A value that is refused changes nothing."""
+        """Apply new values, or with None restore the original. If a value is rejected, nothing changes."""
         merged = {} if values is None else self._values | dict(values)
         edited = self.original.with_settings(merged) if merged else self.original
         rates = []
@@ -66,4 +66,4 @@ class WhatIf:
         before = {decision.id: written(decision) for decision in self.original.plan.decisions}
         for decision in self.edited.plan.decisions:
             if before.get(decision.id, "?") != written(decision):
-                yield decision.name, before.get(decision.id, "?"), written(decision), ""
+                yield f"Probability of {decision.name!r}", before.get(decision.id, "?"), written(decision), ""

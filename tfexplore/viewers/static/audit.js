@@ -1,4 +1,4 @@
-// The audit viewer. The chart, and the stepper that a click opens, are sibling widgets.
+// The audit viewer. Its chart, and the stepper that opens on a click, are separate sibling widgets.
 import { fill, h, tabs } from "./dom.js";
 import { connect } from "./kernel.js";
 import { findingList, headlineView, pagedTable } from "./charted.js";
@@ -17,10 +17,10 @@ function render({ model, el }) {
     });
     arrival.observe(el.parentElement, { childList: true, subtree: true, attributeFilter: ["data-busy"] });
   };
-  fill(el, headline, kernel.banner, findingList(kernel, "See an example in the stepper", open("open_finding")), charts, pagedTable(kernel, open("open_run")));
+  fill(el, headline, kernel.banner, findingList(kernel, "Show an example run in the stepper", open("open_finding")), charts, pagedTable(kernel, open("open_run")));
   kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
   kernel.watch(["view"], (view) => {
-    fill(charts, tabs(Object.entries(view.charts), view.chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, "Click a run below to step through it"));
+    fill(charts, tabs(Object.entries(view.charts), view.chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, "Click a run in the table to see its steps"));
   });
 }
 

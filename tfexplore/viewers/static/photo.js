@@ -1,4 +1,4 @@
-// A step's picture with its boxes, scaled to fit whatever holds it.
+// Draws a step's image with its boxes, scaled to fit the parent element.
 import { h } from "./dom.js";
 
 function at([top, left, bottom, right]) {
@@ -6,7 +6,7 @@ function at([top, left, bottom, right]) {
   return { top: percent(top), left: percent(left), height: percent(bottom - top), width: percent(right - left) };
 }
 
-/** `crop` is a window to outline, and `dropped` has the ids of boxes to mark as lost. */
+/** Returns the element. `crop` is a region to outline, and `dropped` has the ids of the boxes to mark as lost. */
 export function photo({ src, size, boxes }, { crop = null, dropped = [], labelled = false } = {}) {
   const box = ({ id, box, label, colour }) => {
     const isDropped = dropped.includes(id);

@@ -1,4 +1,4 @@
-// A pipeline's branches as a railroad diagram. Each piece has a width, an extent above and below the rail
+// Draws a pipeline's branches as a railroad diagram. Each piece has a width, an extent above and below the rail
 // that runs through it, and a function that draws it at a point on that rail.
 import { svg } from "./dom.js";
 
@@ -51,7 +51,7 @@ function lanePiece(fork, index, outer, isReached, scene) {
   const lineage = { ...outer, [fork.id]: index };
   const width = textWidth(lane.chip, 10.5) + 14;
   const onclick = () => (isForced ? scene.release(fork.id) : scene.force(lineage, lane.items.find((item) => !item.lanes)?.id));
-  const label = `${isForced ? "Release" : "Force"} ${fork.name}: ${lane.label}`;
+  const label = `${isForced ? "Stop forcing" : "Force"} ${fork.name}: ${lane.label}`;
   const properties = { class: ["chip", lit && "lit", isForced && "forced"] };
   const chip = { width, up: CHIP, down: CHIP, draw: (x, y) => clickable(properties, label, onclick, pill(x, y, width, CHIP, CHIP, lane.chip)) };
   return { ...sequence([chip, ...piecesOf(lane.items, lineage, lit, scene)], lit, 8), lit };
@@ -101,7 +101,7 @@ function wrap(pieces, room) {
   return rows.map((row) => sequence(row, true));
 }
 
-/** `scene` has the run's picks, forced options, current step and, if it stopped early, the steps that ran; and what to do on a click. */
+/** Returns the diagram. `scene` has the click handlers, and the run's picks, forced options, current step and (if it stopped early) finished steps. */
 export function railroad(items, room, scene) {
   const rows = wrap(piecesOf(items, {}, true, scene), room - 60);
   const left = rows.length > 1 ? 16 : 2;
@@ -118,9 +118,9 @@ export function railroad(items, room, scene) {
     return [row.draw(left, y), onward];
   });
   const height = top - 18;
-  const style = { "max-height": `max(${0.78 * height}px, 33vh)` }; // leaves a laptop's screen room for the pictures
+  const style = { "max-height": `max(${0.78 * height}px, 33vh)` }; // This leaves room for the images on a laptop's screen.
   const diagram = svg("svg", { class: "tfx-railroad", viewBox: `0 0 ${width} ${height}`, width, height, style }, parts);
-  const layers = [".rail:not(.lit)", ".rail.lit", "g"]; // the path taken lies over the others, under the boxes
+  const layers = [".rail:not(.lit)", ".rail.lit", "g"]; // The path taken is drawn over the other rails, but under the steps.
   diagram.append(...layers.flatMap((layer) => [...diagram.querySelectorAll(layer)]));
   return diagram;
 }

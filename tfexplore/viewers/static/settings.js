@@ -1,4 +1,4 @@
-// The stepper's Settings tab: the numbers to edit, beside the result before and after.
+// The stepper's Settings tab, which shows the editable constants beside the result before and after the edits.
 import { button, h, notes } from "./dom.js";
 import { photo } from "./photo.js";
 
@@ -14,13 +14,13 @@ function settingRows(rows, edit) {
 export function settingsView({ rows, pictures, effects, inCode }, edit) {
   if (!rows.length) return notes(["This pipeline has no constant that can be changed here."]);
   const figure = (picture, index) => h("figure", {},
-    h("header", {}, ["As it was", "With the changes"][index]), photo(picture, { labelled: true }), h("figcaption", {}, picture.about));
+    h("header", {}, ["Result with the original settings", "Result with your changes"][index]), photo(picture, { labelled: true }), h("figcaption", {}, picture.about));
   const cells = (tag, texts) => h("tr", {}, texts.map((text) => h(tag, {}, text)));
   return [
     h("div", { class: "tfx-setting-list", "data-key": "settings" }, settingRows(rows, edit)),
     h("div", {},
-      h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !inCode.length && h("figure", { class: "tfx-blank" }, "Change a number and press Enter.")),
-      effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["", "Before", "After", "95% interval of the change"]), effects.map((effect) => cells("td", effect)))),
-      inCode.length > 0 && h("div", { class: "tfx-table" }, h("h4", {}, "In the training code"), notes(inCode), button("Undo all", () => edit(null)))),
+      h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !inCode.length && h("figure", { class: "tfx-blank" }, "Change a setting and press Enter to see its effect.")),
+      effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["Measure", "Before", "After", "Change (95% confidence interval, in percentage points)"]), effects.map((effect) => cells("td", effect)))),
+      inCode.length > 0 && h("div", { class: "tfx-table" }, h("h4", {}, "Changes to make in your training code"), notes(inCode), button("Undo all changes", () => edit(null)))),
   ];
 }

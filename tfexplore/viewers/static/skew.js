@@ -1,4 +1,4 @@
-// Training against serving: the findings, one picture through both with their difference, and what each side does.
+// The skew viewer. It shows the findings, one image in training and in serving, and a table of what each side does.
 import { dropdown, fill, h, notes } from "./dom.js";
 import { findingList } from "./charted.js";
 import { connect } from "./kernel.js";
@@ -8,8 +8,8 @@ function render({ model, el }) {
   const kernel = connect(model, el);
   const [bar, pictures] = ["tfx-bar", "tfx-pictures tfx-thirds"].map((name) => h("div", { class: name }));
   const row = ([rule, training, serving, differs]) => h("tr", { class: differs && "tfx-warning" }, [rule, training, serving].map((text) => h("td", {}, text)));
-  const table = h("table", {}, h("thead", {}, h("tr", {}, ["", "Training", "Serving"].map((text) => h("th", {}, text)))), h("tbody", {}, kernel.get("properties").map(row)));
-  fill(el, findingList(kernel, "", null, "No skew: serving gives the model what training did."), bar, kernel.banner, pictures,
+  const table = h("table", {}, h("thead", {}, h("tr", {}, ["Property", "Training", "Serving"].map((text) => h("th", {}, text)))), h("tbody", {}, kernel.get("properties").map(row)));
+  fill(el, findingList(kernel, "", null, "No differences were found: the model receives the same input in serving as in training."), bar, kernel.banner, pictures,
     h("div", { class: "tfx-table" }, table, notes(kernel.get("notes"))));
   kernel.watch(["samples"], ({ choices, chosen }) => fill(bar,
     dropdown("Image", choices, chosen, (number) => kernel.send("choose_sample", Number(number)))));

@@ -1,4 +1,4 @@
-// The stepper: the branch diagram, the current step beside the one before, the filmstrip and the gallery.
+// The stepper. It shows the branch diagram, the input and output of the current step, the filmstrip and the gallery.
 import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.js";
 import { findingList } from "./charted.js";
 import { connect, onKeys } from "./kernel.js";
@@ -15,11 +15,11 @@ function boxCount({ hasBoxes, boxes }) {
   return hasBoxes ? ` · ${boxes.length} ${boxes.length === 1 ? "box" : "boxes"}` : "";
 }
 
-function stepFigure(role, step, options, cost) {
+function stepFigure(role, title, step, options, cost) {
   return h("figure", { class: `tfx-${role.toLowerCase()}` },
-    h("header", { title: step.title }, h("small", {}, role), step.title),
+    h("header", { title: `${role} ${title}` }, h("small", {}, role), title),
     photo(step, { labelled: true, ...options }),
-    h("figcaption", {}, step.about + boxCount(step), cost && ` · ${cost.time}, ${cost.share} of an average run`));
+    h("figcaption", {}, step.about + boxCount(step), cost && ` · takes ${cost.time} (${cost.share} of the time of an average run)`));
 }
 
 function slider({ name, value, low, high, isWhole, isPinned }, onpin) {
@@ -30,22 +30,24 @@ function slider({ name, value, low, high, isWhole, isPinned }, onpin) {
     oninput: () => fill(shown, write(input.value)),
     onchange: () => onpin(Number(input.value)),
   });
-  return h("label", { class: "tfx-dial" }, h("span", {}, name, isPinned && h("em", { title: "Set by hand, not drawn" }, " pinned")), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
+  return h("label", { class: "tfx-dial" }, h("span", {}, name, isPinned && h("em", { title: "You set this value, so it is no longer random" }, " pinned")), shown, input, h("small", {}, write(low)), h("small", {}, write(high)));
 }
 
 function stage(steps, index, costs, pin) {
   const [step, before] = [steps[index], steps[index - 1]];
   const cost = costs?.[step.id];
   const dropped = droppedBy(step, before);
+  const hasParameters = step.dials.length + step.params.length > 0;
   const lost = dropped.map(({ label, id }) => label || `box ${id}`).join(", ");
   return [
-    before ? stepFigure("Before", before, { crop: step.window, dropped: dropped.map(({ id }) => id) }) : h("figure", { class: "tfx-blank" }, "This is the image as the graph receives it."),
-    stepFigure("After", step, {}, cost),
+    before ? stepFigure("Before", step.title, before, { crop: step.window, dropped: dropped.map(({ id }) => id) }) : h("figure", { class: "tfx-blank" }, "The image on the right is the input, as the graph receives it."),
+    stepFigure("After", step.title, step, {}, cost),
     h("aside", {},
-      h("h4", {}, step.dials.length || step.params.length ? "Values drawn" : "No random values"),
+      h("h4", {}, "Parameters"),
+      step.isCallback ? h("small", {}, "Random values inside Python code cannot be shown.") : !hasParameters && h("small", {}, "This step has no random parameters to show."),
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
-      lost && h("p", { class: "tfx-warning" }, `Dropped: ${lost}`),
+      lost && h("p", { class: "tfx-warning" }, `Boxes dropped: ${lost}`),
       h("h4", {}, "Node"),
       h("code", {}, step.node)),
   ];
@@ -65,9 +67,9 @@ function filmstrip(steps, index, costs, goTo) {
 function galleryView({ cards, count }, choose) {
   const word = ({ text, isSkipped }) => h(isSkipped ? "s" : "span", {}, text);
   const card = (path) => button(
-    [photo(path), h("b", {}, path.chance), path.words.map(word), path.problem && h("span", { class: "tfx-warning" }, "stops early")],
+    [photo(path), h("b", {}, path.chance), path.words.map(word), path.problem && h("span", { class: "tfx-warning" }, "stops with an error")],
     () => choose(path.picks), { class: "tfx-card", title: path.problem ?? "Step through this path" });
-  return [`${cards.length}` !== count && notes([`These are the ${cards.length} likeliest of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
+  return [`${cards.length}` !== count && notes([`These are the ${cards.length} most likely of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
 }
 
 function render({ model, el }) {
@@ -81,7 +83,7 @@ function render({ model, el }) {
   const goTo = (number) => {
     if (!steps()[number]) return;
     index = number;
-    stepping.focus({ preventScroll: true }); // the clicked element is about to be replaced
+    stepping.focus({ preventScroll: true }); // The clicked element is about to be replaced.
     drawRun();
     kernel.send("go_to", number);
   };
@@ -96,15 +98,15 @@ function render({ model, el }) {
   function drawBar() {
     const [samples, run] = [kernel.get("samples"), kernel.get("run")];
     const onchange = ({ target }) => kernel.send("reseed", target.value);
-    const isHeld = run && (run.isPinned || Object.keys(run.forced).length > 0);
+    const isForced = run && (run.isPinned || Object.keys(run.forced).length > 0);
     fill(bar,
       tabs([["steps", "Steps"], ["paths", "All paths"], ["settings", "Settings"]], tab, showTab),
       dropdown("Image", samples.choices, samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
       uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
       h("label", {}, "Seed ", h("input", { inputmode: "numeric", size: Math.max(6, (run?.seed.length ?? 0) + 1), value: run?.seed, "data-key": "seed", onchange })),
-      button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary" }),
-      button("Costs", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
-      isHeld && button("Release all", () => kernel.send("release")));
+      button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary", title: "Run again with a new random seed" }),
+      button("Step times", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
+      isForced && button("Reset to random", () => kernel.send("release"), { title: "Stop forcing branches, and unpin all parameters" }));
   }
 
   function drawDiagram() {
@@ -125,7 +127,7 @@ function render({ model, el }) {
     drawDiagram();
     if (!run) return [status, pictures, film, remarks].forEach((part) => fill(part));
     const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
-    fill(status, h("small", {}, "Click a branch to force it"), h("small", {}, run.chance));
+    fill(status, h("small", {}, "Click a branch to make the run take it"), h("small", {}, run.chance));
     fill(pictures, stage(run.steps, index, kernel.get("costs"), (dial, value) => kernel.send("pin", dial, value)));
     fill(film, filmstrip(run.steps, index, kernel.get("costs"), goTo));
     fill(remarks, notes(run.notes));
@@ -147,15 +149,15 @@ function render({ model, el }) {
   }
 
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
-  const findings = findingList(kernel, "Show the run that proves it", (number) => (showTab("steps"), kernel.send("open_finding", number)), "Checked on test pictures: no findings.");
-  fill(el, findings, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data"), stages), remarks);
+  const findings = findingList(kernel, "Show an example run", (number) => (showTab("steps"), kernel.send("open_finding", number)), "The checks on test images found no problems.");
+  fill(el, findings, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run", "costs"], drawBar);
   kernel.watch(["costs"], drawRun);
   gallery.hidden = settings.hidden = true;
   kernel.watch(["gallery"], drawGallery);
   kernel.watch(["settings"], drawSettings);
-  kernel.watch(["problem"], (problem) => problem && kernel.get("settings") && drawSettings()); // puts a refused value back
+  kernel.watch(["problem"], (problem) => problem && kernel.get("settings") && drawSettings()); // This restores a rejected value.
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
     drawRun();

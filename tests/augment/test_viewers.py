@@ -1,0 +1,68 @@
+"""Tests of the actions that the browser can send to the stepper and the audit viewer."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfexplore as tx
+
+BOX = [[0.1, 0.3, 0.4, 0.6]]
+CROP = "Crop anywhere"
+
+
+@pytest.fixture
+def stepper(detector_pipeline, photo):
+    stepper = tx.view(detector_pipeline, samples=tx.Sample(photo, BOX))
+    yield stepper
+    stepper.close()
+
+
+def test_a_pinned_parameter_moves_the_crop_until_it_is_reset(stepper):
+    stepper.force({CROP: "yes"})
+    left = [parameter.name for parameter in stepper.trace.steps[-1].dials].index("left")
+    stepper.pin(left, 0)
+    assert stepper.trace.steps[-1].window[1] == 0
+    assert stepper.panel.run["isPinned"]
+    stepper.release()
+    assert (stepper.panel.run["isPinned"], stepper.panel.run["forced"]) == (False, {})
+
+
+def test_selecting_a_node_forces_its_branch(stepper):
+    crop = next(step for step in stepper.pipeline.plan.steps if step.title == CROP)
+    stepper.follow([crop.node], None)
+    assert stepper.trace.steps[stepper.step].id == crop.id
+
+
+def test_an_edit_in_the_settings_tab_can_be_undone(stepper):
+    original = stepper.pipeline
+    flip = original.settings.query("step == 'Flip left-right'")["id"].item()
+    stepper.edit({flip: 1})
+    stepper.show_settings()
+    settings = stepper.panel.settings
+    assert [(row["was"], row["value"]) for row in settings["rows"] if row["id"] == flip] == [(0.5, 1)]
+    assert settings["effects"][0][1:3] == ("50%", "100%")
+    assert len(settings["pictures"]) == 2
+    stepper.edit(None)
+    assert stepper.pipeline is original
+
+
+def test_a_python_callback_is_marked_as_having_hidden_random_values(photo):
+    data = tf.data.Dataset.from_tensors(photo).map(lambda image: tf.numpy_function(np.flipud, [image], tf.uint8))
+    assert [step["isCallback"] for step in tx.view(data, samples=photo).panel.run["steps"]] == [False, True]
+
+
+def test_an_audit_finding_opens_a_run_that_shows_it(detector_pipeline):
+    audit = detector_pipeline.audit(tx.examples.boxes, runs=10)
+    viewer, findings = tx.view(audit), audit.findings()
+    index = findings["rule"].tolist().index("lost-boxes")
+    viewer.open_finding(index)
+    assert viewer.stepper.trace.seed == findings["seed"][index]
+    assert len(viewer.stepper.trace.boxes) < len(audit.samples[findings["sample"][index]].boxes)
+    viewer.open_run(3)
+    assert viewer.stepper.trace.image.shape[:2] == (audit.runs["height"][3], audit.runs["width"][3])
+
+
+def test_the_audit_chart_shows_the_rates_of_the_paths(detector_pipeline):
+    audit = detector_pipeline.audit(tx.examples.boxes, runs=10)
+    [bars] = tx.view(audit).figures()["Boxes lost"]().data
+    assert max(bars.x) == pytest.approx(100 * audit.by_path()["boxes_lost"].max())
