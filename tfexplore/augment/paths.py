@@ -1,6 +1,7 @@
 """Counts and lists the paths through a plan, and computes their probabilities."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,10 +12,7 @@ from tfexplore.program.program import Op, Program
 
 
 def count_paths(items: Sequence[Item]) -> int:
-    count = 1
-    for decision in decisions_among(items):
-        count *= sum(count_paths(option.contents) for option in decision.options)
-    return count
+    return math.prod(sum(count_paths(option.contents) for option in each.options) for each in decisions_among(items))
 
 
 def list_paths(items: Sequence[Item], limit: int) -> list[Picks]:
@@ -34,11 +32,9 @@ def likeliest_paths(items: Sequence[Item], limit: int) -> list[tuple[float, Pick
     """Return the most likely paths and their probabilities. Options of a data decision count as equally likely."""
     paths: list[tuple[float, Picks]] = [(1, {})]
     for decision in decisions_among(items):
+        even_share = 1 / len(decision.options)
         branches = [
-            (
-                chance * (1 / len(decision.options) if option.probability is None else option.probability),
-                {decision.id: index} | inner,
-            )
+            (chance * (even_share if option.probability is None else option.probability), {decision.id: index} | inner)
             for index, option in enumerate(decision.options)
             for chance, inner in likeliest_paths(option.contents, limit)
         ]

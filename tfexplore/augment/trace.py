@@ -23,7 +23,7 @@ class Request(NamedTuple):
     force: Mapping[str, object]
     draws: dict[str, Array]
     with_steps: bool = False
-    partners: Sequence[Sample] = ()  # loaded
+    partners: Sequence[Sample] = ()  # already loaded
     shows_misaligned: bool = False  # If so, boxes that match no format are returned in the closest format.
 
 

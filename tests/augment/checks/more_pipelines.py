@@ -1,4 +1,4 @@
-"""More cases, in the idioms of records, nested dicts, stateless seeds and subclassed models."""
+"""More test pipelines, which use records, nested dicts, stateless seeds and subclassed models."""
 
 import random
 

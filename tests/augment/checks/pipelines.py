@@ -1,4 +1,4 @@
-"""Pipelines as people write them, each with the rules that it breaks. Most faults have a sound twin."""
+"""Typical pipelines, each with the rules that it breaks. Most faulty pipelines have a correct counterpart."""
 
 import os
 import random
@@ -11,7 +11,7 @@ from PIL import Image
 import tfexplore as tx
 from tests.truth import building, v1
 
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network for a newer version
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # Otherwise the import checks the network for a newer version.
 
 layers, image_ops = keras.layers, tf.image
 ROWS, COLUMNS = 90, 140
@@ -45,7 +45,7 @@ def files(mask=False):
 
 
 def generated(*specs):
-    """A data set whose graph holds none of its values."""
+    """Return a data set whose graph contains none of its values."""
     return tf.data.Dataset.from_generator(lambda: iter(()), output_signature=specs)
 
 

@@ -26,7 +26,7 @@ def test_the_corpus(corpus):
     assert len(found) > 10
     assert {name: rules for name, rules in found.items() if rules} == {
         "keras_while_crop_disease": ["flip-always"],
-        "pixel_link_ssd_preprocessing.pbtxt": ["not-checked"],  # its rotation is Python that is not in the file
+        "pixel_link_ssd_preprocessing.pbtxt": ["not-checked"],  # Its rotation is a Python callback.
     }
 
 

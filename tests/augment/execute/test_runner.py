@@ -14,7 +14,7 @@ BOXES = [[0.1, 0.3, 0.4, 0.6], [0.5, 0.1, 0.9, 0.3]]
 
 def check_quick_path(pipeline, photo, monkeypatch):
     runner = Runner(pipeline.plan)
-    feed = runner.feed(sample := tx.Sample(photo, BOXES).loaded(), PatchExperiments(runner).trackings_for(sample))
+    feed = PatchExperiments(runner).feed(tx.Sample(photo, BOXES).loaded())
     slow = [runner.execute(feed, seed) for seed in range(8)]
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("fell back to the interpreter"))
     for seed, expected in enumerate(slow):

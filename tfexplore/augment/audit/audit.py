@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, Protocol
 
 import pandas as pd
 
-from tfexplore.augment.audit.changes import AuditChanges, changes_between
+from tfexplore.augment.audit.changes import AuditChanges, changes_between, counts_per_run
 from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, Problems, RunEvidence
 from tfexplore.augment.checks.rates import rate_of
@@ -71,7 +72,7 @@ class Audit:
 
     @property
     def notes(self) -> list[str]:
-        """Caveats on the figures."""
+        """Caveats about the figures, such as an interrupt or samples that were skipped."""
         notes = list(self.samples.notes)
         if not self.complete:
             notes.append(
@@ -135,20 +136,10 @@ class Audit:
 
 
 def _measures(runs: pd.DataFrame) -> dict[str, Any]:
-    followed = runs[runs["boxes_out"].notna() & (runs["boxes_in"] > 0)]
-    given = followed["boxes_in"].sum()
-    numbers = runs[["height", "width", "stretch", "min", "max"]].astype(float)
-    return {
-        "runs": len(runs),
-        **rate_of((followed["boxes_out"] == 0).sum(), len(followed)).columns("no_box"),
-        **rate_of((followed["boxes_in"] - followed["boxes_out"]).clip(lower=0).sum(), given).columns("boxes_lost"),
-        **rate_of(followed["boxes_tiny"].sum(), given).columns("boxes_tiny"),
-        **rate_of(runs["error"].count(), len(runs)).columns("failed"),
-        **{
-            f"{name}_{how}": float(numbers[name].agg(how))
-            for name in ("height", "width", "stretch")
-            for how in ("min", "median", "max")
-        },
-        "min": float(numbers["min"].min()),
-        "max": float(numbers["max"].max()),
-    }
+    measures: dict[str, Any] = {"runs": len(runs)}
+    counts = counts_per_run(runs)
+    for name in ("no_box", "boxes_lost", "boxes_tiny", "failed"):
+        measures |= rate_of(*(int(part.sum()) for part in counts[name])).columns(name)
+    for name, statistic in product(("height", "width", "stretch"), ("min", "median", "max")):
+        measures[f"{name}_{statistic}"] = float(runs[name].astype(float).agg(statistic))
+    return measures | {"min": float(runs["min"].min()), "max": float(runs["max"].max())}

@@ -28,7 +28,7 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
     before, after = (runs.set_index(["sample", "seed"]) for runs in (before, after))
     if (shared := before.index.intersection(after.index)).empty:
         raise TfExploreError("The audits have no run in common. Run both with the same samples and seed.")
-    old, new = _counts(before.loc[shared]), _counts(after.loc[shared])
+    old, new = counts_per_run(before.loc[shared]), counts_per_run(after.loc[shared])
     rows = []
     for measure in MEASURES:
         if old[measure][1].any() and new[measure][1].any():
@@ -41,7 +41,7 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
     return changes
 
 
-def _counts(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
+def counts_per_run(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
     """Return, for each measure, what each run adds to its numerator and to its denominator."""
     given, left, tiny = (
         runs[name].to_numpy(float, na_value=np.nan) for name in ("boxes_in", "boxes_out", "boxes_tiny")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, path_name
 from tfexplore.augment.checks import first_problem
-from tfexplore.augment.checks.per_audit.tiny_boxes import count_tiny
+from tfexplore.augment.checks.boxes import count_tiny
 from tfexplore.augment.execute.runner import Runner
 from tfexplore.augment.model import BOXES
 from tfexplore.augment.step_kinds import StepKind

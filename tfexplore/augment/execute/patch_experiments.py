@@ -1,12 +1,13 @@
 """Tests each annotation of a plan against the test patch, at the time when its verdict is first needed."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
 
 from tfexplore.augment.annotations import annotations_of
 from tfexplore.augment.annotations.base import Verdict
 from tfexplore.augment.annotations.experiment import Attempt, Experiment
-from tfexplore.augment.annotations.feed import Tracking, Trackings
+from tfexplore.augment.annotations.feed import Feed, Tracking, Trackings
 from tfexplore.augment.annotations.patch import Patch, patch_image
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
@@ -52,9 +53,10 @@ class PatchExperiments:
             self._verdicts[name] = self.annotations[name].test(experiment)
         return self._verdicts[name]
 
-    def trackings_for(self, sample: Sample) -> Trackings:
-        """Return how to follow each annotation that the sample has and the pipeline carries."""
-        return {name: self._tracking(name, sample) for name in self.annotations if getattr(sample, name) is not None}
+    def feed(self, sample: Sample, partners: Sequence[Sample] = ()) -> Feed:
+        """Return a feed that tracks each annotation that the sample has and the pipeline carries."""
+        present = [name for name in self.annotations if getattr(sample, name) is not None]
+        return self.runner.feed(sample, {name: self._tracking(name, sample) for name in present}, partners)
 
     def _tracking(self, name: str, sample: Sample) -> Tracking:
         annotation, verdict, size = self.annotations[name], self.verdict(name), self.plan.image.size_for(sample.image)

@@ -2,7 +2,6 @@
 
 import pickle
 import zlib
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from tfexplore.augment import forcing
 from tfexplore.augment.annotations import ANNOTATION_TYPES
 from tfexplore.augment.annotations.base import Reading
-from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, Task
 from tfexplore.augment.checks.evidence import Examination
 from tfexplore.augment.execute.audit_runs import measured
@@ -20,7 +18,7 @@ from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.execute.plain_runs import plain_results
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
-from tfexplore.augment.model import BOXES, Picks, Plan, TimedPath
+from tfexplore.augment.model import BOXES, Picks, TimedPath
 from tfexplore.augment.step_kinds import Effect
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.errors import TfExploreError
@@ -31,31 +29,21 @@ from tfexplore.samples.sequence import loaded_partners
 from tfexplore.worker import is_worker
 
 
-class _Prepared:
-    """The state that is computed once for each plan."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.runner = plan, Runner(plan)
-        self.experiments = PatchExperiments(self.runner)
-
-    def feed(self, sample: Sample, partners: Sequence[Sample] = ()) -> Feed:
-        return self.runner.feed(sample, self.experiments.trackings_for(sample), partners)
-
-
 @lru_cache(maxsize=8)
-def _prepared(pickled_plan: bytes) -> _Prepared:
-    prepared = _Prepared(pickle.loads(zlib.decompress(pickled_plan)))
+def _prepared(pickled_plan: bytes) -> PatchExperiments:
+    """Return the runner and the experiments of a plan, which are kept between calls."""
+    prepared = PatchExperiments(Runner(pickle.loads(zlib.decompress(pickled_plan))))
     if is_worker():
         kernels.tune_process()
     return prepared
 
 
 def confirm_effects(pickled_plan: bytes) -> dict[str, Effect]:
-    return confirmed_effects(_prepared(pickled_plan).experiments)
+    return confirmed_effects(_prepared(pickled_plan))
 
 
 def examine(pickled_plan: bytes) -> Examination:
-    return examination_of(_prepared(pickled_plan).experiments)
+    return examination_of(_prepared(pickled_plan))
 
 
 def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.changes import MEASURES, RATES
-from tfexplore.augment.checks.per_audit.tiny_boxes import TINY_PIXELS
+from tfexplore.augment.checks.boxes import TINY_PIXELS
 from tfexplore.augment.loading import load_pipeline
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError

@@ -1,10 +1,28 @@
-"""Combines the findings about single runs into one finding per problem, with its frequency."""
+"""The rules that count the runs which failed, or in which another rule detected a problem."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, RunEvidence
 from tfexplore.findings import Finding
+
+FAILED_RUNS = "failed-runs"
+
+
+def failed_runs(audited: AuditedRuns) -> Iterator[Finding[RunEvidence]]:
+    """Report runs in which a sample could not be read or an op failed."""
+    failed = audited.runs.dropna(subset="error")
+    if len(failed):
+        error = failed["error"].mode()[0]
+        evidence = RunEvidence.measured(len(failed), len(audited.runs), "runs", failed[failed["error"] == error])
+        yield Finding(
+            FAILED_RUNS,
+            f"The pipeline failed in {evidence.estimate.of('the runs')}. The most common error was: {error}",
+            "Fix or remove the samples that have an entry in audit.runs['error']. If the error names a node, open the "
+            "run to see the steps before that node.",
+            evidence,
+            tuple(failed["error_node"].dropna().unique()),
+        )
 
 
 def on_test_images(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:

@@ -1,1 +1,0 @@
-"""The rules that count problems over the runs of an audit."""
