@@ -66,7 +66,7 @@ def test_a_title_says_what_the_step_does_and_force_takes_the_plain_one_too(photo
     ("change", "title"),
     [
         (lambda x: 255 - x, "Invert"),
-        (lambda x: x * 0.5 + 60, "Contrast"),
+        (lambda x: tf.image.adjust_contrast(x, 0.5), "Contrast"),
         (lambda x: tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(x)), "Convert to grey"),
         (lambda x: tf.image.adjust_hue(x, 0.3), "Hue"),
         (lambda x: tf.image.adjust_saturation(x, 0.4), "Saturation"),
