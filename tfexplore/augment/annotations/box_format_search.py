@@ -235,7 +235,7 @@ def _notes(candidate: _Candidate, first_bad_step: PlannedStep | None, is_given: 
     entry_format, end_format = candidate.box_format, candidate.result.box_format
     if not candidate.result.is_aligned:
         where = f"after '{first_bad_step.title}'" if first_bad_step else "in the result"
-        shown = f"read as {entry_format}" if is_given else f"hidden {where}. To see them anyway, pass box_format="
+        shown = f"read as {entry_format}" if is_given else f"hidden {where}. To see them in every run, pass box_format="
         return (f"The boxes do not match the image in any known box format, so they are {shown}.",)
     if entry_format == end_format == USUAL:
         return ()

@@ -95,7 +95,7 @@ def _finding(name: str, training: str, serving: str, grey_levels: float) -> Find
         difference = f"differs in its details between training and serving (both: {training})"
     else:
         difference = f"differs between training ({training}) and serving ({serving})"
-    size = f"This changes the pixels by {number(grey_levels)} of 255 grey levels on average."
+    size = f"This changes the pixels by {number(grey_levels)} grey levels on average (black to white is 255)."
     return Finding(
         name, f"The {RULES[name].subject} {difference}. {size}", RULES[name].remedy, PixelChange(grey_levels)
     )

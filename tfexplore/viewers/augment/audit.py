@@ -107,7 +107,7 @@ class AuditViewer(ChartedViewer):
         lost = (runs["boxes_in"] - runs["boxes_out"]).fillna(0) > 0
         problems = [  # These are in order of increasing severity.
             ("a box became too small", runs["boxes_tiny"].fillna(0) > 0),
-            ("a box was lost", lost),
+            ("some boxes were lost", lost),
             ("all boxes were lost", lost & (runs["boxes_out"].fillna(1) == 0)),
             (runs["fault"], runs["fault"].notna()),
             (runs["error"], runs["error"].notna()),

@@ -54,7 +54,7 @@ class SkewViewer(Viewer):
         first, second = (_decoded_as_in_training(result, response) for result in (trained, served))
         difference = np.abs(first - resized_like(second, first))
         gain = next(gain for gain in (16, 8, 4, 2, 1) if gain * np.quantile(difference, 0.99) <= 255 or gain == 1)
-        about = f"Mean difference: {number(difference.mean())} of 255 grey levels"
+        about = f"Mean difference: {number(difference.mean())} grey levels"
         if gain > 1:
             about += f" · amplified {gain} times"
         pictures = [

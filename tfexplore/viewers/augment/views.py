@@ -18,7 +18,10 @@ from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, ParameterView, StepView
 from tfexplore.viewers.findings import FindingView, finding_views
 
-_PARAMETER_LABELS = {"branch draw": "branch chosen by", "coin": "random choice"}  # for the keys of Step.params
+# The labels for those keys of Step.params that need a unit, or are not clear on their own.
+_PARAMETER_LABELS = {"branch draw": "random value for branch", "coin": "random choice", "pixels": "shift (px)"} | {
+    name: f"{name} (px)" for name in ("top", "left", "height", "width")
+}
 
 
 def _parameter_view(dial: Dial, pins: Mapping[str, Array]) -> ParameterView:

@@ -19,7 +19,7 @@ function stepFigure(role, title, step, options, cost) {
   return h("figure", { class: `tfx-${role.toLowerCase()}` },
     h("header", { title: `${role} ${title}` }, h("small", {}, role), title),
     photo(step, { labelled: true, ...options }),
-    h("figcaption", {}, step.about + boxCount(step), cost && ` · takes ${cost.time} (${cost.share} of the time of an average run)`));
+    h("figcaption", {}, step.about + boxCount(step), cost && h("span", { title: "The time of this step, and its share of the time of an average run" }, ` · ${cost.time} (${cost.share})`)));
 }
 
 function slider({ name, value, low, high, isWhole, isPinned }, onpin) {
@@ -127,7 +127,7 @@ function render({ model, el }) {
     drawDiagram();
     if (!run) return [status, pictures, film, remarks].forEach((part) => fill(part));
     const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
-    fill(status, h("small", {}, "Click a branch to make the run take it"), h("small", {}, run.chance));
+    fill(status, h("small", {}, "Each branch shows its probability. Click one to make the run take it."), h("small", {}, run.chance));
     fill(pictures, stage(run.steps, index, kernel.get("costs"), (dial, value) => kernel.send("pin", dial, value)));
     fill(film, filmstrip(run.steps, index, kernel.get("costs"), goTo));
     fill(remarks, notes(run.notes));
