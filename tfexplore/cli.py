@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tfexplore import __version__
 from tfexplore.commands.parser import Commands, HelpRequested
 from tfexplore.commands.terminal import COMMANDS
 from tfexplore.errors import TfExploreError
@@ -28,9 +29,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 class _ShowVersion(argparse.Action):
-    """Looks up the version only on request, because a checkout that is not installed has no version."""
+    """Shows the version. argparse's own version action would exit the process."""
 
     def __call__(self, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        raise HelpRequested(f"tfexplore {version('tfexplore')}")
+        raise HelpRequested(f"tfexplore {__version__}")

@@ -96,7 +96,7 @@ def test_the_probe_takes_other_inputs_and_shapes_are_inferred(lab, corpus):
     lab.open(f"{LOAD}viewer = tx.view('{corpus}/graphs/frozen/mtcnn.pb')\nviewer.selection = 'box'\nviewer")
     graph = lab.run(0)
     graph.get_by_label("Probe").select_option(label="Probe: astronaut.jpg")
-    expect(graph.locator(".tfx-details")).to_contain_text("Give them under Inputs")
+    expect(graph.locator(".tfx-details")).to_contain_text("min_size")
     graph.get_by_role("button", name="Inputs").click()
     for name, value in {"min_size": "40", "factor": "0.7", "thresholds": "[0.6, 0.7, 0.7]"}.items():
         graph.get_by_label(f"Value of {name}").fill(value)

@@ -1,7 +1,7 @@
 """Base classes for viewers that show a Plotly chart above a table. The kernel sorts and pages the table."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import ipywidgets
@@ -10,7 +10,6 @@ import pandas as pd
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.saving import as_csv
 from tfexplore.viewers.base import Viewer, action
-from tfexplore.viewers.findings import FindingView
 from tfexplore.viewers.previews import render
 
 _CHART_CONFIG = {"displaylogo": False, "responsive": True, "showSendToCloud": False}
@@ -46,7 +45,7 @@ class Card(NamedTuple):
 
 class Headline(TypedDict):
     about: str
-    cards: Sequence[Card | tuple[str, str, str]]
+    cards: list[Card]
     explanation: str
     notes: list[str]
 
@@ -142,11 +141,3 @@ class TableViewer(ChartedViewer):
         table, columns = self.rows()
         names = [column.name for column in columns]
         self.offer_download(f"{self.heading.lower()}.csv", as_csv(table[names]), "text/csv")
-
-
-def finding_views(findings: pd.DataFrame, amount: str, write: Callable[[float], str]) -> list[FindingView]:
-    rows = findings[["rule", amount, "message", "remedy"]].to_numpy()
-    return [
-        FindingView(rule=rule, amount="?" if pd.isna(size) else write(size), message=text, remedy=remedy)
-        for rule, size, text, remedy in rows
-    ]
