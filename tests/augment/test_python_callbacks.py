@@ -52,7 +52,7 @@ def test_text_numbers_and_several_results_pass_as_in_tensorflow(wrap):
 
 @pytest.mark.parametrize(
     ("function", "reason"),
-    [(lambda image: {}["size"], "KeyError: 'size'"), (lambda image: image / 2, "float64, where its Tout says uint8")],
+    [(lambda image: {}["size"], "KeyError: 'size'"), (lambda image: image / 2, "float64.*Tout.*uint8")],
 )
 def test_a_callback_that_fails_in_tensorflow_fails_here_and_logs_nothing(function, reason, capfd):
     data = with_callback(function)
