@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
-from tests.truth import interpreted
+from tests.truth import run_interpreter
 
 
 def results() -> Iterator[Result]:
@@ -17,7 +17,7 @@ def results() -> Iterator[Result]:
 
 
 def _against_the_interpreter(name: str, path: Path) -> Iterator[Result]:
-    graph, interpreter = tx.load_graph(path), interpreted(path.read_bytes(), num_threads=1)
+    graph, interpreter = tx.load_graph(path), run_interpreter(path.read_bytes(), num_threads=1)
     [entry] = interpreter.get_input_details()
     image = tx.Probe(graph, tx.examples.cat).feeds
     interpreter.set_tensor(entry["index"], *image.values())

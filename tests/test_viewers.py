@@ -38,7 +38,7 @@ def test_a_table_is_sorted_and_paged():
     send(viewer, "sort_by", "square")
     assert viewer.panel.table["rows"][0] == ["n29", "841"]
     send(viewer, "sort_by", "square")
-    send(viewer, "turn_to", 2)
+    send(viewer, "show_page", 2)
     assert viewer.panel.table["ids"] == list(range(24, 30))
 
 

@@ -77,7 +77,7 @@ def edited(model, edit):
     return bytes(builder.Output())
 
 
-def interpreted(model, inputs=(), **options):
+def run_interpreter(model, inputs=(), **options):
     """Return a LiteRT Interpreter. If there are `inputs`, it has been run on them."""
     interpreter = Interpreter(model_content=model, **options)
     for details, value in zip(interpreter.get_input_details(), inputs, strict=False):

@@ -15,7 +15,7 @@ import webencodings
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
-from tfexplore.utils.formatting import scaled
+from tfexplore.utils.formatting import format_si
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -133,7 +133,7 @@ def _read_file(path: Path, max_bytes: int | None = None) -> bytes:
             raise TfExploreError(f"There is no file {path}{where}. Check the path.")
         if max_bytes is None and (size := path.stat().st_size) > limits.FILE_BYTES:
             raise TfExploreError(
-                f"{path} has a size of {scaled(size, 'B')}, above the limit of {scaled(limits.FILE_BYTES, 'B')}. "
+                f"{path} has a size of {format_si(size, 'B')}, above the limit of {format_si(limits.FILE_BYTES, 'B')}. "
                 "Use a graph without its weights, or a shorter log."
             )
         with path.open("rb") as file:
@@ -149,7 +149,7 @@ def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
         while block := stream.read(2**24):
             if (size := size + len(block)) > limits.UNPACKED_BYTES:
                 raise TfExploreError(
-                    f"{name} unpacks to more than the limit of {scaled(limits.UNPACKED_BYTES, 'B')}. "
+                    f"{name} unpacks to more than the limit of {format_si(limits.UNPACKED_BYTES, 'B')}. "
                     "Unpack the archive yourself, and pass only the graph or the log."
                 )
         stream.seek(0)

@@ -16,7 +16,7 @@ from tfexplore.files import PathLike, read_start, write_atomically
 from tfexplore.graph.graph import Graph
 from tfexplore.loading import LoadedSources
 from tfexplore.samples.readers import load_samples
-from tfexplore.samples.sequence import Samples, loaded_partners
+from tfexplore.samples.sequence import Samples, load_partners
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.runs import Profiles
@@ -89,10 +89,10 @@ def _graph_section(graph: Graph, profiles: list[Profile]) -> Section:
 
 
 def _pipeline_section(pipeline: Pipeline, samples: Samples) -> Section:
-    partners = loaded_partners(samples.partners_of(0), viewable) if pipeline.plan.mixes_images else []
+    partners = load_partners(samples.partners_of(0), viewable) if pipeline.plan.mixes_images else []
     sample = viewable(samples[0])
     cards = gallery(pipeline, sample, seed=0, partners=partners)
-    frames = [(pictures.with_boxes_drawn(card.step, 180), _caption(card), card.chance) for card in cards]
+    frames = [(pictures.static_image(card.step, 180), _caption(card), card.chance) for card in cards]
     notes = [*pipeline.notes, *samples.remarks, *sample.notes]
     if len(frames) < pipeline.path_count:
         notes.insert(0, f"Only the {len(frames)} most likely of {pipeline.path_count:,} paths are shown.")

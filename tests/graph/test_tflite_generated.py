@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 
 import tfexplore as tx
-from tests.truth import interpreted
+from tests.truth import run_interpreter
 
 Op, Type = schema.BuiltinOperator, schema.TensorType
 
@@ -59,7 +59,7 @@ def model_with_constant(shape, dtype, data, op=Op.DEQUANTIZE, **fields):
 
 
 def litert_output(model):
-    interpreter = interpreted(model, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+    interpreter = run_interpreter(model, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
     interpreter.invoke()
     return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
 
@@ -174,7 +174,7 @@ def test_options_become_attributes_and_a_loop_lists_its_subgraphs():
 
 @pytest.mark.parametrize("path", [tx.examples.classifier_float, tx.examples.classifier_int8], ids=["float", "int8"])
 def test_a_bundled_model_has_the_same_tensors_as_in_litert(path):
-    graph, interpreter = tx.load_graph(path), interpreted(path.read_bytes())
+    graph, interpreter = tx.load_graph(path), run_interpreter(path.read_bytes())
     tensors = {details["index"]: details for details in interpreter.get_tensor_details()}
     assert graph.of_op("Const")
     for tensor, address in graph.packaging.lite.tensors.items():

@@ -9,7 +9,7 @@ from tests.truth import building
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.arithmetic import Arithmetic
 from tfexplore.program.branches import Selector
-from tfexplore.program.distributions import chance_of_two_draws, sweep
+from tfexplore.program.distributions import probability_of_two_variates, sweep
 from tfexplore.program.lowering import lower
 
 RESULT = Tensor("result")
@@ -39,7 +39,7 @@ def test_the_probability_of_a_predicate_on_one_random_value(predicate, probabili
 
 def test_the_probability_of_a_predicate_on_two_random_values():
     arithmetic = arithmetic_of(lambda: tf.random.uniform([]) < tf.random.uniform([], 0, 0.5))
-    assert chance_of_two_draws(Selector(RESULT), arithmetic) == 0.25
+    assert probability_of_two_variates(Selector(RESULT), arithmetic) == 0.25
 
 
 def test_a_value_that_depends_on_data_is_unknown():

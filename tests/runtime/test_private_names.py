@@ -34,8 +34,6 @@ def _remove(names):
     for name in names:
         missing = PrivateName("tensorflow.python.gone:name", getattr(private, name).feature)
         _patches.enter_context(patch.object(private, name, missing))
-        if name == "create_op":
-            _patches.enter_context(patch.object(private, "COMPILING", (missing,)))
 
 
 def _restore():

@@ -7,7 +7,7 @@ import pytest
 import tfexplore as tx
 from tests import lite_models
 from tests.graph.test_tflite import MODELS
-from tests.truth import interpreted
+from tests.truth import run_interpreter
 from tfexplore.worker import worker
 
 
@@ -17,7 +17,7 @@ def int8():
 
 
 def litert_partitions(model):
-    return [op["op_name"] for op in interpreted(model)._get_ops_details()].count("DELEGATE")
+    return [op["op_name"] for op in run_interpreter(model)._get_ops_details()].count("DELEGATE")
 
 
 @pytest.mark.parametrize("name", MODELS.split())

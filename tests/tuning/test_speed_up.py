@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfexplore as tx
-from tests.truth import building, interpreted, session_for, v1
+from tests.truth import building, run_interpreter, session_for, v1
 from tfexplore.tuning import conversion
 from tfexplore.tuning.variants import _split_examples
 
@@ -84,7 +84,7 @@ def test_tidied_and_folded_are_standard_graphs(original, result, tmp_path):
 
 
 def test_a_saved_tflite_variant_runs_in_litert(original, result, tmp_path):
-    interpreter = interpreted(result["int8"].save(tmp_path / "int8.tflite").read_bytes(), [IMAGE])
+    interpreter = run_interpreter(result["int8"].save(tmp_path / "int8.tflite").read_bytes(), [IMAGE])
     ours, truth = interpreter.get_tensor(interpreter.get_output_details()[0]["index"]), result_of(original)
     assert np.abs(ours - truth).max() < 0.1 * np.abs(truth).max()
     assert "qint8" in set(result["int8"].nodes["dtype"])

@@ -33,7 +33,7 @@ from tfexplore.program.program import Program
 from tfexplore.program.stages import stage_table
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 from tfexplore.worker import Remote, worker
 
 _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
@@ -68,7 +68,9 @@ class Pipeline:
     @property
     def description(self) -> str:
         """The name of the graph, with the number of decisions and paths."""
-        counts = f"{counted(len(self._discovery.plan.decisions), 'decision')}, {counted(self.path_count, 'path')}"
+        counts = (
+            f"{format_count(len(self._discovery.plan.decisions), 'decision')}, {format_count(self.path_count, 'path')}"
+        )
         return f"Pipeline of {self.graph.name!r}: {counts}"
 
     @property

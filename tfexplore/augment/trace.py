@@ -13,7 +13,7 @@ from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import counted, shape_text
+from tfexplore.utils.formatting import format_count, shape_text
 
 
 class Request(NamedTuple):
@@ -160,4 +160,4 @@ class StoppedError(TfExploreError):
 
 def _describe(image: Array, boxes: Array | None) -> str:
     text = f"{shape_text(image.shape)} {image.dtype}"
-    return text if boxes is None else f"{text}, {counted(len(boxes), 'box', 'boxes')}"
+    return text if boxes is None else f"{text}, {format_count(len(boxes), 'box', 'boxes')}"

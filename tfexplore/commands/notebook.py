@@ -64,7 +64,7 @@ def _augment(arguments: Namespace) -> Any:
     pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
     images = arguments.images + ([] if arguments.samples is None else [arguments.samples])
     viewer = tx.view(pipeline, samples=images[0] if len(images) == 1 else images or None)
-    with viewer.reporting():
+    with viewer.showing_errors():
         if arguments.seed:
             viewer.reseed(arguments.seed)
         if arguments.set:

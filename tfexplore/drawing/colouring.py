@@ -11,7 +11,7 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.palette import CATEGORY_COLOURS, DISTINCT_COLOURS
 from tfexplore.graph.analysis.roles import ROLES
 from tfexplore.graph.op_types import Category, op_category
-from tfexplore.utils.formatting import scaled
+from tfexplore.utils.formatting import format_si
 
 NEUTRAL = "#999999"
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
@@ -97,7 +97,7 @@ def parameters(folding: Folding) -> Amounts:
     counts: dict[str, float] = defaultdict(float)
     for name, count in folding.graph.params.items():
         counts[folding.drawn_as(name)] += count
-    return Amounts(counts, lambda count: f"{scaled(count)} params", lambda box: box.members)
+    return Amounts(counts, lambda count: f"{format_si(count)} params", lambda box: box.members)
 
 
 COLOURINGS: Colourings = {
@@ -108,5 +108,7 @@ COLOURINGS: Colourings = {
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
     "parameters": parameters,
-    "FLOPs": lambda folding: Amounts(folding.graph.flops, lambda count: scaled(count, "FLOP"), lambda box: box.members),
+    "FLOPs": lambda folding: Amounts(
+        folding.graph.flops, lambda count: format_si(count, "FLOP"), lambda box: box.members
+    ),
 }

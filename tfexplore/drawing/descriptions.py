@@ -7,7 +7,7 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 _LAYER_WORDS = {Category.CONVOLUTION: ("conv", "convs"), Category.MATRIX_PRODUCT: ("matmul", "matmuls")}
 
@@ -34,8 +34,8 @@ class BoxDescriber:
         if box.is_node:
             return self.op_of(box.name)
         kinds = Counter(self.kinds[name] for name in self.layers(box))
-        layers = [counted(kinds[kind], *words) for kind, words in _LAYER_WORDS.items() if kinds[kind]]
-        return ", ".join([counted(len(box.members), "op"), *layers])
+        layers = [format_count(kinds[kind], *words) for kind, words in _LAYER_WORDS.items() if kinds[kind]]
+        return ", ".join([format_count(len(box.members), "op"), *layers])
 
     def title(self, names: Iterable[str]) -> str:
         """Return a title made of the two most important op types among the nodes."""

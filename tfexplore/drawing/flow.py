@@ -55,7 +55,7 @@ class Flow:
         return self._numbered(rows, np.repeat(np.arange(len(boxes)), [len(box.members) for box in boxes]))
 
     def in_order(self, names: list[str]) -> list[str]:
-        return self.columns.named(self.ordered[self.columns.marking(names)[self.ordered]])
+        return self.columns.named(self.ordered[self.columns.mask_of(names)[self.ordered]])
 
     def _numbered(self, rows: Rows, numbers: Rows) -> Rows:
         numbered = np.full(len(self.columns), _NO_BOX)

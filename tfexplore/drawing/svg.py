@@ -10,7 +10,7 @@ from tfexplore.drawing.hierarchy import Box, Grouping
 from tfexplore.drawing.labels import label_areas
 from tfexplore.drawing.placement import Placement, Point, Rectangle, place
 from tfexplore.drawing.scene import Arrow, Scene
-from tfexplore.utils.formatting import shortened
+from tfexplore.utils.formatting import shorten_middle
 
 _MARGIN = 12
 _MAX_LABEL_LENGTH = 34
@@ -54,7 +54,7 @@ class Drawing:
         for (name, colour), (x, y, _, _) in zip(legend or [], entries, strict=True):
             entry = _add(svg, "g", "legend")
             _rectangle(entry, Rectangle(x, y + 2, 10, 10), fill=colour, rx=2)
-            _add(entry, "text", text=shortened(name, _MAX_LABEL_LENGTH), x=x + 14, y=y + 11)
+            _add(entry, "text", text=shorten_middle(name, _MAX_LABEL_LENGTH), x=x + 14, y=y + 11)
         tip = {"id": "tfx-arrow", "viewBox": "0 0 6 6", "refX": 1, "refY": 3, "orient": "auto"}
         marker = _add(svg, "marker", markerWidth=6, markerHeight=6, **tip)
         _add(marker, "path", d="M0 0 6 3 0 6z", fill="#8a8a8a")
@@ -70,7 +70,7 @@ class Drawing:
     def _lines(self, box: Box) -> tuple[str, str]:
         caption = " · ".join(filter(None, [self.scene.folding.describer.caption(box), self.paints[box].remark]))
         count = f" ×{len(box.parts or ())}" if box.grouping is Grouping.SERIES else ""
-        return shortened(box.label, _MAX_LABEL_LENGTH) + count, shortened(caption, _MAX_LABEL_LENGTH + 8)
+        return shorten_middle(box.label, _MAX_LABEL_LENGTH) + count, shorten_middle(caption, _MAX_LABEL_LENGTH + 8)
 
     def _size(self, box: Box) -> Point:
         title, caption = map(_text_width, self._lines(box))
@@ -80,7 +80,7 @@ class Drawing:
         x, y, width, _ = area = self.placement.boxes[box]
         group = _box_group(svg, box, "frame")
         _rectangle(group, area, rx=8)
-        title = shortened(box.label, max(4, int(width / _CHARACTER_WIDTH) - 4))
+        title = shorten_middle(box.label, max(4, int(width / _CHARACTER_WIDTH) - 4))
         _add(group, "text", text=f"▾ {title}", x=x + 8, y=y + 15)
 
     def _leaf(self, svg: Element, box: Box) -> None:
@@ -108,7 +108,7 @@ class Drawing:
 def _legend_areas(legend: Legend, room: float, top: float) -> list[Rectangle]:
     areas, x = [], 0.0
     for name, _ in legend:
-        width = 26 + 6.4 * _text_width(shortened(name, _MAX_LABEL_LENGTH))
+        width = 26 + 6.4 * _text_width(shorten_middle(name, _MAX_LABEL_LENGTH))
         if x and x + width > room:
             x, top = 0, top + 16
         areas.append(Rectangle(x, top, width, 16))

@@ -52,7 +52,7 @@ def wrapping_calls(graph: Graph, signature: str | None = None) -> list[Node]:
     part = graph
     for _ in graph.functions:  # The loop is bounded because a function may call itself.
         columns = part.columns
-        upstream = part.wiring.backward.reach(columns.marking(part[name].name for name in outputs[:1] if name in part))
+        upstream = part.wiring.backward.reach(columns.mask_of(part[name].name for name in outputs[:1] if name in part))
         working = [part[name] for name in columns.named(upstream & ~columns.has_op(_WRAPPING_OPS))[:2]]
         if len(working) != 1 or len(working[0].calls) != 1 or op_category(working[0].op) is Category.INPUT:
             break

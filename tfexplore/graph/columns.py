@@ -74,7 +74,7 @@ class Columns:
     def rows_of(self, names: Iterable[str]) -> Rows:
         return np.fromiter(map(self.rows.__getitem__, names), int)
 
-    def marking(self, names: Iterable[str]) -> Mask:
+    def mask_of(self, names: Iterable[str]) -> Mask:
         """Return a mask of the nodes that have these names."""
         mask = np.zeros(len(self), bool)
         mask[self.rows_of(names)] = True

@@ -21,7 +21,7 @@ from tfexplore.graph.readers import read_graph
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.wiring import Mask
 from tfexplore.protos.messages import GraphDef
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 from tfexplore.utils.text_columns import matches
 
 
@@ -42,10 +42,10 @@ class Graph(Structure):
         self.reading_notes = list(notes)
 
     def __repr__(self) -> str:
-        size = counted(len(self), "node")
+        size = format_count(len(self), "node")
         if self.is_function:
             return f"<Graph {self.name!r}: a function of {size}>"
-        functions = f", {counted(len(self.functions), 'function')}" if self.functions else ""
+        functions = f", {format_count(len(self.functions), 'function')}" if self.functions else ""
         return f"<Graph {self.name!r}: {size}{functions}>"
 
     def __eq__(self, other: object) -> bool:

@@ -75,8 +75,8 @@ PADS = OpSet(r"(Mirror)?Pad(V2)?")
 
 # Randomness.
 # These ops sample random crop windows until one covers enough of the boxes.
-CROP_SEARCHES = OpSet(r"(Stateless)?SampleDistortedBoundingBox(V\d)?")
-DRAWS = CROP_SEARCHES | OpSet(
+CROP_SAMPLERS = OpSet(r"(Stateless)?SampleDistortedBoundingBox(V\d)?")
+RANDOM_OPS = CROP_SAMPLERS | OpSet(
     r"(Stateless)?(Random(Uniform(Int|FullInt)?|StandardNormal|Normal|Shuffle|Gamma|Poisson)|Shuffle"
     r"|(Parameterized)?TruncatedNormal|Multinomial)(V\d)?"
 )
@@ -101,7 +101,7 @@ class Distribution(StrEnum):
 @cache
 def distribution(op: str) -> Distribution | None:
     """Return the distribution of a random op, or None for any other op."""
-    return Distribution(re.sub(r"Stateless|Random|Standard|V\d$", "", op)) if op in DRAWS else None
+    return Distribution(re.sub(r"Stateless|Random|Standard|V\d$", "", op)) if op in RANDOM_OPS else None
 
 
 class Category(StrEnum):

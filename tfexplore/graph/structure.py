@@ -108,7 +108,7 @@ class Structure:
     @cached_property
     def is_learned(self) -> Mask:
         """A mask of the rows of `columns` that are weights or are computed from one."""
-        return self.wiring.forward.reach(self.columns.marking(self.weights))
+        return self.wiring.forward.reach(self.columns.mask_of(self.weights))
 
     @property
     def learned(self) -> set[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tfexplore import limits, protos
 from tfexplore.errors import TfExploreError
 from tfexplore.protos.messages import AttrValue, TensorProto, TensorShapeProto, VariantTensorDataProto
-from tfexplore.utils.formatting import scaled, shape_text
+from tfexplore.utils.formatting import format_si, shape_text
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int | None, ...]
@@ -86,7 +86,7 @@ def element_count(shape: Shape | None) -> int | None:
     return None if shape is None or None in shape else math.prod(size or 0 for size in shape)
 
 
-def expands_too_far(tensor: TensorProto) -> str | None:
+def size_limit_problem(tensor: TensorProto) -> str | None:
     """Check whether a constant would exceed the size limit when its repeated values are expanded.
 
     If so, return the end of a sentence about the constant that explains the problem. Otherwise return None.
@@ -96,7 +96,7 @@ def expands_too_far(tensor: TensorProto) -> str | None:
     if size <= limits.CONSTANT_BYTES or 2 * tensor.ByteSize() >= size:
         return None
     return (
-        f"would expand to {scaled(size, 'B')}, which is above the limit of {scaled(limits.CONSTANT_BYTES, 'B')}. "
+        f"would expand to {format_si(size, 'B')}, which is above the limit of {format_si(limits.CONSTANT_BYTES, 'B')}. "
         "If you trust the file, increase tfexplore.limits.CONSTANT_BYTES"
     )
 
@@ -111,7 +111,7 @@ def decode_tensor(tensor: TensorProto) -> Array:
             if name == "string":
                 return np.array(_packed_strings(content, math.prod(shape)), object).reshape(shape)
             return np.frombuffer(content, dtype).reshape(shape)
-        if excess := expands_too_far(tensor):
+        if excess := size_limit_problem(tensor):
             raise TfExploreError(f"{what} {excess}.")
         listed = _listed_values(getattr(tensor, _VALUE_FIELDS[name.removeprefix("q")]), dtype)
         # The format omits trailing repeats of the last value, and omits all the values if they are zero.

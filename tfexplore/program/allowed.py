@@ -101,6 +101,6 @@ def refusal(op: str) -> str | None:
         return "is unknown to this TensorFlow version (it may come from tf.contrib, an add-on or another framework)"
     if op in op_types.PYTHON_CALLBACKS:
         return "calls Python code that is not in the file"
-    if not (_ALLOWED.fullmatch(op) or op in op_types.DRAWS):
+    if not (_ALLOWED.fullmatch(op) or op in op_types.RANDOM_OPS):
         return "is not on the list of allowed ops, which prevents a graph from accessing files or the network"
     return None

@@ -29,7 +29,7 @@ def separate_results(ops: dict[str, Op]) -> None:
         ops[result.name] = result
 
 
-def followed(tensor: Tensor, program: Program) -> Tensor:
+def result_tensor(tensor: Tensor, program: Program) -> Tensor:
     """Return the tensor of the result op for a callback's output. Any other tensor is returned unchanged."""
     results = (op.output for op, index in program.readers_of(tensor) if op.type == op_types.CALLBACK_RESULT and index)
     return next(results, tensor)

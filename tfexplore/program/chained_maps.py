@@ -188,7 +188,7 @@ def _unprefixed_map(maps: list[Node]) -> Node | None:
         return inputs_of(stage) if passes_elements(stage) and stage_name(stage) != "Zip" else []
 
     def is_random(stage: Node) -> bool:
-        return stage.graph.functions[stage.calls[0]].runs_any(op_types.DRAWS)
+        return stage.graph.functions[stage.calls[0]].runs_any(op_types.RANDOM_OPS)
 
     upstream = {stage: reach([stage], neighbours).intersection(maps) for stage in maps}
     alone = [

@@ -45,7 +45,7 @@ def sweep(variate: Variate, constants: Arithmetic, points: int = _POINTS) -> Swe
     return Sweep(typed, weights, constants.given(lambda _: typed))
 
 
-def chance_of_two_draws(predicate: Selector, constants: Arithmetic) -> float | None:
+def probability_of_two_variates(predicate: Selector, constants: Arithmetic) -> float | None:
     """Return the probability, to four decimals, of a predicate that depends on two uniform random floats.
 
     Keras layers need this, because they compare one random value with a probability that is itself random.

@@ -59,19 +59,21 @@ class Flow:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.constants = Arithmetic(program)
-        self.learned = program.wiring.downstream(op.name for op in program if self._begins_model(op))
-        self.drawn = program.wiring.downstream((op.name for op in program if op.chance), stop_at=self.learned)
+        self.model_ops = program.wiring.downstream(op.name for op in program if self._begins_model(op))
+        self.random_dependent = program.wiring.downstream(
+            (op.name for op in program if op.chance), stop_at=self.model_ops
+        )
         self._carriers: dict[str, Sequence[int]] = {}
 
     @cached_property
     def branches(self) -> Branches:
-        return Branches(self.program, skipping=self.learned)
+        return Branches(self.program, skipping=self.model_ops)
 
     @cached_property
     def frames(self) -> dict[str, tuple[str, ...]]:
         return loop_frames(self.program)
 
-    def is_settled(self, tensor: Tensor) -> bool:
+    def runs_once(self, tensor: Tensor) -> bool:
         """Return whether a tensor is computed exactly once in every run, outside all branches and loops."""
         return not self.branches.of(tensor) and not self.frames[tensor.node]
 
@@ -106,18 +108,18 @@ class Flow:
     def carried(self, op: Op) -> list[Tensor]:
         return [op.inputs[index] for index in self.carriers(op)]
 
-    def onward(self, tensor: Tensor, stop_at: Container[str] = ()) -> set[str]:
+    def downstream(self, tensor: Tensor, stop_at: Container[str] = ()) -> set[str]:
         """Return the ops that a tensor's data reaches before it enters the model."""
 
         def carrying_readers(readers: Iterable[tuple[Op, int]]) -> list[str]:
             names = [op.name for op, index in readers if index in self.carriers(op)]
-            return [name for name in names if name not in self.learned and name not in stop_at]
+            return [name for name in names if name not in self.model_ops and name not in stop_at]
 
         return reach(
             carrying_readers(self.program.readers_of(tensor)), lambda name: carrying_readers(self.program.readers[name])
         )
 
-    def behind(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> set[str]:
+    def upstream(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> set[str]:
         """Return the ops that the tensors are computed from, excluding the ops in `stop_at`."""
 
         def outside(inputs: Iterable[Tensor]) -> list[str]:
@@ -125,7 +127,7 @@ class Flow:
 
         return reach(outside(tensors), lambda name: outside(self.causes(self.program.ops[name])))
 
-    def those_behind(self, names: set[str]) -> dict[str, frozenset[str]]:
+    def upstream_among(self, names: set[str]) -> dict[str, frozenset[str]]:
         """Return, for each op, the ops among `names` that its value is computed from."""
         found: dict[str, frozenset[str]] = defaultdict(frozenset)
         later = self.in_order(self.program.wiring.downstream(names))
@@ -143,8 +145,8 @@ class Flow:
             return op.inputs
         return [*op.inputs, *(c.selector.tensor for tensor in op.inputs[:1] for c in self.branches.of(tensor)[-1:])]
 
-    def draws_behind(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> list[Op]:
-        return [op for op in self.in_order(self.behind(tensors, stop_at)) if op.chance]
+    def upstream_random_ops(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> list[Op]:
+        return [op for op in self.in_order(self.upstream(tensors, stop_at)) if op.chance]
 
     def in_order(self, names: Iterable[str]) -> list[Op]:
         return [self.program.ops[name] for name in sorted(names, key=self.program.position.__getitem__)]

@@ -22,7 +22,7 @@ _SEED_INPUTS = frozenset({"seed", "key", "counter", "alg"})
 
 def assign_streams(ops: dict[str, Op]) -> None:
     """Set `stream` on each random op, and disconnect stateless random ops from their varying seed inputs."""
-    random_ops = [op for op in ops.values() if op.type in op_types.DRAWS and op.type in op_definitions()]
+    random_ops = [op for op in ops.values() if op.type in op_types.RANDOM_OPS and op.type in op_definitions()]
     seeds = {op.name: _seed_inputs(op) for op in random_ops}
     numbering = _Numbering(ops, _reads_of_known_variables(ops) if any(seeds.values()) else {})
     identities = {name: tuple(map(numbering.of, tensors)) for name, tensors in seeds.items()}

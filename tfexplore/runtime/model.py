@@ -9,7 +9,7 @@ import numpy as np
 from tfexplore.errors import Argument, TfExploreError, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.quantization import Quantization
@@ -144,7 +144,7 @@ class Model:
         """The real-valued nodes between the inputs and the outputs, in order, apart from those in loops or branches."""
         graph, wiring = self.graph, self.graph.wiring
         inputs, outputs = ({graph[tensor].name for tensor in side.values()} for side in (self.inputs, self.outputs))
-        between = (wiring.downstream(inputs) & wiring.upstream(outputs)) - inputs - unsettled(graph)
+        between = (wiring.downstream(inputs) & wiring.upstream(outputs)) - inputs - nodes_in_control_flow(graph)
         nodes = (graph[name] for name in wiring.ordered if name in between and "Tensor" not in graph[name].op)
         return [node.name for node in nodes if "float" in (node.dtype or "") or node.quantization]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.graph import load_graph
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.backend import Backend, Request
@@ -80,7 +80,7 @@ class Probe:
         if graph.packaging.schedule:
             ordered = graph.packaging.schedule[0]
         else:
-            needed = graph.wiring.upstream(graph.outputs) - unsettled(graph)
+            needed = graph.wiring.upstream(graph.outputs) - nodes_in_control_flow(graph)
             ordered = [name for name in graph.wiring.ordered if name in needed and graph[name].op != "VarHandleOp"]
         names = [name for name in ordered if "float" in (graph[name].dtype or "")]
         request = self._model.request(self._example(self._model, names), names)

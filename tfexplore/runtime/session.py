@@ -15,7 +15,7 @@ from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.backend import Request
 from tfexplore.runtime.formats import RUNNERS
 from tfexplore.runtime.hosting import HostedBackend
-from tfexplore.utils.formatting import counted, listed, shape_text
+from tfexplore.utils.formatting import format_count, format_list, shape_text
 
 
 def checked_feeds(feeds: object) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def check_input_names(graph: Graph, names: Iterable[str]) -> None:
     """Raise an error for an unknown name. Any tensor may be fed, but the message lists only the inputs."""
     for name in (name for name in names if name not in graph and Tensor.named(str(name)).node not in graph):
         inputs = [f"{each!r} ({graph[each].dtype}, {shape_text(graph[each].shape)})" for each in graph.inputs]
-        known = f"Its inputs are {listed(inputs, 12)}." if inputs else "It has no inputs; check the node's name."
+        known = f"Its inputs are {format_list(inputs, 12)}." if inputs else "It has no inputs; check the node's name."
         raise UnknownNameError(f"{graph.name} has no input or node named {name!r}. {known}")
 
 
@@ -128,7 +128,7 @@ class Session:
         self._check_allowed(needed)
         if unfed := sorted(name for name in needed if self.graph[name].op in op_types.PLACEHOLDERS):
             raise TfExploreError(
-                f"The run needs a value for {listed([repr(name) for name in unfed], 6)}. Add it to the feeds."
+                f"The run needs a value for {format_list([repr(name) for name in unfed], 6)}. Add it to the feeds."
             )
         return Request(list(map(str, wanted)), converted)
 
@@ -157,7 +157,7 @@ class Session:
     def _check_allowed(self, needed: set[str]) -> None:
         # The last refused node is the closest to the fetches, so feeding its outputs may be enough.
         if refused := [name for name in self._runner.refusals if name in needed]:
-            others = f" {counted(len(refused) - 1, 'other node')} cannot run either." if refused[1:] else ""
+            others = f" {format_count(len(refused) - 1, 'other node')} cannot run either." if refused[1:] else ""
             raise TfExploreError(
                 f"Node {refused[-1]!r} cannot run: {self._runner.refusals[refused[-1]]}.{others} Feed values for its "
                 "outputs, or fetch a tensor that does not depend on it."

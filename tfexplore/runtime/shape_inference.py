@@ -10,7 +10,7 @@ from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
 from tfexplore.runtime.formats.repairs import RepairedGraph
 from tfexplore.runtime.inputs.synthetic import checked_shape
 from tfexplore.runtime.session import check_input_names
-from tfexplore.utils.formatting import listed, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 from tfexplore.worker import Remote, worker
 
 _infer = Remote("tfexplore.runtime.tensorflow.shapes:infer")
@@ -40,7 +40,7 @@ def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = Non
     _record(graph, proto.node, {name: each for name, each in found[None].items() if name not in repaired.refusals})
     for function in (function for function in proto.library.function if function.signature.name in found):
         _record(graph.functions[function.signature.name], function.node_def, found[function.signature.name])
-    inputs = listed([f"{name} ({shape_text(shape)})" for name, shape in sizes.items()])
+    inputs = format_list([f"{name} ({shape_text(shape)})" for name, shape in sizes.items()])
     note = f"TensorFlow inferred the shapes for the inputs {inputs}." if sizes else "TensorFlow inferred the shapes."
     return Graph(proto, graph.name, [*graph.reading_notes, note], graph.packaging)
 
@@ -48,7 +48,7 @@ def infer_shapes(graph: object, shapes: Mapping[str, Sequence[int]] | None = Non
 def _checked_input_shape(graph: Graph, name: str, shape: Shape) -> Shape:
     node = graph[name]
     if node.op not in op_types.PLACEHOLDERS:
-        raise TfExploreError(f"{name!r} is not an input. The inputs are: {listed(graph.inputs) or 'none'}.")
+        raise TfExploreError(f"{name!r} is not an input. The inputs are: {format_list(graph.inputs) or 'none'}.")
     if not fits(shape, node.shape):
         raise TfExploreError(
             f"{name!r} takes {shape_text(node.shape)}, not {shape_text(shape)}. Only dynamic dimensions can be set."

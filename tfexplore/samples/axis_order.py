@@ -15,7 +15,7 @@ def layout_of(shape: Shape) -> str:
     return layout.rjust(len(shape), "N")
 
 
-def arranged(pixels: Array, layout: str, batch: int) -> Array:
+def to_layout(pixels: Array, layout: str, batch: int) -> Array:
     """Convert a height × width × channels image to a layout. A batch is filled with copies of the image."""
     if layout.endswith("CHW"):
         pixels = np.moveaxis(pixels, 2, 0)

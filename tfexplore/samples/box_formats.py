@@ -36,15 +36,15 @@ class BoxFormat(NamedTuple):
 
     def written(self, boxes: Array, size: Size) -> Array:
         """Convert boxes from the public format to this format."""
-        return boxes if self == USUAL else np.asarray((boxes * self._scale(size)) @ _ORDERS[self.order].T)
+        return boxes if self == DEFAULT_FORMAT else np.asarray((boxes * self._scale(size)) @ _ORDERS[self.order].T)
 
     def read(self, values: Array, size: Size) -> Array:
         """Convert boxes from this format to the public format."""
-        if self == USUAL:
+        if self == DEFAULT_FORMAT:
             return values
         return np.asarray(values @ _INVERSES[self.order].T / self._scale(size), np.float32)
 
-    def could_be_that_of(self, values: Array, size: Size | None) -> bool:
+    def is_plausible_for(self, values: Array, size: Size | None) -> bool:
         """Return whether the rows are plausible boxes in this format. A `size` of None allows any image size."""
         if self.in_pixels != bool(np.abs(values).max() > _MAX_RELATIVE_VALUE):
             return False
@@ -58,7 +58,7 @@ class BoxFormat(NamedTuple):
 
 
 FORMATS = [BoxFormat(order, in_pixels) for order in _ORDERS for in_pixels in (False, True)]
-USUAL = FORMATS[0]
+DEFAULT_FORMAT = FORMATS[0]
 
 
 def box_format_named(name: object) -> BoxFormat:

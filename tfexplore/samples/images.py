@@ -144,7 +144,7 @@ def _to_uint8_or_float32(pixels: Array) -> Array:
     return pixels.astype(np.uint8, copy=False)
 
 
-def to_bytes_range(pixels: Array) -> Array:
+def to_uint8(pixels: Array) -> Array:
     """Convert an image to uint8. Floats are read as 0..1 if no value is above 1, and otherwise as 0..255."""
     if pixels.dtype == np.uint8:
         return pixels
@@ -154,7 +154,7 @@ def to_bytes_range(pixels: Array) -> Array:
 
 def as_rgb_bytes(pixels: Array) -> Array:
     """Convert an image to three channels of uint8."""
-    return as_rgb(to_bytes_range(pixels))
+    return as_rgb(to_uint8(pixels))
 
 
 def resized(pixels: Array, size: tuple[int, int], method: Image.Resampling) -> Array:

@@ -11,7 +11,7 @@ from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import header_of, is_file, load_channels, open_image
 from tfexplore.samples.masks import load_masks
-from tfexplore.utils.formatting import counted, shape_text
+from tfexplore.utils.formatting import format_count, shape_text
 
 _ROTATED_NOTE = (
     "An image was rotated upright according to its EXIF tag. TensorFlow's decoders ignore this tag, so training on "
@@ -53,7 +53,7 @@ class Sample:
         if boxes is not None and labels is not None:
             labels = np.atleast_1d(labels)
             if len(labels) != len(boxes):
-                counts = f"{counted(len(boxes), 'box', 'boxes')} but {counted(len(labels), 'label')}"
+                counts = f"{format_count(len(boxes), 'box', 'boxes')} but {format_count(len(labels), 'label')}"
                 raise TfExploreError(f"The sample has {counts}. Provide one label for each box.")
         name = self.name or getattr(self.image, "name", None)
         if name is None and isinstance(self.image, str):
@@ -61,7 +61,7 @@ class Sample:
         vars(self).update(boxes=boxes, labels=labels, name=name)
 
     def __repr__(self) -> str:
-        boxes = "" if self.boxes is None else f": {counted(len(self.boxes), 'box', 'boxes')}"
+        boxes = "" if self.boxes is None else f": {format_count(len(self.boxes), 'box', 'boxes')}"
         return f"<Sample {self.name or 'without a name'}{boxes}>"
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple, overload
 
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 _INSPECTED_SAMPLES = 20
 _MAX_PARTNERS = 3  # A mosaic combines four images.
@@ -35,7 +35,7 @@ class Samples(Sequence[Sample]):
         return list(dict.fromkeys(notes))
 
     def __repr__(self) -> str:
-        return f"<Samples: {counted(len(self), 'sample')}>"
+        return f"<Samples: {format_count(len(self), 'sample')}>"
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -77,7 +77,7 @@ class Samples(Sequence[Sample]):
         self[0]  # This raises the first sample's error.
 
 
-def loaded_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:
+def load_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:
     """Load the partner samples. An unreadable one is skipped, since its error is reported when it is run itself."""
     loaded = []
     for index in range(len(partners)):

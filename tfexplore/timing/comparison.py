@@ -12,7 +12,7 @@ from tfexplore.timing.measurements import describe_threads
 from tfexplore.timing.partitions import KERNEL_ROWS
 from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import load_profile
-from tfexplore.utils.formatting import counted, milliseconds, percent
+from tfexplore.utils.formatting import format_count, milliseconds, percent
 from tfexplore.utils.text_columns import TEXT
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
@@ -159,7 +159,7 @@ def _fallback_note(run: Profile, other: Profile) -> str | None:
     costliest = fallback.groupby("op")["time_ms"].sum().idxmax()
     return (
         f"{run.name} is slower mainly because {costliest} is not delegated, which splits the model into "
-        f"{counted(len(run.delegation.partitions), 'partition')}. Non-delegated ops add {milliseconds(extra_ms)}."
+        f"{format_count(len(run.delegation.partitions), 'partition')}. Non-delegated ops add {milliseconds(extra_ms)}."
     )
 
 

@@ -13,7 +13,7 @@ from tfexplore.graph.op_types import Category, OpSet, op_category
 from tfexplore.graph.wiring import reach
 from tfexplore.program.lowering import lower
 from tfexplore.program.program import Program
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 
 _FUSED_CATEGORIES = (Category.CONVOLUTION, Category.MATRIX_PRODUCT, Category.NORMALISATION, Category.POOLING)
 _FUSABLE_INPUTS = op_types.PADS | OpSet("Transpose")
@@ -60,8 +60,8 @@ def _fusion_ending_at(last: str, category: Category, program: Program, ran: Cont
 
 def fusion_note(fused: Iterable[Fusion]) -> str:
     patterns = Counter(" + ".join([fusion.op, *fusion.absorbed.values()]) for fusion in fused)
-    tally = listed([f"{count} × {ops}" for ops, count in patterns.most_common()], 5)
+    tally = format_list([f"{count} × {ops}" for ops, count in patterns.most_common()], 5)
     return (
-        f"TensorFlow fused nodes into {counted(patterns.total(), 'kernel')}: {tally}. Each kernel's time is "
+        f"TensorFlow fused nodes into {format_count(patterns.total(), 'kernel')}: {tally}. Each kernel's time is "
         "shown on the first op listed, and profile.fused lists the other nodes."
     )

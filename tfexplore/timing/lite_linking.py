@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from tfexplore.graph.structure import Structure
 from tfexplore.timing.measurements import Delegation, Measurements
-from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES, applies_weights, pieces_of, place_kernels
+from tfexplore.timing.partitions import (
+    KERNEL_ROWS,
+    OPAQUE_DELEGATES,
+    applies_weights,
+    match_kernels_to_nodes,
+    split_into_pieces,
+)
 
 _NUMBERED = re.compile(r"\[(?P<tensors>.*)\](?::(?P<number>\d+))?")
 
@@ -38,10 +44,12 @@ def lite_rows(graph: Structure, profile: Measurements) -> LiteRows:
     for operators in graph.packaging.schedule:
         delegated = [name for name in operators if name not in fallback]
         if any(is_partition) or weighted_calls == sum(applies_weights(graph[name].op) for name in delegated):
-            pieces = pieces_of(graph, operators, fallback)
+            pieces = split_into_pieces(graph, operators, fallback)
             # No rows were merged, so the rows are in execution order.
             if not any(is_partition) and all(calls == 1 for *_, calls in rows):
-                nodes = place_kernels(graph, pieces, [(node, op) for node, (_, op, _) in zip(nodes, rows, strict=True)])
+                nodes = match_kernels_to_nodes(
+                    graph, pieces, [(node, op) for node, (_, op, _) in zip(nodes, rows, strict=True)]
+                )
             partitions = [piece.nodes for piece in pieces if piece.is_delegated]
             found = Delegation(partitions, [name for name in operators if name in fallback], {})
             return LiteRows(nodes, list(map(or_, is_kernel, is_partition)), found)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from tfexplore.timing import tables
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 
 class Spread(NamedTuple):
@@ -169,4 +169,4 @@ def describe_threads(settings: Mapping[str, Any]) -> str:
     """Return the thread count of a run as text. The benchmark tools print -1 or 0 when the runtime chooses it."""
     if not isinstance(threads := settings.get("threads"), int):
         return "thread count not recorded"
-    return counted(threads, "thread") if threads > 0 else "default thread count"
+    return format_count(threads, "thread") if threads > 0 else "default thread count"

@@ -46,7 +46,7 @@ class Piece(NamedTuple):
     nodes: list[str]
 
 
-def pieces_of(graph: Structure, operators: Sequence[str], fallback: Collection[str]) -> list[Piece]:
+def split_into_pieces(graph: Structure, operators: Sequence[str], fallback: Collection[str]) -> list[Piece]:
     """Split the operators into pieces, in execution order.
 
     As in LiteRT, a piece takes every operator of its kind (delegated or not) whose inputs are ready.
@@ -63,7 +63,9 @@ def pieces_of(graph: Structure, operators: Sequence[str], fallback: Collection[s
     return pieces
 
 
-def place_kernels(graph: Structure, pieces: Sequence[Piece], run: Sequence[tuple[str | None, str]]) -> list[str | None]:
+def match_kernels_to_nodes(
+    graph: Structure, pieces: Sequence[Piece], run: Sequence[tuple[str | None, str]]
+) -> list[str | None]:
     """Return the node of each event in `run`. An event is a node (None for a delegate kernel) and a type."""
     position = {name: index for index, piece in enumerate(pieces) for name in piece.nodes}
     nodes: list[str | None] = []

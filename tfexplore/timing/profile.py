@@ -18,7 +18,7 @@ from tfexplore.timing.findings import as_table, findings_of
 from tfexplore.timing.measurements import Measurements, Stage, Unit
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.timing.summary import ProfileSummary, summarize
-from tfexplore.utils.formatting import counted, milliseconds, percent
+from tfexplore.utils.formatting import format_count, milliseconds, percent
 
 # Profiling that slows a run by less than 1% is not worth a mention.
 _NOTICEABLE_PROFILING_RATIO = 1.01
@@ -54,7 +54,7 @@ class Profile(Measurements):
     def __repr__(self) -> str:
         latency = "" if self.latency_ms is None else f"latency {milliseconds(self.latency_ms)}, "
         partial = "" if self.complete or self.ops.empty else " (partial)"
-        return f"<Profile {self.name!r}: {latency}{counted(len(self.ops), 'node')}{partial}>"
+        return f"<Profile {self.name!r}: {latency}{format_count(len(self.ops), 'node')}{partial}>"
 
     @property
     def stages(self) -> pd.DataFrame:

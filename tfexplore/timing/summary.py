@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.timing.measurements import Measurements, describe_threads
-from tfexplore.utils.formatting import listed, milliseconds, number
+from tfexplore.utils.formatting import format_list, milliseconds, number
 
 
 class ProfileSummary(dict[str, Any]):
@@ -22,10 +22,10 @@ class ProfileSummary(dict[str, Any]):
         if rate := self.get("elements_per_s"):
             lines["Input"] = f"{number(rate)} elements per second"
         if stages := self.get("ms_by_stage"):
-            lines["Stages"] = listed([f"{stage} {milliseconds(ms)}" for stage, ms in stages.items()], 12)
+            lines["Stages"] = format_list([f"{stage} {milliseconds(ms)}" for stage, ms in stages.items()], 12)
         if self["ms_by_op"]:
             lines["Nodes"] = f"{self['nodes']:,}" + ("" if self["complete"] else " listed")
-            lines["Ops"] = listed([f"{op} {milliseconds(ms)}" for op, ms in self["ms_by_op"].items()], 6)
+            lines["Ops"] = format_list([f"{op} {milliseconds(ms)}" for op, ms in self["ms_by_op"].items()], 6)
         labelled = zip(self.finding_labels, self["findings"], strict=False)
         findings = [f"{label}. {finding['message']} {finding['remedy']}" for label, finding in labelled]
         figures = [f"{label:<11} {text}" for label, text in lines.items()]

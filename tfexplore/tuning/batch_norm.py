@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.edit import GraphEditor, constant_node, extract
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
@@ -36,7 +36,9 @@ def fold_batch_norm(
 
     The graph must have been tidied. `evaluate` returns the values of tensors that depend only on constants.
     """
-    varying = graph.wiring.downstream([*graph.of_any(op_types.PLACEHOLDERS | op_types.DRAWS), *unsettled(graph)])
+    varying = graph.wiring.downstream(
+        [*graph.of_any(op_types.PLACEHOLDERS | op_types.RANDOM_OPS), *nodes_in_control_flow(graph)]
+    )
     chains = [_chain(graph[name], varying, outputs) for name in graph.of_op(*_CHANNEL_AXES)]
     chains = [chain for chain in chains if any(node.op in _SCALING for node in chain)]
     constants = list(

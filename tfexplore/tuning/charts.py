@@ -9,7 +9,7 @@ from tfexplore.drawing.palette import DISTINCT_COLOURS
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.charts.figures import GREY, as_text, figure
 from tfexplore.tuning.difference import format_snr
-from tfexplore.utils.formatting import milliseconds, scaled
+from tfexplore.utils.formatting import format_si, milliseconds
 
 _MAX_DB = 140  # This is the precision of float32, so identical values are drawn here.
 _NORMAL, _DIVERGING = "#0072B2", "#D55E00"
@@ -45,7 +45,7 @@ def variant_chart(table: pd.DataFrame) -> go.Figure:
     traces = [
         {
             "type": "scatter", "mode": "markers", "x": [row["latency_ms"]], "y": [db], "cliponaxis": False,
-            "name": f"{row['variant']}, {scaled(row['size_bytes'], 'B')}", "hoverinfo": "text",
+            "name": f"{row['variant']}, {format_si(row['size_bytes'], 'B')}", "hoverinfo": "text",
             "hovertext": f"{row['variant']}: {milliseconds(row['latency_ms'])}, {row['speedup']:.2f}×, {db:.0f} dB",
             "marker": {"size": 8 + 16 * (row["size_bytes"] / largest) ** 0.5, "color": colour, "opacity": 0.8},
         }

@@ -13,7 +13,7 @@ from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.split import Cut, SplitModel
 from tfexplore.tuning.examples import open_model
 from tfexplore.tuning.middle import find_middle
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 from tfexplore.worker import Remote, worker
 
 _convert = Remote("tfexplore.runtime.tensorflow.converting:convert")
@@ -56,7 +56,7 @@ class Converter:
             expected, actual = self.source.run(example), model.run(example)
             if changed := [name for name in expected if expected[name].shape != actual[name].shape]:
                 model.close()
-                raise TfExploreError(f"The conversion changed the shape of {listed(changed)}.")
+                raise TfExploreError(f"The conversion changed the shape of {format_list(changed)}.")
         return model
 
     def _convert_part(self, inputs: Mapping[str, str], outputs: Mapping[str, str], precision: Precision) -> Model:

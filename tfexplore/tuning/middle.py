@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.structure import Node
@@ -29,7 +29,7 @@ _ENDING_A_LAYER = op_types.OpSet(r"BiasAdd|FusedBatchNorm(V\d)?|Relu6?")
 
 def find_middle(graph: Graph) -> Cut | None:
     """Divide the graph into sections at the ops that TFLite may lack, and return the one with the most layers."""
-    wiring, inside = graph.wiring, unsettled(graph)
+    wiring, inside = graph.wiring, nodes_in_control_flow(graph)
     varying = wiring.downstream(graph.of_any(op_types.PLACEHOLDERS))
     barriers = {name for name in varying if name in inside or not _is_common(graph[name].op)}
     # A path that leaves a section passes a barrier, so it never comes back into it.

@@ -9,7 +9,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.runtime.model import Model
 from tfexplore.tuning.difference import Difference
-from tfexplore.utils.formatting import listed, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 
 
 def paired_inputs(before: Model, after: Model) -> dict[str, str]:
@@ -20,7 +20,7 @@ def paired_inputs(before: Model, after: Model) -> dict[str, str]:
         compatible = [other for other in free if _could_be_same(node.shape, after.input_nodes[other].shape)]
         if len(compatible) > 1:
             raise TfExploreError(
-                f"The input {name!r} of {before.graph.name} could correspond to any of {listed(compatible)} in "
+                f"The input {name!r} of {before.graph.name} could correspond to any of {format_list(compatible)} in "
                 f"{after.graph.name}. Export both with the same input names."
             )
         pairs |= dict(zip([name], compatible, strict=False))
@@ -32,7 +32,7 @@ def paired_inputs(before: Model, after: Model) -> dict[str, str]:
 
 def _describe_inputs(model: Model) -> str:
     inputs = [f"{name} ({shape_text(node.shape)})" for name, node in model.input_nodes.items()]
-    return f"{model.graph.name} takes {listed(inputs, 6)}"
+    return f"{model.graph.name} takes {format_list(inputs, 6)}"
 
 
 def paired_outputs(

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.control_flow import unsettled
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.edit import GraphEditor, Use, extract
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
@@ -13,7 +13,7 @@ from tfexplore.protos.messages import GraphDef
 
 def tidy(graph: Graph, outputs: Collection[str]) -> GraphDef:
     """Return a copy with only the nodes that are needed to compute the `outputs`, which are node names."""
-    checks, conditional = _checks(graph), unsettled(graph)
+    checks, conditional = _checks(graph), nodes_in_control_flow(graph)
     skipped = {name for name in graph.of_op("Identity") if name not in outputs and _is_redundant(graph[name], checks)}
 
     def origin(tensor: Tensor) -> Tensor:

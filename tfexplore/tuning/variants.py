@@ -22,7 +22,7 @@ from tfexplore.tuning.difference import IDENTICAL_DB, Difference, constant_outpu
 from tfexplore.tuning.examples import comparison_examples, open_model
 from tfexplore.tuning.tidying import tidy
 from tfexplore.tuning.verification import MIN_QUANTISED_DB, TOLERANCE, format_threads
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 from tfexplore.utils.progress import progress
 from tfexplore.utils.text_columns import TEXT
 
@@ -64,7 +64,7 @@ class SpeedUpResult:
 
     def __repr__(self) -> str:
         stopped = "" if self.complete else ", interrupted"
-        return f"<SpeedUpResult of {self.name!r}: {counted(len(self.variants[1:]), 'variant')}{stopped}>"
+        return f"<SpeedUpResult of {self.name!r}: {format_count(len(self.variants[1:]), 'variant')}{stopped}>"
 
     def __getitem__(self, variant: str) -> Graph:
         if variant not in self.graphs:
@@ -116,7 +116,7 @@ class _VariantBuilder:
             advance()
             proto, count = fold_batch_norm(tidied.graph, outputs, tidied.session.run)
         self.result.notes.append(
-            f"Batch norm or another scaling was folded into the weights of {counted(count, 'layer')}."
+            f"Batch norm or another scaling was folded into the weights of {format_count(count, 'layer')}."
         )
         with open_model(original.with_nodes(proto, f"{name} (folded)")) as folded:
             self._add("folded", folded)
@@ -175,14 +175,16 @@ def _split_examples(examples: list[Example]) -> tuple[list[Example], list[Exampl
     """Return the examples for calibration, those for evaluation, and a note that says how many there are."""
     if len(examples) < _MIN_EXAMPLES_TO_SPLIT:
         note = (
-            f"Calibration and evaluation used the same {counted(len(examples), 'input')}. Provide at least "
+            f"Calibration and evaluation used the same {format_count(len(examples), 'input')}. Provide at least "
             f"{_MIN_EXAMPLES_TO_SPLIT}, so that they can use different ones."
         )
         return examples, examples, note
     count = min(_MAX_EVALUATION, len(examples) // 2)
     held_out = range(0, len(examples), len(examples) // count)[:count]  # A data set is often sorted by class.
     calibration = [example for index, example in enumerate(examples) if index not in held_out]
-    note = f"int8 was calibrated on {counted(len(calibration), 'input')}, and errors were measured on {count} others."
+    note = (
+        f"int8 was calibrated on {format_count(len(calibration), 'input')}, and errors were measured on {count} others."
+    )
     return calibration, [examples[index] for index in held_out], note
 
 
@@ -205,8 +207,8 @@ def _describe_error(differences: list[Difference]) -> str:
 
 def _describe_cut(cut: Cut, reason: str) -> str:
     return (
-        f"The whole graph could not be converted. {reason} Only the part from {listed(cut.inputs)} to "
-        f"{listed(cut.outputs, 2)} was converted. The rest runs in TensorFlow, and is included in each latency and "
+        f"The whole graph could not be converted. {reason} Only the part from {format_list(cut.inputs)} to "
+        f"{format_list(cut.outputs, 2)} was converted. The rest runs in TensorFlow, and counts in each latency and "
         "size. If the rest sorts or selects, as in a detector, a small error reorders the outputs, so see cut_snr_db."
     )
 

@@ -15,7 +15,7 @@ from tfexplore.tuning.difference import Difference, constant_output_notes, forma
 from tfexplore.tuning.examples import comparison_examples, open_model
 from tfexplore.tuning.layers import diverging_layer, layer_table, no_layers
 from tfexplore.tuning.pairing import paired_inputs, paired_outputs
-from tfexplore.utils.formatting import counted, listed, number
+from tfexplore.utils.formatting import format_count, format_list, number
 
 TOLERANCE = 1e-4  # Reordering float32 arithmetic causes errors well below this.
 MIN_QUANTISED_DB = 20  # Rounding to 8 bits alone rarely explains an error above a tenth of the signal.
@@ -69,7 +69,7 @@ class Verification:
         return layer_chart(self.layers, self.parts_at)
 
     def _describe_outputs(self) -> str:
-        inputs = counted(self.runs, "input")
+        inputs = format_count(self.runs, "input")
         if self.agrees:
             return (
                 f"The outputs agree on {inputs}: no error exceeds {self.tolerance:g} times an output's largest value."
@@ -123,7 +123,7 @@ class Verification:
         self.outputs = pd.DataFrame(rows, columns=["name", "counterpart", "max_error", "snr_db", "agrees"])
         self.agrees = bool(self.outputs["agrees"].all())
         if extra := [name for name in after.outputs if name not in pairs.values()]:
-            self.notes.append(f"Only the second model has the output {listed(extra)}.")
+            self.notes.append(f"Only the second model has the output {format_list(extra)}.")
 
     def _compare_layers(self, before: Model, after: Model, examples: list[tuple[Example, Example]]) -> None:
         self.graph, self.layers, self.parts_at = after.graph, no_layers(), None
@@ -143,7 +143,7 @@ class Verification:
 
 
 def format_threads(before: int, after: int) -> str:
-    return counted(after, "thread") if before == after else f"{before} and {after} threads respectively"
+    return format_count(after, "thread") if before == after else f"{before} and {after} threads respectively"
 
 
 def verify(

@@ -1,15 +1,14 @@
 """Formats numbers, shapes and counts for messages and viewers."""
 
-import math
 from collections.abc import Sequence
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
+def format_count(count: int, noun: str, plural: str | None = None) -> str:
     """Return a count with its noun, such as "1 box" or "1,200 boxes"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
+def format_list(names: Sequence[str], most: int = 3) -> str:
     """Return the first few names, such as "a, b, c and 2 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
@@ -27,14 +26,7 @@ def milliseconds(ms: float) -> str:
     return f"{ms:,.1f} ms" if abs(ms) >= 10 else f"{ms:.3g} ms"
 
 
-def decibels(db: float, digits: int = 0) -> str:
-    """Format a signal-to-noise ratio. It is -inf if the shapes differ, or if the reference values are all zero."""
-    if math.isfinite(db):
-        return f"{db:z.{digits}f} dB"
-    return "NaN" if math.isnan(db) else "not comparable"
-
-
-def scaled(value: float, unit: str = "") -> str:
+def format_si(value: float, unit: str = "") -> str:
     """Format a number with an SI prefix, such as "24.9 MB"."""
     for prefix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(value) >= size * 0.9995:  # 999,600 rounds to 1 M, not to 1e+03 k.
@@ -48,7 +40,7 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
     return "×".join("?" if size is None else str(size) for size in shape) or "scalar"
 
 
-def shortened(text: str, most: int) -> str:
+def shorten_middle(text: str, most: int) -> str:
     """Shorten a text by removing its middle, because both ends of a node's name matter."""
     head = (most - 1) // 3
     return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"

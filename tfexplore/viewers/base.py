@@ -151,7 +151,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
                 setattr(self.panel, piece, value)
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         """Show any TfExploreError in the viewer, instead of raising it."""
         try:
             yield
@@ -181,7 +181,7 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
 
     def _receive(self, _: object, request: dict[str, Any], buffers: list[memoryview]) -> None:
         try:
-            with self.panel.hold_sync(), self.reporting():
+            with self.panel.hold_sync(), self.showing_errors():
                 self._run_action(request["action"], *request["arguments"], *map(bytes, buffers))
         except Exception as error:
             self.publish(problem=f"Internal error in tfexplore: {error!r}. The log console has the traceback.")

@@ -96,14 +96,14 @@ class ChartedViewer(Viewer):
         current, is_ascending = self._order
         is_text = pd.api.types.is_string_dtype(self.rows()[0][column])
         self._order = (column, not is_ascending if column == current else is_text)
-        self.turn_to(0)
+        self.show_page(0)
 
     def _sorted(self, table: pd.DataFrame) -> pd.DataFrame:
         column, ascending = self._order
         return table.sort_values(column, ascending=ascending, kind="stable") if column in table else table
 
     @action
-    def turn_to(self, page: int) -> None:
+    def show_page(self, page: int) -> None:
         """Show one page of the table."""
         table, columns = self.rows()
         shown = self._sorted(table).iloc[page * _ROWS_PER_PAGE : (page + 1) * _ROWS_PER_PAGE]

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 import tfexplore as tx
 from tests import lite_models
 from tests.graph.test_tflite import MODELS
-from tests.truth import converted, edited, interpreted
+from tests.truth import converted, edited, run_interpreter
 
 
 def random_input(details):
@@ -29,8 +29,8 @@ def test_a_session_matches_the_interpreter(make):
 
 
 def assert_matches_the_interpreter(model):
-    inputs = {details["name"]: random_input(details) for details in interpreted(model).get_input_details()}
-    truth = interpreted(model, list(inputs.values()))
+    inputs = {details["name"]: random_input(details) for details in run_interpreter(model).get_input_details()}
+    truth = run_interpreter(model, list(inputs.values()))
     with tx.Session(model) as session:
         for details in truth.get_output_details():
             np.testing.assert_array_equal(session.run(details["name"], inputs), truth.get_tensor(details["index"]))
@@ -40,7 +40,7 @@ def test_each_signature():
     graph = tx.load_graph(lite_models.two_signatures())
     with tx.Session(graph) as session:
         for key, sides in graph.signatures.items():
-            runner = interpreted(graph.packaging.file.data).get_signature_runner(key)
+            runner = run_interpreter(graph.packaging.file.data).get_signature_runner(key)
             inputs = {name: random_input(details) for name, details in runner.get_input_details().items()}
             results = session.run(sides["outputs"], {sides["inputs"][name]: value for name, value in inputs.items()})
             np.testing.assert_equal(results, runner(**inputs))
@@ -54,7 +54,7 @@ def test_dynamic_dimensions_may_change_between_runs():
 def test_a_probe_gives_real_values():
     model = tx.examples.classifier_int8.read_bytes()
     probe = tx.Probe(model, tx.examples.cat)
-    truth = interpreted(model, list(probe.feeds.values()), experimental_preserve_all_tensors=True)
+    truth = run_interpreter(model, list(probe.feeds.values()), experimental_preserve_all_tensors=True)
     graph, compared = probe.graph, 0
     for details in truth.get_tensor_details():
         scale, zero_point = details["quantization"]

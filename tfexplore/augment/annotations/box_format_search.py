@@ -19,7 +19,7 @@ from tfexplore.augment.checks import not_checked
 from tfexplore.augment.model import PlannedStep
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.graph.wiring import reach
-from tfexplore.samples.box_formats import FORMATS, USUAL, BoxFormat
+from tfexplore.samples.box_formats import DEFAULT_FORMAT, FORMATS, BoxFormat
 
 _SCREENING_RUNS = 6  # To save time, an input format that misses in most of these first runs is dropped.
 _STEP_SCREENING_RUNS = 3  # Likewise, a step's tensor and format are dropped if they miss in all of these runs.
@@ -237,7 +237,7 @@ def _notes(candidate: _Candidate, first_bad_step: PlannedStep | None, is_given: 
         where = f"after '{first_bad_step.title}'" if first_bad_step else "in the result"
         shown = f"read as {entry_format}" if is_given else f"hidden {where}. To see them in every run, pass box_format="
         return (f"The boxes do not match the image in any known box format, so they are {shown}.",)
-    if entry_format == end_format == USUAL:
+    if entry_format == end_format == DEFAULT_FORMAT:
         return ()
     used = f"takes boxes as {entry_format} and returns {end_format}"
     if entry_format == end_format:

@@ -43,8 +43,8 @@ def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
 def box_ends(inputs: SideInputs, entry: Tensor) -> list[Tensor]:
     """Return the tensors after `entry` at which the boxes may leave the pipeline, starting with the latest."""
     flow = inputs.flow
-    later = flow.onward(entry)
-    reached = flow.onward(entry, stop_at={op.name for op in flow.in_order(later) if _encodes(op, flow)})
+    later = flow.downstream(entry)
+    reached = flow.downstream(entry, stop_at={op.name for op in flow.in_order(later) if _encodes(op, flow)})
     if results := [result for result in inputs.results if result.node in later]:
         reached &= inputs.carriers(entry, results).keys()
     return [tensor for tensor in reversed(inputs.settled(reached)) if _may_be_boxes(tensor, flow)]
@@ -54,7 +54,7 @@ def box_form(inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, Array]
     rows, image = _example_rows(entry, inputs.flow, examples), inputs.route.port
     height, width = image.length("H"), image.length("W")
     size = (height, width) if height and width else None
-    possible = [each for each in FORMATS if rows is None or each.could_be_that_of(rows, size)]
+    possible = [each for each in FORMATS if rows is None or each.is_plausible_for(rows, size)]
     is_confirmed = given is not None or (rows is not None and bool(possible))
     return BoxForm(
         formats=[given] if given else possible or FORMATS,
@@ -79,7 +79,7 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
     if not dtype.startswith("float"):
         return False
     if op.type == op_types.RAGGED_UNPACK:  # Its shape is unknown, but a later op may reveal it.
-        later = (program.shape(each.output) for each in flow.in_order(flow.onward(tensor)))
+        later = (program.shape(each.output) for each in flow.in_order(flow.downstream(tensor)))
         return any(shape is not None and shape[1:][-1:] == (4,) for shape in later) or _is_split_in_four(tensor, flow)
     if op.type == "Reshape":
         return (flow.constants.entries(op.inputs[1]) or [])[-1:] == [4]
@@ -91,7 +91,7 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
 
 
 def _is_split_in_four(tensor: Tensor, flow: Flow) -> bool:
-    return any(_splits_in_four(op) or _joins_four(op) for op in flow.in_order(flow.onward(tensor)))
+    return any(_splits_in_four(op) or _joins_four(op) for op in flow.in_order(flow.downstream(tensor)))
 
 
 def _splits_in_four(op: Op) -> bool:

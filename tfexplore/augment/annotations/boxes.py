@@ -18,7 +18,7 @@ from tfexplore.augment.trace import Step
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
-from tfexplore.samples.box_formats import USUAL
+from tfexplore.samples.box_formats import DEFAULT_FORMAT
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Boxes(Annotation):
 
     def feed(self, feed: Feed) -> None:
         port, tracking = self.port, feed.tracking(self.name)
-        rows = (tracking.format or USUAL).written(_boxes_to_feed(feed), feed.image.shape[:2])
+        rows = (tracking.format or DEFAULT_FORMAT).written(_boxes_to_feed(feed), feed.image.shape[:2])
         if port.dtype.startswith("int"):
             rows = np.rint(rows)
         rows = np.pad(rows, [(0, 0), (0, max(0, self._row_width - 4))], constant_values=1)  # a class and a weight
@@ -148,7 +148,7 @@ def coloured_boxes(step: Step) -> list[tuple[int, list[float], str]]:
 
 def _boxes_to_feed(feed: Feed) -> Array:
     boxes: Array = np.zeros((0, 4)) if feed.sample.boxes is None else feed.sample.boxes
-    if len(boxes) or not (searches := [op for op in feed.plan.program if op.type in op_types.CROP_SEARCHES]):
+    if len(boxes) or not (searches := [op for op in feed.plan.program if op.type in op_types.CROP_SAMPLERS]):
         return boxes
     feed.notes.append(
         "This image has no boxes, so crops that must cover part of a box treat the whole image as the box. "

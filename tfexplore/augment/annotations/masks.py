@@ -22,7 +22,7 @@ from tfexplore.findings import Finding
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.flow import SINKS
-from tfexplore.samples.axis_order import arranged, layout_of
+from tfexplore.samples.axis_order import layout_of, to_layout
 from tfexplore.samples.images import resized
 
 _MAX_CLASSES = 64  # A few examples of a class mask have fewer distinct values than this, and a photograph has more.
@@ -88,7 +88,7 @@ class Masks(Annotation):
                 )
             planes = np.repeat(planes, channels, axis=2)
         batch = port.length("N") or feed.batch
-        planes = np.moveaxis(planes, 2, 0) if is_per_object else arranged(planes, port.layout, batch)
+        planes = np.moveaxis(planes, 2, 0) if is_per_object else to_layout(planes, port.layout, batch)
         feed.tensors[port.entry] = planes.astype(port.dtype)
 
     def _is_per_object(self, plan: Plan) -> bool:

@@ -16,7 +16,7 @@ from tfexplore.augment.paths import path_probability
 from tfexplore.errors import TfExploreError
 from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.sequence import Samples
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 from tfexplore.utils.text_columns import TEXT
 
 _FINDING_COLUMNS = {
@@ -52,12 +52,12 @@ class Audit:
 
     def __repr__(self) -> str:
         stopped = "" if self.complete else ", interrupted"
-        return f"<Audit: {counted(len(self.runs), 'run')} on {self.coverage}{stopped}>"
+        return f"<Audit: {format_count(len(self.runs), 'run')} on {self.coverage}{stopped}>"
 
     @property
     def coverage(self) -> str:
         """The number of samples that were run, as text such as "3 of 4 samples"."""
-        reached, whole = self.runs["sample"].nunique(), counted(len(self.samples), "sample")
+        reached, whole = self.runs["sample"].nunique(), format_count(len(self.samples), "sample")
         return whole if reached == len(self.samples) else f"{reached:,} of {whole}"
 
     @property

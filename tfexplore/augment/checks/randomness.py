@@ -8,7 +8,7 @@ from tfexplore.augment.model import Plan, PlannedStep
 from tfexplore.augment.step_kinds import Change
 from tfexplore.findings import Finding
 from tfexplore.graph.packaging import LIVE_SIGNATURE
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 
 
 def live_in_serving(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
@@ -58,7 +58,7 @@ def shared_seed(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
     if pairs:
         steps = list(dict.fromkeys(step for pair in pairs for step in pair))
         first, second = pairs[0]
-        others = f" The same applies to {counted(len(steps) - 2, 'other step')}." if steps[2:] else ""
+        others = f" The same applies to {format_count(len(steps) - 2, 'other step')}." if steps[2:] else ""
         yield Finding(
             "shared-draw",
             f"'{first.title}' and '{second.title}' use the same random values, so they always vary together, and most "
@@ -126,4 +126,4 @@ def no_augmentation(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
 
 
 def _titles(steps: list[PlannedStep]) -> str:
-    return listed([repr(title) for title in dict.fromkeys(step.title for step in steps)])
+    return format_list([repr(title) for title in dict.fromkeys(step.title for step in steps)])

@@ -11,10 +11,10 @@ from tfexplore.augment.annotations.feed import Feed, Trackings
 from tfexplore.augment.execute.fitting import as_jpeg, fit_image
 from tfexplore.augment.model import Plan, Port
 from tfexplore.graph.tensors import Array, numpy_dtype
-from tfexplore.samples.axis_order import arranged
+from tfexplore.samples.axis_order import to_layout
 from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 _MAX_BATCH = 4096
 MIXING_BATCH = 4  # The batch size for mixing steps if the dimension is dynamic. A mosaic needs four images.
@@ -50,14 +50,16 @@ def _feed_images(feed: Feed, plan: Plan, partners: Sequence[Sample]) -> None:
         return
     others = cycle([_fitted_partner(partner, feed) for partner in partners] or [feed.image])
     for each in plan.partners:
-        feed.tensors[each.entry] = arranged(next(others), port.layout, feed.batch)
-    images = feed.tensors[port.entry] = arranged(feed.image, port.layout, feed.batch)
+        feed.tensors[each.entry] = to_layout(next(others), port.layout, feed.batch)
+    images = feed.tensors[port.entry] = to_layout(feed.image, port.layout, feed.batch)
     forms = []
     if "N" in port.layout:
         partners_fill_batch = partners and not plan.partners
-        forms.append(f"in a batch of {counted(feed.batch, 'image', 'images' if partners_fill_batch else 'copies')}")
+        forms.append(
+            f"in a batch of {format_count(feed.batch, 'image', 'images' if partners_fill_batch else 'copies')}"
+        )
         for index in range(1, feed.batch) if partners_fill_batch else ():
-            images[index] = arranged(next(others), port.layout, 1)[0]
+            images[index] = to_layout(next(others), port.layout, 1)[0]
     if port.layout.endswith("CHW"):
         forms.append("with its channels first")
     if forms:

@@ -11,7 +11,7 @@ from tfexplore.augment.model import Plan
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
 from tfexplore.runtime.tensorflow import kernels
-from tfexplore.samples.images import as_rgb, resized, to_bytes_range
+from tfexplore.samples.images import as_rgb, resized, to_uint8
 from tfexplore.samples.sample import Sample
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -32,7 +32,7 @@ def fit_image(plan: Plan, sample: Sample) -> FittedImage:
     elif port.dtype.startswith("float") and pixels.dtype.kind == "f":
         white = 1.0 if pixels.max() <= 1 else 255.0
     else:
-        pixels, white = to_bytes_range(pixels), plan.white
+        pixels, white = to_uint8(pixels), plan.white
     channels = port.length("C") or _default_channels(pixels)
     if channels != pixels.shape[2]:
         pixels = as_rgb(pixels)
@@ -54,7 +54,7 @@ def _default_channels(pixels: Array) -> int:
 
 def _decoded(decoder: Op, sample: Sample) -> Array:
     """Decode the sample's file with the graph's own decoder. If that is not possible, encode its pixels first."""
-    pixels = to_bytes_range(sample.image)
+    pixels = to_uint8(sample.image)
     is_scaled = decoder.attr("ratio", 1) != 1  # Only JPEG decoders can scale.
     decode = kernels.kernel(decoder)
     if sample.encoded and (sample.encoded.startswith(b"\xff\xd8") or not is_scaled):

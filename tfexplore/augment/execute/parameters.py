@@ -27,7 +27,7 @@ def read_parameters(
     parameter: RandomParameter, program: Program, read: Reader, layout: str, key: Callable[[Tensor], str]
 ) -> Iterator[Dial]:
     op = program.ops[parameter.draw]
-    if op.type in op_types.CROP_SEARCHES:
+    if op.type in op_types.CROP_SAMPLERS:
         yield from _crop_offsets(op, read, key)
         return
     draw, amount = read(op.output), read(parameter.amount)

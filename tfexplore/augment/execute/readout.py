@@ -17,7 +17,7 @@ from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow.interpreter import Blocked, Execution, draw_key
-from tfexplore.runtime.tensorflow.kernels import Value
+from tfexplore.runtime.tensorflow.kernels import Value, as_array
 from tfexplore.samples.axis_order import size_of
 from tfexplore.samples.box_formats import Size
 from tfexplore.samples.sample import Sample
@@ -46,7 +46,7 @@ class Readout:
         if value is None or isinstance(value, Blocked | dict) or not value.dtype.is_numpy_compatible:
             return None
         if id(value) not in self._arrays:  # Many ops pass on the same value, so it is converted only once.
-            self._arrays[id(value)] = np.asarray(value._numpy())  # Unlike numpy(), this does not copy.
+            self._arrays[id(value)] = as_array(value)
         return self._arrays[id(value)]
 
     def blocker(self, tensor: Tensor) -> Blocked | None:

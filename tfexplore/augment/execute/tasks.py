@@ -25,7 +25,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.tensorflow import kernels
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import loaded_partners
+from tfexplore.samples.sequence import load_partners
 from tfexplore.worker import is_worker
 
 
@@ -50,7 +50,7 @@ def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
     prepared, rows = _prepared(pickled_plan), []
     for position, (index, seeds) in enumerate(task.runs):
         try:
-            partners = loaded_partners(task.partners[position]) if task.partners else []
+            partners = load_partners(task.partners[position]) if task.partners else []
             feed = prepared.feed(task.samples[position].loaded(), partners)
         except TfExploreError as error:
             rows += [RunRow(index, seed, error=str(error)) for seed in seeds]

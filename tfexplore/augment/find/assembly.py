@@ -22,7 +22,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
 from tfexplore.program.program import Op, Program
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 
 
 def plan_of(
@@ -153,7 +153,7 @@ def _notes(plan: Plan) -> Iterator[str]:
             "replayed."
         )
     if synthetic := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
-        yield f"The file has no values for these inputs, so they are set to 1 (or true): {listed(synthetic, 2)}."
+        yield f"The file has no values for these inputs, so they are set to 1 (or true): {format_list(synthetic, 2)}."
     shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
     shuffled = plan.program.wiring.downstream(shuffles)
     if sum(any(s.tensor.node in shuffled for s in decision.cases) for decision in plan.decisions) > 1:

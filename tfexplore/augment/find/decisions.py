@@ -14,7 +14,7 @@ from tfexplore.augment.route.route import Route
 from tfexplore.graph.tensors import Array
 from tfexplore.program.arithmetic import Variate
 from tfexplore.program.branches import Selector
-from tfexplore.program.distributions import Sweep, branch_numbers, chance_of_two_draws, sweep
+from tfexplore.program.distributions import Sweep, branch_numbers, probability_of_two_variates, sweep
 
 _EXAMPLES = 256
 
@@ -59,7 +59,7 @@ def _id_of(cause: Variate | Selector) -> str:
 def _option_for_each_branch(selector: Selector, cases: int | None, route: Route) -> list[Option]:
     if cases:
         return [Option({selector: branch}) for branch in range(cases)]
-    chance = chance_of_two_draws(selector, route.constants)
+    chance = probability_of_two_variates(selector, route.constants)
     rest = None if chance is None else round(1 - chance, 12)
     return [Option({selector: 1}, chance), Option({selector: 0}, rest)]
 

@@ -16,11 +16,11 @@ from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
-from tfexplore.program.callbacks import followed
+from tfexplore.program.callbacks import result_tensor
 from tfexplore.program.flow import Flow
 from tfexplore.program.tf_data import chains
 from tfexplore.samples.box_formats import BoxFormat
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 
 
 class Hints(NamedTuple):
@@ -48,11 +48,11 @@ class Discovery:
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes
         if self.copies:
-            copies = counted(len(self.copies), "copy", "copies")
+            copies = format_count(len(self.copies), "copy", "copies")
             yield f"The graph also contains {copies} of all or part of this pipeline."
         if warps := self._fixed_warps:
             yield (
-                f"The graph also warps other inputs by fixed amounts, at {listed(warps, 2)}. To see one of these "
+                f"The graph also warps other inputs by fixed amounts, at {format_list(warps, 2)}. To see one of these "
                 "nodes, pass its name as output=."
             )
 
@@ -140,7 +140,7 @@ def between_named_tensors(graph: Structure, model: Structure | None, hints: Hint
     for host in hosts:
         if all(tensor.node in host.program.ops for tensor in given if tensor):
             flow = Flow(host.program)
-            start, box_entry, end = (tensor and followed(tensor, host.program) for tensor in given)
+            start, box_entry, end = (tensor and result_tensor(tensor, host.program) for tensor in given)
             routes = [
                 Route(flow, entry, set(), end) for entry in ([input_at(start, flow)] if start else image_inputs(flow))
             ]
@@ -165,7 +165,7 @@ def rediscover(before: Discovery, graph: Structure, model: Structure | None) -> 
 
 def _routes(flow: Flow) -> list[Route]:
     entries = image_inputs(flow)
-    content = set().union(*(flow.onward(entry.tensor) | {entry.tensor.node} for entry in entries))
+    content = set().union(*(flow.downstream(entry.tensor) | {entry.tensor.node} for entry in entries))
     return [Route(flow, entry, content) for entry in entries]
 
 

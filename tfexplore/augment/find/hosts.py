@@ -12,7 +12,7 @@ from tfexplore.program.lowering import lower
 from tfexplore.program.program import Program
 from tfexplore.program.tf_data import MAPS, chains, stage_name
 
-_VARYING = op_types.DRAWS | op_types.PYTHON_CALLBACKS
+_VARYING = op_types.RANDOM_OPS | op_types.PYTHON_CALLBACKS
 
 
 @dataclass

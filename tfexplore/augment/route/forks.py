@@ -23,7 +23,7 @@ def forks_of(route: Route, output: Tensor) -> list[Fork]:
     """Return the forks on the image's route, and those that choose its settings, such as a target size."""
     flow = route.flow
     found = []
-    for op in flow.in_order(flow.behind([output], stop_at={route.entry.tensor.node})):
+    for op in flow.in_order(flow.upstream([output], stop_at={route.entry.tensor.node})):
         guard = route.variable_conditions(list(flow.branches.around(op)))
         if guard is None:
             continue

@@ -31,7 +31,7 @@ class ImageInput:
 
 
 def image_inputs(flow: Flow) -> list[ImageInput]:
-    found = {entry.tensor: entry for op in flow.program if op.name not in flow.learned for entry in _at(op, flow)}
+    found = {entry.tensor: entry for op in flow.program if op.name not in flow.model_ops for entry in _at(op, flow)}
     return list(found.values())
 
 
@@ -76,13 +76,13 @@ def _loads_in_python(op: Op) -> bool:
 
 def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
     """Return the tensor at which the branches for JPEG, PNG and other formats merge."""
-    own = flow.onward(decoder.output) | {decoder.name}
+    own = flow.downstream(decoder.output) | {decoder.name}
     meetings = [
         op
         for op in flow.in_order(own)
         if op.type == "Merge"
         and any(tensor.node not in own and flow.program[tensor].type != "Enter" for tensor in op.inputs)
-        and not flow.draws_behind([op.output])
+        and not flow.upstream_random_ops([op.output])
     ]
     return (meetings[-1] if meetings else decoder).output
 
@@ -90,8 +90,8 @@ def _after_dispatch(decoder: Op, flow: Flow) -> Tensor:
 def _after_unpacking(flat: Tensor, flow: Flow) -> Iterator[ImageInput]:
     """Yield the tensor at which flat data is reshaped to an image, after the Transpose if one follows."""
     program = flow.program
-    later = flow.onward(flat)
-    plain = flow.onward(flat, stop_at={name for name in later if program.ops[name].type not in _UNPACKING})
+    later = flow.downstream(flat)
+    plain = flow.downstream(flat, stop_at={name for name in later if program.ops[name].type not in _UNPACKING})
     for op in flow.in_order(plain):
         sizes = flow.constants.entries(op.inputs[-1]) if op.type == "Reshape" else None
         if not sizes or len(sizes) not in (3, 4):

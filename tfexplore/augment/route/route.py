@@ -27,9 +27,11 @@ class Route:
 
     def __init__(self, flow: Flow, entry: ImageInput, foreign: set[str], output: Tensor | None = None) -> None:
         self.flow, self.program, self.entry = flow, flow.program, entry
-        self.reached = flow.onward(entry.tensor)
+        self.reached = flow.downstream(entry.tensor)
         self.pixels = self.reached | {entry.tensor.node}
-        self.randomised = {name for name in self.reached & flow.drawn if self._is_randomised(self.program.ops[name])}
+        self.randomised = {
+            name for name in self.reached & flow.random_dependent if self._is_randomised(self.program.ops[name])
+        }
         self.foreign = foreign - self.reached  # the ops that carry other inputs
         self.partner_pixels: set[str] = set()  # the ops that carry images that are mixed with this one
         self.when: dict[str, When] = {}
@@ -72,11 +74,11 @@ class Route:
 
     def ops_behind(self, settings: list[Tensor]) -> list[Op]:
         """Return the ops that compute these tensors, excluding the ops that carry the image."""
-        return self.flow.in_order(self.flow.behind(settings, stop_at=self.pixels))
+        return self.flow.in_order(self.flow.upstream(settings, stop_at=self.pixels))
 
     def own_draws(self, op: Op) -> list[Op]:
         """Return the random ops that affect the op other than through the image."""
-        return self.flow.draws_behind(self.settings(op), stop_at=self.pixels)
+        return self.flow.upstream_random_ops(self.settings(op), stop_at=self.pixels)
 
     def direct_draws(self, op: Op) -> list[Op]:
         """Return the random ops that set the op's parameters, but not those that only choose its branch."""
@@ -105,7 +107,7 @@ class Route:
     @property
     def is_image(self) -> bool:
         has_image_op = any(op_category(op.type) is Category.IMAGE for op in self.ops)
-        is_cropped = any(stream.type in op_types.CROP_SEARCHES for op in self.ops for stream in self.own_draws(op))
+        is_cropped = any(stream.type in op_types.CROP_SAMPLERS for op in self.ops for stream in self.own_draws(op))
         return self.entry.decoded or _has_image_shape(self.entry) or has_image_op or is_cropped
 
     def is_mixed_with(self, other: "Route") -> bool:
@@ -128,7 +130,7 @@ class Route:
         """End at a result other than the image's. A mask that is stacked on its image and split off reaches both."""
         if not image.output or self.output != image.output:
             return
-        taken = self.flow.onward(image.output) | {image.output.node}
+        taken = self.flow.downstream(image.output) | {image.output.node}
         results = (tensor for op in self.program if op.type in SINKS for tensor in op.inputs)
         if own := next((t for t in results if t.node in self.reached and t.node not in taken), None):
             self.output = own
@@ -152,7 +154,9 @@ class Route:
 
     def _shuffles_data(self, draw: Op) -> bool:
         """Return whether the op shuffles data, rather than a list of settings such as scales."""
-        behind = self.flow.in_order(self.flow.behind(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
+        behind = (
+            self.flow.in_order(self.flow.upstream(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
+        )
         return any(op.type in SOURCES for op in behind)
 
     def _find_output(self) -> Tensor | None:
@@ -165,20 +169,20 @@ class Route:
             if any(tensor.node in self.foreign and tensor != self.entry.tensor for tensor in flow.carried(op))
             and not self.joins_side_by_side(op)
         }
-        own = flow.onward(self.entry.tensor, stop_at=joins)
+        own = flow.downstream(self.entry.tensor, stop_at=joins)
         changed = own & wiring.downstream(self.randomised) if self.randomised else own
 
-        randomised_behind = flow.those_behind(self.randomised)
+        randomised_behind = flow.upstream_among(self.randomised)
 
         def rank(op: Op) -> tuple[int, int, int]:
             readers = self.program.readers[op.name]
-            taken = [(r, index) for r, index in readers if r.type in SINKS or r.name in joins | flow.learned]
+            taken = [(r, index) for r, index in readers if r.type in SINKS or r.name in joins | flow.model_ops]
             taken = [(r, index) for r, index in taken if r.type not in op_types.SUMMARIES]
             use = 2 if taken else int(not readers)
             first_among_results = -min((index for _, index in taken), default=0)
             return len(randomised_behind[op.name]), use, first_among_results
 
-        ends = [op for op in flow.in_order(changed) if flow.is_settled(op.output) and op.type != "Switch"]
+        ends = [op for op in flow.in_order(changed) if flow.runs_once(op.output) and op.type != "Switch"]
         if not ends:
             return None
         last = max(reversed(ends), key=rank)

@@ -14,7 +14,7 @@ from tfexplore.program.program import Op, Program
 class SideInputs:
     def __init__(self, route: Route, output: Tensor) -> None:
         self.route, self.flow, self.program = route, route.flow, route.program
-        last = [output.node, *self.flow.onward(output)]
+        last = [output.node, *self.flow.downstream(output)]
         sinks = [op for name in last for op, _ in self.program.readers[name] if op.type in SINKS]
         self.results = [tensor for sink in sinks[:1] for tensor in sink.inputs if not route.has_pixels(tensor)]
 
@@ -24,7 +24,7 @@ class SideInputs:
         found: dict[str, frozenset[str]] = {}
         for _ in range(2):  # The second pass follows the back edges of loops.
             for op in self.program:
-                if op.name not in self.flow.learned:
+                if op.name not in self.flow.model_ops:
                     own = frozenset({op.chance} & self.route.streams)
                     found[op.name] = own.union(*(found.get(tensor.node, ()) for tensor in op.inputs))  # type: ignore[assignment]
         return found
@@ -34,12 +34,12 @@ class SideInputs:
         """The data set's other tensors that end up beside the image, or that meet the image's random values."""
         flow = self.flow
         affected = [op.output for op in self.program if self.streams_at.get(op.name)]
-        near = flow.behind([*self.results, *affected], stop_at=self.route.reached)
+        near = flow.upstream([*self.results, *affected], stop_at=self.route.reached)
         sources = [op for op in flow.in_order(near) if op.type in SOURCES or op.type == op_types.RAGGED_UNPACK]
         ports = [port for op in sources for port in value_ports(op)]
-        later = set().union(*(flow.onward(port) for port in ports if port != self.route.entry.tensor)) & near
+        later = set().union(*(flow.downstream(port) for port in ports if port != self.route.entry.tensor)) & near
         tensors = [*ports, *(value_ports(op)[0] for op in flow.in_order(later) if not self.streams_at.get(op.name))]
-        return [tensor for tensor in tensors if tensor != self.route.entry.tensor and flow.is_settled(tensor)]
+        return [tensor for tensor in tensors if tensor != self.route.entry.tensor and flow.runs_once(tensor)]
 
     def labels(self, has_boxes: bool) -> Port | None:
         """Return the port of the integers that are filtered with the boxes or, without boxes, of the class label."""
@@ -59,7 +59,7 @@ class SideInputs:
 
     def carriers(self, entry: Tensor, outputs: Iterable[Tensor]) -> dict[str, list[Tensor]]:
         """Return each op that carries an input's content to these outputs, with the op's inputs that hold it."""
-        reached = self.flow.onward(entry)
+        reached = self.flow.downstream(entry)
         found, pending = {}, list(outputs)
         while pending:
             if (name := pending.pop().node) in reached and name not in found:
@@ -72,18 +72,18 @@ class SideInputs:
         return index == 0 and picks and self.meets_randomness(op.inputs[0])
 
     def meets_randomness(self, tensor: Tensor) -> bool:
-        reached = self.flow.onward(tensor)
+        reached = self.flow.downstream(tensor)
         readers = [op for op, _ in self.program.readers_of(tensor)]
         readers += [op for name in reached for op, _ in self.program.readers[name]]
         return any(self.streams_at.get(op.name) for op in readers if op.type not in SINKS)
 
     def result_from(self, tensor: Tensor) -> Tensor | None:
-        reached = self.flow.onward(tensor)
+        reached = self.flow.downstream(tensor)
         return next((result for result in self.results if result == tensor or result.node in reached), None)
 
     def _port(self, entry: Tensor) -> Port:
         """Return a port that ends where the image is consumed, or else after the last random op that affects it."""
-        reached = self.flow.onward(entry)
+        reached = self.flow.downstream(entry)
         results = [result for result in self.results if result == entry or result.node in reached]
         ends = results or [entry, *self.settled(reached)]
         output = max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ())))
@@ -92,7 +92,7 @@ class SideInputs:
     def settled(self, names: Iterable[str]) -> list[Tensor]:
         """Return the results of the named ops that run exactly once in every run."""
         tensors = (value_ports(op)[0] for op in self.flow.in_order(names) if op.type not in op_types.SWITCHES)
-        return list(filter(self.flow.is_settled, tensors))
+        return list(filter(self.flow.runs_once, tensors))
 
 
 def port_between(entry: Tensor, output: Tensor, program: Program) -> Port:

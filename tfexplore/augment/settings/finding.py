@@ -127,7 +127,7 @@ class _Finder:
         draws = [
             op for name in step.draws if (op := self.program.ops[name]).stream and op.stream not in self.choice_streams
         ]
-        yield from (each for op in draws if op.type in op_types.CROP_SEARCHES for each in self.of_search(op, make))
+        yield from (each for op in draws if op.type in op_types.CROP_SAMPLERS for each in self.of_search(op, make))
         ranged = [op for op in draws if self.range_ends(op) and not (draws[1:] and self.is_unit_range(op))]
         for position, draw in enumerate(ranged, start=1):
             label = labels.get(draw.name, "noise")
@@ -143,7 +143,7 @@ class _Finder:
 
         TensorFlow computes a random float as value * (maxval - minval) + minval, or as value * stddev + mean.
         """
-        if draw.type in op_types.CROP_SEARCHES:
+        if draw.type in op_types.CROP_SAMPLERS:
             return {}
         if draw.distribution is Distribution.UNIFORM_INT:
             low, high = (self.slot(draw, len(draw.inputs) - back) for back in (2, 1))

@@ -10,7 +10,7 @@ from tfexplore.augment.settings.setting import Setting
 from tfexplore.augment.trace import StoppedError, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sample import Sample
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 
 _TEST_SAMPLE = Sample(np.full((320, 480, 3), 128, np.uint8), [[0.2, 0.2, 0.8, 0.8]])
 
@@ -28,7 +28,7 @@ def raise_if_rejected(
         by_owner[setting.owner].append(setting)
     for settings in by_owner.values():
         if (error := _error_in_step(settings[-1], run_after)) and not _error_in_step(settings[-1], run_before):
-            values = listed([f"{each.name} = {changes[each]:g}" for each in settings])
+            values = format_list([f"{each.name} = {changes[each]:g}" for each in settings])
             raise TfExploreError(
                 f"TensorFlow rejects {values} for {settings[-1].title!r}: {error.reason}. Try another value."
             )

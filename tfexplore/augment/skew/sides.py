@@ -17,7 +17,7 @@ from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.readers import is_live
 from tfexplore.graph.tensors import Array
-from tfexplore.utils.formatting import listed, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 
 _REFRAMING = (Change.CROP, Change.PAD)
 _TEST_IMAGE = np.full((300, 400, 3), 128, np.uint8)
@@ -56,7 +56,7 @@ def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
     if (height := plan.image.length("H")) and (width := plan.image.length("W")):
         side.size = height, width
     if titles := [step.title for step in plan.steps if step.id in skipped]:
-        side.notes.append(f"These random steps of {name} were skipped: {listed(list(dict.fromkeys(titles)), 6)}.")
+        side.notes.append(f"These random steps of {name} were skipped: {format_list(list(dict.fromkeys(titles)), 6)}.")
     if plan.image.dtype.startswith("float"):
         side.notes.append(f"The {name} pipeline received the pixels as floats in 0..{plan.white:g}.")
     return side

@@ -153,7 +153,7 @@ def _arithmetic(op: Op, route: Route) -> Effect:
 def _is_picked(settings: list[Tensor], route: Route) -> bool:
     """Return whether a random choice selects the parameter, as in cond(choice, 0.3, -0.3)."""
     merges = (op for op in route.ops_behind(settings) if op.type == "Merge")
-    return any(route.flow.draws_behind([op.output], route.pixels) for op in merges)
+    return any(route.flow.upstream_random_ops([op.output], route.pixels) for op in merges)
 
 
 def _measures_image(tensor: Tensor, route: Route) -> bool:
@@ -193,7 +193,7 @@ def _transpose(op: Op, route: Route) -> Effect | None:
 def _slice(op: Op, route: Route) -> Effect | None:
     layout, constants = route.layout_before(op), route.constants
     draws = route.direct_draws(op)
-    if search := next((draw for draw in draws if draw.type in op_types.CROP_SEARCHES), None):
+    if search := next((draw for draw in draws if draw.type in op_types.CROP_SAMPLERS), None):
         return _searched_crop(search, route)
     size = None
     if op.type == "StridedSlice":

@@ -7,7 +7,7 @@ from tfexplore.graph.wiring import in_dependency_order
 _OPENING, _CLOSING = op_types.OpSet(r"(Ref)?(Switch|Enter)"), op_types.OpSet(r"(Ref)?(Merge|Exit)")
 
 
-def unsettled(graph: Structure) -> set[str]:
+def nodes_in_control_flow(graph: Structure) -> set[str]:
     """Return the nodes inside branches and loops. They cannot be fetched, because they may not run exactly once.
 
     The nesting depth increases at a branch's Switch or a loop's Enter, and decreases at the matching Merge or Exit.

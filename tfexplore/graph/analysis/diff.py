@@ -13,7 +13,7 @@ from tfexplore.graph.analysis.variables import stored_values
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
 from tfexplore.protos.messages import AttrValue, GraphDef
-from tfexplore.utils.formatting import number, shape_text, shortened
+from tfexplore.utils.formatting import number, shape_text, shorten_middle
 from tfexplore.utils.text_columns import TEXT
 
 CHANGES = ("added", "removed", "changed")
@@ -112,7 +112,7 @@ def _attrs(node: Node) -> dict[str, AttrValue]:
 
 def _attr_text(node: Node, name: str) -> str:
     with suppress(TfExploreError):
-        return shortened(str(node.attr(name, "unset")), 60)
+        return shorten_middle(str(node.attr(name, "unset")), 60)
     return "unreadable"
 
 
@@ -132,7 +132,7 @@ def _values_change(before: Array, after: Array, name: str) -> str | None:
     if not np.any(differing):
         return None
     if before.size <= 4 or before.dtype.kind in "OSc":
-        old, new = shortened(str(before), 60), shortened(str(after), 60)
+        old, new = shorten_middle(str(before), 60), shorten_middle(str(after), 60)
         return f"{name} {old} differs in a part that is not shown" if old == new else f"{name} {old} → {new}"
     largest = np.abs(before[differing].astype(float) - after[differing].astype(float)).max()
     return f"{what} differ in {differing.sum():,} of {before.size:,} values, by up to {number(largest)}"

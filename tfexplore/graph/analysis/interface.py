@@ -83,7 +83,7 @@ def _is_by_product(node: Node, role: str | None, continuing_scopes: set[str]) ->
 def _depths(graph: Structure, ends: list[str], within: Mask) -> dict[str, int]:
     """Return the length of the longest path that leads to each node in `ends`."""
     columns = graph.columns
-    ancestors = graph.wiring.backward.reach(columns.marking(ends), stop_at=~within) & within
+    ancestors = graph.wiring.backward.reach(columns.mask_of(ends), stop_at=~within) & within
     sources, targets = edges_among(ancestors, columns.sources, columns.targets)
     rank = np.argsort(ordered_rows(int(ancestors.sum()), sources, targets))
     depths, order = [1] * len(rank), np.argsort(rank[targets])

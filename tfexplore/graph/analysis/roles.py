@@ -66,12 +66,12 @@ class RoleAssigner:
 
     def __init__(self, graph: Structure) -> None:
         self.graph, self.nodes, self.columns, self.wiring = graph, graph.by_name, graph.columns, graph.wiring
-        self.find, self.marking = self.columns.has_op, self.columns.marking
+        self.find, self.mask_of = self.columns.has_op, self.columns.mask_of
         self.upstream, self.downstream = self.wiring.backward.reach, self.wiring.forward.reach
         self.roles = RoleColumn(graph)
         self.claim = self.roles.claim
         self.learned = graph.is_learned
-        self.sources = self.marking(graph.of_category(Category.INPUT)) & ~self.marking(graph.weights)
+        self.sources = self.mask_of(graph.of_category(Category.INPUT)) & ~self.mask_of(graph.weights)
         self.unused_reads = self.find_unused_reads()
         self.claim("saver", self.downstream(self.find(_SAVER_OPS) | self.callers_of(_SAVER_OPS)))
         self.claim("summary", self.downstream(self.find(op_types.SUMMARIES)))
@@ -90,7 +90,7 @@ class RoleAssigner:
 
     def callers_of(self, types: OpSet) -> Mask:
         functions, calls = self.graph.functions, self.graph.of_any(op_types.CALLS)
-        return self.marking(name for name in calls if any(functions[f].of_any(types) for f in self.nodes[name].calls))
+        return self.mask_of(name for name in calls if any(functions[f].of_any(types) for f in self.nodes[name].calls))
 
     def absorb(self, roles: tuple[str, ...], protected: Mask) -> None:
         """Assign `roles` to the nodes that only nodes with those roles depend on. The first role that applies is used.
@@ -129,7 +129,7 @@ class RoleAssigner:
         self.claim_groups()
         # String placeholders are not protected, because one may be the saver's file name.
         inputs = (name for name in self.graph.of_any(op_types.PLACEHOLDERS) if self.nodes[name].dtype != "string")
-        forward = self.upstream(self.roles.among("gradient")) | (self.fed & self.learned) | self.marking(inputs)
+        forward = self.upstream(self.roles.among("gradient")) | (self.fed & self.learned) | self.mask_of(inputs)
         self.absorb(AUXILIARY_ROLES, protected=forward)
 
     def claim_groups(self) -> None:
@@ -152,7 +152,7 @@ class RoleAssigner:
         outermost = {scope for scope in scopes if scopes.isdisjoint(_enclosing_scopes(scope[:-1]))}
         own = tuple(scope for scope in outermost if not any(name.startswith(scope) for name in self.graph.weights))
         helpers: Mask = np.array([name.startswith(own) for name in self.columns.names])
-        return self.downstream(self.marking(seeds) | certain) | helpers
+        return self.downstream(self.mask_of(seeds) | certain) | helpers
 
     def seeds(self, certain: Mask) -> list[str]:
         """Return the nodes that start backpropagation. They are found by their consumers or, failing that, by shape."""
@@ -195,10 +195,10 @@ class RoleAssigner:
         return np.bincount(columns.sources[is_read], minlength=len(columns)) > 0
 
     def claim_input(self) -> None:
-        layers = self.marking(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
+        layers = self.mask_of(self.graph.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT))
         modelled = self.learned | self.downstream(layers)
         stop_at = modelled | self.find(op_types.QUEUE_WRITES | OpSet("MakeIterator|Stage"))
-        random_ops = self.find(op_types.DRAWS) & ~self.find({"RandomShuffle"}) & ~self.roles.claimed
+        random_ops = self.find(op_types.RANDOM_OPS) & ~self.find({"RandomShuffle"}) & ~self.roles.claimed
         is_random = self.downstream(random_ops, stop_at)
         changed = is_random & self.fed & ~stop_at
         if changed[self.columns.rows_of(self.graph.of_category(Category.IMAGE) + self.graph.of_op("Slice"))].any():
@@ -208,7 +208,7 @@ class RoleAssigner:
 
     def claim_loss(self) -> None:
         # Sigmoid cross entropy has no op of its own, so it is recognised by its Log1p node.
-        sigmoid_losses = self.marking(name for name in self.graph.of_op("Log1p") if "logistic_loss" in name)
+        sigmoid_losses = self.mask_of(name for name in self.graph.of_op("Log1p") if "logistic_loss" in name)
         self.claim("loss", self.downstream(self.find(_LOSS_OPS) | sigmoid_losses))
         codes, scopes = self.columns.outermost_scopes
         self.claim("loss", np.array(["loss" in scope.lower() for scope in scopes], bool)[codes])

@@ -11,7 +11,7 @@ from tfexplore.graph.analysis.roles import RoleColumn
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor, numpy_dtype
-from tfexplore.utils.formatting import counted, listed, scaled, shape_text
+from tfexplore.utils.formatting import format_count, format_list, format_si, shape_text
 
 _AUGMENTATION_NOTE = "This graph seems to augment images. See the steps with %tfexplore augment or tx.load_pipeline()."
 
@@ -27,7 +27,7 @@ class GraphSummary(dict[str, Any]):
         """Return the lines of the report, keyed by label."""
 
         def describe_nodes(nodes: list[dict[str, Any]]) -> str:
-            return listed([f"{end['name']} ({_type_and_shape(end)})" for end in nodes], 5) or "none found"
+            return format_list([f"{end['name']} ({_type_and_shape(end)})" for end in nodes], 5) or "none found"
 
         lines = {
             "Size": self._size(),
@@ -43,9 +43,11 @@ class GraphSummary(dict[str, Any]):
         return {label: text for label, text in lines.items() if text}
 
     def _size(self) -> str:
-        text = f"{counted(self['nodes'], 'node')}, {counted(self['edges'], 'edge')}"
+        text = f"{format_count(self['nodes'], 'node')}, {format_count(self['edges'], 'edge')}"
         if self["functions"]:
-            text += f"; {counted(self['functions'], 'function')} with {counted(self['function_nodes'], 'node')}"
+            text += (
+                f"; {format_count(self['functions'], 'function')} with {format_count(self['function_nodes'], 'node')}"
+            )
         return text
 
     def _parameters(self) -> str:
@@ -56,25 +58,27 @@ class GraphSummary(dict[str, Any]):
         }
         counts = [f"{self[key]:,} {words}" for key, words in others.items() if self[key]]
         text = ", ".join([f"{self['trained_params']:,} trained", *counts])
-        state = "frozen into constants" if self["frozen"] else f"in {counted(self['variables'], 'variable')}"
-        return f"{text}; {scaled(self['weight_bytes'], 'B')}, {state}"
+        state = "frozen into constants" if self["frozen"] else f"in {format_count(self['variables'], 'variable')}"
+        return f"{text}; {format_si(self['weight_bytes'], 'B')}, {state}"
 
     def _flops(self) -> str:
         if not self["flops"]:
             return "unknown, because some shapes are unknown" if self["flops_unknown"] else ""
-        text = f"{scaled(self['flops'])} in convolutions and matrix products"
+        text = f"{format_si(self['flops'])} in convolutions and matrix products"
         if self["gradient_flops"]:
-            text += f", of which {scaled(self['gradient_flops'])} are for gradients"
+            text += f", of which {format_si(self['gradient_flops'])} are for gradients"
         if self["batch"]:
             text += f", at batch size {self['batch']:,}"
         if self["flops_unknown"]:
-            text += f"; excludes {counted(self['flops_unknown'], 'op')} with unknown shapes or in loops or branches"
+            text += (
+                f"; excludes {format_count(self['flops_unknown'], 'op')} with unknown shapes or in loops or branches"
+            )
         return f"at least {text}" if self["flops_unknown"] else text
 
 
 def tally(counts: Mapping[str, int]) -> str:
     """Return the largest counts as text, such as "Conv2D 12, Relu 11"."""
-    return listed([f"{name} {count:,}" for name, count in Counter(counts).most_common()], 9)
+    return format_list([f"{name} {count:,}" for name, count in Counter(counts).most_common()], 9)
 
 
 def summarize(
@@ -122,7 +126,8 @@ def _seems_to_augment(graph: Structure, roles: RoleColumn) -> bool:
     if not graph.is_function and roles.among("augmentation").any():
         return True
     return any(
-        part.is_function and part.of_any(op_types.DRAWS) and part.of_category(Category.IMAGE) for part in graph.parts
+        part.is_function and part.of_any(op_types.RANDOM_OPS) and part.of_category(Category.IMAGE)
+        for part in graph.parts
     )
 
 

@@ -10,7 +10,7 @@ from tfexplore.files import Source, files_in, is_folder, plain_name, read_source
 from tfexplore.graph.packaging import StoredGraph
 from tfexplore.graph.readers import archive, binary, events, keras_file, metagraph, text, tflite
 from tfexplore.graph.readers.likely_names import likeliest_first
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 
 # A reader returns None for a file in another format, and raises an error for a damaged file in its own format.
 READERS: list[Callable[[Source], StoredGraph | None]] = [
@@ -74,7 +74,7 @@ def _read_folder(folder: Path) -> StoredGraph:
         with suppress(TfExploreError):
             graph = read_graph(folder / name)
             others = [other for other in names if other != name and plain_name(other) != "fingerprint.pb"]
-            choice = f" To open another file, pass its path: {listed(others, 5)}." if others else ""
+            choice = f" To open another file, pass its path: {format_list(others, 5)}." if others else ""
             graph.notes.insert(0, f"Read {name} from the folder {folder.name}.{choice}")
             return graph
     raise NoGraphError(f"No graph was found in the folder {folder}. Pass a SavedModel folder or a graph file.")

@@ -123,7 +123,7 @@ def _keras(layer: Any) -> StoredGraph:
     graph.packaging = replace(graph.packaging, live=(graph.packaging.live, training), is_model=is_model)
     body = training.graph.as_graph_def()
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
-    if any(node.op in op_types.DRAWS or node.op in op_types.PYTHON_CALLBACKS for node in nodes):
+    if any(node.op in op_types.RANDOM_OPS or node.op in op_types.PYTHON_CALLBACKS for node in nodes):
         graph.packaging = replace(graph.packaging, training=training.function_def.signature.name)
         known = {function.signature.name for function in graph.proto.library.function}
         functions = [f for f in (*body.library.function, _with_captures(training)) if f.signature.name not in known]

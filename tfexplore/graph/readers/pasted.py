@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 _STRING = r""""(?:[^"\\\n]+|\\.)*+"|'(?:[^'\\\n]+|\\.)*+'"""
 _FIELD = re.compile(
@@ -115,7 +115,7 @@ def _trim(found: Recovered) -> bool:
     for where, skipped in (("above", above), ("below", below)):
         if not _GAP.fullmatch(skipped):
             lines = sum(bool(line.strip()) for line in skipped.splitlines())
-            found.notes.append(f"Skipped {counted(lines, 'line')} of other text {where} the graph.")
+            found.notes.append(f"Skipped {format_count(lines, 'line')} of other text {where} the graph.")
     return True
 
 

@@ -8,11 +8,11 @@ from tfexplore.graph import op_types
 from tfexplore.graph.edit import placeholder_nodes
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import expands_too_far
+from tfexplore.graph.tensors import size_limit_problem
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.protos.messages import GraphDef, NodeDef
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 # Freezing can leave these ops reading a constant, although they need a variable. Each has an equivalent that does not.
 _REFERENCE_OPS = {
@@ -46,7 +46,7 @@ class RepairedGraph:
                 self.proto.library.function.append(function)
                 for proto in self.proto.library.function[-1].node_def:
                     self._repair(proto)
-        self.notes = [f"{repair} ({counted(count, 'node')})." for repair, count in self._repairs.items()]
+        self.notes = [f"{repair} ({format_count(count, 'node')})." for repair, count in self._repairs.items()]
 
     def _refusal(self, node: Node) -> str | None:
         if missing := [name for name in node.inputs if name not in node.graph]:
@@ -62,7 +62,7 @@ class RepairedGraph:
         if (
             node.op == "Const"
             and "value" in node.proto.attr
-            and (excess := expands_too_far(node.proto.attr["value"].tensor))
+            and (excess := size_limit_problem(node.proto.attr["value"].tensor))
         ):
             return f"its value {excess}"
         deprecation = protos.op_definitions()[node.op].deprecation

@@ -13,7 +13,7 @@ from tfexplore.runtime.backend import Request
 from tfexplore.runtime.formats.repairs import RepairedGraph
 from tfexplore.runtime.formats.runner import Runner
 from tfexplore.runtime.hosting import HostedBackend
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 from tfexplore.worker import Remote
 
 _TABLE_INITIALIZERS = op_types.OpSet(r"(InitializeTable|LookupTableImport)(V2)?")
@@ -51,7 +51,7 @@ class TensorFlowRunner(Runner):
                 f"{self.checkpoint} holds none of the variables of {self.graph.name}. Use the graph's own checkpoint."
             )
         if missing:
-            self.notes.append(f"The checkpoint lacks {counted(len(missing), 'variable')}: {listed(missing)}.")
+            self.notes.append(f"The checkpoint lacks {format_count(len(missing), 'variable')}: {format_list(missing)}.")
 
     def _table_initializers(self) -> list[str]:
         """Return the nodes that fill lookup tables from constants."""

@@ -16,7 +16,7 @@ from tfexplore.runtime.model import Example, Model
 from tfexplore.runtime.session import check_input_names, checked_feeds
 from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.sequence import Samples
-from tfexplore.utils.formatting import listed, number, shape_text
+from tfexplore.utils.formatting import format_list, number, shape_text
 
 UserFeeds: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
@@ -58,7 +58,7 @@ class Examples:
         self.samples = samples if self.image_input else None
         self._synthetic = synthetic_values(self._missing_inputs(fetches), shapes)
         if self._synthetic:
-            inputs = listed([f"{name} ({shape_text(value.shape)})" for name, value in self._synthetic.items()])
+            inputs = format_list([f"{name} ({shape_text(value.shape)})" for name, value in self._synthetic.items()])
             self.notes.append(f"Synthetic values were used for these inputs: {inputs}.")
 
     def __len__(self) -> int:

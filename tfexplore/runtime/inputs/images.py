@@ -11,7 +11,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array, Shape, numpy_dtype
-from tfexplore.samples.axis_order import arranged, layout_of
+from tfexplore.samples.axis_order import layout_of, to_layout
 from tfexplore.samples.images import resized
 
 _DEFAULT_SHAPE = (1, 300, 300, 3)  # This is used when the graph does not record even the rank of its input.
@@ -102,7 +102,7 @@ class ImageInput:
             pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
         if self.calibrated_range and self.dtype.kind == "f":
             pixels = np.interp(pixels, (0, 255), self.calibrated_range)
-        return arranged(pixels.astype(self.dtype), self.layout, self.batch)
+        return to_layout(pixels.astype(self.dtype), self.layout, self.batch)
 
 
 def most_specific(nodes: Iterable[Node]) -> Node:

@@ -10,7 +10,7 @@ from tfexplore import limits
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Shape, element_count, numpy_dtype
-from tfexplore.utils.formatting import listed, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 
 
 class UnknownShapeError(TfExploreError):
@@ -18,7 +18,7 @@ class UnknownShapeError(TfExploreError):
 
     def __init__(self, nodes: list[Node], accepts_shapes: bool) -> None:
         self.names = [node.name for node in nodes]
-        inputs = listed([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
+        inputs = format_list([f"{node.name!r} ({shape_text(node.shape)})" for node in nodes], 6)
         example = {self.names[0]: tuple(size or 224 for size in _default_shape(nodes[0]) or (1, 224, 224, 3))}
         alternative = [", or their shapes, as in ", Argument("shapes", example)] if accepts_shapes else []
         problem = f"{nodes[0].graph.name} does not record the full shape of the inputs {inputs}."

@@ -20,11 +20,12 @@ def can_compile(program: Program) -> bool:
     """Return False if the program has a loop, a refused op, or a random op whose parameters are computed."""
 
     def is_supported(op: Op) -> bool:
-        if op.stream and op.type not in op_types.CROP_SEARCHES:
+        if op.stream and op.type not in op_types.CROP_SAMPLERS:
             return all(program[tensor].type == "Const" for tensor in op.inputs)  # Its values can be sampled in advance.
         return op.type == op_types.FED or not (op.type == "Enter" or refusal(op.type))
 
-    return all(name.exists for name in private.COMPILING) and all(map(is_supported, program))
+    needed = private.create_op, private.make_callable, private.callable_options
+    return all(name.exists for name in needed) and all(map(is_supported, program))
 
 
 class InvalidOpError(Exception):
@@ -74,10 +75,10 @@ class Compiled:
             if op.type == op_types.FED:
                 self.operations[op.name] = tf.no_op()
                 return
-            if op.stream and op.type in op_types.CROP_SEARCHES:
+            if op.stream and op.type in op_types.CROP_SAMPLERS:
                 self.feeds.append(seed := tf.placeholder("int64"))
                 settings = map(tf.convert_to_tensor, sampling.crop_inputs(op, inputs))
-                operation = kernels.graph_op(op, sampling.CROP_SEARCH, [*settings, seed])
+                operation = kernels.graph_op(op, sampling.CROP_SAMPLER, [*settings, seed])
             elif op.stream:
                 self.feeds.append(value := tf.placeholder(op.dtypes[0]))
                 with tf.control_dependencies(inputs):  # The op must not run if its branch is not taken.
@@ -111,7 +112,7 @@ class Compiled:
 
 def _advance_sampler(op: Op, program: Program) -> Callable[[np.random.Generator], Array]:
     """Return a function that samples a random op's values, or the seed of a crop that depends on the image."""
-    if op.type in op_types.CROP_SEARCHES:
+    if op.type in op_types.CROP_SAMPLERS:
         return sampling.kernel_seed
     sample, settings = sampling.sampler(op), [program[tensor].attr("value") for tensor in op.inputs]
     return lambda random: sample(random, settings)[0]

@@ -9,7 +9,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.tensorflow.kernels import plain_message
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 
 
 def convert(
@@ -42,5 +42,5 @@ def convert(
         return bytes(converter.convert())
     except Exception as error:  # The converter raises many types of exception.
         unsupported = sorted(set(re.findall(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))))
-        reason = f"TFLite does not support {listed(unsupported, 6)}" if unsupported else plain_message(error)[:200]
+        reason = f"TFLite does not support {format_list(unsupported, 6)}" if unsupported else plain_message(error)[:200]
         raise TfExploreError(f"The converter failed: {reason}.") from None

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
-from tfexplore.graph.tensors import decode_shape
+from tfexplore.graph.tensors import Array, decode_shape
 from tfexplore.program.program import Op
 from tfexplore.protos.messages import AttrValue
 from tfexplore.runtime.tensorflow import private
@@ -44,6 +45,10 @@ def tune_process() -> None:
 def constant(value: Any) -> Value:
     _eager_context()
     return private.eager_tensor.value(value, "", None)
+
+
+def as_array(value: Value) -> Array:
+    return np.asarray(private.numpy_view.value(value) if private.numpy_view.exists else value.numpy())
 
 
 def _declared_attrs(op_type: str) -> Any:

@@ -21,7 +21,7 @@ status_error = PrivateName("tensorflow.python.eager.core:_NotOkStatusException",
 # Without the names below, tfexplore still works. It is only slower, or reports less.
 is_onednn_enabled = PrivateName("tensorflow.python.util._pywrap_util_port:IsMklEnabled", "report whether oneDNN is on")
 set_op_as_function = PrivateName("tensorflow.python.pywrap_tfe:TFE_ContextSetRunEagerOpAsFunction", "speed up ops")
+numpy_view = PrivateName(f"{_FRAMEWORK}.ops:EagerTensor._numpy", "read a tensor without copying it")
 create_op = PrivateName("tensorflow:Graph._create_op_internal", "compile a pipeline")
 make_callable = PrivateName("tensorflow:compat.v1.Session._make_callable_from_options", "compile a pipeline")
 callable_options = PrivateName("tensorflow.core.protobuf.config_pb2:CallableOptions", "compile a pipeline")
-COMPILING = (create_op, make_callable, callable_options)

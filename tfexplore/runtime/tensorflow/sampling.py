@@ -17,7 +17,7 @@ from tfexplore.runtime.tensorflow.kernels import Value, constant, kernel
 
 Sampler: TypeAlias = Callable[[np.random.Generator, Sequence[Array]], list[Array]]
 
-CROP_SEARCH = "StatelessSampleDistortedBoundingBox"
+CROP_SAMPLER = "StatelessSampleDistortedBoundingBox"
 
 
 class Streams:
@@ -38,8 +38,8 @@ class Streams:
 def sampler(op: Op) -> Sampler:
     dtype = numpy_dtype(op.dtypes[0] or "float32") or np.dtype("float32")
     distribution = op.distribution
-    if op.type in op_types.CROP_SEARCHES:
-        search = kernel(op, CROP_SEARCH)  # This is TensorFlow's own search, in its stateless form.
+    if op.type in op_types.CROP_SAMPLERS:
+        search = kernel(op, CROP_SAMPLER)  # This is TensorFlow's own search, in its stateless form.
         return lambda random, inputs: [
             value.numpy() for value in search([*map(constant, [*crop_inputs(op, inputs), kernel_seed(random)])])
         ]

@@ -14,7 +14,7 @@ from tfexplore.files import decode, read_source
 from tfexplore.samples.readers.annotations import Annotation, decode_strictly, parse_coordinate
 from tfexplore.samples.readers.coco_masks import decode_masks
 from tfexplore.samples.sequence import LazySample, Samples
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 
 def recognises(start: bytes) -> bool:
@@ -25,7 +25,7 @@ def read(file: Path, images: Path | None) -> Samples:
     try:
         data = json.loads(decode_strictly(read_source(file)))
         crowds = sum(map(_is_crowd, data["annotations"]))
-        remarks = [f"Skipped {counted(crowds, 'crowd region')} in {file.name}, as in training."] if crowds else []
+        remarks = [f"Skipped {format_count(crowds, 'crowd region')} in {file.name}, as in training."] if crowds else []
         return Samples(list(_entries(data, file, images)), remarks)
     except (json.JSONDecodeError, RecursionError) as error:
         raise TfExploreError(f"{file.name} is not valid JSON: {error}. Correct the file.") from None

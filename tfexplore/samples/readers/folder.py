@@ -10,7 +10,7 @@ from tfexplore.file_kinds import is_image
 from tfexplore.files import files_in, plain_name, read_start
 from tfexplore.samples.readers import bare_images, coco, table, tfrecord, voc, yolo
 from tfexplore.samples.sequence import LazySample, Samples
-from tfexplore.utils.formatting import counted, listed
+from tfexplore.utils.formatting import format_count, format_list
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm")
 RECOGNISERS = (voc.recognises, coco.recognises, table.recognises, tfrecord.recognises)  # in order of precedence
@@ -41,7 +41,9 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
     if not annotations:
         samples.remarks += _split_notes({path.parent for path in images}, folder)
     if unread := sorted(path.relative_to(folder).as_posix() for path in others if not {path, path.resolve()} & used):
-        samples.remarks.append(f"Ignored {counted(len(unread), 'other file')} in the folder: {listed(unread, 5)}.")
+        samples.remarks.append(
+            f"Ignored {format_count(len(unread), 'other file')} in the folder: {format_list(unread, 5)}."
+        )
     return samples
 
 
@@ -49,7 +51,7 @@ def _split_notes(paths: Iterable[Path], folder: Path) -> list[str]:
     """Return a note if several splits were read. `paths` are the annotation files, or the folders of the images."""
     found = (_SPLIT.search(path.relative_to(folder).as_posix().lower()) for path in paths)
     splits = sorted({match[0] for match in found if match})
-    note = f"The splits {listed(splits)} were read together. To read only one split, pass its path."
+    note = f"The splits {format_list(splits)} were read together. To read only one split, pass its path."
     return [note] if len(splits) > 1 else []
 
 

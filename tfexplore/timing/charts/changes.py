@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore.timing.charts.figures import GREY, figure, labels, ranking
-from tfexplore.utils.formatting import counted, milliseconds
+from tfexplore.utils.formatting import format_count, milliseconds
 
 _SLOWER, _FASTER = "#D55E00", "#0072B2"
 _BARS = 12
@@ -30,7 +30,7 @@ def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -
         )
         rows = changes[["op", "size", "presence"]].to_numpy()
         changes["name"] = [
-            f"{op}, {counted(size, 'node')} {presence.replace('both', 'kept')}" for op, size, presence in rows
+            f"{op}, {format_count(size, 'node')} {presence.replace('both', 'kept')}" for op, size, presence in rows
         ]
     top = changes.loc[changes["delta_ms"].abs().nlargest(_BARS).index].sort_values("delta_ms")
     deltas = [*top["delta_ms"], after - before - top["delta_ms"].sum()]
@@ -103,7 +103,7 @@ def trend(table: pd.DataFrame, settings: list[str], by: str) -> go.Figure:
         showlegend=1 < len(traces) <= 8,
         colorway=[_FASTER, _SLOWER, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933", GREY],
         xaxis={
-            "title": {"text": by + (f" (not set in {counted(unset, 'other run')})" if unset else "")},
+            "title": {"text": by + (f" (not set in {format_count(unset, 'other run')})" if unset else "")},
             "type": "linear" if is_numeric else "category",
         },
         yaxis={"title": {"text": measure.replace("_ms", " (ms)").replace("_", " ")}, "rangemode": "tozero"},

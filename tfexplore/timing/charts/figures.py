@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from tfexplore.utils.formatting import shortened
+from tfexplore.utils.formatting import shorten_middle
 
 GREY = "#9e9e9e"
 _GRID = "rgba(128,128,128,0.2)"
@@ -19,7 +19,7 @@ def as_text(text: str) -> str:
 
 
 def labels(texts: Iterable[str], most: int = 52) -> list[str]:
-    return [as_text(shortened(text, most)) for text in texts]
+    return [as_text(shorten_middle(text, most)) for text in texts]
 
 
 def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go.Figure:

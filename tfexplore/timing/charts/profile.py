@@ -17,7 +17,7 @@ from tfexplore.graph.op_types import op_category
 from tfexplore.timing.charts.figures import GREY, as_text, figure, labels, ranking
 from tfexplore.timing.lanes import lanes
 from tfexplore.timing.measurements import Measurements
-from tfexplore.utils.formatting import counted, milliseconds, percent, scaled
+from tfexplore.utils.formatting import format_count, format_si, milliseconds, percent
 
 _MAX_BARS = 18
 _MAX_MARKS = 1500
@@ -55,7 +55,7 @@ def by_op_type(profile: Measurements) -> go.Figure:
     top, rest = table.head(_MAX_BARS), table.iloc[_MAX_BARS:]
     rows = [(op, ms, op_colour(op), count) for op, count, ms in top[["op", "count", "time_ms"]].to_numpy()]
     if len(rest):
-        rows.append((f"({counted(len(rest), 'other type')})", rest["time_ms"].sum(), GREY, rest["count"].sum()))
+        rows.append((f"({format_count(len(rest), 'other type')})", rest["time_ms"].sum(), GREY, rest["count"].sum()))
     if profile.unlisted_ms and profile.op_types is None:
         rows.append((_UNLISTED, profile.unlisted_ms, GREY, 0))
     names, times, colours, counts = map(list, zip(*rows, strict=True))
@@ -66,7 +66,7 @@ def _time_bars(
     profile: Measurements, names: list[str], times: list[float], colours: list[str], keys: list[Any], counts: list[int]
 ) -> go.Figure:
     """Return bars that are labelled with their time, their share and, if it is not 0, their number of nodes."""
-    sizes = [f" · {counted(count, 'node')}" if count else "" for count in counts]
+    sizes = [f" · {format_count(count, 'node')}" if count else "" for count in counts]
     texts = [_cost(ms, profile) + size for ms, size in zip(times, sizes, strict=True)]
     hovers = [f"<b>{as_text(name)}</b><br>{text}" for name, text in zip(names, texts, strict=True)]
     bars = {"marker_color": colours, "text": texts, "hovertext": hovers, "customdata": keys}
@@ -187,7 +187,7 @@ def memory(profile: Measurements) -> go.Figure:
             "TensorFlow's benchmark_model measures memory, but TFLite's does not."
         )
     sizes = top["memory_bytes"].tolist()
-    bars: dict[str, Any] = {"text": [scaled(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}
+    bars: dict[str, Any] = {"text": [format_si(size, "B") for size in sizes], "hovertext": _hovers(top, profile)}
     bars |= {"marker": {"color": [op_colour(op) for op in top["op"]]}, "customdata": _node_keys(top)}
     return ranking(top["name"].tolist(), [size / 1e6 for size in sizes], "MB allocated by the latest call", **bars)
 

@@ -4,7 +4,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import Findings, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
 from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES
-from tfexplore.utils.formatting import counted, listed, milliseconds
+from tfexplore.utils.formatting import format_count, format_list, milliseconds
 
 # An op that is not delegated can also split the model and add copies, so even a small share is reported.
 _MIN_FALLBACK_SHARE = 0.005
@@ -17,7 +17,7 @@ def flex_fallback(profile: Measurements, graph: Graph | None) -> Findings:
     yield from finding_on(
         "flex-fallback",
         rows,
-        f"TFLite uses Flex ops in {counted(len(rows), 'row')}. No accelerator can run these TensorFlow kernels.",
+        f"TFLite uses Flex ops in {format_count(len(rows), 'row')}. No accelerator can run these TensorFlow kernels.",
         "Convert the model without SELECT_TF_OPS, so that the converter lists the unsupported ops. Replace them with "
         "built-in TFLite ops, or move them out of the model.",
         min_share=_MIN_FALLBACK_SHARE,
@@ -36,13 +36,13 @@ def delegates(profile: Measurements, graph: Graph | None) -> Findings:
     yield from finding_on(
         "opaque-delegate",
         opaque,
-        f"{listed(opaque['op'].unique().tolist())} reports only {counted(len(opaque), 'total')}, with no per-op times.",
+        f"{format_list(opaque['op'].unique().tolist())} reports only its total time, with no per-op times.",
         "Profile once without the delegate to see each op. Current XNNPACK and GPU delegates list their kernels.",
     )
     fallback = ops[~delegated]
     costs = fallback.groupby("op")["time_ms"].sum().nlargest(20)
-    types = listed([f"{op} ({milliseconds(ms)})" for op, ms in costs.items()])
-    message = f"{counted(len(fallback), 'op')} ran on the built-in CPU kernels instead of the delegate: {types}."
+    types = format_list([f"{op} ({milliseconds(ms)})" for op, ms in costs.items()])
+    message = f"{format_count(len(fallback), 'op')} ran on the built-in CPU kernels instead of the delegate: {types}."
     if delegation and len(delegation.partitions) > 1:
         message += f" This splits the model into {len(delegation.partitions)} partitions."
     yield from finding_on(

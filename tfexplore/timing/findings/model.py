@@ -11,7 +11,7 @@ from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.timing.findings.finding import Findings, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
-from tfexplore.utils.formatting import counted, listed, scaled
+from tfexplore.utils.formatting import format_count, format_list, format_si
 
 # A model may call non-max suppression a few times on purpose. Many calls mean one call per class.
 _MIN_UNROLLED_CLASSES = 5
@@ -33,7 +33,7 @@ def unfolded_batch_norm(profile: Measurements, graph: Graph | None) -> Findings:
     rows = pd.concat([arithmetic[is_named | follows_convolution], of_type(profile.ops, r"\w*FusedBatchNorm(V\d|Ex)?")])
     rows = rows[~rows["name"].isin(_unfoldable(graph, rows["name"]) if graph else ())]
     if of_type(profile.ops, r".*Grad(V\d)?|.*BackpropFilter.*").empty:  # Batch norm cannot be folded during training.
-        tally = listed([f"{count} {op}" for op, count in rows["op"].value_counts().items()])
+        tally = format_list([f"{count} {op}" for op, count in rows["op"].value_counts().items()])
         yield from finding_on(
             "unfolded-batch-norm",
             rows,
@@ -100,7 +100,7 @@ def _early_casts(profile: Measurements) -> pd.DataFrame:
 
 def cast_before_resize(profile: Measurements, graph: Graph | None) -> Findings:
     rows = _early_casts(profile)
-    size = f", which allocates {scaled(rows['memory_bytes'].sum(), 'B')}" if rows["memory_bytes"].sum() else ""
+    size = f", which allocates {format_si(rows['memory_bytes'].sum(), 'B')}" if rows["memory_bytes"].sum() else ""
     yield from finding_on(
         "cast-before-resize",
         rows,
@@ -118,7 +118,7 @@ def heavy_nodes(profile: Measurements, graph: Graph | None) -> Findings:
     yield from finding_on(
         "heavy-nodes",
         rows,
-        f"Some nodes are much slower than other nodes of the same op type: {listed(rows['name'].tolist())}.",
+        f"Some nodes are much slower than other nodes of the same op type: {format_list(rows['name'].tolist())}.",
         "Reduce their work: use fewer output channels (classes × anchors in a box predictor), a smaller input, or a "
         "depthwise-separable convolution. tx.speed_up(graph) also tries int8.",
     )
@@ -143,5 +143,7 @@ def conversions(profile: Measurements, graph: Graph | None) -> Findings:
     ops = profile.ops[~profile.ops["name"].isin(_early_casts(profile)["name"])]
     for conversion, (pattern, remedy) in conversions_by_name.items():
         rows = of_type(ops, pattern)
-        message = f"The model converts data between dtypes or layouts in {counted(len(rows), f'{conversion} node')}."
+        message = (
+            f"The model converts data between dtypes or layouts in {format_count(len(rows), f'{conversion} node')}."
+        )
         yield from finding_on(f"{conversion}-overhead", rows, message, remedy, min_share=_MIN_CONVERSION_SHARE)

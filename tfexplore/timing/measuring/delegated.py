@@ -3,7 +3,7 @@
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.backend import OpEvent, kernel_row
 from tfexplore.timing.measurements import Delegation
-from tfexplore.timing.partitions import pieces_of, place_kernels
+from tfexplore.timing.partitions import match_kernels_to_nodes, split_into_pieces
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of
 
@@ -31,8 +31,10 @@ def delegated_profile(graph: Graph, outputs: list[str], runs: list[list[OpEvent]
 def _rows_of(graph: Graph, operators: list[str], run: list[OpEvent]) -> tuple[Delegation, list[tuple[str, str]]]:
     """Return the delegation, and the name and op type of the row for each event of a run."""
     fallback = [event.name for event in run if event.name in graph]
-    pieces = pieces_of(graph, operators, set(fallback))
-    nodes = place_kernels(graph, pieces, [(event.name if event.name in graph else None, event.op) for event in run])
+    pieces = split_into_pieces(graph, operators, set(fallback))
+    nodes = match_kernels_to_nodes(
+        graph, pieces, [(event.name if event.name in graph else None, event.op) for event in run]
+    )
     rows, kernels = [], {}
     for position, (event, node) in enumerate(zip(run, nodes, strict=True)):
         rows.append((node, graph[node].op) if node else (kernel_row(event.op, position), event.op))

@@ -19,7 +19,7 @@ from tfexplore.timing.measuring.calls import with_call_prefixes
 from tfexplore.timing.measuring.delegated import delegated_profile
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.events import profile_of, without_callers
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 from tfexplore.utils.progress import progress
 from tfexplore.worker import WorkerLostError
 
@@ -64,7 +64,7 @@ def measure_model(
     if profile.settings.get("onednn"):
         profile.notes.insert(0, "TensorFlow used oneDNN. To measure without it, set TF_ENABLE_ONEDNN_OPTS=0.")
     if signature and (others := [name for name in graph.signatures if name != signature]):
-        notes.insert(0, f"The signature {signature!r} was measured. To measure {listed(others)}, use signature=.")
+        notes.insert(0, f"The signature {signature!r} was measured. To measure {format_list(others)}, use signature=.")
     profile.notes += model.session.notes + notes
     return profile
 
@@ -89,7 +89,7 @@ def _nan_notes(outputs: dict[str, Array]) -> list[str]:
         name for name, value in outputs.items() if value.size and value.dtype.kind == "f" and np.isnan(value).all()
     ]
     return (
-        [f"Every value of {listed(names)} is NaN for this input, so real inputs may take a different time."]
+        [f"Every value of {format_list(names)} is NaN for this input, so real inputs may take a different time."]
         if names
         else []
     )

@@ -19,7 +19,7 @@ from tfexplore.samples.sample import Sample
 from tfexplore.timing.measurements import Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.tables import as_scope, ops_table
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 from tfexplore.utils.progress import progress
 
 _FORCED_RUNS = 3  # Each step is timed in at least this many runs.
@@ -117,5 +117,7 @@ def measure_pipeline(pipeline: Pipeline, samples: Sequence[Sample], runs: int) -
         *dict.fromkeys(note for path in timing.paths for note in path.notes),
     ]
     if timing.untimed:
-        profile.notes.append(f"These steps failed on every sample: {listed([step.title for step in timing.untimed])}.")
+        profile.notes.append(
+            f"These steps failed on every sample: {format_list([step.title for step in timing.untimed])}."
+        )
     return profile

@@ -64,7 +64,7 @@ class AuditViewer(ChartedViewer):
         self._charts = {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
         self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(audit.found))
         self.choose_chart(next(iter(self._charts), "share"))
-        self.turn_to(0)
+        self.show_page(0)
 
     def description(self) -> str:
         return f"Audit viewer: {self.audit!r}"

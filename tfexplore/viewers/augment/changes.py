@@ -7,7 +7,7 @@ import pandas as pd
 
 from tfexplore.augment.audit.changes import MEASURES, RATES, AuditChanges
 from tfexplore.timing.charts.figures import ranking
-from tfexplore.utils.formatting import counted, number, percent
+from tfexplore.utils.formatting import format_count, number, percent
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 
 _CHART = "Change in each rate"
@@ -32,7 +32,7 @@ class AuditChangesViewer(TableViewer):
             if row["measure"] in RATES
         ]
         explanation = "Each run is compared with the run that has the same sample and seed in the other audit."
-        about = f"{counted(changes.attrs.get('runs', 0), 'pair')} of runs"
+        about = f"{format_count(changes.attrs.get('runs', 0), 'pair')} of runs"
         notes = [
             f"{words}: {', '.join(rules)}."
             for name, words in (("mended", "Findings that are fixed"), ("new", "New findings"))
@@ -41,10 +41,10 @@ class AuditChangesViewer(TableViewer):
         self.publish(headline=Headline(about=about, cards=cards, explanation=explanation, notes=notes))
         self.publish(view=TableMenus(charts={"rates": _CHART}, chart="rates", menus=[]))
         self.show_chart(self._figure)
-        self.turn_to(0)
+        self.show_page(0)
 
     def description(self) -> str:
-        return f"Audit comparison viewer: {counted(len(self.changes), 'measure')}"
+        return f"Audit comparison viewer: {format_count(len(self.changes), 'measure')}"
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {_CHART: self._figure}

@@ -50,6 +50,6 @@ def view_of(step: Step, max_side: int, class_names: Mapping[Any, str]) -> Pictur
     return PictureView(src=encoded(image), size=image.size, boxes=_box_views(step, class_names), about=about)
 
 
-def with_boxes_drawn(step: Step, max_side: int) -> str:
+def static_image(step: Step, max_side: int) -> str:
     """Return the step's image with all its annotations, as a data URL for a static preview."""
     return encoded(_annotated(step, max_side, is_static=True))

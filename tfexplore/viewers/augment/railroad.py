@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tfexplore.augment.model import Decision, Item, Option, Picks
 from tfexplore.augment.paths import decisions_among
-from tfexplore.utils.formatting import percent, shortened
+from tfexplore.utils.formatting import percent, shorten_middle
 from tfexplore.viewers.augment.state import ForkView, LaneView, PathWord, StopView
 
 
@@ -17,7 +17,7 @@ def _fork(decision: Decision) -> ForkView:
     return ForkView(
         id=decision.id,
         name=decision.name,
-        question=f"{shortened(decision.name, 32)}?" if is_question else "",
+        question=f"{shorten_middle(decision.name, 32)}?" if is_question else "",
         lanes=[
             LaneView(label=option.label, chip=_chip(option, is_question), items=diagram(option.contents))
             for option in decision.options

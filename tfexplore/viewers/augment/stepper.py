@@ -18,7 +18,7 @@ from tfexplore.files import Source
 from tfexplore.findings import Finding
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import Samples, loaded_partners
+from tfexplore.samples.sequence import Samples, load_partners
 from tfexplore.timing.measuring.pipeline import PipelineTiming
 from tfexplore.viewers.augment import pictures, railroad, views
 from tfexplore.viewers.augment.gallery import attempt, gallery
@@ -66,7 +66,7 @@ class Stepper(Viewer):
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=views.stage_views(pipeline))
-        with self.reporting():
+        with self.showing_errors():
             self.publish(findings=views.finding_views_of(pipeline))
             self.choose_sample(first)
 
@@ -75,7 +75,7 @@ class Stepper(Viewer):
 
     def preview(self) -> str:
         steps = self.trace.steps if self.trace else []
-        frames = [(pictures.with_boxes_drawn(step, 180), step.title, "") for step in steps]
+        frames = [(pictures.static_image(step, 180), step.title, "") for step in steps]
         return render(
             "pictures",
             title=self.pipeline.description,
@@ -115,7 +115,7 @@ class Stepper(Viewer):
     def _choose(self, index: int) -> None:
         self._chosen, self._loaded, self.pins, self._shows_misaligned = index, None, {}, False
         others = self.samples.partners_of(index) if index < len(self.samples) else self.samples[:3]
-        self._partners = loaded_partners(others, viewable) if self.pipeline.plan.mixes_images else []
+        self._partners = load_partners(others, viewable) if self.pipeline.plan.mixes_images else []
 
     @action
     def reseed(self, seed: int | str | None = None) -> None:

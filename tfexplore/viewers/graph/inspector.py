@@ -15,7 +15,7 @@ from tfexplore.graph.analysis.variables import stored_values
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.utils.formatting import counted, number, shape_text, shortened
+from tfexplore.utils.formatting import format_count, number, shape_text, shorten_middle
 from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
 
@@ -32,7 +32,7 @@ def graph_details(graph: Graph) -> Details:
 def box_details(box: Box, folding: Folding) -> Details:
     graph, params = folding.graph, int(parameters(folding).total(box.members))
     facts = {
-        "Contains": f"{counted(len(box.members), 'op')} ({len(folding.contents(box)):,} including hidden nodes)",
+        "Contains": f"{format_count(len(box.members), 'op')} ({len(folding.contents(box)):,} including hidden nodes)",
         "Parameters": f"{params:,}" if params else "",
         "Roles": tally(Counter(graph.roles[name] for name in box.members)),
         "Ops": tally(Counter(map(graph.columns.op_of, box.members))),
@@ -56,9 +56,9 @@ def node_details(node: Node, graph: Graph) -> Details:
     }
     try:
         if (value := _stored_value(node)) is not None:
-            details["value"] = about_values(value)
+            details["value"] = value_details(value)
             if node.quantization:
-                details["realValue"] = about_values(node.quantization.real(value))
+                details["realValue"] = value_details(node.quantization.real(value))
     except TfExploreError as error:
         details["notes"] = [str(error)]
     return details
@@ -73,11 +73,13 @@ def _stored_value(node: Node) -> Array | None:
     return stored_values(top_level, variables).get(variables[0]) if len(variables) == 1 else None
 
 
-def about_values(values: Array) -> ValueView:
+def value_details(values: Array) -> ValueView:
     details: ValueView = {"text": _array_text(values)}
     if stats := statistics(values):
         non_finite = {"NaN": stats.nans, "infinite": stats.infinities}
-        details["warning"] = ", ".join(counted(count, f"{kind} value") for kind, count in non_finite.items() if count)
+        details["warning"] = ", ".join(
+            format_count(count, f"{kind} value") for kind, count in non_finite.items() if count
+        )
         if values.size > 8:
             figures = {name: number(getattr(stats, name)) for name in ("min", "max", "mean", "std")}
             details |= {"figures": figures | {"zeros": f"{stats.zeros:,}"}, "histogram": stats.histogram}
@@ -90,7 +92,7 @@ def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbou
             return "missing from the file"
         node = graph[name]
         if node.op == "Const" and len(node.shape or ()) <= 1 and all((size or 0) <= 8 for size in node.shape or ()):
-            return f"= {shortened(_attr_text(node, 'value'), 60)}"
+            return f"= {shorten_middle(_attr_text(node, 'value'), 60)}"
         return node.op + (f" {shape_text(node.shape)}" if node.shape else "")
 
     shown = []
@@ -101,7 +103,7 @@ def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbou
 
 def _attr_text(node: Node, name: str) -> str:
     try:
-        return shortened(_text(node.attr(name)), 600)
+        return shorten_middle(_text(node.attr(name)), 600)
     except TfExploreError as error:
         return str(error)
 

@@ -8,7 +8,7 @@ from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.timing.linking import Link
 from tfexplore.timing.measurements import Delegation
-from tfexplore.utils.formatting import milliseconds, scaled
+from tfexplore.utils.formatting import format_si, milliseconds
 
 _DELEGATED, _FALLBACK = ("#009E73", "#0072B2"), "#D55E00"
 _ByNode = Callable[[str | None], dict[str, float]]  # Takes a function's name, or None for the top level.
@@ -20,7 +20,7 @@ def overlays_of(link: Link) -> Colourings:
 
     measures: dict[str, tuple[_ByNode, Callable[[float], str]]] = {
         "time": (cache(partial(link.by_node, "time_ms")), milliseconds),
-        "memory": (cache(partial(link.by_node, "memory_bytes")), partial(scaled, unit="B")),
+        "memory": (cache(partial(link.by_node, "memory_bytes")), partial(format_si, unit="B")),
         "critical path": (link.critical_times.__getitem__, milliseconds),
     }
     overlays: dict[str, Callable[[Folding], Colouring]] = {

@@ -16,7 +16,7 @@ from tfexplore.runtime.inputs.synthetic import UnknownShapeError
 from tfexplore.runtime.probe import Probe
 from tfexplore.samples.axis_order import layout_of, size_of
 from tfexplore.samples.sequence import Samples
-from tfexplore.utils.formatting import listed, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 from tfexplore.viewers.graph import inspector
 from tfexplore.viewers.graph.state import ValueView
 from tfexplore.viewers.previews import encoded
@@ -52,7 +52,9 @@ class Probing:
         try:
             values = self.probe.tensor(node.name, function)
         except UnknownShapeError as error:
-            return ValueView(about=f"This node needs values for {listed(error.names, 6)}. Enter them under Inputs.")
+            return ValueView(
+                about=f"This node needs values for {format_list(error.names, 6)}. Enter them under Inputs."
+            )
         except TfExploreError as error:
             return ValueView(about=str(error))
         if values is None:
@@ -62,7 +64,7 @@ class Probing:
             about += f", dequantised from {node.dtype}"
         caveats = list(filter(None, [self.caveat, *self.probe.notes]))
         maps = channel_maps(self._channels_last(values))
-        return inspector.about_values(values) | ValueView(about=about, caveats=caveats, maps=maps)
+        return inspector.value_details(values) | ValueView(about=about, caveats=caveats, maps=maps)
 
     def _channels_last(self, values: Array) -> Array:
         """Move the channel axis to the end. The spatial axes are the two whose ratio is closest to the image's."""

@@ -305,10 +305,10 @@ class GraphViewer(Viewer):
 
     def _mark(self) -> None:
         box, wiring = self._picked, self.shown.wiring
-        related = self.shown.columns.marking(self._highlighted)
+        related = self.shown.columns.mask_of(self._highlighted)
         if box and self._tracing:
             edges = wiring.backward if self._tracing == "upstream" else wiring.forward
-            related = edges.reach(self.shown.columns.marking(box.members))
+            related = edges.reach(self.shown.columns.mask_of(box.members))
         lit = [each.key for each in self._scene.boxes_with(related)] or None
         crumbs = [(around.key, around.label) for around in (box or self._folding.root).lineage() if not around.is_node]
         marks = Marks(picked=box.key if box else None, lit=lit, tracing=self._tracing, crumbs=crumbs)

@@ -25,7 +25,7 @@ export function pagedTable(kernel, choose) {
     };
     fill(container, table.columns.length > 0 && [
       h("table", {}, h("thead", {}, h("tr", {}, table.columns.map(heading))), h("tbody", {}, table.rows.map(row))),
-      pager(table, (page) => kernel.send("turn_to", page)),
+      pager(table, (page) => kernel.send("show_page", page)),
     ]);
   });
   return container;

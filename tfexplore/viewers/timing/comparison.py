@@ -10,7 +10,7 @@ from tfexplore.timing.charts.changes import signed
 from tfexplore.timing.comparison import ALIGNMENTS, Comparison
 from tfexplore.timing.measurements import describe_threads
 from tfexplore.timing.runs import Profiles
-from tfexplore.utils.formatting import counted, milliseconds
+from tfexplore.utils.formatting import format_count, milliseconds
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 from tfexplore.viewers.timing.timings import TOOLTIPS
@@ -92,7 +92,7 @@ class ComparisonViewer(TableViewer):
             view=TableMenus(charts=_CHARTS, chart=self._chart_name, menus=menus),
         )
         self.show_chart(lambda: comparison.chart(self._chart_name))
-        self.turn_to(0)
+        self.show_page(0)
 
 
 class TrendViewer(TableViewer):
@@ -107,13 +107,13 @@ class TrendViewer(TableViewer):
             Card(title, milliseconds(run.latency_ms or 0), f"{run.name}, {describe_threads(run.settings)}")
             for title, run in ends
         ]
-        about = counted(len(profiles), "run")
+        about = format_count(len(profiles), "run")
         self.publish(headline=Headline(about=about, cards=cards, explanation="", notes=profiles.notes[:5]))
         self.choose_chart(profiles.main_setting)
-        self.turn_to(0)
+        self.show_page(0)
 
     def description(self) -> str:
-        return f"Trend viewer: {counted(len(self.profiles), 'run')}"
+        return f"Trend viewer: {format_count(len(self.profiles), 'run')}"
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {"Latency": partial(self.profiles.chart, self.profiles.main_setting)}

@@ -13,7 +13,7 @@ from tfexplore.timing.linking import Link
 from tfexplore.timing.measurements import INPUT_PIPELINE, Unit, describe_threads
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.saving import as_csv, as_trace
-from tfexplore.utils.formatting import counted, milliseconds, number, percent, scaled
+from tfexplore.utils.formatting import format_count, format_si, milliseconds, number, percent
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, Headline
 from tfexplore.viewers.findings import finding_views
@@ -35,7 +35,7 @@ _COLUMNS = [
     Column("share", "Share", "{:.2%}".format, "This node's share of the total op time."),
     Column("calls", "Calls", number, "How many times this node runs in one inference, on average."),
     Column("start_ms", "Start (ms)", "{:,.3f}".format, "When this node starts, from the start of the inference."),
-    Column("memory_bytes", "Memory", lambda size: scaled(size, "B"), "The memory that the latest call allocated."),
+    Column("memory_bytes", "Memory", lambda size: format_si(size, "B"), "The memory that the latest call allocated."),
     Column(
         "gflop_per_s", "GFLOP/s", "{:,.1f}".format, "Billions of arithmetic operations per second. Higher is better."
     ),
@@ -180,7 +180,7 @@ class TimingsViewer(ChartedViewer):
     def choose_chart(self, kind: str) -> None:
         self._chart_name, ops = kind, self._filtered.ops
         time, share = milliseconds(ops["time_ms"].sum()), percent(ops["share"].sum())
-        amount = f"{counted(len(ops), 'node')} · {time} · {share} of op time"
+        amount = f"{format_count(len(ops), 'node')} · {time} · {share} of op time"
         self.publish(view=TimingsView(filter=self._filter, charts=self._charts, chart=kind, amount=amount))
         self.show_chart(lambda: self._filtered.chart(kind))
 
@@ -196,7 +196,7 @@ class TimingsViewer(ChartedViewer):
     ) -> None:
         self._filtered, self._filter = filtered, RowFilter(pattern=pattern, op=op, scope=scope, label=label)
         self.choose_chart(self._chart_name)
-        self.turn_to(0)
+        self.show_page(0)
 
 
 def headline(profile: Profile, link: Link | None = None) -> Headline:
@@ -215,7 +215,7 @@ def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, st
     if profile.latency_ms is not None:
         spread = profile.spread
         deviation = f"± {milliseconds(spread.std_ms)}, " if spread and spread.std_ms else ""
-        remark = f"{deviation}{counted(spread.runs, 'run')}" if spread else f"mean per {profile.unit}"
+        remark = f"{deviation}{format_count(spread.runs, 'run')}" if spread else f"mean per {profile.unit}"
         yield "Latency", milliseconds(profile.latency_ms), remark
     if profile.op_time_ms is not None:
         yield "Op time", milliseconds(profile.op_time_ms), "sum of all nodes"
@@ -223,9 +223,15 @@ def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, st
         yield "Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"
         yield "Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"
     if delegation := profile.delegation or (link and link.delegation):
-        yield "Partitions", f"{len(delegation.partitions)}", f"{counted(len(delegation.fallback), 'op')} not delegated"
+        yield (
+            "Partitions",
+            f"{len(delegation.partitions)}",
+            f"{format_count(len(delegation.fallback), 'op')} not delegated",
+        )
     if len(profile.ops):
-        remark = counted(profile.ops["op"].nunique(), "op type") if profile.complete else "listed in a partial table"
+        remark = (
+            format_count(profile.ops["op"].nunique(), "op type") if profile.complete else "listed in a partial table"
+        )
         yield "Nodes", f"{len(profile.ops):,}", remark
     if profile.warmup_ms is not None:
         yield f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tfexplore.tuning.difference import format_snr
 from tfexplore.tuning.variants import SpeedUpResult
-from tfexplore.utils.formatting import milliseconds, scaled
+from tfexplore.utils.formatting import format_si, milliseconds
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 from tfexplore.viewers.tuning import tooltips
 
@@ -19,7 +19,7 @@ _COLUMNS = [
     Column("high", "95th percentile", "{:.2f}×".format, tooltips.PERCENTILE),
     Column("snr_db", "Signal-to-noise", format_snr, tooltips.SNR),
     Column("cut_snr_db", "At the cut", format_snr, "The signal-to-noise ratio at the end of the converted part."),
-    Column("size_bytes", "Size", lambda size: scaled(size, "B")),
+    Column("size_bytes", "Size", lambda size: format_si(size, "B")),
     Column("problem", "Problem"),
 ]
 _CHART = "Latency and error"
@@ -35,7 +35,7 @@ class VariantsViewer(TableViewer):
             headline=_headline(result), view=TableMenus(charts={"variants": _CHART}, chart="variants", menus=[])
         )
         self.show_chart(result.chart)
-        self.turn_to(0)
+        self.show_page(0)
 
     def description(self) -> str:
         return f"Variants viewer: {self.result!r}"

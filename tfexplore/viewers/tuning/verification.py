@@ -72,7 +72,7 @@ class VerificationViewer(TableViewer):
         self._shown = shown
         menu = ("Table", "show_rows", [(name, name.capitalize()) for name in _COLUMNS], shown)
         self.publish(view=TableMenus(charts={"layers": _CHART}, chart="layers", menus=[menu], hasNodes=True))
-        self.turn_to(0)
+        self.show_page(0)
 
     @action
     def choose_node(self, name: str) -> None:

@@ -7,7 +7,7 @@ from tfexplore.timing.readers.benchmark.excerpt import add_excerpt
 from tfexplore.timing.readers.benchmark.prefixes import strip_prefixes
 from tfexplore.timing.readers.benchmark.scanner import scan
 from tfexplore.timing.readers.benchmark.to_profile import profile_of
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 
 def read(source: Source) -> list[Profile]:
@@ -28,5 +28,5 @@ def read(source: Source) -> list[Profile]:
     names = [source.name] if len(finished) == 1 else [f"{source.name} #{n + 1}" for n in range(len(finished))]
     profiles = [profile_of(run, name) for run, name in zip(finished, names, strict=True)]
     for profile in profiles if failed else ():
-        profile.notes.insert(0, f"Skipped {counted(failed, 'run')} in the file that ended without timings.")
+        profile.notes.insert(0, f"Skipped {format_count(failed, 'run')} in the file that ended without timings.")
     return profiles

@@ -11,7 +11,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.benchmark.table import COLUMN
 from tfexplore.timing.tables import ops_table
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 _AVERAGE = re.compile(r"^.*avg[ \t_]ms.*$", re.IGNORECASE | re.MULTILINE)
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]{1,2})?"
@@ -31,7 +31,7 @@ def add_excerpt(profile: Profile, text: str) -> bool:
             if rows.empty:
                 raise TfExploreError(f"{profile.name} has a table header but no matching rows. Paste the whole table.")
             _fill(profile, rows)
-            profile.notes += [f"Could not read {counted(unreadable, 'row')} of the table."] if unreadable else []
+            profile.notes += [f"Could not read {format_count(unreadable, 'row')} of the table."] if unreadable else []
             return True
     return False
 

@@ -13,7 +13,7 @@ from tfexplore.timing.readers.benchmark.dialects import Rows, interpret
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
 from tfexplore.timing.readers.benchmark.table import Table
 from tfexplore.timing.tables import ops_table
-from tfexplore.utils.formatting import counted, percent
+from tfexplore.utils.formatting import format_count, percent
 
 _SUFFIXES = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
@@ -56,7 +56,7 @@ def _add_rows(profile: Profile, tables: list[Table], timings: Figures) -> None:
     table = tables[0]
     columns = table.values()
     if not table.size:
-        profile.notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table.")
+        profile.notes.append(f"Could not read {format_count(table.unreadable, 'row')} of the per-op table.")
         return
     profile.complete = _is_complete(columns["share"], profile.node_count, table)
     if not profile.complete and len(tables) > 1:
@@ -100,7 +100,9 @@ def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
 def _caveats(profile: Profile, table: Table) -> list[str]:
     notes = []
     if table.unreadable:
-        notes.append(f"Could not read {counted(table.unreadable, 'row')} of the per-op table (truncated or damaged).")
+        notes.append(
+            f"Could not read {format_count(table.unreadable, 'row')} of the per-op table (truncated or damaged)."
+        )
     if not profile.complete:
         of_all = f" of {profile.node_count:,}" if profile.node_count else ""
         notes.append(
@@ -110,7 +112,7 @@ def _caveats(profile: Profile, table: Table) -> list[str]:
     kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROWS)]
     if merged := int((kernels["calls"] > 1).sum()):
         notes.append(
-            f"{counted(merged, 'row')} of the delegate ran more than once per inference. LiteRT merges kernels from "
+            f"{format_count(merged, 'row')} of the delegate ran more than once in a run. LiteRT merges kernels from "
             "different partitions that have the same number and type, so such a row may include several layers."
         )
     if any("\ufffd" in name for name in profile.ops["name"].tolist()):

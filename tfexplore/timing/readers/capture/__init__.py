@@ -14,7 +14,7 @@ from tfexplore.timing.readers.capture.kernels import device_spans, kernel_event
 from tfexplore.timing.readers.capture.spans import Span, covered_us
 from tfexplore.timing.readers.capture.steps import Steps, find_steps
 from tfexplore.timing.readers.events import note_missing_time, profile_of, without_callers
-from tfexplore.utils.formatting import listed, milliseconds
+from tfexplore.utils.formatting import format_list, milliseconds
 
 _EXECUTION_SPANS = ("EagerExecute", "SessionRun")
 # Step markers always leave small gaps, so a note is added only if a step is clearly longer than its marker.
@@ -92,7 +92,7 @@ def _host_profile(name: str, spans: list[Span]) -> Profile | None:
     if set_up:
         time_ms = sum(event.duration_us for event in eager if event.name in set_up) / 1000
         profile.notes.append(
-            f"Set-up ops, which took {milliseconds(time_ms)} in total, are excluded: {listed(set_up)}."
+            f"Set-up ops, which took {milliseconds(time_ms)} in total, are excluded: {format_list(set_up)}."
         )
     if len(set_up) < len(counts):
         profile.notes.append("Eager ops have no names, so all eager ops of the same type share one row.")

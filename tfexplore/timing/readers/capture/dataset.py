@@ -13,7 +13,7 @@ from tfexplore.timing.measurements import DatasetUse, Stage, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture.iterators import TracedStage
 from tfexplore.timing.tables import as_scope, ops_table
-from tfexplore.utils.formatting import listed
+from tfexplore.utils.formatting import format_list
 
 Titles = Callable[[TracedStage, OpEvent], str | None]  # returns the title of the step that an op belongs to
 
@@ -89,7 +89,7 @@ def _is_prefetched(stages: list[TracedStage]) -> bool:
 def _notes(named: dict[str, TracedStage]) -> Iterator[str]:
     rewritten = [name for name, s in named.items() if "Parallel" in s.kind and s.stat("name").startswith("MapDataset")]
     if rewritten:
-        yield f"TensorFlow ran {listed(rewritten)} in parallel automatically, as it does for maps without random ops."
+        yield f"TensorFlow ran {format_list(rewritten)} in parallel, as it does for all maps without random ops."
     for name, stage in named.items():
         is_read = any(other.path.startswith(stage.path) and other is not stage for other in named.values())
         if "Cache" in stage.kind and is_read:

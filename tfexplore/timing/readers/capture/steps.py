@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfexplore.runtime.backend import OpEvent
 from tfexplore.timing.readers.capture.spans import Span
-from tfexplore.utils.formatting import counted
+from tfexplore.utils.formatting import format_count
 
 # Most ops run once per step, or a whole number of times. The remaining share allows for set-up ops and branches.
 _MIN_REGULAR_SHARE = 0.8
@@ -29,8 +29,10 @@ def find_steps(spans: Sequence[Span], events: Sequence[OpEvent]) -> Steps:
     # The profiler may start or stop in the middle of a step. The ops then run more often than there are markers.
     if markers and (repeats <= len(markers) or repeats % len(markers) == 0):
         return Steps([span.start_us for span in markers], [span.duration_us / 1000 for span in markers], [])
-    marked = f"The capture marks only {counted(len(markers), 'step')}" if markers else "The capture has no step markers"
-    note = f"Times are divided by {counted(repeats, 'step')}, the usual number of calls per op. {marked}."
+    marked = (
+        f"The capture marks only {format_count(len(markers), 'step')}" if markers else "The capture has no step markers"
+    )
+    note = f"Times are divided by {format_count(repeats, 'step')}, the usual number of calls per op. {marked}."
     regular = (event for event in events if counts[event.name] % repeats == 0)
     first = min(regular, key=lambda event: event.start_us).name
     starts = sorted(event.start_us for event in events if event.name == first)
