@@ -6,7 +6,7 @@ from google.protobuf import text_format
 
 import tfexplore as tx
 from tests.truth import building, v1
-from tfexplore.graph.readers import private_names
+from tfexplore.graph.readers.live import LIST_TRACES
 from tfexplore.protos.messages import Event, GraphDef, MetaGraphDef, SavedModel
 from tfexplore.utils.private_names import MissingPrivateNameError
 
@@ -124,7 +124,7 @@ def test_an_object_without_a_graph_is_rejected():
 
 
 def test_the_private_name_exists_and_only_its_own_feature_needs_it(monkeypatch):
-    assert private_names.LIST_TRACES.exists
+    assert LIST_TRACES.exists
     function = tf.function(lambda x: -x)
     monkeypatch.delattr(type(function), "_list_all_concrete_functions")
     with pytest.raises(MissingPrivateNameError):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tfexplore import protos
 from tfexplore.graph import op_types
+from tfexplore.graph.nodedefs import rename_callees
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Tensor, encode_tensor
 from tfexplore.protos.messages import GraphDef, NodeDef
@@ -110,16 +111,10 @@ class GraphEditor:
 
     def _copy_function(self, function: str, caller: Use) -> str:
         name = next(name for number in count(1) if (name := f"{function}_edit{number}") not in self._functions)
-        node = self.node(caller)
+        rename_callees(self.node(caller), {function: name})
         self._functions[name] = self.proto.library.function.add()
         self._functions[name].CopyFrom(self._functions[function])
         self._functions[name].signature.name = name
-        if node.op == function:
-            node.op = name
-        for attr in node.attr.values():
-            for reference in (attr.func, *attr.list.func):
-                if reference.name == function:
-                    reference.name = name
         return name
 
 

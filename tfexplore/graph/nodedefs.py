@@ -52,6 +52,15 @@ def named_functions(node: NodeDef) -> list[str]:
     return [function.name for attr in attrs for function in (attr.func, *attr.list.func)]
 
 
+def rename_callees(node: NodeDef, names: Mapping[str, str]) -> None:
+    """Change the functions that a node calls. `names` maps old function names to new ones."""
+    node.op = names.get(node.op, node.op)
+    for attr in node.attr.values():
+        for function in (attr.func, *attr.list.func):
+            if function.name in names:
+                function.name = names[function.name]
+
+
 def function_body(function: FunctionDef, library: Mapping[str, FunctionDef]) -> tuple[GraphDef, list[Tensor]]:
     """Return a function's body as a GraphDef with an extra node for each argument, and the tensors that it returns."""
     body = GraphDef()

@@ -176,8 +176,7 @@ _DECODERS: dict[str, Any] = {
 def decode_attr(attr: AttrValue) -> Any:
     held = attr.WhichOneof("value")
     if held == "list":
-        fields = attr.list.ListFields()
-        return [_decode(field.name, value) for field, values in fields for value in values]
+        return [_decode(field.name, value) for field, values in attr.list.ListFields() for value in values]
     return _decode(held, getattr(attr, held)) if held else None
 
 

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from tfexplore.graph.nodedefs import rename_callees
 from tfexplore.graph.structure import Structure
-from tfexplore.protos.messages import FunctionDef, GraphDef, NodeDef
+from tfexplore.protos.messages import FunctionDef, GraphDef
 
 
 def aligned(graph: Structure, other: Structure) -> Structure:
@@ -16,7 +17,7 @@ def aligned(graph: Structure, other: Structure) -> Structure:
     proto = GraphDef()
     proto.CopyFrom(graph.proto)
     for node in (*proto.node, *(node for function in proto.library.function for node in function.node_def)):
-        _rename_callees(node, names)
+        rename_callees(node, names)
     for function in proto.library.function:
         name = function.signature.name = names[function.signature.name]
         if name in other.functions:
@@ -65,14 +66,6 @@ def _stem(name: str) -> str:
 
 def _numeric_order(name: str) -> tuple[int, str]:
     return len(name), name
-
-
-def _rename_callees(node: NodeDef, names: dict[str, str]) -> None:
-    node.op = names.get(node.op, node.op)
-    for attr in node.attr.values():
-        for function in (attr.func, *attr.list.func):
-            if function.name in names:
-                function.name = names[function.name]
 
 
 def _rename_arguments(function: FunctionDef, wanted: list[str]) -> None:

@@ -17,7 +17,6 @@ from tfexplore.utils.formatting import number, shape_text, shorten_middle
 from tfexplore.utils.text_columns import TEXT
 
 CHANGES = ("added", "removed", "changed")
-_NUMBERED_AT_EACH_SAVE = ("_gradient_op_type",)
 
 
 class GraphDiff:
@@ -95,7 +94,8 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
     before, after = _attrs(old), _attrs(new)
     for name in sorted(before.keys() | after.keys()):
         only_one_records_shapes = name == "_output_shapes" and not (name in before and name in after)
-        if before.get(name) == after.get(name) or only_one_records_shapes or name in _NUMBERED_AT_EACH_SAVE:
+        # TensorFlow renumbers _gradient_op_type at each save.
+        if before.get(name) == after.get(name) or only_one_records_shapes or name == "_gradient_op_type":
             continue
         if not all(name in attrs and attrs[name].HasField("tensor") for attrs in (before, after)):
             yield f"attribute {name} {_attr_text(old, name)} → {_attr_text(new, name)}"

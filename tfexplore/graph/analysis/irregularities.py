@@ -11,10 +11,8 @@ def irregularities(graph: Structure) -> Iterator[str]:
     """Yield notes about duplicate node names, missing inputs and unknown op types."""
     if repeats := len(graph.proto.node) - len(graph.by_name):
         differing = list(dict.fromkeys(node.name for node in graph.proto.node if node != graph[node.name].proto))
-        outcome = (
-            f"They differ for {format_list(differing)}, so the first is used." if differing else "They are identical."
-        )
-        yield f"The file has {format_count(repeats, 'duplicate node entry', 'duplicate node entries')}. {outcome}"
+        outcome = f"differ for {format_list(differing)}, so the first is used" if differing else "are identical"
+        yield f"The file has {format_count(repeats, 'duplicate node entry', 'duplicate node entries')}. They {outcome}."
 
     if missing := graph.columns.missing:
         yield f"The graph has {format_count(len(missing), 'missing input')}, not in the file: {format_list(missing)}."

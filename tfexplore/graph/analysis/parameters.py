@@ -1,7 +1,6 @@
 """Classification of a graph's parameters as trained weights, fixed weights, moving statistics or optimizer state."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from tfexplore.graph import op_types
 from tfexplore.graph.analysis.origins import Origins, Place
@@ -13,18 +12,12 @@ from tfexplore.graph.tensors import Tensor
 _BATCH_NORMS = OpSet(r"FusedBatchNorm(V\d)?")
 
 
-class ParameterCounts(NamedTuple):
-    trained_params: int
-    fixed_params: int  # Weights that are not trained, such as those of a frozen backbone.
-    statistics_params: int  # The moving means and variances of batch normalisation.
-    optimizer_params: int
-
-
-def count_parameters_by_kind(graph: Structure, roles: RoleColumn, params: Mapping[str, int]) -> ParameterCounts:
+def count_parameters_by_kind(graph: Structure, roles: RoleColumn, params: Mapping[str, int]) -> dict[str, int]:
     """Return the number of parameters of each kind.
 
     The trained parameters are those that an optimizer updates or, without an optimizer, those marked as trainable. If
-    the file has neither, all the model's weights count as trained.
+    the file has neither, all the model's weights count as trained. The other weights are fixed, such as those of a
+    frozen backbone. The statistics are the moving means and variances of batch normalisation.
     """
     updates = graph.columns.has_op(op_types.OPTIMIZER_UPDATES) & (graph.wiring.backward.counts > 0)
     updated = params.keys() & graph.columns.named(graph.wiring.backward.first(updates))
@@ -32,8 +25,9 @@ def count_parameters_by_kind(graph: Structure, roles: RoleColumn, params: Mappin
     statistics = (params.keys() & _statistics(graph)) - trained
     others = params.keys() - trained - statistics
     state = {name for name in others if roles[name] in AUXILIARY_ROLES}
-    groups = (trained, others - state, statistics, state) if trained else (others - state, (), statistics, state)
-    return ParameterCounts(*(sum(params[name] for name in group) for group in groups))
+    trained = trained or others - state
+    groups = {"trained": trained, "fixed": others - state - trained, "statistics": statistics, "optimizer": state}
+    return {f"{kind}_params": sum(params[name] for name in group) for kind, group in groups.items()}
 
 
 def _statistics(graph: Structure) -> list[str]:

@@ -44,11 +44,8 @@ class GraphSummary(dict[str, Any]):
 
     def _size(self) -> str:
         text = f"{format_count(self['nodes'], 'node')}, {format_count(self['edges'], 'edge')}"
-        if self["functions"]:
-            text += (
-                f"; {format_count(self['functions'], 'function')} with {format_count(self['function_nodes'], 'node')}"
-            )
-        return text
+        library = f"{format_count(self['functions'], 'function')} with {format_count(self['function_nodes'], 'node')}"
+        return f"{text}; {library}" if self["functions"] else text
 
     def _parameters(self) -> str:
         others = {
@@ -70,10 +67,9 @@ class GraphSummary(dict[str, Any]):
         if self["batch"]:
             text += f", at batch size {self['batch']:,}"
         if self["flops_unknown"]:
-            text += (
-                f"; excludes {format_count(self['flops_unknown'], 'op')} with unknown shapes or in loops or branches"
-            )
-        return f"at least {text}" if self["flops_unknown"] else text
+            excluded = format_count(self["flops_unknown"], "op")
+            return f"at least {text}; excludes {excluded} with unknown shapes or in loops or branches"
+        return text
 
 
 def tally(counts: Mapping[str, int]) -> str:
@@ -106,8 +102,8 @@ def summarize(
         outputs=[_describe(name, graph) for name in outputs if Tensor.named(name).node in graph],
         frozen=not graph.weights,
         variables=len(graph.weights),
-        **counts._asdict(),
-        other_params=sum(counts) - counts.trained_params,
+        **counts,
+        other_params=sum(counts.values()) - counts["trained_params"],
         weight_bytes=_weight_bytes(graph, params),
         flops=_total_flops(graph, flops, outputs) or None,
         gradient_flops=sum(count for name, count in flops.items() if roles[name] == "gradient"),
@@ -140,10 +136,9 @@ def _total_flops(graph: Structure, flops: Mapping[str, int], outputs: list[str])
 def _describe(name: str, graph: Structure) -> dict[str, Any]:
     """Describe an input or output. For a node with several outputs, `dtype` and `shape` refer to the first."""
     node = graph[name]
-    described = {"name": name, "dtype": node.dtype, "shape": node.shape}
-    tensors = [{"dtype": dtype, "shape": node.shape_at(port)} for port, dtype in enumerate(node.dtypes)]
-    if len(tensors) > 1 and not graph.packaging.format.names_every_tensor:
-        return described | {"tensors": tensors}
+    described: dict[str, Any] = {"name": name, "dtype": node.dtype, "shape": node.shape}
+    if len(node.dtypes) > 1 and not graph.packaging.format.names_every_tensor:
+        described["tensors"] = [{"dtype": dtype, "shape": node.shape_at(i)} for i, dtype in enumerate(node.dtypes)]
     return described
 
 

@@ -31,7 +31,9 @@ def diagnose(source: Source) -> None:
     if not begins_with_node and not (_ATTRIBUTE_WORDS.search(source.head) and _CONTROL_CHARACTERS.search(source.head)):
         return
     start = source.data[:8192]
-    if "\ufffd".encode() in start or start.count(b"\r\n") == start.count(b"\n") > 1 or _is_reencoded(source):
+    # Raw weights are never valid non-ASCII text, so a text editor must have saved such a file.
+    is_reencoded = not source.data.isascii() and "\ufffd" not in source.text
+    if "\ufffd".encode() in start or start.count(b"\r\n") == start.count(b"\n") > 1 or is_reencoded:
         raise TfExploreError(
             f"{source.name} is a binary graph that was damaged by being saved or copied as text. The lost "
             "bytes cannot be recovered. Download the original again as a binary file (use a Raw or Download link)."
@@ -41,8 +43,3 @@ def diagnose(source: Source) -> None:
             f"{source.name} begins like a binary graph, but it is truncated or corrupt. It has "
             f"{len(source.data):,} bytes. Compare this with the size of the original, and copy the file again."
         )
-
-
-def _is_reencoded(source: Source) -> bool:
-    """Return whether the file is valid non-ASCII text. Raw weights are not, so a text editor must have saved it."""
-    return not source.data.isascii() and "\ufffd" not in source.text

@@ -14,10 +14,13 @@ import tensorflow as tf
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging, StoredGraph
-from tfexplore.graph.readers.private_names import traces_of
 from tfexplore.protos.messages import FunctionDef, GraphDef
+from tfexplore.utils.private_names import PrivateName
 
-_INITIALIZER = "init_from_memory"
+LIST_TRACES = PrivateName(
+    "tensorflow.python.eager.def_function:Function._list_all_concrete_functions",
+    "read a tf.function that has no input signature",
+)
 # The shape and type with which to trace an argument other than the image, by a pattern of the argument's name.
 _ARGUMENTS = {
     r"box": ([None, 4], "float32"),
@@ -80,11 +83,19 @@ def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
     )
 
 
+def _traces_of(function: Any) -> Any:
+    """Return the concrete functions that a tf.function has traced so far. TensorFlow has no public API for this."""
+    # The method is looked up on the object, because a function that was loaded from a SavedModel overrides it.
+    if not hasattr(function, "_list_all_concrete_functions"):
+        raise LIST_TRACES.missing()
+    return function._list_all_concrete_functions()
+
+
 def _function(function: Any) -> StoredGraph:
     name = getattr(function, "__name__", "tf.function")
     if function.input_signature is not None:
         return _concrete(function.get_concrete_function(), name)
-    if traced := traces_of(function):
+    if traced := _traces_of(function):
         return _concrete(traced[-1], name)
     parameters = inspect.signature(function.python_function).parameters.values()
     others = [
@@ -166,7 +177,7 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     nodes = {node.name: node for node in graph_def.node}
     variables = {id(variable.handle): variable for variable in function.graph.variables}
     _name_numbered_captures(nodes, [inner.op.name for _, inner in function.graph.captures])
-    assignments, trainable = [], set()
+    assignments, trainable, initializer = [], set(), None
     for outer, inner in function.graph.captures:
         node = nodes[inner.op.name]
         if (variable := variables.get(id(outer))) is not None:
@@ -176,11 +187,11 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
         elif _has_value(outer):
             _make_constant(node, outer.numpy())
     if assignments:
-        graph_def.node.add(name=_INITIALIZER, op="NoOp", input=[f"^{name}" for name in assignments])
+        initializer = "init_from_memory"
+        graph_def.node.add(name=initializer, op="NoOp", input=[f"^{name}" for name in assignments])
     arguments = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
     sides = {"inputs": arguments, "outputs": function.outputs}
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
-    initializer = _INITIALIZER if assignments else None
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
     return StoredGraph(_to_our_proto(graph_def), name, list(notes), packaging)
 

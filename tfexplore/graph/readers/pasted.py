@@ -48,9 +48,8 @@ def recover(text: str) -> Recovered | None:
 
 def _is_clean(text: str) -> bool:
     """Return whether the text is formatted as TensorFlow writes it. Such text needs none of the slower checks."""
-    return (
-        bool(re.match(r"(node|library) \{\r?\n  \w", text)) and text[-9:].rstrip().endswith("\n}") and "`" not in text
-    )
+    starts_with_field = bool(re.match(r"(node|library) \{\r?\n  \w", text))
+    return starts_with_field and text[-9:].rstrip().endswith("\n}") and "`" not in text
 
 
 def _remove_line_numbers(found: Recovered) -> None:

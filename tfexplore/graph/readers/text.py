@@ -13,9 +13,7 @@ _MIN_NODES_TO_DEDUPLICATE = 2000
 
 
 def read(source: Source) -> StoredGraph | None:
-    if "\0" in source.head:
-        return None
-    found = pasted.recover(source.text)
+    found = None if "\0" in source.head else pasted.recover(source.text)
     if found is None:
         return None
     if found.truncation:

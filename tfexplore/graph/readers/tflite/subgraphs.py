@@ -14,7 +14,6 @@ from tfexplore.graph.readers.tflite.fields import enum_name, items, schema, text
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor, encode_tensor
 from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
 
-_STATE = "STATE"  # The op type that we give to a tensor in which operators keep their state.
 _ENUMS = {"Padding": schema.Padding, "FusedActivationFunction": schema.ActivationFunctionType}
 
 
@@ -55,8 +54,7 @@ class ModelReader:
 
 class _Subgraph:
     def __init__(self, reader: ModelReader, table: Any, index: int) -> None:
-        self.reader, self.lite, self.table, self.index = reader, reader.lite, table, index
-        self.packaging = reader.packaging
+        self.reader, self.packaging, self.table, self.index = reader, reader.packaging, table, index
         self.prefix = f"subgraph_{index}/" if index else ""
         self.inputs = set(items(table, "Inputs"))
         self.names: dict[int, str] = {}
@@ -85,11 +83,11 @@ class _Subgraph:
         is_custom = builtin == "CUSTOM"
         node = self.add((is_custom and text(code.CustomCode())) or builtin, items(operator, "Outputs"), is_custom)
         if is_custom:
-            self.lite.custom.add(node.name)
+            self.packaging.lite.custom.add(node.name)
         for name, value in _options(operator):
             node.attr[name].s = str(value).encode()
             if name.endswith(("SubgraphIndex", "SubgraphIndices")):
-                self.lite.calls.setdefault(node.name, []).extend(np.ravel(value).tolist())
+                self.packaging.lite.calls.setdefault(node.name, []).extend(np.ravel(value).tolist())
         return node
 
     def add(self, op: str, outputs: list[int], is_custom: bool = False) -> NodeDef:
@@ -116,7 +114,7 @@ class _Subgraph:
         return node
 
     def register(self, output: Tensor, index: int, tensor: Any) -> None:
-        self.lite.tensors[output] = Address(self.index, index)
+        self.packaging.lite.tensors[output] = Address(self.index, index)
         for alias in (text(tensor.Name()), self.prefix + text(tensor.Name())):
             self.packaging.aliases.setdefault(alias, output)
         if (parameters := tensor.Quantization()) and parameters.ScaleLength():
@@ -139,7 +137,7 @@ class _Subgraph:
             if index in self.inputs:
                 self.add("Placeholder", [index])
             elif tensor.IsVariable():
-                self.add(_STATE, [index])
+                self.add("STATE", [index])  # Operators keep their state in this tensor.
             else:
                 self.constants.add(index)
                 self.fill_constant(self.add("Const", [index]), tensor)
@@ -187,8 +185,7 @@ def _options(operator: Any) -> Iterator[tuple[str, Any]]:
             # QuantSpec is an opaque block of bytes, which is not useful as an attribute.
             if is_getter and not name.endswith(("Length", "IsNone", "QuantSpecAsNumpy")):
                 value = method(options)
-                if (
-                    name.endswith("AsNumpy") and np.ndim(value) == 0
-                ):  # The generated code returns 0 for an absent vector.
+                # The generated code returns 0 for an absent vector.
+                if name.endswith("AsNumpy") and np.ndim(value) == 0:
                     continue
                 yield name.removesuffix("AsNumpy"), enum_name(_ENUMS[name], value) if name in _ENUMS else value
