@@ -1,4 +1,4 @@
-"""Loads an image from a file, bytes, a PIL image or an array, as a height × width × channels array."""
+"""Loads images as height × width × channels arrays, and masks as count × height × width arrays."""
 
 import io
 import os
@@ -173,3 +173,29 @@ def _check_range(pixels: Array) -> None:
             f"The image has values from {pixels.min():g} to {pixels.max():g}. Pass the image as it was before "
             "normalising: with values in 0..255, as floats in 0..1, or as uint16."
         )
+
+
+def mask_pixels(mask: Any) -> Array:
+    if is_file(mask):
+        mask = open_image(read_source(mask))
+    # The mask is not converted to RGB, because the palette indices are the class numbers.
+    return np.asarray(ImageOps.exif_transpose(mask) if isinstance(mask, Image.Image) else mask)
+
+
+def load_masks(masks: Any, size: tuple[int, ...]) -> Array:
+    """Return one mask or several as a stack, and check that they have the image's (height, width)."""
+    try:
+        stack = mask_pixels(masks)
+    except ValueError:
+        raise TfExploreError("The masks differ in size. Each must have the height and width of the image.") from None
+    if stack.dtype.kind in "buif":
+        if stack.shape == size:
+            return stack[None]
+        if stack.shape[1:] == size:
+            return stack
+        if stack.ndim == 3 and stack.shape[:2] == size:
+            return np.moveaxis(stack, 2, 0)
+    raise TfExploreError(
+        f"The masks have shape {shape_text(stack.shape)}, but the image is {shape_text(size)}. Pass one mask of "
+        "the image's size, or a stack of such masks."
+    )

@@ -9,8 +9,7 @@ import numpy as np
 from tfexplore.errors import TfExploreError
 from tfexplore.files import read_source
 from tfexplore.graph.tensors import Array
-from tfexplore.samples.images import header_of, is_file, load_channels, open_image
-from tfexplore.samples.masks import load_masks
+from tfexplore.samples.images import header_of, is_file, load_channels, load_masks, open_image
 from tfexplore.utils.formatting import format_count, shape_text
 
 _ROTATED_NOTE = (
@@ -99,11 +98,10 @@ def _validate_boxes(values: Any) -> Array:
     if boxes.size and (boxes.ndim not in (1, 2) or boxes.shape[-1] != 4):
         raise TfExploreError(f"The boxes have shape {shape_text(boxes.shape)}. Pass rows of {_ORDER}.")
     boxes = boxes.reshape(-1, 4)
+    is_in_pixels = (boxes > _MIN_PIXEL_VALUE).any(axis=1)
     problems = {
         "has a missing value. Fill in the value, or remove the box": ~np.isfinite(boxes).all(axis=1),
-        "seems to be in pixels. Divide by the image's height and width to get values in 0..1": (
-            boxes > _MIN_PIXEL_VALUE
-        ).any(axis=1),
+        "seems to be in pixels. Divide by the image's height and width to get values in 0..1": is_in_pixels,
         "lies outside the image. Clip its values to 0..1": ((boxes < -1e-6) | (boxes > 1 + 1e-6)).any(axis=1),
         f"is inverted: a minimum is above its maximum. Use {_ORDER}": (boxes[:, :2] > boxes[:, 2:]).any(axis=1),
     }

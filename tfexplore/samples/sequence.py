@@ -1,6 +1,6 @@
 """A lazy sequence of Samples, which can be sent to other processes and read there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, overload
@@ -28,11 +28,8 @@ class Samples(Sequence[Sample]):
     @cached_property
     def notes(self) -> list[str]:
         """Notes about skipped or ignored files, and about the first few samples."""
-        notes = list(self.remarks)
-        for index in range(min(len(self), _INSPECTED_SAMPLES)):
-            with suppress(TfExploreError):
-                notes += self[index].notes
-        return list(dict.fromkeys(notes))
+        notes = [note for sample in self._first_readable() for note in sample.notes]
+        return list(dict.fromkeys([*self.remarks, *notes]))
 
     def __repr__(self) -> str:
         return f"<Samples: {format_count(len(self), 'sample')}>"
@@ -70,11 +67,14 @@ class Samples(Sequence[Sample]):
 
     def check_that_some_load(self) -> None:
         """Raise an error if none of the first samples can be read. A few bad samples are allowed."""
-        for index in range(min(len(self), _INSPECTED_SAMPLES)):
+        if not any(self._first_readable()):
+            self[0]  # This raises the first sample's error.
+
+    def _first_readable(self) -> Iterator[Sample]:
+        """Yield those of the first few samples that can be read."""
+        for entry in self.entries[:_INSPECTED_SAMPLES]:
             with suppress(TfExploreError):
-                self[index]
-                return
-        self[0]  # This raises the first sample's error.
+                yield entry.load()
 
 
 def load_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:

@@ -1,7 +1,6 @@
 """Reads data sets lazily. The reader is chosen from the content of a file, and its name is only a hint."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
-from tfexplore.files import decode, files_in, glob_matches, is_folder, plain_name, read_start
-from tfexplore.samples.readers import coco, folder, table, tfrecord, voc, yolo
-from tfexplore.samples.readers.folder import IMAGE_SUFFIXES, RECOGNISERS
+from tfexplore.files import files_in, glob_matches, is_folder, plain_name, read_start
+from tfexplore.samples.readers import yolo
+from tfexplore.samples.readers.paths import IMAGE_SUFFIXES, RECOGNISERS, read_file, read_folder
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import LazySample, Samples
 
@@ -53,7 +52,7 @@ def _read_parts(source: Any, images: Path | None) -> Iterator[Samples]:
         yield Samples([LazySample(source.name, partial(_identity, source))])
     elif isinstance(source, str | os.PathLike):
         for path in glob_matches(source) or [Path(source).expanduser()]:
-            yield folder.read(path, partial(_read_file, images=images)) if is_folder(path) else _read_file(path, images)
+            yield read_folder(path, images) if is_folder(path) else read_file(path, images)
     elif _is_one_image(source):
         yield from _read_parts(Sample(source), images)
     else:
@@ -72,19 +71,3 @@ def _is_one_image(source: Any) -> bool:
 def _identity(sample: Sample) -> Sample:
     """Return the sample. Unlike a lambda, this function can be pickled."""
     return sample
-
-
-def _read_file(path: Path, images: Path | None) -> Samples:
-    start = read_start(path)
-    head = decode(start).lstrip()
-    if is_image(start) or plain_name(path).endswith(IMAGE_SUFFIXES):
-        return Samples([LazySample(path.name, partial(Sample, path.resolve(), name=path.name))])
-    if tfrecord.recognises(start):
-        return tfrecord.read(path)
-    if head.startswith("<"):
-        return Samples([voc.entry(path, images)])
-    if head.startswith("{"):
-        return coco.read(path, images)
-    if re.search(r"^names *:", head, re.MULTILINE):  # YOLO's data.yaml describes the folder that contains it.
-        return folder.read(path.parent, partial(_read_file, images=images))
-    return table.read(path, images)

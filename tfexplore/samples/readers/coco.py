@@ -1,7 +1,8 @@
-"""Reads COCO JSON files, whose boxes are x, y, width and height in pixels."""
+"""Reads COCO JSON files, whose boxes are x, y, width and height in pixels. Masks are polygons or run lengths."""
 
 import json
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -9,10 +10,16 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+from pycocotools import mask as coco_mask
+
+from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, read_source
+from tfexplore.graph.tensors import Array
+from tfexplore.samples.images import resized
 from tfexplore.samples.readers.annotations import Annotation, decode_strictly, parse_coordinate
-from tfexplore.samples.readers.coco_masks import decode_masks
 from tfexplore.samples.sequence import LazySample, Samples
 from tfexplore.utils.formatting import format_count
 
@@ -39,10 +46,8 @@ def read(file: Path, images: Path | None) -> Samples:
 
 
 def _entries(data: dict[str, Any], file: Path, images: Path | None) -> Iterator[LazySample]:
-    names = {
-        _id_key(category["id"]): str(category.get("name") or category["id"]).strip()
-        for category in data.get("categories") or ()
-    }
+    categories = data.get("categories") or ()
+    names = {_id_key(category["id"]): str(category.get("name") or category["id"]).strip() for category in categories}
     by_image = defaultdict(list)
     for annotation in filterfalse(_is_crowd, data["annotations"]):
         by_image[_id_key(annotation["image_id"])].append(annotation)
@@ -56,11 +61,9 @@ def _entries(data: dict[str, Any], file: Path, images: Path | None) -> Iterator[
         boxes = [[parse_coordinate(value, where) for value in annotation["bbox"]] for annotation in annotations]
         height, width = (parse_coordinate(image.get(side) or 0, where) for side in ("height", "width"))
         corners = [[y, x, y + box_height, x + box_width] for x, y, box_width, box_height in boxes]
-        labels = [
-            names.get(_id_key(annotation["category_id"]), annotation["category_id"]) for annotation in annotations
-        ]
+        labels = [names.get(_id_key(each["category_id"]), each["category_id"]) for each in annotations]
         segmentations = [annotation.get("segmentation") for annotation in annotations]
-        masks = partial(decode_masks, segmentations, (height, width)) if segmentations and all(segmentations) else None
+        masks = partial(_decode_masks, segmentations, (height, width)) if segmentations and all(segmentations) else None
         yield LazySample(name, Annotation(file, name, images, (height, width), corners, labels, masks).sample)
 
 
@@ -71,3 +74,40 @@ def _is_crowd(annotation: dict[str, Any]) -> bool:
 def _id_key(value: object) -> str:
     """Return an id as a string, because exporters write the same id as 7, 7.0 or "7"."""
     return str(value).strip().removesuffix(".0")
+
+
+def _decode_masks(segmentations: list[Any], declared: tuple[float, float], size: tuple[int, int]) -> Array:
+    """Return a stack of masks of `size`, from segmentations that were drawn on an image of the `declared` size."""
+    drawn_on = (int(declared[0]), int(declared[1])) if all(declared) else size
+    try:
+        if drawn_on[0] * drawn_on[1] > limits.IMAGE_PIXELS:
+            raise ValueError("the image is too large")
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # from pycocotools on NumPy 2
+            masks = np.dstack([_decode_mask(each, drawn_on) for each in segmentations])
+    except (TypeError, ValueError, KeyError, OverflowError) as error:
+        raise TfExploreError(
+            f"A segmentation is not a valid polygon or run-length mask ({error}). Export the annotations again."
+        ) from None
+    return np.moveaxis(masks if drawn_on == size else resized(masks, size, Image.Resampling.NEAREST), 2, 0)
+
+
+def _decode_mask(segmentation: Any, size: tuple[int, int]) -> Array:
+    """Decode one mask. The input is checked first, because the C code in pycocotools does not check it."""
+    if isinstance(segmentation, list):
+        corners = [np.reshape(polygon, (-1, 2)).astype(float) for polygon in segmentation]
+        clipped = [np.nan_to_num(each).clip(-max(size), 2 * max(size)) for each in corners]
+        polygons = [each.ravel().tolist() for each in clipped if len(each) >= 3]
+        if not polygons:
+            return np.zeros(size, np.uint8)
+        return np.asarray(coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(polygons, *size))))
+    counts = segmentation["counts"]
+    if tuple(segmentation["size"]) != size:
+        raise ValueError("its size differs from the image's")
+    if isinstance(counts, str) and re.fullmatch(r"([P-o]{0,6}[0-O])+", counts):
+        mask = np.asarray(coco_mask.decode(packed := {"size": size, "counts": counts}))
+        if mask.sum() != coco_mask.area(packed):  # Runs that end early leave the rest of the mask uninitialised.
+            raise ValueError("its run lengths do not add up to its size")
+        return mask
+    if sum(counts) != size[0] * size[1] or min(counts) < 0:
+        raise ValueError("its run lengths do not add up to its size")
+    return np.asarray(coco_mask.decode(coco_mask.frPyObjects(segmentation, *size)))

@@ -13,8 +13,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import Source, decode, read_source
 from tfexplore.protos.messages import Example
-from tfexplore.samples.images import header_of
-from tfexplore.samples.masks import mask_pixels
+from tfexplore.samples.images import header_of, mask_pixels
 from tfexplore.samples.sample import Sample
 
 _CORNERS = [f"image/object/bbox/{corner}" for corner in ("ymin", "xmin", "ymax", "xmax")]

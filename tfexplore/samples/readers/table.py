@@ -74,24 +74,19 @@ def _column_name(title: str) -> str:
 def _columns(header: list[str], name: str) -> list[str]:
     columns = list(map(_column_name, header))
     for column in ("filename", *_CORNERS):
-        if columns.count(column) != 1:
-            raise TfExploreError(
-                f"The header of {name} has {columns.count(column)} {column} columns, but must have one."
-            )
+        if (count := columns.count(column)) != 1:
+            raise TfExploreError(f"The header of {name} has {count} {column} columns, but must have one.")
     return columns
 
 
 def _sample(file: Path, name: str, images: Path | None, rows: list[Row]) -> Sample:
-    def numbers(row: Row, columns: tuple[str, ...], empty: str = "") -> list[float]:
-        return [
-            parse_coordinate(row[1][column] or empty, f"line {row[0]} of {file.name}, {column}") for column in columns
-        ]
+    def numbers(line: int, row: dict[str, str], columns: tuple[str, ...], empty: str = "") -> list[float]:
+        return [parse_coordinate(row[column] or empty, f"line {line} of {file.name}, {column}") for column in columns]
 
-    box_rows = [row for row in rows if any(row[1][corner] for corner in _CORNERS)]
+    box_rows = [(line, row) for line, row in rows if any(row[corner] for corner in _CORNERS)]
     labels: list[Any] = [row["class"] for _, row in box_rows]
     if all(re.fullmatch(r"\d{1,9}", label) for label in labels):
         labels = list(map(int, labels))
-    height, width = numbers(rows[0], ("height", "width"), empty="0")
-    return Annotation(
-        file, name, images, (height, width), [numbers(row, _CORNERS) for row in box_rows], labels
-    ).sample()
+    height, width = numbers(*rows[0], ("height", "width"), empty="0")
+    boxes = [numbers(line, row, _CORNERS) for line, row in box_rows]
+    return Annotation(file, name, images, (height, width), boxes, labels).sample()

@@ -10,15 +10,15 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, read_source
 from tfexplore.samples.readers.annotations import Annotation, parse_coordinate
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import LazySample
+from tfexplore.samples.sequence import LazySample, Samples
 
 
 def recognises(start: bytes) -> bool:
     return "<annotation" in decode(start).lower()
 
 
-def entry(path: Path, images: Path | None) -> LazySample:
-    return LazySample(path.name, partial(_sample, path.resolve(), images))
+def read(path: Path, images: Path | None) -> Samples:
+    return Samples([LazySample(path.name, partial(_sample, path.resolve(), images))])
 
 
 def _sample(path: Path, images: Path | None) -> Sample:

@@ -82,9 +82,7 @@ def _find_classes(labels: Path) -> Iterator[Classes]:
 def _sample(classes: Classes, image: Path, file: Path | None, name: str) -> Sample:
     """Return the sample for an image. An image without a label file has no objects."""
     lines = read_source(file).text.splitlines() if file and read_start(file).strip() else []
-    rows = [
-        _parse_line(line, f"line {number} of {file}", classes) for number, line in enumerate(lines, 1) if line.strip()
-    ]
+    rows = [_parse_line(text, f"line {line} of {file}", classes) for line, text in enumerate(lines, 1) if text.strip()]
     labels, boxes = [label for label, _ in rows], [box for _, box in rows]
     return Sample(image, boxes, np.array(labels, int), name=name).altered(class_names=classes.names)
 

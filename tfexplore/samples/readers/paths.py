@@ -1,14 +1,16 @@
-"""Reads a folder that holds annotations or only images, and ignores any unrelated files."""
+"""Chooses the reader for a file or a folder. In a folder, unrelated files are ignored."""
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
-from tfexplore.files import files_in, plain_name, read_start
+from tfexplore.files import decode, files_in, plain_name, read_start
 from tfexplore.samples.readers import bare_images, coco, table, tfrecord, voc, yolo
+from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import LazySample, Samples
 from tfexplore.utils.formatting import format_count, format_list
 
@@ -21,17 +23,31 @@ _NEVER_DATA = re.compile(
 )
 _SPLIT = re.compile(r"(?<![a-z])(train(ing)?|val(id(ation)?)?|test|eval)(?![a-z])")
 
-ReadFile = Callable[[Path], Samples]
+
+def read_file(path: Path, images: Path | None) -> Samples:
+    start = read_start(path)
+    head = decode(start).lstrip()
+    if is_image(start) or plain_name(path).endswith(IMAGE_SUFFIXES):
+        return Samples([LazySample(path.name, partial(Sample, path.resolve(), name=path.name))])
+    if tfrecord.recognises(start):
+        return tfrecord.read(path)
+    if head.startswith("<"):
+        return voc.read(path, images)
+    if head.startswith("{"):
+        return coco.read(path, images)
+    if re.search(r"^names *:", head, re.MULTILINE):  # YOLO's data.yaml describes the folder that contains it.
+        return read_folder(path.parent, images)
+    return table.read(path, images)
 
 
-def read(folder: Path, read_file: ReadFile) -> Samples:
+def read_folder(folder: Path, image_folder: Path | None) -> Samples:
     files = [path for path in files_in(folder) if not _NEVER_DATA.fullmatch(plain_name(path))]
     starts = {path: read_start(path) for path in files if not plain_name(path).endswith(IMAGE_SUFFIXES)}
     images = [path for path in files if path not in starts or is_image(starts[path])]
     others = starts.keys() - images
     kinds = ([path for path in sorted(others) if recognises(starts[path])] for recognises in RECOGNISERS)
     if annotations := next(filter(None, kinds), None):
-        samples, used = _read_annotations(annotations, folder, read_file), set(annotations)
+        samples, used = _read_annotations(annotations, folder, image_folder), set(annotations)
         if len(images) > len(samples):
             samples.remarks.append(f"The folder has {len(images):,} images. Only those with annotations were read.")
     elif labels := yolo.label_files(images):
@@ -41,9 +57,8 @@ def read(folder: Path, read_file: ReadFile) -> Samples:
     if not annotations:
         samples.remarks += _split_notes({path.parent for path in images}, folder)
     if unread := sorted(path.relative_to(folder).as_posix() for path in others if not {path, path.resolve()} & used):
-        samples.remarks.append(
-            f"Ignored {format_count(len(unread), 'other file')} in the folder: {format_list(unread, 5)}."
-        )
+        count = format_count(len(unread), "other file")
+        samples.remarks.append(f"Ignored {count} in the folder: {format_list(unread, 5)}.")
     return samples
 
 
@@ -55,7 +70,7 @@ def _split_notes(paths: Iterable[Path], folder: Path) -> list[str]:
     return [note] if len(splits) > 1 else []
 
 
-def _read_annotations(files: list[Path], folder: Path, read_file: ReadFile) -> Samples:
+def _read_annotations(files: list[Path], folder: Path, image_folder: Path | None) -> Samples:
     """Read annotation files.
 
     A file is skipped if it is unreadable, if its images are missing, or if it repeats the images of another file, as
@@ -66,7 +81,7 @@ def _read_annotations(files: list[Path], folder: Path, read_file: ReadFile) -> S
     remarks, errors, without_images, used = [], [], [], []
     for file in files:
         try:
-            samples = read_file(file)
+            samples = read_file(file, image_folder)
         except TfExploreError as error:
             errors.append(error)
             continue
