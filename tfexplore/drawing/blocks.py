@@ -94,12 +94,10 @@ class Blocks:
         first, end = convolving[0], convolving[-1] + 1
         stages = list(map(_joined, _split_before(units[first:end], self._changes_resolution)))
         lead, head = _joined(units[:first]), _joined(units[end:])
-        titled = [
-            (lead, self._title(lead)),
-            *((stage, self._stage_title(number, stage)) for number, stage in enumerate(stages, start=1)),
-            (head, "Head" if any(map(self.layers.get, head)) else self._title(head)),
-        ]
-        return self._boxes(*zip(*(each for each in titled if each[0]), strict=True))
+        titles = [self._stage_title(number, stage) for number, stage in enumerate(stages, start=1)]
+        titles = [self._title(lead), *titles, "Head" if any(map(self.layers.get, head)) else self._title(head)]
+        runs = [lead, *stages, head]
+        return self._boxes([run for run in runs if run], list(compress(titles, runs)))
 
     def _repeats(self, units: list[Run]) -> list[Box]:
         """Return a box for each unit, with repeating patterns grouped, such as a transformer's pairs of units."""

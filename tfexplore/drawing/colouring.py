@@ -17,11 +17,8 @@ NEUTRAL = "#999999"
 _HEAT = ("#f6d746", "#fca50a", "#f37819", "#dd513a", "#bc3754")
 # A box gets the category of its layers if it has any. The minor categories are used only if it has nothing else.
 _MINOR_CATEGORIES = (Category.CONSTANT, Category.SHAPE, Category.CONTROL_FLOW, Category.VARIABLE, Category.OTHER)
-_PRECEDENCE: dict[str, int] = {
-    Category.CONVOLUTION: 1,
-    Category.MATRIX_PRODUCT: 1,
-    **dict.fromkeys(_MINOR_CATEGORIES, -1),
-}
+_LAYER_CATEGORIES = (Category.CONVOLUTION, Category.MATRIX_PRODUCT)
+_PRECEDENCE: dict[str, int] = dict.fromkeys(_LAYER_CATEGORIES, 1) | dict.fromkeys(_MINOR_CATEGORIES, -1)
 
 
 class Paint(NamedTuple):
@@ -60,7 +57,7 @@ class Amounts:
 
     amounts: Mapping[str, float]
     describe: Callable[[float], str]
-    nodes_in: Callable[[Box], Iterable[str]]
+    nodes_in: Callable[[Box], Iterable[str]] = lambda box: box.members
 
     def total(self, names: Iterable[str]) -> float:
         return sum(self.amounts.get(name, 0) for name in names)
@@ -73,11 +70,9 @@ class Amounts:
             if total > 0:
                 level = min(len(_HEAT) - 1, int((total / most) ** 0.5 * len(_HEAT)))
                 paints[box] = Paint(_HEAT[level], self.describe(total), 0.2 + 0.07 * level)
-        legend = [("none", NEUTRAL)]
-        if most:
-            for level, colour in enumerate(_HEAT, start=1):
-                legend.append((f"≤ {self.describe(most * (level / len(_HEAT)) ** 2)}", colour))
-        return paints, legend
+        bounds = [most * (level / len(_HEAT)) ** 2 for level in range(1, len(_HEAT) + 1)]
+        scale = [(f"≤ {self.describe(bound)}", colour) for bound, colour in zip(bounds, _HEAT, strict=True) if most]
+        return paints, [("none", NEUTRAL), *scale]
 
 
 class Colouring(Protocol):
@@ -97,7 +92,7 @@ def parameters(folding: Folding) -> Amounts:
     counts: dict[str, float] = defaultdict(float)
     for name, count in folding.graph.params.items():
         counts[folding.drawn_as(name)] += count
-    return Amounts(counts, lambda count: f"{format_si(count)} params", lambda box: box.members)
+    return Amounts(counts, lambda count: f"{format_si(count)} params")
 
 
 COLOURINGS: Colourings = {
@@ -108,7 +103,5 @@ COLOURINGS: Colourings = {
     "device": lambda folding: _by_value({name: node.device for name, node in folding.graph.by_name.items()}),
     "dtype": lambda folding: _by_value({name: node.dtype for name, node in folding.graph.by_name.items()}),
     "parameters": parameters,
-    "FLOPs": lambda folding: Amounts(
-        folding.graph.flops, lambda count: format_si(count, "FLOP"), lambda box: box.members
-    ),
+    "FLOPs": lambda folding: Amounts(folding.graph.flops, lambda count: format_si(count, "FLOP")),
 }

@@ -32,10 +32,9 @@ def _group_numbers(wanted: Rows, sources: Rows, targets: Rows) -> Rows:
     if not is_on_cycle.any():
         return wanted
     within = cycles[wanted[sources]] == cycles[wanted[targets]]
+    cycle_edges = edges_among(is_on_cycle, sources[within], targets[within])
     groups = wanted.copy()
-    groups[is_on_cycle] = count + _runs(
-        wanted[is_on_cycle], *edges_among(is_on_cycle, sources[within], targets[within])
-    )
+    groups[is_on_cycle] = count + _runs(wanted[is_on_cycle], *cycle_edges)
     return groups
 
 

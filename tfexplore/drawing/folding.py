@@ -13,8 +13,7 @@ from tfexplore.drawing.blocks import Blocks
 from tfexplore.drawing.descriptions import BoxDescriber
 from tfexplore.drawing.flow import Flow
 from tfexplore.drawing.hierarchy import Box, Grouping, enclose
-from tfexplore.drawing.level import Level, stem
-from tfexplore.drawing.scopes import name_groups, named_boxes, number_pieces
+from tfexplore.drawing.level import Level, name_groups, named_boxes, number_pieces, stem
 from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.wiring import Edges, Mask

@@ -25,14 +25,4 @@ def op_colour(op: str) -> str:
     return CATEGORY_COLOURS[op_category(op)]
 
 
-DISTINCT_COLOURS = (
-    "#009E73",
-    "#CC79A7",
-    "#0072B2",
-    "#D55E00",
-    "#E69F00",
-    "#56B4E9",
-    "#999933",
-    "#882255",
-    "#777777",
-)
+DISTINCT_COLOURS = ("#009E73", "#CC79A7", "#0072B2", "#D55E00", "#E69F00", "#56B4E9", "#999933", "#882255", "#777777")

@@ -1,17 +1,20 @@
 """Layout of a Scene with Graphviz. Graphviz receives only sizes and numeric keys, never text from the graph."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import pygraphviz
 
 from tfexplore.drawing.hierarchy import Box
-from tfexplore.drawing.scene import Scene
+from tfexplore.drawing.scene import Arrow, Scene
 
 Point = tuple[float, float]
 _POINTS_PER_INCH = 72
 _MANY_ARROWS = 150
+_MAX_LABELLED_ARROWS = 200
+_CHARACTER_WIDTH, _LABEL_HEIGHT, _GAP = 6.8, 11, 5  # In pixels.
+_TITLE_HEIGHT = 20
 
 
 class Rectangle(NamedTuple):
@@ -73,3 +76,27 @@ def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
     for index, arrow in enumerate(scene.arrows):
         lines.append(f'"{arrow.source.key}" -> "{arrow.target.key}" [id={index} weight={1 if arrow.is_control else 3}]')
     return "\n".join([*lines, "}"])
+
+
+def label_areas(scene: Scene, placement: Placement) -> dict[Arrow, Rectangle]:
+    """Return the area of each arrow's label. An arrow without free space beside it has only a tooltip.
+
+    If Graphviz placed the labels, the drawing would be twice as tall.
+    """
+    taken = [placement.boxes[box] for box in scene.leaves]
+    taken += [placement.boxes[frame]._replace(height=_TITLE_HEIGHT) for frame in scene.frames]
+    areas: dict[Arrow, Rectangle] = {}
+    for arrow, curve in list(zip(scene.arrows, placement.curves, strict=True))[:_MAX_LABELLED_ARROWS]:
+        places = _beside(curve, _CHARACTER_WIDTH * len(arrow.label)) if arrow.label.strip("?×") else ()
+        if area := next((place for place in places if not any(map(place.overlaps, taken))), None):
+            taken.append(areas.setdefault(arrow, area))
+    return areas
+
+
+def _beside(curve: list[Point], width: float) -> Iterator[Rectangle]:
+    """Yield candidate areas to the right and left of the middle of each segment of a curve."""
+    for start in range(0, len(curve) - 3, 3):
+        x, y = ((a + 3 * b + 3 * c + d) / 8 for a, b, c, d in zip(*curve[start : start + 4], strict=True))
+        for left in (x + _GAP, x - _GAP - width):
+            if left >= 0:
+                yield Rectangle(left, y - _LABEL_HEIGHT / 2 + 2, width, _LABEL_HEIGHT)

@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from tfexplore.drawing.colouring import Legend, Paint
 from tfexplore.drawing.hierarchy import Box, Grouping
-from tfexplore.drawing.labels import label_areas
-from tfexplore.drawing.placement import Placement, Point, Rectangle, place
+from tfexplore.drawing.placement import Point, Rectangle, label_areas, place
 from tfexplore.drawing.scene import Arrow, Scene
 from tfexplore.utils.formatting import shorten_middle
 
@@ -36,7 +35,7 @@ _STYLE = """
 class Drawing:
     def __init__(self, scene: Scene, paints: Mapping[Box, Paint]) -> None:
         self.scene, self.paints = scene, paints
-        self.placement: Placement = place(scene, {box: self._size(box) for box in scene.leaves})
+        self.placement = place(scene, {box: self._size(box) for box in scene.leaves})
         self.label_areas = label_areas(scene, self.placement)
 
     def svg(self, legend: Legend | None = None) -> str:
@@ -46,8 +45,8 @@ class Drawing:
         right = max([right, *(area.x + area.width for area in entries)])
         bottom = max([self.placement.size[1], *(area.y + area.height for area in entries)])
         width, height = (round(size + 2 * _MARGIN) for size in (right, bottom))
-        frame = {"viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}", "width": width, "height": height}
-        svg = _add(None, "svg", "tfx-drawing", xmlns="http://www.w3.org/2000/svg", **frame)
+        frame = {"viewBox": f"{-_MARGIN} {-_MARGIN} {width} {height}", "width": str(width), "height": str(height)}
+        svg = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", **frame, "class": "tfx-drawing"})
         SubElement(svg, "style").text = _STYLE
         if legend is not None:
             _rectangle(svg, Rectangle(-_MARGIN, -_MARGIN, width, height), "paper")
@@ -131,10 +130,8 @@ def _rectangle(parent: Element, area: Rectangle, classes: str = "", **attributes
     _add(parent, "rect", classes, **area._asdict(), **attributes)
 
 
-def _add(parent: Element | None, tag: str, classes: object = "", text: object = "", **attributes: object) -> Element:
+def _add(parent: Element, tag: str, classes: object = "", text: object = "", **attributes: object) -> Element:
     written = {name: f"{v:.6g}" if isinstance(v, float) else str(v) for name, v in attributes.items()}
-    element = Element(tag, written | ({"class": str(classes)} if classes else {}))
+    element = SubElement(parent, tag, written | ({"class": str(classes)} if classes else {}))
     element.text = _NOT_IN_XML.sub(" ", str(text))
-    if parent is not None:
-        parent.append(element)
     return element

@@ -32,9 +32,7 @@ class _Change(NamedTuple):
     detail: str
 
 
-def _changed_arguments(
-    function: Graph, after: Structure, top_level: Sequence[_Change]
-) -> Iterator[tuple[str, _Change]]:
+def _changed_arguments(function: Graph, after: Structure, top_level: list[_Change]) -> Iterator[tuple[str, _Change]]:
     """Yield the arguments of a function that receive a changed variable, as the layers of a SavedModel do."""
     changes = {row.name: row for row in top_level if row.change == "changed"}
     origins, variables = Origins(after), changes.keys() & set(after.variables)
@@ -63,8 +61,7 @@ class _Changes:
         graph, contents = self.folding.graph, self.folding.contents(box)
         names = dict.fromkeys([*contents, *(name for member in box.members for name in self._read_by.get(member, ()))])
         callees = {callee for name in set(graph.callers).intersection(contents) for callee in graph[name].calls}
-        called = graph.with_callees(callees)
-        inner = (row for function in sorted(called) for row in self._rows.get(function, ()))
+        inner = (row for function in sorted(graph.with_callees(callees)) for row in self._rows.get(function, ()))
         return [*(self.own[name] for name in names if name in self.own), *inner]
 
     def paint(self, boxes: Sequence[Box]) -> tuple[dict[Box, Paint], Legend]:

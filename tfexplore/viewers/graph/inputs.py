@@ -12,23 +12,24 @@ from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.inputs.images import image_input
 from tfexplore.utils.formatting import shape_text
-from tfexplore.viewers.graph.state import InputRow
+from tfexplore.viewers.graph.state import InputForm, InputRow
 
 _MAX_INPUTS = 200
 
 
-def input_rows(graph: Graph) -> list[InputRow]:
-    image = image_input(graph)
+def input_form(graph: Graph) -> InputForm:
+    image, can_infer = image_input(graph), graph.packaging.format.uses_tensorflow_ops
     nodes = [graph[name] for name in graph.inputs[:_MAX_INPUTS] if graph[name].op in op_types.PLACEHOLDERS]
-    return [
+    rows = [
         InputRow(
             name=node.name,
             about=f"{node.dtype}, {shape_text(node.shape)}",
-            takesSize=graph.packaging.format.uses_tensorflow_ops and (node.shape is None or None in node.shape),
+            takesSize=can_infer and (node.shape is None or None in node.shape),
             takesValue=image is not None and node.name != image.name,
         )
         for node in nodes
     ]
+    return InputForm(inputs=rows, canInfer=can_infer)
 
 
 def parse_shapes(texts: Mapping[str, str]) -> dict[str, list[int]]:

@@ -76,10 +76,8 @@ def _stored_value(node: Node) -> Array | None:
 def value_details(values: Array) -> ValueView:
     details: ValueView = {"text": _array_text(values)}
     if stats := statistics(values):
-        non_finite = {"NaN": stats.nans, "infinite": stats.infinities}
-        details["warning"] = ", ".join(
-            format_count(count, f"{kind} value") for kind, count in non_finite.items() if count
-        )
+        non_finite = {"NaN value": stats.nans, "infinite value": stats.infinities}
+        details["warning"] = ", ".join(format_count(count, noun) for noun, count in non_finite.items() if count)
         if values.size > 8:
             figures = {name: number(getattr(stats, name)) for name in ("min", "max", "mean", "std")}
             details |= {"figures": figures | {"zeros": f"{stats.zeros:,}"}, "histogram": stats.histogram}

@@ -48,15 +48,13 @@ class Probing:
             return None
         function = node.graph.function_name
         if not function and node.name not in self.graph:
-            return ValueView(about=f"{self.graph.name} has no such node.")
+            return {"about": f"{self.graph.name} has no such node."}
         try:
             values = self.probe.tensor(node.name, function)
         except UnknownShapeError as error:
-            return ValueView(
-                about=f"This node needs values for {format_list(error.names, 6)}. Enter them under Inputs."
-            )
+            return {"about": f"This node needs values for {format_list(error.names, 6)}. Enter them under Inputs."}
         except TfExploreError as error:
-            return ValueView(about=str(error))
+            return {"about": str(error)}
         if values is None:
             return None
         about = f"{shape_text(values.shape)} {values.dtype}"

@@ -22,7 +22,7 @@ from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
-from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, InputForm, Marks
+from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
 from tfexplore.viewers.previews import data_uri, render
 
 _MAX_VISIBLE_BOXES = 90  # If more boxes than this would be visible, opening one box closes the others.
@@ -70,9 +70,7 @@ class GraphViewer(Viewer):
         self._hidden = hidden_at_first(graph) | hidden_at_first(first)
         self._tracing: str | None = None
         self._highlighted: list[str] = []
-        self.publish(
-            form=InputForm(inputs=inputs.input_rows(graph), canInfer=graph.packaging.format.uses_tensorflow_ops)
-        )
+        self.publish(form=inputs.input_form(graph))
         self._show(first, about=graph if len(graph) else first)
 
     def description(self) -> str:
