@@ -20,17 +20,7 @@ from tfexplore.graph.readers import binary, events, keras_file, metagraph, text,
 from tfexplore.utils.formatting import format_list
 
 # The order in which the files of a folder or archive are tried.
-_LIKELY_NAMES = (
-    "*frozen*.pb",
-    "saved_model.pb*",
-    "*.pb",
-    "*.pbtxt",
-    "*.meta",
-    "*.tflite",
-    "*.keras",
-    "*.h5",
-    "*tfevents*",
-)
+_PATTERNS = ("*frozen*.pb", "saved_model.pb*", "*.pb", "*.pbtxt", "*.meta", "*.tflite", "*.keras", "*.h5", "*tfevents*")
 # A reader returns None for a file in another format, and raises an error for a damaged file in its own format.
 READERS: list[Callable[[Source], StoredGraph | None]] = [
     tflite.read,
@@ -133,7 +123,7 @@ def _likeliest_first(names: Iterable[str]) -> list[str]:
     """
     ranks = {}
     for name in names:
-        if matched := [rank for rank, pattern in enumerate(_LIKELY_NAMES) if fnmatchcase(plain_name(name), pattern)]:
+        if matched := [rank for rank, pattern in enumerate(_PATTERNS) if fnmatchcase(plain_name(name), pattern)]:
             parts = re.split(r"(?<![^/])(\d{1,18})(?=/)", name)
             ranks[name] = (matched[0], [-int(part) if index % 2 else part for index, part in enumerate(parts)])
     return sorted(ranks, key=ranks.__getitem__)
