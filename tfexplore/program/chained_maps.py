@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from tfexplore import limits
+from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node, Structure
-from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Shape, Tensor
+from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Shape, Tensor, ragged_values
 from tfexplore.graph.wiring import in_dependency_order, reach
-from tfexplore.program.examples import examples_in
 from tfexplore.program.lowering import Lowering
 from tfexplore.program.program import Program
 from tfexplore.program.tf_data import BATCHING, KEEPING_ELEMENTS, MAPS, inputs_of, passes_elements, stage_name
 
 _MODEL = "model/"
+_MAX_EXAMPLES = 16
 
 
-@dataclass
-class ChainedMaps:
+class ChainedMaps(NamedTuple):
     program: Program
     examples: dict[Tensor, Array]  # example values of the inputs, if the graph contains any
     cached_by: dict[str, str]  # the cache stage of each op whose result is cached
@@ -36,12 +37,11 @@ class _Component(NamedTuple):
 
 def chained_maps(chain: list[Node], model: Structure | None = None) -> Iterator[ChainedMaps]:
     """Yield a Program for each section of the chain whose elements can be traced. The model reads the last one."""
-    ends = [stage for stage, after in pairwise(chain) if not passes_elements(after)]
-    for end in [*ends, chain[-1]]:
-        is_last = end is chain[-1]
+    for end in (stage for stage, after in pairwise(chain) if not passes_elements(after)):
         flattening = _Flattening(end, later=chain[chain.index(end) + 1 :])
-        if flattening.maps or is_last:
-            yield flattening.finish(model if is_last else None)
+        if flattening.maps:
+            yield flattening.finish(None)
+    yield _Flattening(chain[-1], later=[]).finish(model)
 
 
 class _Flattening:
@@ -76,7 +76,7 @@ class _Flattening:
         """Add the ops that produce a stage's elements, and return the components of an element."""
         name = stage_name(stage)
         if not passes_elements(stage) or depth > 5 * limits.NESTING:
-            return [_Component(None, example) for example in examples_in(stage)]
+            return [_Component(None, example) for example in _examples_in(stage)]
         before = set(self.lowering.names) if name == "Cache" else set()
         sides = inputs_of(stage) if name == "Zip" else inputs_of(stage)[:1]
         components = [component for side in sides for component in self.components(side, depth=depth + 1)]
@@ -89,7 +89,7 @@ class _Flattening:
         return components
 
     def apply_map(self, stage: Node, components: list[_Component]) -> list[_Component]:
-        graph, function = stage.graph, stage.graph.functions[stage.calls[0]]
+        function = stage.graph.functions[stage.calls[0]]
         self.times_inlined[stage.name] += 1
         prefix = "" if stage is self.unprefixed else f"{stage.name}/"
         if self.times_inlined[stage.name] > 1:  # The data set is zipped with itself.
@@ -104,7 +104,7 @@ class _Flattening:
             if tensor is None and function[name].shape is None:
                 tensor = self.argument(prefix + name, function[name].dtype, inputs_of(stage)[0], index)
             arguments.append(tensor)
-        arguments += [_captured(self.lowering, graph.by_name.get(tensor.node)) for tensor in captured]
+        arguments += [_captured(self.lowering, stage.graph.by_name.get(tensor.node)) for tensor in captured]
         with self.lowering.called_by(stage):
             return [_Component(tensor) for tensor in self.lowering.inline(function, prefix, arguments)]
 
@@ -168,8 +168,7 @@ def model_inputs(model: Structure) -> list[Node]:
 
 
 def _types_of(stage: Node) -> list[str]:
-    types: list[str] = stage.attr("output_types", stage.attr("Toutput_types", []))
-    return types
+    return list(stage.attr("output_types", stage.attr("Toutput_types", [])))
 
 
 def _upstream_maps(end: Node) -> list[Node]:
@@ -190,10 +189,9 @@ def _unprefixed_map(maps: list[Node]) -> Node | None:
     def is_random(stage: Node) -> bool:
         return stage.graph.functions[stage.calls[0]].runs_any(op_types.RANDOM_OPS)
 
-    upstream = {stage: reach([stage], neighbours).intersection(maps) for stage in maps}
-    alone = [
-        stage for stage in maps if len(upstream[stage]) == sum(stage in others for others in upstream.values()) == 1
-    ]
+    upstream = [reach([stage], neighbours).intersection(maps) for stage in maps]
+    chained = {stage for stages in upstream if len(stages) > 1 for stage in stages}
+    alone = [stage for stage in maps if stage not in chained]
     return max(alone, key=is_random, default=None)
 
 
@@ -215,3 +213,27 @@ def _copy(lowering: Lowering, node: Node) -> Tensor:
     op = lowering.emit(f"_captured/{node.name}", node.op)
     op.proto, op.node = node.proto, node
     return op.output
+
+
+def _examples_in(source: Node) -> list[Array | None]:
+    """Return the first values of each component of a data set, or None for one that is not stored in the graph."""
+    count = len(source.attr("output_shapes", []))
+    if stage_name(source) not in ("TensorSlice", "Tensor") or len(source.sources) != count:
+        return [None] * count
+    constants = (source.graph.by_name.get(tensor.node) for tensor in source.sources)
+    return [_example_values(node, is_sliced=stage_name(source) == "TensorSlice") for node in constants]
+
+
+def _example_values(constant: Node | None, is_sliced: bool) -> Array | None:
+    """Return a constant's elements along the first axis. The elements of a ragged tensor are concatenated instead."""
+    if constant is None or constant.op != "Const" or constant.dtype == "string":
+        return None
+    if constant.dtype == "variant":
+        parts = ragged_values(constant.proto.attr["value"].tensor, _MAX_EXAMPLES)
+        can_concatenate = len({part.shape[1:] for part in parts}) == 1
+        return np.concatenate([np.atleast_1d(part) for part in parts]) if can_concatenate else None
+    try:
+        value = np.asarray(constant.value)
+    except TfExploreError:
+        return None
+    return np.array(value[:_MAX_EXAMPLES]) if is_sliced and value.ndim else value[None]

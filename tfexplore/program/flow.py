@@ -33,15 +33,13 @@ _CARRIERS = {
     op_types.ELEMENTWISE: slice(2),
     op_types.SELECTS: slice(1, 3),
     OpSet(r"Concat|Split"): slice(1, None),
-    OpSet(op_types.RAGGED_PACK): slice(-1, None),
+    OpSet(f"{op_types.RAGGED_PACK}|RaggedTensorToSparse"): slice(-1, None),
     OpSet(r"RaggedTensorToTensor"): slice(1, 2),
     OpSet(r"RaggedGather"): slice(-2, -1),
-    OpSet(r"RaggedTensorToSparse"): slice(-1, None),
-    OpSet(r"SparseToDense"): slice(2, 3),
     OpSet(r"ConcatV2"): slice(0, -1),
     OpSet(r"Merge|Pack|AddN|DynamicStitch|TensorListPushBack"): slice(None),
     OpSet(r"TensorArray(Write|Scatter).*"): slice(2, 4),
-    OpSet(r"TensorArray(Read|Gather).*"): slice(2, 3),
+    OpSet(r"TensorArray(Read|Gather).*|SparseToDense"): slice(2, 3),
     OpSet(r"TensorListSetItem|TensorScatter.*"): slice(0, 3, 2),
 }
 _VARIABLE_READS = op_types.VARIABLES | OpSet("ReadVariableOp|ResourceGather")
@@ -52,17 +50,16 @@ _MAX_FILTER_SIZE = 16  # A blur kernel or a colour matrix has no larger dimensio
 class Flow:
     """The data flow of a Program.
 
-    `learned` holds the names of the ops in and after the model. `drawn` holds the names of the ops before the model
-    that depend on a random value.
+    `model_ops` holds the names of the ops in and after the model. `random_dependent` holds the names of the ops before
+    the model that depend on a random value.
     """
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self.constants = Arithmetic(program)
         self.model_ops = program.wiring.downstream(op.name for op in program if self._begins_model(op))
-        self.random_dependent = program.wiring.downstream(
-            (op.name for op in program if op.chance), stop_at=self.model_ops
-        )
+        random_ops = (op.name for op in program if op.chance)
+        self.random_dependent = program.wiring.downstream(random_ops, stop_at=self.model_ops)
         self._carriers: dict[str, Sequence[int]] = {}
 
     @cached_property
@@ -115,9 +112,8 @@ class Flow:
             names = [op.name for op, index in readers if index in self.carriers(op)]
             return [name for name in names if name not in self.model_ops and name not in stop_at]
 
-        return reach(
-            carrying_readers(self.program.readers_of(tensor)), lambda name: carrying_readers(self.program.readers[name])
-        )
+        first = carrying_readers(self.program.readers_of(tensor))
+        return reach(first, lambda name: carrying_readers(self.program.readers[name]))
 
     def upstream(self, tensors: Iterable[Tensor], stop_at: Container[str] = ()) -> set[str]:
         """Return the ops that the tensors are computed from, excluding the ops in `stop_at`."""

@@ -16,9 +16,7 @@ from tfexplore.protos import op_definitions
 
 # A control dependency on one of these ops selects a branch or checks an input, so it is kept. Any other control
 # dependency only orders side effects, which a Program does not have.
-_KEPT_CONTROL_INPUTS = frozenset(
-    {"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"}
-)
+_KEPT_CONTROL_INPUTS = {"Identity", "Switch", "_SwitchN", "Merge", "Enter", "Const", "NoOp", "Assert", "LoopCond"}
 
 
 class Lowering:
@@ -81,9 +79,8 @@ class Lowering:
     def program(self) -> Program:
         for op in list(self._ops.values()):
             op.inputs = [self._resolve(tensor) for tensor in op.inputs]
-            op.controls = [
-                name for name in op.controls if name in self._ops and self._ops[name].type in _KEPT_CONTROL_INPUTS
-            ]
+            controls = [self._ops[name] for name in op.controls if name in self._ops]
+            op.controls = [control.name for control in controls if control.type in _KEPT_CONTROL_INPUTS]
         assign_streams(self._ops)
         separate_results(self._ops)
         return Program(self._ops.values())

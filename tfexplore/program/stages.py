@@ -12,8 +12,8 @@ from tfexplore.program.tf_data import stage_name
 
 _INTERNAL = ("Options", "Optimize", "Model", "MaxIntraOpParallelism", "PrivateThreadPool", "Finalize")
 _SCALAR_DTYPES = ("int32", "int64", "bool", "float32")
-_AUTOTUNED = ("num_parallel_calls", "buffer_size", "cycle_length")
-_UNBOUNDED = {("stop", 2**63 - 1): "never", ("count", -1): "forever"}
+_AUTOTUNED = {(name, -1): "auto" for name in ("num_parallel_calls", "buffer_size", "cycle_length")}
+_SPECIAL_VALUES = _AUTOTUNED | {("stop", 2**63 - 1): "never", ("count", -1): "forever"}
 
 
 def stage_table(chain: Sequence[Node]) -> pd.DataFrame:
@@ -22,7 +22,7 @@ def stage_table(chain: Sequence[Node]) -> pd.DataFrame:
 
 
 def _stage(node: Node) -> tuple[str, dict[str, Any], str]:
-    name, settings = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stage_name(node) or "").lower(), _settings(node)
+    name, settings = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stage_name(node) or "").lower(), dict(_settings(node))
     is_source = not any(stage_name(node.graph[source]) for source in node.inputs if source in node.graph)
     if is_source and (files := _upstream_strings(node)):
         name, settings = "files", {"pattern": files[0] if len(files) == 1 else files} | settings
@@ -31,17 +31,7 @@ def _stage(node: Node) -> tuple[str, dict[str, Any], str]:
     return name, settings, node.name
 
 
-def _settings(node: Node) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for name, value in _scalar_arguments(node):
-        if value == -1 and name in _AUTOTUNED:
-            settings[name] = "auto"
-        elif value or not name.startswith("seed"):
-            settings[name] = _UNBOUNDED.get((name, value), value)
-    return settings
-
-
-def _scalar_arguments(node: Node) -> Iterator[tuple[str, Any]]:
+def _settings(node: Node) -> Iterator[tuple[str, Any]]:
     """Yield the name and value of each input that is a constant scalar. The names come from the op definition."""
     definition, position = protos.op_definitions().get(node.op), 0
     for argument in definition.input_arg if definition else ():
@@ -51,7 +41,9 @@ def _scalar_arguments(node: Node) -> Iterator[tuple[str, Any]]:
         source = node.graph.by_name.get(node.inputs[position]) if position < len(node.sources) else None
         position += 1
         if source and source.shape == () and source.dtype in _SCALAR_DTYPES and source.value is not None:
-            yield argument.name, source.value.item()
+            name, value = argument.name, source.value.item()
+            if value or not name.startswith("seed"):
+                yield name, _SPECIAL_VALUES.get((name, value), value)
 
 
 def _upstream_strings(node: Node) -> list[str]:

@@ -35,8 +35,7 @@ def assign_streams(ops: dict[str, Op]) -> None:
             seed: Hashable = identities[op.name]
             op.inputs = [tensor for tensor in op.inputs if tensor not in tensors]
         else:
-            fixed = _fixed_seed(op)
-            seed = (fixed, rates[op.name]) if any(fixed) else op.name
+            seed = (_fixed_seed(op), rates[op.name]) if op.name in rates else op.name
         op.stream = streams.setdefault((op.type, seed), op.name)
 
 
@@ -58,10 +57,8 @@ def _consumption_rates(ops: dict[str, Op], seeded: list[Op]) -> dict[str, Hashab
     random_dependent = program.wiring.downstream(op.name for op in program if op.distribution)
     numbering = _Numbering(ops, {})
     for op in sorted(seeded, key=lambda op: program.position[op.name]):
-        conditions = [
-            condition for condition in branches.around(op) if condition.selector.tensor.node in random_dependent
-        ]
-        guard = frozenset((numbering.of(condition.selector.tensor), condition.branch) for condition in conditions)
+        choices = [(selector.tensor, branch) for selector, branch in branches.around(op)]
+        guard = frozenset((numbering.of(tensor), port) for tensor, port in choices if tensor.node in random_dependent)
         has_shape = op.distribution not in (Distribution.SHUFFLE, Distribution.CATEGORICAL, Distribution.CROP_WINDOW)
         shape = constants.numbers(op.inputs[0]) if has_shape else None
         rates[op.name] = guard, None if shape is None else math.prod(shape)
