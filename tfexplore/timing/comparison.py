@@ -38,14 +38,14 @@ class Comparison:
         if by is not None and by not in ALIGNMENTS:
             raise unknown_name("alignment", by, ALIGNMENTS)
         self.before, self.after = with_distinct_names([before, after])
-        self._tables = {key: self._aligned(key) for key in ALIGNMENTS}
-        self.matches = {key: _matched_share(table) for key, table in self._tables.items()}
-        if len(self._tables["scope"]) < 2:
+        aligned = {key: self._aligned(key) for key in ALIGNMENTS}
+        self.matches = {key: _matched_share(table) for key, table in aligned.items()}
+        if len(aligned["scope"]) < 2:
             self.matches["scope"] = 0.0  # Aligning by a single scope would only repeat the totals.
         fallback = max(("op", "scope"), key=self.matches.__getitem__)
         by_name = self.matches["name"] >= min(_MIN_MATCHED_BY_NAME, self.matches[fallback])
         self.by = by or ("name" if by_name else fallback)
-        self.ops = self._tables[self.by]
+        self.ops = aligned[self.by]
         self.matched = _matched_share(self.ops)
 
     def __repr__(self) -> str:
@@ -138,12 +138,10 @@ class Comparison:
             "right_only": "added" if self.before.complete else "unlisted",
         }
         table = table.rename(columns={"time_ms_before": "before_ms", "time_ms_after": "after_ms"})
-        table = table.assign(
-            op=table["op_after"].where(table["op_after"].notna(), table["op_before"]),
-            presence=table["_merge"].astype(str).map(presence),
-        )
+        table["op"] = table["op_after"].where(table["op_after"].notna(), table["op_before"])
+        table["presence"] = table["_merge"].astype(str).map(presence)
         delta = table["after_ms"].fillna(0) - table["before_ms"].fillna(0)
-        table = table.assign(delta_ms=delta.mask(table["presence"] == "unlisted"))
+        table["delta_ms"] = delta.mask(table["presence"] == "unlisted")
         table = table.sort_values("delta_ms", key=abs, ascending=False, kind="stable", ignore_index=True)
         return table[["name", "op", "before_ms", "after_ms", "delta_ms", "presence"]]
 
@@ -183,9 +181,8 @@ def _times_by(profile: Profile, by: str, suffix: str) -> pd.DataFrame:
         named = ops["name"].str.replace(r"(?<=\]):\d+$", "", regex=True)  # Adding a node shifts the later indices.
         numbered = ops["name"].mask(ops["name"].str.startswith("["), ops["name"] + " " + ops["op"]) + suffix
         ops = ops.assign(name=named.mask(_is_numbered(ops), numbered))
-    return (
-        ops.astype({"name": TEXT}).groupby("name", as_index=False).agg(op=("op", "first"), time_ms=("time_ms", "sum"))
-    )
+    groups = ops.astype({"name": TEXT}).groupby("name", as_index=False)
+    return groups.agg({"op": "first", "time_ms": "sum"})
 
 
 def _matched_share(table: pd.DataFrame) -> float:

@@ -52,9 +52,8 @@ def _fusion_ending_at(last: str, category: Category, program: Program, ran: Cont
     main = program.ops[max(mains, key=program.position.__getitem__)]
     after = reach([main.name], lambda name: candidates.intersection(program.wiring.consumers[name]))
     before = [tensor.node for tensor in main.inputs[:1] if program[tensor].type in _FUSABLE_INPUTS]
-    others = [name for name in before if name not in ran] + sorted(
-        after - {main.name}, key=program.position.__getitem__
-    )
+    others = [name for name in before if name not in ran]
+    others += sorted(after - {main.name}, key=program.position.__getitem__)
     return Fusion(main.name, main.type, {name: program.ops[name].type for name in others}) if others else None
 
 

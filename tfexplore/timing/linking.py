@@ -10,10 +10,10 @@ import pandas as pd
 
 from tfexplore.graph.calls import main_part, wrapping_calls
 from tfexplore.graph.graph import Graph, load_graph
-from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node
 from tfexplore.graph.wiring import in_dependency_order
 from tfexplore.timing.lite_linking import lite_rows
+from tfexplore.timing.partitions import applies_weights
 from tfexplore.timing.placing import chain_to_row
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
@@ -52,11 +52,8 @@ class Link:
         self._unplaced = float(shares[ops["node"].isna() & pd.Series(in_partition, ops.index, bool)].sum())
         self.joined = min(1.0, round(float(shares[ops["node"].notna()].sum()) + self._unplaced, 12))
         self.is_same_model = self.joined >= _SAME_MODEL
-        applies_weights = ops["op"].map(lambda op: op_category(op).applies_weights).astype(bool)
-        is_heavy = applies_weights & self.is_same_model & (ops["call_ms"] > 0)
-        counts = [
-            self._flops(chain) if heavy else math.nan for chain, heavy in zip(self._chains, is_heavy, strict=True)
-        ]
+        is_heavy = ops["op"].map(applies_weights).astype(bool) & self.is_same_model & (ops["call_ms"] > 0)
+        counts = [self._flops(self._chains[row]) if heavy else math.nan for row, heavy in enumerate(is_heavy)]
         flops = pd.Series(counts, ops.index, float) * self._batch()
         self.ops = ops.assign(gflop_per_s=(flops / ops["call_ms"] / 1e6).where(is_heavy))
 

@@ -47,9 +47,7 @@ def lite_rows(graph: Structure, profile: Measurements) -> LiteRows:
             pieces = split_into_pieces(graph, operators, fallback)
             # No rows were merged, so the rows are in execution order.
             if not any(is_partition) and all(calls == 1 for *_, calls in rows):
-                nodes = match_kernels_to_nodes(
-                    graph, pieces, [(node, op) for node, (_, op, _) in zip(nodes, rows, strict=True)]
-                )
+                nodes = match_kernels_to_nodes(graph, pieces, list(zip(nodes, profile.ops["op"], strict=True)))
             partitions = [piece.nodes for piece in pieces if piece.is_delegated]
             found = Delegation(partitions, [name for name in operators if name in fallback], {})
             return LiteRows(nodes, list(map(or_, is_kernel, is_partition)), found)

@@ -96,21 +96,18 @@ def _match_in_partition(operators: list[Node], kernels: list[str]) -> list[str |
     for operator, kernel in anchors[1:-1]:
         nodes[kernel] = operators[operator].name
     for (operator, kernel), (next_operator, next_kernel) in pairwise(anchors):
-        between = [
-            node
-            for node in operators[operator + 1 : next_operator]
-            if node.name not in node.graph.packaging.unpacking_nodes
-        ]
+        between = operators[operator + 1 : next_operator]
         nodes[kernel + 1 : next_kernel] = _match_by_type(between, kernels[kernel + 1 : next_kernel])
     return nodes
 
 
 def _match_by_type(operators: list[Node], kernels: list[str]) -> list[str | None]:
     """Match kernels to operators of the same type if the counts agree. Added and fused kernels get None."""
+    running = [node for node in operators if node.name not in node.graph.packaging.unpacking_nodes]
     nodes: list[str | None] = [None] * len(kernels)
     for word, types in _OPERATORS_BY_KERNEL.items():
         own = [index for index, kernel in enumerate(kernels) if word in kernel.partition("(")[0]]
-        names = [node.name for node in operators if re.fullmatch(types, node.op)]
+        names = [node.name for node in running if re.fullmatch(types, node.op)]
         if len(names) == len(own):
             for index, name in zip(own, names, strict=True):
                 nodes[index] = name

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -142,13 +141,10 @@ class Profile(Measurements):
 
 def with_distinct_names(profiles: Sequence[Profile]) -> list[Profile]:
     """Return the profiles, with the folder added to any name that files in different folders share."""
-    folders_by_name = defaultdict(set)
-    for profile in profiles:
-        if profile.path:
-            folders_by_name[profile.name].add(profile.path.parent)
 
     def renamed(profile: Profile) -> Profile:
-        if profile.path is None or len(folders := folders_by_name[profile.name]) < 2:
+        folders = {other.path.parent for other in profiles if other.name == profile.name and other.path}
+        if profile.path is None or len(folders) < 2:
             return profile
         folder = profile.path.parent.relative_to(os.path.commonpath(folders))
         return replace(profile, name=(folder / profile.name).as_posix())

@@ -27,11 +27,8 @@ class Profiles(list[Profile]):
         """The names of the settings that differ between the runs, starting with threads, delegate and graph."""
         usual = ["threads", "delegate", "graph"]
         names = dict.fromkeys([*usual, *(name for run in self for name in run.settings)])
-        return [
-            name
-            for name in names
-            if len({str(run.settings.get(name)) for run in self}) > 1 and name not in _RESULT_COLUMNS
-        ]
+        varying = [name for name in names if len({str(run.settings.get(name)) for run in self}) > 1]
+        return [name for name in varying if name not in _RESULT_COLUMNS]
 
     @property
     def main_setting(self) -> str:

@@ -35,9 +35,8 @@ def as_trace(profile: Measurements) -> str:
     for (name, op, start, length), lane in zip(rows, lanes(rows[:, 2].tolist(), rows[:, 3].tolist(), 0), strict=True):
         span = {"ph": "X", "cat": "Op", "pid": 0, "tid": lane, "ts": 1000 * start, "dur": 1000 * length}
         events.append(span | {"name": op, "args": {"name": name, "op": op}})
-    return json.dumps(
-        {"otherData": {"tfexplore": {"format": SAVED_FORMAT, **_as_json_data(profile)}}, "traceEvents": events}
-    )
+    stored = {"format": SAVED_FORMAT, **_as_json_data(profile)}
+    return json.dumps({"otherData": {"tfexplore": stored}, "traceEvents": events})
 
 
 def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:

@@ -9,7 +9,7 @@ from tfexplore.timing.charts.figures import GREY, figure, labels, ranking
 from tfexplore.utils.formatting import format_count, milliseconds
 
 _SLOWER, _FASTER = "#D55E00", "#0072B2"
-_BARS = 12
+_BARS, _BARS_PER_SIGN = 12, 9
 
 
 def signed(ms: float) -> str:
@@ -25,9 +25,8 @@ def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -
     """
     changes = ops.dropna(subset="delta_ms")
     if are_nodes and len(changes) > _BARS:
-        changes = changes.groupby(["op", "presence"], as_index=False).agg(
-            delta_ms=("delta_ms", "sum"), size=("name", "size")
-        )
+        groups = changes.groupby(["op", "presence"], as_index=False)
+        changes = groups.agg(delta_ms=("delta_ms", "sum"), size=("name", "size"))
         rows = changes[["op", "size", "presence"]].to_numpy()
         changes["name"] = [
             f"{op}, {format_count(size, 'node')} {presence.replace('both', 'kept')}" for op, size, presence in rows
@@ -45,10 +44,10 @@ def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -
 
 
 def largest_changes(ops: pd.DataFrame) -> go.Figure:
-    rises, falls = ops[ops["delta_ms"] > 0].head(_BARS // 2 + 3), ops[ops["delta_ms"] < 0].head(_BARS // 2 + 3)
+    rises, falls = ops[ops["delta_ms"] > 0].head(_BARS_PER_SIGN), ops[ops["delta_ms"] < 0].head(_BARS_PER_SIGN)
     top = pd.concat([rises, falls.iloc[::-1]])
     texts = [
-        signed(ms) + ("" if presence == "both" else f", {presence}")
+        f" {signed(ms)}" + ("" if presence == "both" else f", {presence}")
         for ms, presence in top[["delta_ms", "presence"]].to_numpy()
     ]
     bars = {"hovertext": labels(top["name"], 110), "marker_color": [_SLOWER] * len(rises) + [_FASTER] * len(falls)}
@@ -61,7 +60,7 @@ def largest_changes(ops: pd.DataFrame) -> go.Figure:
         "cliponaxis": False,
         "x": top["delta_ms"].clip(lower=0).tolist(),
         "y": list(range(len(top))),
-        "text": [f" {text}" for text in texts],
+        "text": texts,
     }
     chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", value_labels, **bars)
     least, most = min([0, *top["delta_ms"]]), max([0, *top["delta_ms"]])

@@ -1,17 +1,14 @@
 """Rules that detect performance problems in a profile. Each finding states a cost, and never predicts a speed-up."""
 
-from collections.abc import Callable
-
 import pandas as pd
 
 from tfexplore.findings import Finding, findings_table
 from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings import delegates, device, input_pipeline, measurement, model
-from tfexplore.timing.findings.finding import Cost, Findings
+from tfexplore.timing.findings.finding import Cost
 from tfexplore.timing.measurements import Measurements, Unit
 
-RULES: list[Callable[[Measurements, Graph | None], Findings]] = [
-    model.unfolded_batch_norm,
+RULES = [
     model.unrolled_suppression,
     model.cast_before_resize,
     model.heavy_nodes,
@@ -21,7 +18,7 @@ RULES: list[Callable[[Measurements, Graph | None], Findings]] = [
     device.idle_device,
     measurement.measurement,
 ]
-INPUT_RULES: list[Callable[[Measurements], Findings]] = [
+INPUT_RULES = [
     input_pipeline.serial_map,
     input_pipeline.no_prefetch,
     input_pipeline.oversized_decode,
@@ -31,7 +28,10 @@ INPUT_RULES: list[Callable[[Measurements], Findings]] = [
 
 def findings_of(profile: Measurements, graph: Graph | None) -> list[Finding[Cost]]:
     """Return the findings, largest cost first. A slow warm-up is always last, because it happens only once."""
-    found = [finding for rule in RULES for finding in rule(profile, graph)] if profile.unit is Unit.INFERENCE else []
+    found: list[Finding[Cost]] = []
+    if profile.unit is Unit.INFERENCE:
+        found += model.unfolded_batch_norm(profile, graph)
+        found += [finding for rule in RULES for finding in rule(profile)]
     if pipeline := input_pipeline.pipeline_to_check(profile):
         found += [finding for rule in INPUT_RULES for finding in rule(pipeline)]
     return sorted(found, key=lambda finding: (finding.rule == measurement.WARM_UP, -finding.evidence.time_ms))

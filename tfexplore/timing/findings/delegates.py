@@ -1,6 +1,5 @@
 """Rules about the ops that a TFLite delegate runs, and the ops that are not delegated."""
 
-from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import Findings, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
 from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES
@@ -12,7 +11,7 @@ _FULL_DELEGATION = "To check, run benchmark_model with --require_full_delegation
 _FLEX = r"TfLiteFlexDelegate|Flex[A-Z]\w*"
 
 
-def flex_fallback(profile: Measurements, graph: Graph | None) -> Findings:
+def flex_fallback(profile: Measurements) -> Findings:
     rows = of_type(profile.ops, _FLEX)
     yield from finding_on(
         "flex-fallback",
@@ -24,7 +23,7 @@ def flex_fallback(profile: Measurements, graph: Graph | None) -> Findings:
     )
 
 
-def delegates(profile: Measurements, graph: Graph | None) -> Findings:
+def delegates(profile: Measurements) -> Findings:
     ops = profile.ops.drop(of_type(profile.ops, _FLEX).index)
     opaque = of_type(ops, OPAQUE_DELEGATES)
     if delegation := profile.delegation:

@@ -1,7 +1,6 @@
 """The rule that detects an idle GPU or other device."""
 
 from tfexplore.findings import Finding
-from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import Cost, Findings
 from tfexplore.timing.measurements import Measurements, Wait
 from tfexplore.utils.formatting import milliseconds, percent
@@ -30,7 +29,7 @@ _WAITS = {
 }
 
 
-def idle_device(profile: Measurements, graph: Graph | None) -> Findings:
+def idle_device(profile: Measurements) -> Findings:
     if (device := profile.device) is None:
         return
     waiting_ms, step_ms = sum(device.waits_ms.values()), device.busy_ms + device.idle_ms

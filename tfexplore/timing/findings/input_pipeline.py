@@ -46,9 +46,7 @@ def no_prefetch(profile: Measurements) -> Findings:
         return
     if ahead := next((stage.name for stage in reversed(dataset.stages) if stage.works_ahead), None):
         stages = dataset.stages[[stage.name for stage in dataset.stages].index(ahead) + 1 :]
-        consequence = (
-            f"TensorFlow's automatic rewrites still let the stage {ahead!r} prepare a few elements in advance."
-        )
+        consequence = f"TensorFlow's rewrites still let the stage {ahead!r} prepare a few elements in advance."
     else:
         stages, consequence = dataset.stages, "The next element is not prepared while the model is running."
     message = f"The data set does not end with a prefetch. {consequence}"

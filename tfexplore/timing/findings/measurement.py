@@ -1,7 +1,6 @@
 """Rules about the quality of the measurement, rather than about the model."""
 
 from tfexplore.findings import Finding
-from tfexplore.graph.graph import Graph
 from tfexplore.timing.findings.finding import Cost, Findings
 from tfexplore.timing.measurements import Measurements
 from tfexplore.utils.formatting import milliseconds, percent
@@ -17,7 +16,7 @@ _MAX_WARM_UP_RATIO = 5
 _MAX_PROFILING_RATIO = 1.1
 
 
-def measurement(profile: Measurements, graph: Graph | None) -> Findings:
+def measurement(profile: Measurements) -> Findings:
     latency, spread, profiled = profile.latency_ms, profile.spread, profile.profiled_latency_ms
     if not latency:
         return

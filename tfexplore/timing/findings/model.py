@@ -24,6 +24,22 @@ _MIN_PEERS, _MIN_PEERS_IF_DOMINANT, _DOMINANT_SHARE = 8, 3, 0.5
 # Most models need a few conversions at their inputs and outputs, so this is higher than the default share.
 _MIN_CONVERSION_SHARE = 0.05
 _AFFINE = op_types.OpSet(r"Mul|Add(V2)?|Sub|BiasAdd|Identity|FusedBatchNorm(V\d)?")
+# For each kind of conversion: its op types, and the remedy.
+_CONVERSIONS = {
+    "cast": (
+        r"Cast|Convert( .*)?",
+        "Use the same dtype for neighbouring ops, and feed the dtype that the model computes in.",
+    ),
+    "transpose": (
+        r"(_Mkl)?(Conjugate)?Transpose( \(.*)?",
+        "Use one data layout in the whole model. On CPUs and in LiteRT, use NHWC.",
+    ),
+    "quantise": (
+        r"(De|Re)?Quantize(V2|Linear|DownAndShrinkRange)?|RequantizationRange",
+        "Quantise the whole model, with a representative_dataset and int8 inputs and outputs, so that values "
+        "stay integers between ops.",
+    ),
+}
 
 
 def unfolded_batch_norm(profile: Measurements, graph: Graph | None) -> Findings:
@@ -67,7 +83,7 @@ def _scaling_after_convolutions(graph: Graph) -> Iterator[str]:
             yield from (scaling, *readers_with_constant(scaling, {"Add", "AddV2"}))
 
 
-def unrolled_suppression(profile: Measurements, graph: Graph | None) -> Findings:
+def unrolled_suppression(profile: Measurements) -> Findings:
     ops, suppressions = profile.ops, of_type(profile.ops, r"Non_?Max_?Suppression.*")
     if len(suppressions) < _MIN_UNROLLED_CLASSES:
         return
@@ -98,7 +114,7 @@ def _early_casts(profile: Measurements) -> pd.DataFrame:
     return casts[casts[column] > _MIN_CAST_TO_RESIZE_RATIO * float(resize[column])]
 
 
-def cast_before_resize(profile: Measurements, graph: Graph | None) -> Findings:
+def cast_before_resize(profile: Measurements) -> Findings:
     rows = _early_casts(profile)
     size = f", which allocates {format_si(rows['memory_bytes'].sum(), 'B')}" if rows["memory_bytes"].sum() else ""
     yield from finding_on(
@@ -109,7 +125,7 @@ def cast_before_resize(profile: Measurements, graph: Graph | None) -> Findings:
     )
 
 
-def heavy_nodes(profile: Measurements, graph: Graph | None) -> Findings:
+def heavy_nodes(profile: Measurements) -> Findings:
     ops = profile.ops[~profile.ops["name"].isin(profile.delegation.fallback if profile.delegation else [])]
     peers = ops.groupby("op")["time_ms"]
     has_peers = peers.transform("size") >= np.where(ops["share"] >= _DOMINANT_SHARE, _MIN_PEERS_IF_DOMINANT, _MIN_PEERS)
@@ -124,26 +140,10 @@ def heavy_nodes(profile: Measurements, graph: Graph | None) -> Findings:
     )
 
 
-def conversions(profile: Measurements, graph: Graph | None) -> Findings:
-    conversions_by_name = {
-        "cast": (
-            r"Cast|Convert( .*)?",
-            "Use the same dtype for neighbouring ops, and feed the dtype that the model computes in.",
-        ),
-        "transpose": (
-            r"(_Mkl)?(Conjugate)?Transpose( \(.*)?",
-            "Use one data layout in the whole model. On CPUs and in LiteRT, use NHWC.",
-        ),
-        "quantise": (
-            r"(De|Re)?Quantize(V2|Linear|DownAndShrinkRange)?|RequantizationRange",
-            "Quantise the whole model, with a representative_dataset and int8 inputs and outputs, so that values "
-            "stay integers between ops.",
-        ),
-    }
+def conversions(profile: Measurements) -> Findings:
     ops = profile.ops[~profile.ops["name"].isin(_early_casts(profile)["name"])]
-    for conversion, (pattern, remedy) in conversions_by_name.items():
+    for conversion, (pattern, remedy) in _CONVERSIONS.items():
         rows = of_type(ops, pattern)
-        message = (
-            f"The model converts data between dtypes or layouts in {format_count(len(rows), f'{conversion} node')}."
-        )
+        nodes = format_count(len(rows), f"{conversion} node")
+        message = f"The model converts data between dtypes or layouts in {nodes}."
         yield from finding_on(f"{conversion}-overhead", rows, message, remedy, min_share=_MIN_CONVERSION_SHARE)

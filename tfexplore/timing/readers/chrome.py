@@ -25,12 +25,7 @@ def read(source: Source) -> list[Profile]:
         if isinstance(trace, dict) and (profile := saved.restore(trace, source.name)):
             return [profile]
         events = trace["traceEvents"] if isinstance(trace, dict) else trace
-        spans = [event for event in events if event.get("ph") == "X" and event.get("args") and "dur" in event]
-        profile = (
-            _onnx_runtime(source.name, spans, events)
-            or _profiler(source.name, events)
-            or _timeline(source.name, spans, events)
-        )
+        profile = _onnx_runtime(source.name, events) or _profiler(source.name, events) or _timeline(source.name, events)
     except (json.JSONDecodeError, RecursionError) as error:
         raise TfExploreError(f"{source.name} is a truncated or damaged trace: {error}. Copy it again.") from None
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -40,12 +35,16 @@ def read(source: Source) -> list[Profile]:
     return [profile]
 
 
+def _spans_with_args(events: list[TraceEvent]) -> list[TraceEvent]:
+    return [event for event in events if event.get("ph") == "X" and event.get("args") and "dur" in event]
+
+
 def _op_event(event: TraceEvent, name: str, op: str) -> OpEvent:
     return OpEvent(str(name), str(op), float(event["ts"]), float(event["dur"]))
 
 
-def _onnx_runtime(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> Profile | None:
-    kernels = [event for event in spans if event["name"].endswith("_kernel_time")]
+def _onnx_runtime(name: str, events: list[TraceEvent]) -> Profile | None:
+    kernels = [event for event in _spans_with_args(events) if event["name"].endswith("_kernel_time")]
     if not kernels:
         return None
     runs = [event for event in events if event.get("name") == "model_run"]
@@ -68,9 +67,8 @@ def _profiler(name: str, events: list[TraceEvent]) -> Profile | None:
             process, thread = processes.get(event.get("pid"), ""), event.get("tid", 0)
             stats = {key: str(value) for key, value in (event.get("args") or {}).items() if key in STATS}
             lane = lanes.get((event.get("pid"), thread), "")
-            spans.append(
-                Span(process, lane, thread, str(event["name"]), float(event["ts"]), float(event["dur"]), stats)
-            )
+            start_us, duration_us = float(event["ts"]), float(event["dur"])
+            spans.append(Span(process, lane, thread, str(event["name"]), start_us, duration_us, stats))
     is_capture = any(span.stats.keys() - {"name", "id"} for span in spans)  # Timeline events have only a name.
     return profile_of_capture(name, spans) if is_capture else None
 
@@ -79,10 +77,10 @@ def _process_names(events: list[TraceEvent]) -> dict[object, str]:
     return {event["pid"]: str(event["args"]["name"]) for event in events if event.get("name") == "process_name"}
 
 
-def _timeline(name: str, spans: list[TraceEvent], events: list[TraceEvent]) -> Profile | None:
+def _timeline(name: str, events: list[TraceEvent]) -> Profile | None:
     processes = _process_names(events)
     devices = defaultdict(list)
-    for event in (event for event in spans if "name" in event["args"]):
+    for event in (event for event in _spans_with_args(events) if "name" in event["args"]):
         device = str(processes.get(event.get("pid"), event.get("pid")))
         devices[device].append(_op_event(event, event["args"]["name"], event["args"].get("op", event["name"])))
     if not devices:

@@ -25,20 +25,17 @@ def read(source: Source) -> list[Profile]:
             raise TfExploreError(f"{source.name} has invalid RunMetadata text at {error} Copy it again.") from None
     if not re.match(rb"(\n[\x80-\xff]{0,4}.){2,3}/(job|device|host|cpu|gpu):", source.data, re.DOTALL):
         return []
-    messages = protos.parse(RunMetadata, source.data), protos.parse(StepStats, source.data)
-    found = [profile for message in messages for profile in _profiles(source.name, message)]
-    if not found:
-        raise TfExploreError(f"{source.name} is RunMetadata that is truncated, or has no node timings. Trace it again.")
-    return found[:1]
+    for message in (protos.parse(RunMetadata, source.data), protos.parse(StepStats, source.data)):
+        if found := _profiles(source.name, message):
+            return found
+    raise TfExploreError(f"{source.name} is RunMetadata that is truncated, or has no node timings. Trace it again.")
 
 
 def _read_events(source: Source) -> list[Profile]:
     tagged = [event.tagged_run_metadata for event in events(source.data) if event.HasField("tagged_run_metadata")]
-    found = [
-        profile
-        for each in tagged
-        for profile in _profiles(f"{source.name} {each.tag}", protos.parse(RunMetadata, each.run_metadata))
-    ]
+    found = []
+    for each in tagged:
+        found += _profiles(f"{source.name} {each.tag}", protos.parse(RunMetadata, each.run_metadata))
     if not found:
         raise TfExploreError(
             f"{source.name} is an event file with no node timings. Run a step with trace_level=FULL_TRACE and add "

@@ -6,6 +6,11 @@ import numpy as np
 
 from tfexplore.graph.tensors import Array
 
+_FIRST_ITERATION_ONLY = (
+    "This log is from a mid-2018 benchmark_model with a known bug: the rows show only the first iteration, and the "
+    "percentages are wrong. The shares were recomputed from the times in the rows."
+)
+
 
 class Rows(NamedTuple):
     """The columns of a table as printed, and the figures from its Timings line. Times are in milliseconds."""
@@ -35,7 +40,7 @@ def interpret(rows: Rows) -> Times:
         if rows.calls.min() > 0 and (rows.sums_iterations or are_unnamed):
             return _litert_totals(rows, rows.calls)
         if rows.first is not None and not rows.calls.any() and np.array_equal(rows.avg, rows.first):
-            return _first_iteration_only(rows)
+            return Times(rows.avg, np.ones_like(rows.avg), rows.mean_ms, rows.iterations, _FIRST_ITERATION_ONLY)
     return _per_call(rows)
 
 
@@ -49,14 +54,6 @@ def _litert_totals(rows: Rows, calls: Array) -> Times:
     )
     total = rows.mean_ms / iterations if rows.mean_ms else None
     return Times(totals / iterations, calls / iterations, total, iterations, note)
-
-
-def _first_iteration_only(rows: Rows) -> Times:
-    note = (
-        "This log is from a mid-2018 benchmark_model with a known bug: the rows show only the first iteration, and "
-        "the percentages are wrong. The shares were recomputed from the times in the rows."
-    )
-    return Times(rows.avg, np.ones_like(rows.avg), rows.mean_ms, rows.iterations, note)
 
 
 def _per_call(rows: Rows) -> Times:

@@ -9,14 +9,13 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.profile import Profile
-from tfexplore.timing.readers.benchmark.table import COLUMN
+from tfexplore.timing.readers.benchmark.table import COLUMN, TEXT_COLUMNS
 from tfexplore.timing.tables import ops_table
 from tfexplore.utils.formatting import format_count
 
 _AVERAGE = re.compile(r"^.*avg[ \t_]ms.*$", re.IGNORECASE | re.MULTILINE)
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]{1,2})?"
 _COMPLETE_SHARE = 0.995  # The percentages of a complete table may add up to slightly under 100, due to rounding.
-_TEXT_COLUMNS = ("op", "name")
 
 
 def add_excerpt(profile: Profile, text: str) -> bool:
@@ -51,7 +50,7 @@ def _columns(header: str, separator: str | None) -> list[str]:
 
 def _rows(lines: list[str], columns: list[str], separator: str | None) -> tuple[pd.DataFrame, int]:
     """Return the rows of the table, and the number of rows that could not be read."""
-    patterns = [r"(\S.*?)" if each in _TEXT_COLUMNS else rf"({_NUMBER})\s?%?" if each else "(.*?)" for each in columns]
+    patterns = [r"(\S.*?)" if each in TEXT_COLUMNS else rf"({_NUMBER})\s?%?" if each else "(.*?)" for each in columns]
     row = re.compile(("\0" if separator else r"\s+").join(patterns), re.IGNORECASE)
     rows, unreadable = [], 0
     for line in takewhile(lambda line: not _AVERAGE.match(line), lines):
@@ -68,12 +67,9 @@ def _rows(lines: list[str], columns: list[str], separator: str | None) -> tuple[
         else:
             unreadable += bool(re.search(r"\d[.,]\d", line))
     table = pd.DataFrame(rows, columns=columns).drop(columns="", errors="ignore")
-    numbers = {
-        str(name): table[name].str.replace(",", ".").astype(float)
-        for name in table
-        if name not in _TEXT_COLUMNS and rows
-    }
-    return table.assign(**numbers), unreadable
+    for name in table.columns.difference(list(TEXT_COLUMNS)) if rows else ():
+        table[name] = table[name].str.replace(",", ".").astype(float)
+    return table, unreadable
 
 
 def _fill(profile: Profile, rows: pd.DataFrame) -> None:

@@ -13,11 +13,8 @@ def strip_prefixes(text: str) -> str:
     text = text.replace("\xa0", " ")
     if _COLOUR_END.search(text):  # This search is much faster than the substitution.
         text = _COLOUR.sub("", text)
-    lines = [
-        line
-        for part in (text[:20_000].rpartition("\n")[0], text[-20_000:].partition("\n")[2])
-        for line in part.splitlines()
-    ]
+    head, tail = text[:20_000].rpartition("\n")[0], text[-20_000:].partition("\n")[2]
+    lines = head.splitlines() + tail.splitlines()
     if len(set(lines)) < _MIN_LINES or not (shared := _shared_prefix(lines)):
         return text
     # A pattern that starts with a newline is matched several times faster than one that starts with ^.

@@ -17,6 +17,8 @@ _MESSAGE_START = re.compile(
 )
 _MAX_PREFIXES = 8
 _SETTING = re.compile(r"(?P<key>[A-Za-z#][^:\[\]]{1,70}?)\.? ?: \[(?P<value>.*)\]$")
+_TITLE = re.compile(r"[=\s]*((?:by )?run order|top by [\w ]+?|summary by [\w ]+?|delegate statistics)[=\s]*")
+_REMARK = re.compile(r"flops estimate|applied .*delegate|created tensorflow lite .*delegate|dropping profilebuffer")
 _FIGURE = re.compile(rf"([a-z][a-z0-9 ()]*?)(?:=|: +)({_NUMBER})")
 _ROW_LIKE = re.compile(r"\d\.\d+%?[\s,;]+\d+\.\d")
 _COMMAND = re.compile(r"(^|\s)--graph[= ]|benchmark_model\S*\s+(--|\\$|\$)")
@@ -95,9 +97,8 @@ class _Scanner:
 
     def begin_table(self, table: Table) -> None:
         table.title = self.title
-        if (table.title and any(earlier.title == table.title for earlier in self.section.tables)) or (
-            self.section.is_closed and self.section.tables
-        ):
+        is_repeated = table.title and any(earlier.title == table.title for earlier in self.section.tables)
+        if is_repeated or (self.section.is_closed and self.section.tables):
             self.begin_run()
         self.section.tables.append(table)
         self.table, self.title = table, ""
@@ -124,9 +125,7 @@ class _Scanner:
             self.read_setting(message, text)
 
     def read_heading(self, message: str, text: str) -> bool:
-        if title := re.fullmatch(
-            r"[=\s]*((?:by )?run order|top by [\w ]+?|summary by [\w ]+?|delegate statistics)[=\s]*", text
-        ):
+        if title := _TITLE.fullmatch(text):
             self.title = title[1]
         elif re.search(r"profiling info for (benchmark init|regular)", text):
             if "initialization" in text and MAIN in self.run.sections:
@@ -196,9 +195,7 @@ class _Scanner:
         if setting:
             self.run.settings[setting["key"]] = setting["value"]
         self.run.has_started |= text == "starting!" or text.startswith("graph: [")
-        if re.search(
-            r"flops estimate|applied .*delegate|created tensorflow lite .*delegate|dropping profilebuffer", text
-        ):
+        if _REMARK.search(text):
             self.run.remarks.append(message)
 
 

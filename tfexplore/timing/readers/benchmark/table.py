@@ -22,7 +22,7 @@ _COLUMNS = {
     "name": r"name",
 }
 COLUMN = re.compile("|".join(rf"(?<![\w/.])(?P<{key}>{title})(?![\w/.])" for key, title in _COLUMNS.items()), re.I)
-_TEXT_COLUMNS = ("op", "name")
+TEXT_COLUMNS = ("op", "name")
 _NUMBER = re.compile(r"\s*(-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan)\s*", re.IGNORECASE | re.ASCII)
 _MAX_PENDING_ROWS = 2000  # Rows are converted in batches, because a string per cell takes several times the memory.
 
@@ -34,7 +34,7 @@ Columns = dict[str, Any]  # lists of names, and arrays of numbers
 class Table:
     columns: list[str]
     separator: str | None  # None for white space
-    prefix: re.Pattern[str]  # the prefix that a logger adds to each line
+    prefix: re.Pattern[str]  # the prefix that a logger adds to each line; it also matches a line without one
     extra_columns: int = 0  # the number of columns that a user added on the right
     title: str = ""
     pending: list[Row] = field(default_factory=list)  # the rows that have not been converted to numbers yet
@@ -45,9 +45,8 @@ class Table:
         found = list(COLUMN.finditer(line))
         columns = [str(match.lastgroup) for match in found]
         has_average = "avg" in columns or "avg_per_run" in columns
-        if not ({"op", "share", "cdf"} <= {*columns} and has_average and {"name", "count"} & {*columns}):
-            return None
-        if len({*columns}) < len(columns):
+        has_required = {"op", "share", "cdf"} <= {*columns} and has_average and {"name", "count"} & {*columns}
+        if not has_required or len({*columns}) < len(columns):
             return None
         between = line[found[0].end() : found[1].start()]
         separator = next((mark for mark in ",;|" if mark in between), None)
@@ -62,8 +61,8 @@ class Table:
     def __post_init__(self) -> None:
         self._share, self._cdf = self.columns.index("share"), self.columns.index("cdf")
         self._after = len(self.columns) - self._cdf - 1
-        self._numeric = [index for index, column in enumerate(self.columns) if column not in _TEXT_COLUMNS]
-        self._values: Columns = {column: [] if column in _TEXT_COLUMNS else array("d") for column in self.columns}
+        self._numeric = [index for index, column in enumerate(self.columns) if column not in TEXT_COLUMNS]
+        self._values: Columns = {column: [] if column in TEXT_COLUMNS else array("d") for column in self.columns}
 
     @property
     def size(self) -> int:
@@ -89,7 +88,7 @@ class Table:
             while before and last.count(")") > last.count("("):
                 before, _, part = before.rpartition("\t")
                 last = f"{part},{last}"
-            cells[0] = (last if tab else last[self._prefix_length(last) :]).strip()
+            cells[0] = (last if tab else self.prefix.sub("", last, count=1)).strip()
         cells += [cdf, *right.rstrip().split(None, self._after - 1)]
         # A spreadsheet quoted a name that contains a tab.
         if "\t" in cells[-1] and cells[-1][0] == cells[-1][-1] == '"':
@@ -99,7 +98,7 @@ class Table:
     def _delimited(self, line: str) -> list[str]:
         """Split a row at the separator. TFLite does not quote commas, so extra cells belong to the type or name."""
         assert self.separator
-        line = line[self._prefix_length(line) :].replace(f'{self.separator} "', f'{self.separator}"')
+        line = self.prefix.sub("", line, count=1).replace(f'{self.separator} "', f'{self.separator}"')
         cells = next(csv.reader([line.strip(f" \t{self.separator}")[:100_000]], delimiter=self.separator), [])
         cells = cells[: max(len(self.columns), len(cells) - self.extra_columns)]
         share = next((index for index, cell in enumerate(cells) if cell.rstrip().endswith("%")), 0)
@@ -107,9 +106,6 @@ class Table:
         end = start + len(self.columns) - 2
         cells = [",".join(cells[:start]), *cells[start:end], self.separator.join(cells[end:])]
         return [cell.strip().removesuffix("%") for cell in cells]
-
-    def _prefix_length(self, line: str) -> int:
-        return match.end() if (match := self.prefix.match(line)) else 0
 
     def values(self) -> Columns:
         """Return the columns by name. A row with text in a numeric column is dropped, and counted as unreadable."""
@@ -139,7 +135,7 @@ class Table:
 
     def _columns_of(self, rows: list[Row]) -> Columns:
         return {
-            column: cells if column in _TEXT_COLUMNS else array("d", map(float, cells))
+            column: cells if column in TEXT_COLUMNS else array("d", map(float, cells))
             for column, cells in zip(self.columns, zip(*rows, strict=True), strict=False)
         }
 

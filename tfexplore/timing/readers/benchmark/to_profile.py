@@ -1,6 +1,7 @@
 """Converts the scanned output of one benchmark run to a Profile."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,9 @@ def _section_profile(section: Section, name: str) -> Profile:
     timed = [table for table in per_op if "memory" not in table.title or "memory" in table.columns]
     if timed:
         _add_rows(profile, sorted(timed, key=lambda table: "run order" not in table.title), timings)
-    if by_type := next((table for table in section.tables if "count" in table.columns and table.size), None):
-        _add_op_types(profile, by_type)
+    by_type = [table for table in section.tables if "count" in table.columns and table.size]
+    if by_type and not profile.complete:
+        _add_op_types(profile, by_type[0])
     return profile
 
 
@@ -97,27 +99,23 @@ def _extend(columns: dict[str, Any], more: dict[str, Any]) -> None:
         columns[key].extend(more[key][index] for index in new)
 
 
-def _caveats(profile: Profile, table: Table) -> list[str]:
-    notes = []
+def _caveats(profile: Profile, table: Table) -> Iterator[str]:
     if table.unreadable:
-        notes.append(
-            f"Could not read {format_count(table.unreadable, 'row')} of the per-op table (truncated or damaged)."
-        )
+        yield f"Could not read {format_count(table.unreadable, 'row')} of the per-op table (truncated or damaged)."
     if not profile.complete:
         of_all = f" of {profile.node_count:,}" if profile.node_count else ""
-        notes.append(
+        yield (
             f"The table is partial: it lists {len(profile.ops):,}{of_all} nodes, with "
             f"{percent(profile.ops['share'].sum())} of the op time. Shares are relative to the total of all nodes."
         )
     kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROWS)]
     if merged := int((kernels["calls"] > 1).sum()):
-        notes.append(
+        yield (
             f"{format_count(merged, 'row')} of the delegate ran more than once in a run. LiteRT merges kernels from "
             "different partitions that have the same number and type, so such a row may include several layers."
         )
     if any("\ufffd" in name for name in profile.ops["name"].tolist()):
-        notes.append("Some names contain invalid UTF-8, shown as \ufffd. Save the log as UTF-8 to fix them.")
-    return notes
+        yield "Some names contain invalid UTF-8, shown as \ufffd. Save the log as UTF-8 to fix them."
 
 
 def _add_op_types(profile: Profile, table: Table) -> None:
@@ -125,8 +123,6 @@ def _add_op_types(profile: Profile, table: Table) -> None:
 
     A complete profile computes its own totals, which are more precise, because the benchmark rounds each node down.
     """
-    if profile.complete:
-        return
     columns = table.values()
     shares = np.array(columns["share"], float) / 100
     if shares.sum() < 0.99:  # The summary is itself incomplete, by more than rounding can explain.

@@ -1,7 +1,8 @@
 """Converts a profiler capture to a Profile. The rows are the device's kernels if there are any, or else host ops."""
 
 from collections import Counter, defaultdict
-from statistics import median
+from itertools import pairwise
+from statistics import fmean, median
 
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.runtime.backend import OpEvent
@@ -52,17 +53,18 @@ def _device_profile(name: str, spans: list[Span], kernels: list[Span]) -> Profil
     end = max(kernel.end_us for kernel in kernels)
     if steps.times_ms:
         end = max(end, steps.starts_us[-1] + 1000 * steps.times_ms[-1])
-    elif steps.periods_ms:
-        profile.set_latency(steps.periods_ms)
+    elif count > 1:
+        periods_ms = [(later - earlier) / 1000 for earlier, later in pairwise(steps.starts_us)]
+        profile.set_latency(periods_ms)
         profile.notes.append("The latency is the time from the start of one step to the start of the next.")
-        end = max(end, steps.starts_us[-1] + 1000 * median(steps.periods_ms))
-    busy_ms, window_ms = idle_time.busy_us(kernels) / count / 1000, (end - start) / count / 1000
-    waits = idle_time.waits_us(kernels, [span for span in spans if not span.is_on_device], (start, end))
+        end = max(end, steps.starts_us[-1] + 1000 * median(periods_ms))
+    devices = idle_time.by_device(kernels)
+    busy_ms, window_ms = fmean(map(covered_us, devices)) / count / 1000, (end - start) / count / 1000
+    waits = idle_time.waits_us(devices, [span for span in spans if not span.is_on_device], (start, end))
     streams: dict[str, str] = {}
     names: dict[str, dict[str, None]] = defaultdict(dict)
-    has_several = len(idle_time.by_device(kernels)) > 1
     for event, kernel in zip(events, kernels, strict=True):
-        streams.setdefault(event.name, f"{kernel.process} {kernel.lane}" if has_several else kernel.lane)
+        streams.setdefault(event.name, f"{kernel.process} {kernel.lane}" if len(devices) > 1 else kernel.lane)
         names[event.name][kernel.name] = None
     profile.device = DeviceUse(
         busy_ms=busy_ms,
@@ -90,10 +92,8 @@ def _host_profile(name: str, spans: list[Span]) -> Profile | None:
     set_up = [op for op, count in counts.items() if compiled and count < len(steps.starts_us)]
     profile = _profile_per_step(name, [*compiled, *(event for event in eager if event.name not in set_up)], steps)
     if set_up:
-        time_ms = sum(event.duration_us for event in eager if event.name in set_up) / 1000
-        profile.notes.append(
-            f"Set-up ops, which took {milliseconds(time_ms)} in total, are excluded: {format_list(set_up)}."
-        )
+        total = milliseconds(sum(event.duration_us for event in eager if event.name in set_up) / 1000)
+        profile.notes.append(f"Set-up ops, which took {total} in total, are excluded: {format_list(set_up)}.")
     if len(set_up) < len(counts):
         profile.notes.append("Eager ops have no names, so all eager ops of the same type share one row.")
     note_missing_time(profile, covered_us(span for span in spans if span.name.startswith(_EXECUTION_SPANS)))

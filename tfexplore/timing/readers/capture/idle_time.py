@@ -1,4 +1,4 @@
-"""Computes how long a device is busy, and the causes of its idle time."""
+"""Finds the causes of a device's idle time."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tfexplore.timing.measurements import Wait
 from tfexplore.timing.readers.capture.kernels import copy_type
-from tfexplore.timing.readers.capture.spans import Interval, Span, covered_us, merged
+from tfexplore.timing.readers.capture.spans import Interval, Span, merged
 
 _MAX_LAUNCH_GAP_US = 1000  # A longer gap between two kernels cannot be explained by the cost of a launch.
 
@@ -19,16 +19,9 @@ def by_device(kernels: Sequence[Span]) -> list[list[Span]]:
     return list(devices.values())
 
 
-def busy_us(kernels: Sequence[Span]) -> float:
-    """Return the time spent in kernels and copies, averaged over the devices."""
-    devices = by_device(kernels)
-    return sum(map(covered_us, devices)) / len(devices)
-
-
-def waits_us(kernels: Sequence[Span], host: Sequence[Span], window: Interval) -> dict[Wait, float]:
-    """Return the time in which no kernel runs, by cause, averaged over the devices."""
+def waits_us(devices: Sequence[list[Span]], host: Sequence[Span], window: Interval) -> dict[Wait, float]:
+    """Return the time in which no kernel runs, by cause, averaged over the kernel lists of the `devices`."""
     reading = [span for span in host if span.name.startswith("IteratorGetNext")]
-    devices = by_device(kernels)
     waits: dict[Wait, float] = dict.fromkeys(Wait, 0.0)
     for own in devices:
         copying = merged(span for span in own if copy_type(span.name))

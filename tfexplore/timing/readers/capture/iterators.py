@@ -23,7 +23,7 @@ _EXECUTOR = ("ExecutorState::Process", "ExecutorDoneCallback")
 _NUMBERED_INPUT = re.compile(r"(?<!Zip)(?<!Concatenate)(?<!DirectedInterleave)\[\d+\]")
 
 
-@dataclass
+@dataclass(eq=False)
 class TracedStage:
     path: str
     own_us: float = 0  # the time in the stage's iterator, excluding the iterators of its inputs
@@ -108,7 +108,7 @@ def _add_functions(tree: list[tuple[Span, int | None]], owners: dict[int, Traced
         if span.name.startswith(_FUNCTION) and parent is not None and parent in owners
     }
     working: dict[int | None, TracedStage] = {}
-    ops: dict[str, list[Span]] = defaultdict(list)
+    ops: dict[TracedStage, list[Span]] = defaultdict(list)
     for index, (span, parent) in enumerate(tree):
         if span.name.startswith((_FUNCTION, *_EXECUTOR)) and (stage := callers.get(span.stats.get("id", ""))):
             working[index] = stage
@@ -116,6 +116,6 @@ def _add_functions(tree: list[tuple[Span, int | None]], owners: dict[int, Traced
                 stage.function_us += span.duration_us
         elif parent in working and index not in owners:
             working[index] = working[parent]
-            ops[working[parent].path].append(span)
-    for stage in {stage.path: stage for stage in callers.values()}.values():
-        stage.ops = without_callers(graph_and_eager_events(ops[stage.path])[0])
+            ops[working[parent]].append(span)
+    for stage, spans in ops.items():
+        stage.ops = without_callers(graph_and_eager_events(spans)[0])

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from tfexplore.runtime.backend import OpEvent
@@ -18,10 +17,6 @@ class Steps(NamedTuple):
     times_ms: list[float]  # the duration of each step marker; empty if the markers are missing or incomplete
     notes: list[str]
 
-    @property
-    def periods_ms(self) -> list[float]:
-        return [(later - earlier) / 1000 for earlier, later in pairwise(self.starts_us)]
-
 
 def find_steps(spans: Sequence[Span], events: Sequence[OpEvent]) -> Steps:
     markers, counts = _markers(spans), Counter(event.name for event in events)
@@ -29,14 +24,12 @@ def find_steps(spans: Sequence[Span], events: Sequence[OpEvent]) -> Steps:
     # The profiler may start or stop in the middle of a step. The ops then run more often than there are markers.
     if markers and (repeats <= len(markers) or repeats % len(markers) == 0):
         return Steps([span.start_us for span in markers], [span.duration_us / 1000 for span in markers], [])
-    marked = (
-        f"The capture marks only {format_count(len(markers), 'step')}" if markers else "The capture has no step markers"
-    )
-    note = f"Times are divided by {format_count(repeats, 'step')}, the usual number of calls per op. {marked}."
+    marked = f"marks only {format_count(len(markers), 'step')}" if markers else "has no step markers"
+    note = f"Times are divided by {format_count(repeats, 'step')}, the usual number of calls per op."
     regular = (event for event in events if counts[event.name] % repeats == 0)
     first = min(regular, key=lambda event: event.start_us).name
     starts = sorted(event.start_us for event in events if event.name == first)
-    return Steps(starts[:: len(starts) // repeats], [], [note])
+    return Steps(starts[:: len(starts) // repeats], [], [f"{note} The capture {marked}."])
 
 
 def _markers(spans: Sequence[Span]) -> list[Span]:
