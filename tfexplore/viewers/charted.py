@@ -68,8 +68,7 @@ class TablePage(TypedDict):
 class ChartedViewer(Viewer):
     def __init__(self, sort_by: str = "") -> None:
         # An Output uses JupyterLab's own Plotly renderer. A FigureWidget would send 5 MB of script.
-        self._chart = ipywidgets.Output()
-        self._chart.add_class("tfx-chart")
+        self._chart = ipywidgets.Output().add_class("tfx-chart")
         super().__init__(self._chart)
         self._order = (sort_by, False)
 

@@ -64,9 +64,8 @@ class StartPage(Viewer):
     def browse(self, name: str, page: int = 0) -> None:
         folder = (self.folder / name).resolve()
         try:
-            entries = sorted(
-                (path.is_file(), path.name) for path in folder.iterdir() if not _HIDDEN_NAMES.search(path.name)
-            )
+            visible = [path for path in folder.iterdir() if not _HIDDEN_NAMES.search(path.name)]
+            entries = sorted((path.is_file(), path.name) for path in visible)
         except OSError as error:
             raise TfExploreError(f"Cannot list {folder}: {error.strerror}. Choose another folder.") from None
         self.folder = folder

@@ -116,7 +116,7 @@ class TrendViewer(TableViewer):
         return f"Trend viewer: {format_count(len(self.profiles), 'run')}"
 
     def figures(self) -> dict[str, Callable[[], Any]]:
-        return {"Latency": partial(self.profiles.chart, self.profiles.main_setting)}
+        return {"Latency": self.profiles.chart}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         return self._table, [

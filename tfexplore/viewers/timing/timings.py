@@ -19,14 +19,9 @@ from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, He
 from tfexplore.viewers.findings import finding_views
 from tfexplore.viewers.previews import render
 
-_CHART_TITLES = {
-    "op": "By op type",
-    "nodes": "Slowest nodes",
-    "scope": "Scopes",
-    "timeline": "Timeline",
-    "memory": "Memory",
-}
-_INPUT_CHART_TITLES = {"steps": "Steps", "op": "By op type", "nodes": "Slowest nodes"}
+_COMMON_CHARTS = {"op": "By op type", "nodes": "Slowest nodes"}
+_MODEL_CHARTS = _COMMON_CHARTS | {"scope": "Scopes", "timeline": "Timeline", "memory": "Memory"}
+_INPUT_CHARTS = {"steps": "Steps"} | _COMMON_CHARTS
 _COLUMNS = [
     Column("name", "Node"),
     Column("op", "Op type"),
@@ -36,9 +31,7 @@ _COLUMNS = [
     Column("calls", "Calls", number, "How many times this node runs in one inference, on average."),
     Column("start_ms", "Start (ms)", "{:,.3f}".format, "When this node starts, from the start of the inference."),
     Column("memory_bytes", "Memory", lambda size: format_si(size, "B"), "The memory that the latest call allocated."),
-    Column(
-        "gflop_per_s", "GFLOP/s", "{:,.1f}".format, "Billions of arithmetic operations per second. Higher is better."
-    ),
+    Column("gflop_per_s", "GFLOP/s", "{:,.1f}".format, "Billions of operations per second. Higher is better."),
 ]
 TOOLTIPS = {
     "Input rate": "The elements that the data set produces per second. This should exceed what the model consumes.",
@@ -120,7 +113,7 @@ class TimingsViewer(ChartedViewer):
         if delegation := profile.delegation:
             kernels = dict.fromkeys(delegation.fallback, "not delegated") | delegation.kernels
             profile = self.profile = replace(profile, ops=profile.ops.assign(kernel=profile.ops["name"].map(kernels)))
-        self._charts = _CHART_TITLES if profile.unit is Unit.INFERENCE else _INPUT_CHART_TITLES
+        self._charts = _MODEL_CHARTS if profile.unit is Unit.INFERENCE else _INPUT_CHARTS
         if self._chart_name not in self._charts:
             self._chart_name = next(iter(self._charts))
         findings = findings_of(profile, link.graph if link and link.is_same_model else None)
@@ -223,16 +216,11 @@ def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, st
         yield "Device busy", milliseconds(device.busy_ms), f"{percent(device.busy_ms / step_ms)} of a step"
         yield "Device idle", milliseconds(device.idle_ms), f"{percent(device.idle_ms / step_ms)} of a step"
     if delegation := profile.delegation or (link and link.delegation):
-        yield (
-            "Partitions",
-            f"{len(delegation.partitions)}",
-            f"{format_count(len(delegation.fallback), 'op')} not delegated",
-        )
+        remark = f"{format_count(len(delegation.fallback), 'op')} not delegated"
+        yield "Partitions", str(len(delegation.partitions)), remark
     if len(profile.ops):
-        remark = (
-            format_count(profile.ops["op"].nunique(), "op type") if profile.complete else "listed in a partial table"
-        )
-        yield "Nodes", f"{len(profile.ops):,}", remark
+        types = format_count(profile.ops["op"].nunique(), "op type")
+        yield "Nodes", f"{len(profile.ops):,}", types if profile.complete else "listed in a partial table"
     if profile.warmup_ms is not None:
         yield f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"
     if link and len(path := link.critical_path):
