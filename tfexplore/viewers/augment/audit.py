@@ -22,12 +22,7 @@ from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, He
 from tfexplore.viewers.findings import finding_views
 from tfexplore.viewers.previews import render
 
-_CHARTS = {
-    "no_box": "Runs with no box left",
-    "boxes_lost": "Boxes lost",
-    "failed": "Failed runs",
-    "share": "Paths taken",
-}
+_CHARTS = {name: MEASURES[name] for name in ("no_box", "boxes_lost", "failed")} | {"share": "Paths taken"}
 _COLUMNS = [
     Column("name", "Sample"),
     Column("words", "Path", tooltip="The options that the run took at the pipeline's decisions"),

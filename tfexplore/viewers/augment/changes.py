@@ -56,14 +56,8 @@ class AuditChangesViewer(TableViewer):
         rates = self._table[self._table["measure"].isin(RATES)]
         errors = {"array": (100 * (rates["high"] - rates["delta"])).tolist(), "color": "#888", "thickness": 1}
         title = "Change (percentage points), with 95% confidence intervals"
-        chart = ranking(
-            rates["title"].tolist(),
-            (100 * rates["delta"]).tolist(),
-            title,
-            error_x=errors,
-            hovertext=rates["change"].tolist(),
-            marker={"color": "#0072B2"},
-        )
+        names, deltas, texts = rates["title"].tolist(), (100 * rates["delta"]).tolist(), rates["change"].tolist()
+        chart = ranking(names, deltas, title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})
         return chart.update_xaxes(range=[min(-1, 110 * rates["low"].min()), max(1, 110 * rates["high"].max())])
 
 

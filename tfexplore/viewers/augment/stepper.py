@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import traitlets
@@ -98,18 +99,13 @@ class Stepper(Viewer):
     def show_example(self, finding: Finding[RunEvidence]) -> None:
         if example := finding.evidence.example:
             self._choose(self._choices.add(example.sample) if example.sample else self._chosen)
-            self.seed, self.forced, self._shows_misaligned = (
-                example.seed,
-                dict(example.picks),
-                example.sample is not None,
-            )
+            self.seed, self.forced = example.seed, dict(example.picks)
+            self._shows_misaligned = example.sample is not None
             self._run(next((step.id for step in self.pipeline.plan.steps if step.node == finding.node), None))
 
     @action
     def upload(self, name: str, content: bytes) -> None:
-        self.add_sample(viewable(Sample(Source(name, content), name=name)))
-
-    def add_sample(self, sample: Sample) -> None:
+        sample = viewable(Sample(Source(name, content), name=name))
         self.choose_sample(self._choices.add(sample))
 
     def _choose(self, index: int) -> None:
@@ -129,8 +125,9 @@ class Stepper(Viewer):
         """Force these options. Options that were forced earlier stay forced if they can still be reached."""
         forced = self._picks(choices)
         for decision, option in self.forced.items():
-            if decision not in forced and self._is_possible(forced | {decision: option}):
-                forced[decision] = option
+            with suppress(TfExploreError):  # The new choices make this option unreachable.
+                self._picks({decision: option} | forced)
+                forced.setdefault(decision, option)
         self.forced = forced
         self._run(step_id)
         self._announce()
@@ -214,13 +211,6 @@ class Stepper(Viewer):
     def _picks(self, force: Mapping[str, object]) -> Picks:
         forced = forcing.resolve(self.pipeline.plan, force)
         return {decision.id: decision.options.index(option) for decision, option in forced.items()}
-
-    def _is_possible(self, force: Picks) -> bool:
-        try:
-            forcing.resolve(self.pipeline.plan, force)
-        except TfExploreError:
-            return False
-        return True
 
     def _sample(self) -> Sample:
         if self._loaded is None:
