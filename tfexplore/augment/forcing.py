@@ -56,8 +56,8 @@ def _option(decision: Decision, wanted: object) -> Option:
 
 
 def _look_up(what: str, name: str, known: Mapping[str, Named], plain: Mapping[str, Named]) -> Named:
-    if name in known or name in plain:
-        return known[name] if name in known else plain[name]
+    if exact := known.get(name) or plain.get(name):
+        return exact
     for title, found in {**known, **plain}.items():
         if str(name).lower() == _older_name(title):
             return found

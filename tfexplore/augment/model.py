@@ -190,7 +190,6 @@ class Plan:
     batching: list[str]  # the ops that represent a batch() stage
     runs_python: bool  # True if it has live callbacks, which can run only in the user's own process.
     repeats: bool  # True if a loop processes the same image repeatedly, rather than each image of a batch.
-    notes: list[str] = field(default_factory=list)
 
     @property
     def ports(self) -> list[Port]:

@@ -4,8 +4,8 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from operator import itemgetter
+from typing import cast
 
 from tfexplore.augment.model import Decision, Item, Picks, Plan, PlannedStep
 from tfexplore.program.program import Op, Program
@@ -15,16 +15,15 @@ def count_paths(items: Sequence[Item]) -> int:
     return math.prod(sum(count_paths(option.contents) for option in each.options) for each in decisions_among(items))
 
 
-def list_paths(items: Sequence[Item], limit: int) -> list[Picks]:
-    """Return the first paths, up to a limit."""
+def list_paths(items: Sequence[Item]) -> list[Picks]:
     paths: list[Picks] = [{}]
     for decision in decisions_among(items):
-        branches = [
-            {decision.id: index} | inner
+        paths = [
+            before | {decision.id: index} | inner
+            for before in paths
             for index, option in enumerate(decision.options)
-            for inner in list_paths(option.contents, limit)
+            for inner in list_paths(option.contents)
         ]
-        paths = list(islice((before | branch for before in paths for branch in branches), limit))
     return paths
 
 
@@ -45,13 +44,8 @@ def likeliest_paths(items: Sequence[Item], limit: int) -> list[tuple[float, Pick
 
 def path_probability(plan: Plan, picks: Picks) -> float | None:
     """Return the probability of a path, or None if the probability of one of its options is unknown."""
-    probability = 1.0
-    for decision in plan.decisions:
-        if decision.id in picks:
-            if (chance := decision.options[picks[decision.id]].probability) is None:
-                return None
-            probability *= chance
-    return probability
+    chances = [decision.options[picks[decision.id]].probability for decision in plan.decisions if decision.id in picks]
+    return None if None in chances else math.prod(cast("list[float]", chances), start=1.0)
 
 
 def step_probabilities(items: Sequence[Item], seen: Sequence[Picks]) -> dict[str, float]:

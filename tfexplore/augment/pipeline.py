@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.arguments import checked_draws, checked_seed
 from tfexplore.augment.audit.audit import Audit
@@ -19,12 +20,10 @@ from tfexplore.augment.checks.evidence import PipelineFacts
 from tfexplore.augment.find.discovery import Discovery, rediscover
 from tfexplore.augment.find.naming import name_decisions
 from tfexplore.augment.model import Picks, Plan, Serving, TimedPath
-from tfexplore.augment.paths import count_paths
-from tfexplore.augment.settings.editing import change_table, checked_values, edited_graph
+from tfexplore.augment.paths import count_paths, list_paths, path_probability
+from tfexplore.augment.settings.editing import change_table, checked_values, edited_graph, raise_if_rejected
 from tfexplore.augment.settings.finding import settings_of
-from tfexplore.augment.settings.rejection import raise_if_rejected
 from tfexplore.augment.settings.setting import Setting
-from tfexplore.augment.tables import decision_table, path_table
 from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import Argument, TfExploreError, as_dict
 from tfexplore.graph.graph import Graph
@@ -68,10 +67,8 @@ class Pipeline:
     @property
     def description(self) -> str:
         """The name of the graph, with the number of decisions and paths."""
-        counts = (
-            f"{format_count(len(self._discovery.plan.decisions), 'decision')}, {format_count(self.path_count, 'path')}"
-        )
-        return f"Pipeline of {self.graph.name!r}: {counts}"
+        decisions = format_count(len(self._discovery.plan.decisions), "decision")
+        return f"Pipeline of {self.graph.name!r}: {decisions}, {format_count(self.path_count, 'path')}"
 
     @property
     def is_random(self) -> bool:
@@ -105,7 +102,12 @@ class Pipeline:
 
         The name describes what the decision does, so it changes with the settings. The id never changes.
         """
-        return decision_table(self.plan)
+        rows = []
+        for each in self.plan.decisions:
+            labels, probabilities = [option.label for option in each.options], [o.probability for o in each.options]
+            kind, parent = "chance" if each.is_chance else "data", each.parent and each.parent.name
+            rows.append((each.name, kind, labels, None if None in probabilities else probabilities, parent, each.id))
+        return pd.DataFrame(rows, columns=["name", "kind", "options", "probabilities", "parent", "id"])
 
     @cached_property
     def stages(self) -> pd.DataFrame:
@@ -120,7 +122,15 @@ class Pipeline:
     @cached_property
     def paths(self) -> pd.DataFrame:
         """A row per path: choices (the option for each decision name), and probability (missing if it is unknown)."""
-        return path_table(self.plan)
+        if self.path_count > limits.LISTED_PATHS:
+            raise TfExploreError(
+                f"This pipeline has {self.path_count:,} paths, which is too many to list (the limit is "
+                f"{limits.LISTED_PATHS:,}). Use pipeline.path_count and pipeline.decisions instead. You can still run "
+                "any path with force=."
+            )
+        plan = self.plan
+        rows = [(plan.choices(picks), path_probability(plan, picks)) for picks in list_paths(plan.outline)]
+        return pd.DataFrame(rows, columns=["choices", "probability"]).astype({"probability": float})
 
     @cached_property
     def settings(self) -> pd.DataFrame:
@@ -240,13 +250,11 @@ class Pipeline:
 
     def time_ops(self, sample: Sample, seed: int, picks: Picks) -> TimedPath:
         """Time each op in one run of a loaded `sample`, with the given `seed` and forced `picks`."""
-        timed: TimedPath = self._call(_time_ops, self.pickled_plan, sample, seed, picks)
-        return timed
+        return cast(TimedPath, self._call(_time_ops, self.pickled_plan, sample, seed, picks))
 
     def run_plainly(self, images: list[Array], skipped: list[str], are_fitted: bool = False) -> list[Array]:
         """Return the results for `images` without the `skipped` steps. If `are_fitted`, the images are fed as is."""
-        results: list[Array] = self._call(_run_plainly, self.pickled_plan, skipped, images, are_fitted)
-        return results
+        return cast(list[Array], self._call(_run_plainly, self.pickled_plan, skipped, images, are_fitted))
 
     @cached_property
     def pickled_plan(self) -> bytes:

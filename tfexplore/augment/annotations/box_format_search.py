@@ -71,14 +71,16 @@ class FormatSearch:
 
     def verdict(self) -> Verdict:
         best = self._best_of(self.form.formats)
+        if self.form.is_guess and not (best and best.result.is_aligned):
+            return Verdict(Tracking())  # The input does not hold boxes after all.
         if best is None or not best.result.score.matches:
-            return Verdict(Tracking()) if self.form.is_guess else self._untested()
+            return self._untested()
         used_few_runs = self.plan.runs_python or len(best.observations) < len(self.attempts)
-        if used_few_runs and not best.result.is_aligned and not self.form.is_guess:
+        if used_few_runs and not best.result.is_aligned:
             best = self._try(best.box_format, use_all_runs=True) or best
         if best.result.is_aligned:
             return Verdict(self._tracking(self._corner_or_centre(best))[0])
-        return Verdict(Tracking()) if self.form.is_guess else self._misaligned(best)
+        return self._misaligned(best)
 
     def _misaligned(self, best: _Candidate) -> Verdict:
         (tracking, first_bad_step), node = self._tracking(best), best.result.tensor.node

@@ -33,7 +33,7 @@ def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
     proposals = []
     for tensor in (tensor for tensor in inputs.tensors if tensor not in taken):
         meets_randomness = inputs.meets_randomness(tensor)
-        if _has_box_form(tensor, flow) and (meets_randomness or inputs.result_from(tensor)):
+        if _has_box_form(tensor, flow) and (meets_randomness or inputs.results_from(tensor)):
             proposals.append((meets_randomness, not _is_guess(tensor, inputs), tensor))
         elif _is_shapeless(tensor, flow) and (meets_randomness or flow.program[tensor].type == op_types.RAGGED_UNPACK):
             proposals.append((False, False, tensor))
@@ -79,8 +79,9 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
     if not dtype.startswith("float"):
         return False
     if op.type == op_types.RAGGED_UNPACK:  # Its shape is unknown, but a later op may reveal it.
-        later = (program.shape(each.output) for each in flow.in_order(flow.downstream(tensor)))
-        return any(shape is not None and shape[1:][-1:] == (4,) for shape in later) or _is_split_in_four(tensor, flow)
+        later = flow.in_order(flow.downstream(tensor))
+        has_four_columns = any((program.shape(each.output) or ())[1:][-1:] == (4,) for each in later)
+        return has_four_columns or any(_splits_in_four(each) or _joins_four(each) for each in later)
     if op.type == "Reshape":
         return (flow.constants.entries(op.inputs[1]) or [])[-1:] == [4]
     if op.type == "Transpose":
@@ -88,10 +89,6 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
     readers = [reader for reader, _ in program.readers_of(tensor)]
     is_split = any(map(_splits_in_four, readers))
     return is_split or (_joins_four(op) and not any(reader.type == "Transpose" for reader in readers))
-
-
-def _is_split_in_four(tensor: Tensor, flow: Flow) -> bool:
-    return any(_splits_in_four(op) or _joins_four(op) for op in flow.in_order(flow.downstream(tensor)))
 
 
 def _splits_in_four(op: Op) -> bool:

@@ -68,7 +68,7 @@ class Masks(Annotation):
     def feed(self, feed: Feed) -> None:
         port, plan = self.port, feed.plan
         if (is_per_object := self._is_per_object(plan)) and plan.boxes:
-            size, channels = (feed.image.shape[0], feed.image.shape[1]), None
+            size, channels = feed.image.shape[:2], None
             blank_planes = len(feed.tensors[plan.boxes.entry])
         else:
             size, channels = port.size_for(feed.image), port.length("C")

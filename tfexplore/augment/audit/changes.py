@@ -43,9 +43,7 @@ def changes_between(before: pd.DataFrame, after: pd.DataFrame) -> AuditChanges:
 
 def counts_per_run(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
     """Return, for each measure, what each run adds to its numerator and to its denominator."""
-    given, left, tiny = (
-        runs[name].to_numpy(float, na_value=np.nan) for name in ("boxes_in", "boxes_out", "boxes_tiny")
-    )
+    given, left, tiny = runs[["boxes_in", "boxes_out", "boxes_tiny"]].to_numpy(float, na_value=np.nan).T
     followed = ~np.isnan(left) & (given > 0)
     boxes = np.where(followed, given, 0)
     counts = {

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import loky
 import numpy as np
@@ -110,8 +110,7 @@ class Job:
     def _run_with_retry(self, own: Worker, task: Task, is_wanted: Callable[[], bool]) -> Rows:
         for _ in range(2):
             try:
-                rows: Rows = own.call(_run_task, self.pickled_plan, task)
-                return rows
+                return cast(Rows, own.call(_run_task, self.pickled_plan, task))
             except WorkerLostError as error:
                 reason = str(error)
             if not is_wanted():

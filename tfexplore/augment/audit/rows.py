@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from tfexplore.augment.checks.evidence import Problems, RunEvidence
-from tfexplore.augment.model import Choices, Picks
+from tfexplore.augment.model import Picks
 from tfexplore.findings import Finding
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.text_columns import TEXT
@@ -56,10 +56,6 @@ class RunRow:
     @property
     def fault_node(self) -> str | None:
         return self.problem.node if self.problem else None
-
-
-def path_name(choices: Choices) -> str:
-    return "; ".join(f"{decision}: {option}" for decision, option in choices.items()) or "(the only path)"
 
 
 class RowCollector:

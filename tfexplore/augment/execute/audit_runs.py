@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from tfexplore.augment.annotations.feed import Feed
-from tfexplore.augment.audit.rows import RunRow, path_name
+from tfexplore.augment.audit.rows import RunRow
 from tfexplore.augment.checks import first_problem
 from tfexplore.augment.checks.boxes import count_tiny
 from tfexplore.augment.execute.runner import Runner
@@ -22,12 +22,11 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
     except TfExploreError as error:
         return replace(row, error=str(error))
     row.picks = run.picks(plan.outline)
-    row.path = path_name(plan.choices(row.picks))
+    row.path = "; ".join(f"{name}: {option}" for name, option in plan.choices(row.picks).items()) or "(the only path)"
     row.boxes_in = None if given is None else len(given)
     if blocker := run.stopped_by():
-        return replace(
-            row, error=f"The run stopped at node {blocker.node!r}: {blocker.reason}.", error_node=blocker.node
-        )
+        node, reason = blocker
+        return replace(row, error=f"The run stopped at node {node!r}: {reason}.", error_node=node)
     image = run.image(plan.image.output)
     if image is None or image.ndim < 2 or not image.size:
         return replace(row, error="The result is empty, or is not an image.")

@@ -1,8 +1,10 @@
 """Determines what a step does when its ops are ambiguous, by sending test images through that step alone."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -98,9 +100,7 @@ def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution:
 
 
 def _classify_colour_change(before: Array, after: Array) -> StepKind:
-    def near(one: Array, other: Array | float) -> bool:
-        return bool(np.abs(one - other).max() <= 2 * _TOLERANCE)
-
+    near = partial(np.allclose, rtol=0, atol=2 * _TOLERANCE)
     if after.shape[1] == 3 and near(after, after[:, :1]) and after.std() > _MIN_VARIATION:
         return StepKind.GREY
     centred, moved = before - before.mean(axis=0), after - after.mean(axis=0)
@@ -108,9 +108,7 @@ def _classify_colour_change(before: Array, after: Array) -> StepKind:
     if near(moved, slope * centred) and abs(slope) > _MIN_VARIATION:
         if slope < 0:
             return StepKind.INVERT
-        if near(after - before, float((after - before).mean())):
-            return StepKind.BRIGHTNESS
-        return StepKind.CONTRAST
+        return StepKind.BRIGHTNESS if near(after - before, (after - before).mean()) else StepKind.CONTRAST
     if after.shape[1] == 3 and near(after.max(axis=1), before.max(axis=1)):
         return StepKind.HUE if near(after.min(axis=1), before.min(axis=1)) else StepKind.SATURATION
     if near(after.min(axis=0), after.min()) and near(after.max(axis=0), after.max()):
@@ -138,10 +136,7 @@ def _classify_warp(apply: Apply, shape: tuple[int, ...], resolution: float) -> E
     if np.abs(terms @ fitted - sources).mean() > _MAX_WARP_ERROR + _WARP_ERROR_PER_LEVEL * resolution * size.max():
         return None
     ((down, skew), (other_skew, across)), is_shifted = fitted[:2], np.abs(fitted[2]).max() > _MIN_SHIFT
-
-    def near(one: float, other: float) -> bool:
-        return abs(one - other) <= _TOLERANCE
-
+    near = partial(math.isclose, abs_tol=_TOLERANCE)
     if near(skew, 0) and near(other_skew, 0):
         if down < 0 or across < 0:
             return None
@@ -150,8 +145,7 @@ def _classify_warp(apply: Apply, shape: tuple[int, ...], resolution: float) -> E
         return Effect.of(StepKind.ZOOM)
     if near(down, across) and near(skew, -other_skew):
         return Effect.of(StepKind.ROTATE) if near(np.hypot(down, skew), 1) else _ROTATE_AND_ZOOM
-    kind = StepKind.SHEAR if near(down, 1) or near(across, 1) else StepKind.WARP
-    return Effect.of(kind)
+    return Effect.of(StepKind.SHEAR if near(down, 1) or near(across, 1) else StepKind.WARP)
 
 
 def _observe_mixing(step: PlannedStep, seed: int, experiments: PatchExperiments) -> Effect | None:
@@ -171,7 +165,5 @@ def _observe_mixing(step: PlannedStep, seed: int, experiments: PatchExperiments)
     if len(areas) < 2:
         return None
     if (np.sum(areas, axis=0) > 1).mean() > _MIN_BLENDED_SHARE:
-        kind = StepKind.MIXUP
-    else:
-        kind = StepKind.MOSAIC if len(areas) > 2 else StepKind.CUTMIX
-    return Effect.of(kind)
+        return Effect.of(StepKind.MIXUP)
+    return Effect.of(StepKind.MOSAIC if len(areas) > 2 else StepKind.CUTMIX)

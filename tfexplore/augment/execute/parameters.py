@@ -16,10 +16,10 @@ from tfexplore.program.program import Op, Program
 Reader = Callable[[Tensor], Array | None]
 _MAX_VALUES_PER_OP = 4
 _OFFSETS = {"H": "top", "W": "left"}
-_RAW_RANGES = {
-    Distribution.UNIFORM: (0.0, 1.0),
-    Distribution.TRUNCATED_NORMAL: (-2.0, 2.0),
-    Distribution.NORMAL: (-4.0, 4.0),
+_RAW_RANGES: dict[Distribution | None, tuple[Array, Array]] = {
+    Distribution.UNIFORM: (np.array(0.0), np.array(1.0)),
+    Distribution.TRUNCATED_NORMAL: (np.array(-2.0), np.array(2.0)),
+    Distribution.NORMAL: (np.array(-4.0), np.array(4.0)),
 }
 
 
@@ -34,12 +34,11 @@ def read_parameters(
     if draw is None or amount is None or not draw.size or draw.size != amount.size:
         return
     known = {tensor: value for tensor in parameter.operands if (value := read(tensor)) is not None}
+    raw_range = _raw_range(op.distribution, [read(tensor) for tensor in op.inputs])
     if program[parameter.amount].type in op_types.MODULOS:  # An offset is a large integer modulo the free space.
         draw, raw_range = amount, (np.zeros_like(amount), known[parameter.operands[-1]] - 1)
-    elif (found := _raw_range(op.distribution, [read(tensor) for tensor in op.inputs])) is None:
+    if raw_range is None:
         return
-    else:
-        raw_range = found
     ends = [_amount_for(raw, parameter, program, known) for raw in raw_range]
     if ends[0] is None or ends[1] is None:
         return
@@ -74,10 +73,7 @@ def _amount_for(draw: Array, parameter: RandomParameter, program: Program, known
 def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) -> tuple[Array, Array] | None:
     if distribution is Distribution.UNIFORM_INT and inputs[1] is not None and inputs[2] is not None:
         return inputs[1], np.asarray(inputs[2] - 1)
-    if distribution not in _RAW_RANGES:
-        return None
-    low, high = _RAW_RANGES[distribution]
-    return np.array(low), np.array(high)
+    return _RAW_RANGES.get(distribution)
 
 
 def _crop_offsets(search: Op, read: Reader, key: Callable[[Tensor], str]) -> Iterator[Dial]:

@@ -42,13 +42,10 @@ class Runner:
             return feed_for(plan, sample, trackings, partners)
         # The batch is formed inside the pipeline, so each partner first goes through the maps before batch().
         feed = feed_for(plan, sample, trackings)
-        inputs = [plan.program.ops[name].inputs[0] for name in plan.batching]
         for seed, partner in enumerate(islice(cycle(partners), MIXING_BATCH - 1)):
-            partner_feed = feed_for(plan, replace(sample, image=_sized_like(partner.image, sample.image)), trackings)
-            run = RunReadout(partner_feed, self.interpreter.run(inputs, partner_feed.tensors, Randomness(seed)))
-            feed.batch_partners.append(
-                {name: run.read(tensor) for name, tensor in zip(plan.batching, inputs, strict=True)}
-            )
+            image = resized(partner.image, sample.image.shape[:2], Image.Resampling.BILINEAR)
+            partner_feed = feed_for(plan, replace(sample, image=image), trackings)
+            feed.batch_partners.append(self._batch_elements(partner_feed, partner_feed.tensors, Randomness(seed)))
         return feed
 
     def execute(
@@ -87,15 +84,19 @@ class Runner:
         """Add the result of each batch() of this sample and its partners, provided that their shapes match."""
         if not feed.batch_partners:
             return tensors
-        inputs = {name: self.plan.program.ops[name].inputs[0] for name in self.plan.batching}
-        own = RunReadout(feed, self.interpreter.run(inputs.values(), tensors, randomness))
         batches = {}
-        for name, tensor in inputs.items():
-            elements: list[Any] = [own.read(tensor), *(partner_feed[name] for partner_feed in feed.batch_partners)]
+        for name, own in self._batch_elements(feed, tensors, randomness).items():
+            elements: list[Any] = [own, *(partner[name] for partner in feed.batch_partners)]
             if any(element is None or element.shape != elements[0].shape for element in elements):
                 return tensors
             batches[Tensor(name)] = np.stack(elements)
         return tensors | batches
+
+    def _batch_elements(self, feed: Feed, tensors: dict[Tensor, Array], randomness: Randomness) -> dict[str, Any]:
+        """Return what one sample adds to each batch(), or None where the run does not get that far."""
+        inputs = {name: self.plan.program.ops[name].inputs[0] for name in self.plan.batching}
+        run = RunReadout(feed, self.interpreter.run(inputs.values(), tensors, randomness))
+        return {name: run.read(tensor) for name, tensor in inputs.items()}
 
     def _compiled_for(self, feed: Feed, with_steps: bool) -> Compiled | None:
         watched = (*self.selectors.values(), *(self._step_tensors(feed.trackings) if with_steps else ()))
@@ -122,7 +123,3 @@ class Runner:
             if step.kind is StepKind.BRIGHTNESS:
                 for parameter in step.parameters:
                     yield from (parameter.amount, *parameter.operands, *self.plan.program.ops[parameter.draw].inputs)
-
-
-def _sized_like(pixels: Array, other: Array) -> Array:
-    return resized(pixels, (other.shape[0], other.shape[1]), Image.Resampling.BILINEAR)

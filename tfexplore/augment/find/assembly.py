@@ -1,14 +1,13 @@
 """Extracts one image's route from a Program, and assembles its Plan."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from tfexplore.augment.annotations import ANNOTATION_TYPES
 from tfexplore.augment.annotations.base import Search
 from tfexplore.augment.find.decisions import decisions_of
 from tfexplore.augment.find.hosts import Host
 from tfexplore.augment.find.naming import name_decisions
-from tfexplore.augment.find.outline import outline_of
-from tfexplore.augment.model import BOXES, AnnotationPlan, Plan, PlannedStep, Port
+from tfexplore.augment.model import BOXES, AnnotationPlan, Decision, Item, Option, Plan, PlannedStep, Port, When
 from tfexplore.augment.paths import walk_decisions
 from tfexplore.augment.route.forks import forks_of
 from tfexplore.augment.route.pixel_range import expected_white
@@ -16,13 +15,10 @@ from tfexplore.augment.route.route import Route
 from tfexplore.augment.route.side_inputs import SideInputs, port_between, value_ports
 from tfexplore.augment.steps.planning import input_step, planned_steps
 from tfexplore.graph import op_types
-from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Tensor
 from tfexplore.graph.wiring import reach
-from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, is_flag
 from tfexplore.program.program import Op, Program
-from tfexplore.utils.formatting import format_list
 
 
 def plan_of(
@@ -44,7 +40,7 @@ def plan_of(
         partners: The inputs of the images that are mixed with this image.
     """
     image = route.port
-    inputs = SideInputs(route, image.output)
+    inputs = SideInputs(route)
     annotations: dict[str, AnnotationPlan] = {}
     for each in reversed(ANNOTATION_TYPES):
         taken = {found.port.entry for found in annotations.values()}
@@ -58,12 +54,12 @@ def plan_of(
         for name, found in annotations.items():
             step.annotations[name] = inputs.at_step(step, found.port.entry, found.carriers)
         step.cached_by = host.maps.cached_by.get(_stored_op(step, route)) if host.maps else None
-    outline = outline_of(steps, decisions_of(forks_of(route, image.output), route), route.program)
+    outline = _outline_of(steps, decisions_of(forks_of(route), route), route.program)
     name_decisions(list(walk_decisions(outline)))
 
     ports = [port for port in (image, *(found.port for found in annotations.values()), labels) if port]
     program, other_inputs = _cut_out(route, ports, [end for found in annotations.values() for end in found.ends])
-    plan = Plan(
+    return Plan(
         program=program,
         image=image,
         annotations=annotations,
@@ -80,8 +76,6 @@ def plan_of(
         runs_python=host.is_live and any(op.type in op_types.PYTHON_CALLBACKS for op in program),
         repeats=any(_feeds_image_back(op, route) for op in route.ops),
     )
-    plan.notes = list(_notes(plan))
-    return plan
 
 
 def _stored_op(step: PlannedStep, route: Route) -> str:
@@ -141,24 +135,26 @@ def _is_input(op: Op, program: Program) -> bool:
     return op.type in SOURCES and op.type != op_types.MISSING
 
 
-def _notes(plan: Plan) -> Iterator[str]:
-    if plan.image.dtype.startswith("float"):
-        yield f"The graph takes {plan.image.dtype} pixels, so photographs are fed with values in 0..{plan.white:g}."
-    if plan.mixes_images:
-        yield "This pipeline mixes in a second image from the samples or partners=. Without one, it reuses the image."
-    if plan.runs_python:
-        yield (
-            "Python callbacks run in this process. The seed applies to Python's and NumPy's global generators, but "
-            "their random values are not recorded. A callback with its own generator, as in Albumentations, cannot be "
-            "replayed."
-        )
-    if synthetic := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
-        yield f"The file has no values for these inputs, so they are set to 1 (or true): {format_list(synthetic, 2)}."
-    shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
-    shuffled = plan.program.wiring.downstream(shuffles)
-    if sum(any(s.tensor.node in shuffled for s in decision.cases) for decision in plan.decisions) > 1:
-        yield "Several decisions depend on one shuffled order, so some of the listed paths never occur."
-    first_of_type = {op.type: op for op in reversed(list(plan.program)) if op.type != op_types.FED}
-    for op in first_of_type.values():
-        if (reason := refusal(op.type)) and not (plan.runs_python and op.type in op_types.PYTHON_CALLBACKS):
-            yield f"Node {op.name!r} cannot run: its op {op.type} {reason}."
+def _outline_of(steps: list[PlannedStep], decisions: list[Decision], program: Program) -> list[Item]:
+    """Arrange the steps and decisions as a tree."""
+
+    def position(item: Item) -> int:
+        return item.position if isinstance(item, Decision) else program.position[item.tensor.node]
+
+    top: list[Item] = []
+    items: list[Item] = [*steps, *decisions]
+    for item in sorted(items, key=position):
+        parent, options = _innermost(item.guard if isinstance(item, Decision) else item.when, decisions)
+        if isinstance(item, Decision):
+            item.parent = parent
+        if parent is None:
+            top.append(item)
+        for option in options:
+            option.contents.append(item)
+    return top
+
+
+def _innermost(when: When, decisions: list[Decision]) -> tuple[Decision | None, list[Option]]:
+    """Return the innermost decision that the conditions refer to, and the options that they allow."""
+    around = [(d, options) for d in decisions if (options := d.options_under(when)) is not None and d.guard < when]
+    return max(around, key=lambda pair: len(pair[0].guard), default=(None, []))

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tfexplore.augment.find.questions import question_of
 from tfexplore.augment.model import Decision, Option
 from tfexplore.augment.route.forks import Fork
 from tfexplore.augment.route.route import Route
-from tfexplore.graph.tensors import Array
+from tfexplore.graph import op_types
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Variate
 from tfexplore.program.branches import Selector
 from tfexplore.program.distributions import Sweep, branch_numbers, probability_of_two_variates, sweep
@@ -46,7 +46,7 @@ def _decision(cause: Variate | Selector, forks: list[Fork], route: Route) -> Dec
         decision.options += _impossible_options(forks, decision.options)
     else:
         decision.options = _option_for_each_branch(forks[0].selector, cases[forks[0].selector], route)
-    decision.question = question_of(decision, route)
+    decision.question = _question_of(decision, route)
     return decision
 
 
@@ -110,3 +110,34 @@ def _impossible_options(forks: list[Fork], possible: list[Option]) -> list[Optio
     if len(possible) > 1:
         return []  # This is the unused default branch that tf.case adds.
     return [Option({selector: branch}, 0.0) for selector, branch in unreached[:1]]
+
+
+def _question_of(decision: Decision, route: Route) -> str:
+    """Describe the decision's predicate in words, if it is one of the common tests."""
+    predicate = next(iter(decision.cases)).tensor
+    program, op = route.program, route.program[predicate]
+    equalities = (each for each in route.ops_behind([predicate]) if each.type == "Equal")
+    if any(all(program[side].type == "Shape" for side in equality.inputs) for equality in equalities):
+        return "Crop changed the size" if op.type in ("LogicalNot", "Less") else "Crop kept the whole image"
+    if op.type in op_types.ORDERINGS:
+        larger, smaller = op.inputs if op.type.startswith("Greater") else reversed(op.inputs)
+        sides = (_measured_axis(larger, route), _measured_axis(smaller, route))
+        if question := {("H", "W"): "Taller than wide", ("W", "H"): "Wider than tall"}.get(sides):
+            return question
+        if sides[0] == "count" and route.constants.number(smaller) == 0:
+            return "Has boxes"
+    return f"{'Coin' if decision.is_chance else 'Condition'} {predicate.node}"
+
+
+def _measured_axis(tensor: Tensor, route: Route) -> str:
+    """Return the image axis whose length the tensor holds, or "count" for the length of other data."""
+    program, index = route.program, None
+    tensor = program.origin(tensor)
+    while (op := program[tensor]).type in ("Cast", "StridedSlice", "Unpack"):
+        if op.type != "Cast":
+            index = tensor.port if op.type == "Unpack" else route.constants.number(op.inputs[1])
+        tensor = program.origin(op.inputs[0])
+    if op.type != "Shape" or index is None:
+        return ""
+    layout = route.layouts.get(op.inputs[0].node) if route.has_pixels(op.inputs[0]) else None
+    return layout[index % len(layout)] if layout else "count"

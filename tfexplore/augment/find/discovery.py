@@ -13,9 +13,11 @@ from tfexplore.augment.route.route import Route
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import Argument, TfExploreError, unknown_name
 from tfexplore.graph import op_types
+from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.packaging import LIVE_SIGNATURE
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
+from tfexplore.program.allowed import refusal
 from tfexplore.program.callbacks import result_tensor
 from tfexplore.program.flow import Flow
 from tfexplore.program.tf_data import chains
@@ -46,7 +48,7 @@ class Discovery:
     hints: Hints = field(default_factory=Hints)
 
     def notes(self) -> Iterator[str]:
-        yield from self.plan.notes
+        yield from _plan_notes(self.plan)
         if self.copies:
             copies = format_count(len(self.copies), "copy", "copies")
             yield f"The graph also contains {copies} of all or part of this pipeline."
@@ -95,18 +97,37 @@ class Discovery:
             return node in after or any(name.startswith(f"{node}/") for name in after)  # Calls are inlined.
 
         signatures = graph.packaging.signatures
-        stored = {
-            name: sides for name, sides in signatures.items() if name != LIVE_SIGNATURE or graph.packaging.is_model
-        }
-        return [name for name, sides in stored.items() if any(map(is_reached, sides["outputs"].values()))]
+        served = [name for name in signatures if name != LIVE_SIGNATURE or graph.packaging.is_model]
+        return [name for name in served if any(map(is_reached, signatures[name]["outputs"].values()))]
+
+
+def _plan_notes(plan: Plan) -> Iterator[str]:
+    if plan.image.dtype.startswith("float"):
+        yield f"The graph takes {plan.image.dtype} pixels, so photographs are fed with values in 0..{plan.white:g}."
+    if plan.mixes_images:
+        yield "This pipeline mixes in a second image from the samples or partners=. Without one, it reuses the image."
+    if plan.runs_python:
+        yield (
+            "Python callbacks run in this process. The seed applies to Python's and NumPy's global generators, but "
+            "their random values are not recorded. A callback with its own generator, as in Albumentations, cannot be "
+            "replayed."
+        )
+    if synthetic := [str(port.entry) for port in plan.missing_inputs if port.dtype != "string"]:
+        yield f"The file has no values for these inputs, so they are set to 1 (or true): {format_list(synthetic, 2)}."
+    shuffles = (op.name for op in plan.program if op.stream and op.distribution is Distribution.SHUFFLE)
+    shuffled = plan.program.wiring.downstream(shuffles)
+    if sum(any(s.tensor.node in shuffled for s in decision.cases) for decision in plan.decisions) > 1:
+        yield "Several decisions depend on one shuffled order, so some of the listed paths never occur."
+    first_of_type = {op.type: op for op in reversed(list(plan.program)) if op.type != op_types.FED}
+    for op in first_of_type.values():
+        if (reason := refusal(op.type)) and not (plan.runs_python and op.type in op_types.PYTHON_CALLBACKS):
+            yield f"Node {op.name!r} cannot run: its op {op.type} {reason}."
 
 
 def discover(graph: Structure, model: Structure | None = None, box_format: BoxFormat | None = None) -> list[Discovery]:
     """Return each distinct pipeline in which a random op or Python code changes an image, the most likely first."""
-    hosts = hosts_in(graph, model, only_random=True)
-    found = [
-        Discovery(plan, host, hints=Hints(box_format=box_format)) for host in hosts for plan in _plans(host, box_format)
-    ]
+    hosts, hints = hosts_in(graph, model, only_random=True), Hints(box_format=box_format)
+    found = [Discovery(plan, host, hints=hints) for host in hosts for plan in _plans(host, box_format)]
     found.sort(key=lambda each: _likelihood(each.plan), reverse=True)
     distinct: list[Discovery] = []
     for each in found:
@@ -141,9 +162,8 @@ def between_named_tensors(graph: Structure, model: Structure | None, hints: Hint
         if all(tensor.node in host.program.ops for tensor in given if tensor):
             flow = Flow(host.program)
             start, box_entry, end = (tensor and result_tensor(tensor, host.program) for tensor in given)
-            routes = [
-                Route(flow, entry, set(), end) for entry in ([input_at(start, flow)] if start else image_inputs(flow))
-            ]
+            entries = [input_at(start, flow)] if start else image_inputs(flow)
+            routes = [Route(flow, entry, set(), end) for entry in entries]
             if (route := max(routes, key=_image_likeness, default=None)) and route.when:
                 return Discovery(plan_of(route, host, {BOXES: hints.box_format}, {BOXES: box_entry}), host, hints=hints)
     raise TfExploreError(

@@ -1,6 +1,5 @@
 """Names each decision and option after what it does."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
@@ -75,9 +74,6 @@ def _steps_in(items: Sequence[Item]) -> Iterator[PlannedStep]:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    numbered = []
-    for name in names:
-        seen[name] += 1
-        numbered.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return numbered
+    """Number each name that has occurred before, as in "Flip", "Flip #2"."""
+    repeats = [names[:index].count(name) for index, name in enumerate(names)]
+    return [f"{name} #{count + 1}" if count else name for name, count in zip(names, repeats, strict=True)]

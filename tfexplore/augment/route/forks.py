@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tfexplore.augment.model import When
 from tfexplore.augment.route.route import Route
-from tfexplore.graph.tensors import Tensor
 from tfexplore.program.branches import Selector
 from tfexplore.program.program import Op
 
@@ -19,11 +18,11 @@ class Fork(NamedTuple):
     op: Op
 
 
-def forks_of(route: Route, output: Tensor) -> list[Fork]:
+def forks_of(route: Route) -> list[Fork]:
     """Return the forks on the image's route, and those that choose its settings, such as a target size."""
     flow = route.flow
     found = []
-    for op in flow.in_order(flow.upstream([output], stop_at={route.entry.tensor.node})):
+    for op in flow.in_order(flow.upstream([route.port.output], stop_at={route.entry.tensor.node})):
         guard = route.variable_conditions(list(flow.branches.around(op)))
         if guard is None:
             continue

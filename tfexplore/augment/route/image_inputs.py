@@ -44,9 +44,8 @@ def _at(op: Op, flow: Flow) -> Iterator[ImageInput]:
     if op.type in op_types.IMAGE_DECODERS:
         tensor = _after_dispatch(op, flow)
         shape = program.shape(tensor)
-        channels = op.attr("channels") or None
-        fallback = (None, None, channels)
-        shape = shape if shape and len(shape) > 2 else fallback
+        if not shape or len(shape) <= 2:
+            shape = (None, None, op.attr("channels") or None)
         yield ImageInput(tensor, program.dtype(tensor) or "uint8", shape, True, op if tensor == op.output else None)
     elif op.type == "DecodeAndCropJpeg" and op.inputs:
         yield ImageInput(program.origin(op.inputs[0]), "string", (), decoded=True)

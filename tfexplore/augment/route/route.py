@@ -39,13 +39,12 @@ class Route:
         self.constants = flow.constants
         self.output = output or (self._find_output() if self.randomised else None)
         if self.output:
-            self._choose_layout(self.output)
+            self._end_at(self.output)
 
     def to_its_end(self) -> "Route":
         """Find the route's output even if nothing on the route is random, and return the route."""
         if self.output is None:
-            self.output = self._find_output() or self.entry.tensor
-            self._choose_layout(self.output)
+            self._end_at(self._find_output() or self.entry.tensor)
         return self
 
     @property
@@ -133,8 +132,7 @@ class Route:
         taken = self.flow.downstream(image.output) | {image.output.node}
         results = (tensor for op in self.program if op.type in SINKS for tensor in op.inputs)
         if own := next((t for t in results if t.node in self.reached and t.node not in taken), None):
-            self.output = own
-            self._choose_layout(own)
+            self._end_at(own)
 
     def _is_randomised(self, op: Op) -> bool:
         if op.type in _MOVING_EXAMPLES and not (self.picks_channels(op) or self.picks_pixels(op)):
@@ -148,16 +146,13 @@ class Route:
 
     def picks_pixels(self, op: Op) -> bool:
         """Return whether the op gathers pixels by position, as a hand-written warp does."""
-        return op.type == "GatherNd" or (
-            op.type == "GatherV2" and self.flow.constants.number(op.inputs[2]) in (1, -2, -3)
-        )
+        axis = self.flow.constants.number(op.inputs[2]) if op.type == "GatherV2" else None
+        return op.type == "GatherNd" or axis in (1, -2, -3)
 
     def _shuffles_data(self, draw: Op) -> bool:
         """Return whether the op shuffles data, rather than a list of settings such as scales."""
-        behind = (
-            self.flow.in_order(self.flow.upstream(draw.inputs)) if draw.distribution is Distribution.SHUFFLE else []
-        )
-        return any(op.type in SOURCES for op in behind)
+        behind = self.flow.upstream(draw.inputs) if draw.distribution is Distribution.SHUFFLE else ()
+        return any(self.program.ops[name].type in SOURCES for name in behind)
 
     def _find_output(self) -> Tensor | None:
         """Return the last tensor before the image reaches a queue, the model, or a batch of other images."""
@@ -190,8 +185,9 @@ class Route:
             last = self.program[last.inputs[0]]
         return last.output
 
-    def _choose_layout(self, output: Tensor) -> None:
-        """Use the declared layout, or else the layout that the fewest ops on the route contradict."""
+    def _end_at(self, output: Tensor) -> None:
+        """Trace the route to this output, in the declared layout or else the one that the fewest ops contradict."""
+        self.output = output
         self._try_layout(min(self._entry_layouts(), key=lambda layout: self._try_layout(layout, output)), output)
 
     def _entry_layouts(self) -> list[str]:
@@ -206,8 +202,7 @@ class Route:
         flags = {op.output: np.array(True) for op in self.program if is_flag(op)}
         self.constants = Arithmetic(self.program, flags, {name: len(axes) for name, axes in self.layouts.items()})
         self._trace_back(output)
-        ops = self.flow.in_order(self.when)
-        return sum(contradicts(op, self.layout_before(op), self.constants) for op in ops)
+        return sum(contradicts(op, self.layout_before(op), self.constants) for op in self.flow.in_order(self.when))
 
     def _trace_back(self, output: Tensor) -> None:
         self.when = {output.node: frozenset()} if output.node in self.reached else {}

@@ -12,9 +12,9 @@ from tfexplore.program.program import Op, Program
 
 
 class SideInputs:
-    def __init__(self, route: Route, output: Tensor) -> None:
+    def __init__(self, route: Route) -> None:
         self.route, self.flow, self.program = route, route.flow, route.program
-        last = [output.node, *self.flow.downstream(output)]
+        last = [route.port.output.node, *self.flow.downstream(route.port.output)]
         sinks = [op for name in last for op, _ in self.program.readers[name] if op.type in SINKS]
         self.results = [tensor for sink in sinks[:1] for tensor in sink.inputs if not route.has_pixels(tensor)]
 
@@ -47,7 +47,7 @@ class SideInputs:
         if has_boxes:
             found = [t for t in integers if any(self._selects(op, i) for op, i in self.program.readers_of(t))]
         else:
-            found = [t for t in integers if self.program[t].type in SOURCES and self.result_from(t)]
+            found = [t for t in integers if self.program[t].type in SOURCES and self.results_from(t)]
             found = found if len(found) == 1 and len(self.program.shape(found[0]) or ()) < 2 else []
         return self._port(found[0]) if found else None
 
@@ -77,15 +77,13 @@ class SideInputs:
         readers += [op for name in reached for op, _ in self.program.readers[name]]
         return any(self.streams_at.get(op.name) for op in readers if op.type not in SINKS)
 
-    def result_from(self, tensor: Tensor) -> Tensor | None:
+    def results_from(self, tensor: Tensor) -> list[Tensor]:
         reached = self.flow.downstream(tensor)
-        return next((result for result in self.results if result == tensor or result.node in reached), None)
+        return [result for result in self.results if result == tensor or result.node in reached]
 
     def _port(self, entry: Tensor) -> Port:
         """Return a port that ends where the image is consumed, or else after the last random op that affects it."""
-        reached = self.flow.downstream(entry)
-        results = [result for result in self.results if result == entry or result.node in reached]
-        ends = results or [entry, *self.settled(reached)]
+        ends = self.results_from(entry) or [entry, *self.settled(self.flow.downstream(entry))]
         output = max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ())))
         return port_between(entry, output, self.program)
 

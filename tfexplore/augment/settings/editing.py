@@ -1,19 +1,27 @@
-"""Writes new values of settings into copies of the graphs that hold them."""
+"""Validates new values of settings, and writes them into copies of the graphs that hold them."""
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tfexplore.augment.settings.setting import Setting
+from tfexplore.augment.trace import StoppedError, Trace
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.edit import GraphEditor, Use
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Op
+from tfexplore.samples.sample import Sample
+from tfexplore.utils.formatting import format_list
+
+_TEST_SAMPLE = Sample(np.full((320, 480, 3), 128, np.uint8), [[0.2, 0.2, 0.8, 0.8]])
 
 
 def checked_values(settings: Mapping[str, Setting], wanted: Mapping[str, Any]) -> dict[str, float]:
@@ -51,17 +59,20 @@ def edited_graph(graph: Graph, changes: Mapping[Setting, float]) -> Graph:
         for slot in setting.slots:
             values = stored.setdefault((slot.op, slot.key), slot.stored.copy())
             values.flat[slot.element] = setting.stored_for(value)
-    own = [(op.node, op.callers, key, values) for (op, key), values in stored.items() if op.node]
-    own = [each for each in own if (each[0].graph.owner or each[0].graph) is (graph.owner or graph)]
+    whole = graph.owner or graph
+    own = [
+        (Use(op.node, op.callers), key, values)
+        for (op, key), values in stored.items()
+        if op.node and (op.node.graph.owner or op.node.graph) is whole
+    ]
     if not own:
         return graph
-    whole = graph.owner or graph
     editor = GraphEditor(whole)
-    for node, callers, key, values in own:
+    for use, key, values in own:
         if isinstance(key, str):
-            editor.set_attr(Use(node, callers), key, values.tolist())
+            editor.set_attr(use, key, values.tolist())
         else:
-            editor.set_input(Use(node, callers), key, values)
+            editor.set_input(use, key, values)
     # The live object must stay alive for its callbacks, although it no longer matches the edited graph.
     live = None if whole.packaging.live is None else (None, whole.packaging.live)
     edited = Graph(editor.proto, whole.name, packaging=replace(whole.packaging, live=live))
@@ -80,3 +91,35 @@ def change_table(first: Mapping[str, Setting], values: Mapping[str, float]) -> p
                 in_code += f" This changes the {setting.name} of {setting.title!r} from {setting.value:g} to {value:g}."
             rows.append((id_, setting.title, setting.name, setting.value, value, node and node.name, in_code))
     return pd.DataFrame(rows, columns=["id", "step", "name", "before", "after", "node", "in_code"])
+
+
+def raise_if_rejected(
+    changes: Mapping[Setting, float], run_before: Callable[..., Trace], run_after: Callable[..., Trace]
+) -> None:
+    """Raise an error if a changed step fails after the edit, although it ran before the edit.
+
+    `run_before` and `run_after` take the id of a setting, and then the arguments of `Pipeline.run`. They run the path
+    through that setting's step.
+    """
+    by_owner = defaultdict(list)
+    for setting in changes:
+        by_owner[setting.owner].append(setting)
+    for settings in by_owner.values():
+        if (error := _error_in_step(settings[-1], run_after)) and not _error_in_step(settings[-1], run_before):
+            values = format_list([f"{each.name} = {changes[each]:g}" for each in settings])
+            raise TfExploreError(
+                f"TensorFlow rejects {values} for {settings[-1].title!r}: {error.reason}. Try another value."
+            )
+
+
+def _error_in_step(setting: Setting, run_through: Callable[..., Trace]) -> StoppedError | None:
+    """Run the setting's step with random parameters, and then with each parameter at both ends of its range."""
+    run = partial(run_through, setting.id, _TEST_SAMPLE, seed=0)
+    try:
+        steps = [step for step in run().steps if setting.step and step.id == setting.step.id]
+        for parameter in (parameter for step in steps for parameter in step.dials):
+            run(draws=parameter.pinned(parameter.low))
+            run(draws=parameter.pinned(parameter.high))
+    except StoppedError as error:
+        return error
+    return None

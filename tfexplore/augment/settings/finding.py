@@ -50,9 +50,7 @@ class _Finder:
         for op, step in sorted(steps_of_ops(plan, program).items(), key=lambda pair: program.position[pair[0].name]):
             self.ops[step].append(op)
         selectors = [selector.tensor.node for decision in plan.decisions for selector in decision.cases]
-        self.choice_streams = {
-            variate.stream for name in selectors for variate in self.constants.variates(Tensor(name))
-        }
+        self.choice_streams = {each.stream for name in selectors for each in self.constants.variates(Tensor(name))}
         self.boxes = program.wiring.downstream([plan.boxes.entry.node]) if plan.boxes else set()
 
     def among(self, items: Sequence[Item]) -> Iterator[Setting]:
@@ -124,9 +122,8 @@ class _Finder:
     def of_step(self, step: PlannedStep) -> Iterator[Setting]:
         make = partial(_setting, step.id, step, step.title)
         labels = {parameter.draw: parameter.quantity.noun for parameter in step.parameters}
-        draws = [
-            op for name in step.draws if (op := self.program.ops[name]).stream and op.stream not in self.choice_streams
-        ]
+        causes = [self.program.ops[name] for name in step.draws]
+        draws = [op for op in causes if op.stream and op.stream not in self.choice_streams]
         yield from (each for op in draws if op.type in op_types.CROP_SAMPLERS for each in self.of_search(op, make))
         ranged = [op for op in draws if self.range_ends(op) and not (draws[1:] and self.is_unit_range(op))]
         for position, draw in enumerate(ranged, start=1):
@@ -149,9 +146,9 @@ class _Finder:
             low, high = (self.slot(draw, len(draw.inputs) - back) for back in (2, 1))
             return {"minval": [low], "maxval": [high]} if low and high else {}
         product, by = self.only_reader(draw, "Mul")
-        total, plus = self.only_reader(product, "Add", "AddV2") if product else (None, 0)
         if product is None:
             return {}
+        total, plus = self.only_reader(product, "Add", "AddV2")
         span, offset = self.program[product.inputs[by]], self.slot(total, plus) if total else None
         if draw.distribution is not Distribution.UNIFORM:
             found = {"stddev": [self.slot(product, by)], "mean": [offset]}

@@ -101,7 +101,7 @@ def response_of(side: Side, size: tuple[int, int]) -> Response:
     strongest = np.abs(mixing[:3]).argmax(axis=0)
     is_one_colour = np.abs(mixing[:3]).max(axis=0) > _MIN_CHANNEL_SHARE * np.abs(gains)
     response = Response(
-        size=(noisy.shape[0], noisy.shape[1]),
+        size=noisy.shape[:2],
         channels_first=results[0].ndim == 3 and layout_of(results[0].shape) == "CHW",
         orientation=Orientation(bool(transposed), bool(along[0] < 0), bool(along[1] < 0)),
         kept=kept.clip(max=1),

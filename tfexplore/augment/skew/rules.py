@@ -52,7 +52,7 @@ def distance(first: Array, second: Array) -> float:
 def resized_like(planes: Array, other: Array) -> Array:
     if planes.shape[:2] == other.shape[:2]:
         return planes
-    return resized(planes.astype(np.float32), (other.shape[0], other.shape[1]), Image.Resampling.BICUBIC)
+    return resized(planes.astype(np.float32), other.shape[:2], Image.Resampling.BICUBIC)
 
 
 def value_range(pair: Pair) -> float | None:

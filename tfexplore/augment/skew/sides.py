@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image
 
 from tfexplore.augment.loading import load_preprocessing
-from tfexplore.augment.model import PlannedStep
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.errors import TfExploreError
@@ -51,7 +50,7 @@ def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
     reframing = [step.id for step in plan.steps if step.id in skipped and step.kind.change in _REFRAMING]
     if reframing and not _keeps_its_size(pipeline, skipped):
         skipped = [step for step in skipped if step not in reframing]
-    frames_at_random = any(step.kind.change is Change.CROP for step in _random_steps(pipeline))
+    frames_at_random = any(step.kind.change is Change.CROP for step in plan.steps if step.is_random)
     side = Side(name, partial(pipeline.run_plainly, skipped=skipped), frames_at_random=frames_at_random)
     if (height := plan.image.length("H")) and (width := plan.image.length("W")):
         side.size = height, width
@@ -64,14 +63,11 @@ def _of_pipeline(name: str, pipeline: Pipeline) -> Side:
 
 def _skippable(pipeline: Pipeline) -> list[str]:
     """Return the ids of the random steps to skip. Resizes stay, as do callbacks, which may do all preprocessing."""
-    # A crop of these also decodes them, so it cannot be skipped.
+    # A step that crops an encoded JPEG also decodes it, so that step cannot be skipped.
     encoded = [port.entry for port in pipeline.plan.ports if port.dtype == "string"]
     staying = (StepKind.RESIZE, StepKind.PYTHON, StepKind.CROP_AND_RESIZE)
-    return [step.id for step in _random_steps(pipeline) if step.kind not in staying and step.source not in encoded]
-
-
-def _random_steps(pipeline: Pipeline) -> list[PlannedStep]:
-    return [step for step in pipeline.plan.steps if step.is_random]
+    random_steps = [step for step in pipeline.plan.steps if step.is_random]
+    return [step.id for step in random_steps if step.kind not in staying and step.source not in encoded]
 
 
 def _keeps_its_size(pipeline: Pipeline, skipped: list[str]) -> bool:

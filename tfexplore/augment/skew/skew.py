@@ -96,9 +96,8 @@ def _finding(name: str, training: str, serving: str, grey_levels: float) -> Find
     else:
         difference = f"differs between training ({training}) and serving ({serving})"
     size = f"This changes the pixels by {number(grey_levels)} grey levels on average (black to white is 255)."
-    return Finding(
-        name, f"The {RULES[name].subject} {difference}. {size}", RULES[name].remedy, PixelChange(grey_levels)
-    )
+    rule = RULES[name]
+    return Finding(name, f"The {rule.subject} {difference}. {size}", rule.remedy, PixelChange(grey_levels))
 
 
 def skew(training: object, serving: object, samples: object = None) -> Skew:

@@ -72,9 +72,8 @@ def _effect_of_cluster(effects: dict[Op, Effect], route: Route) -> Effect:
     own = [effect for effect in effects.values() if effect.kind is not StepKind.TAKE_PARTNER]
     main = _main_effect(own or list(effects.values()))
     if len(own) < len(effects) or any(effect.kind.change is Change.MIX for effect in own):
-        if any(map(route.joins_side_by_side, effects)):
-            return main.retitled(StepKind.MOSAIC, is_guess=True)
-        return main.retitled(StepKind.MIXUP, is_guess=True)
+        kind = StepKind.MOSAIC if any(map(route.joins_side_by_side, effects)) else StepKind.MIXUP
+        return main.retitled(kind, is_guess=True)
     return main._replace(is_guess=not main.kind.only_recodes and main.kind is not StepKind.SOLARISE)
 
 

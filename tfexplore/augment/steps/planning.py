@@ -77,7 +77,7 @@ def _steps_of(group: OpGroup, route: Route) -> Iterator[PlannedStep]:
             yield replace(step, id=f"{step.id}[{selector.element}]", when=step.when | {Condition(selector, 1)})
         return
     draws = dict.fromkeys(draw for op in group.ops for draw in route.direct_draws(op))
-    amounts = [draw for draw in draws if draw.stream and not is_per_pixel(draw, route.constants)]
+    amounts = [draw for draw in draws if not is_per_pixel(draw, route.constants)]
     parameters = [_parameter(kind.quantity, draw, route) for draw in amounts]
     yield replace(
         _step_at(last.output, group.effect, route),
