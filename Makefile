@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK_TESTS := $(addprefix tests/, graph program samples timing runtime/litert runtime/test_inputs.py runtime/test_session.py \
+	test_bad_files.py test_cli.py test_loading.py test_public_api.py)
 
-.PHONY: lab test test-oldest lint bench notebooks screenshots
+.PHONY: lab test test-quick coverage test-oldest lint bench notebooks screenshots
 
 lab: .venv/.test
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/tour.ipynb $(LAB_OPTIONS)
@@ -10,7 +12,15 @@ lab: .venv/.test
 test: .venv/.test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-# The same, less the browser tests and the notebooks, on the oldest version of each package that pyproject.toml allows.
+test-quick: .venv/.test
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --quiet -m "not slow" $(QUICK_TESTS)
+
+coverage: .venv/.dev
+	TFEXPLORE_CORPUS= $(BIN)/coverage run -m pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser tests
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
+# This leaves out the browser tests and the notebooks, and uses the oldest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile --ignore=tests/browser tests
 

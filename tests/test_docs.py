@@ -17,6 +17,6 @@ def test_the_code_in_a_page_runs(page, tmp_path, monkeypatch):
 
 
 def test_links_point_to_existing_files():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
