@@ -23,13 +23,13 @@ from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.runtime.session import Session
 from tfexplore.worker import worker
 
-# The values for one run. A key is the name of a model's input, or of any other tensor. Floats are real values, which
-# are quantised if the tensor is. Integers are fed as they are.
+# The values for one run. A key is the name of a model's input, or of any other tensor. Floats are quantised if the
+# tensor is. Integers are fed as they are. This is not related to tf.train.Example.
 Example: TypeAlias = dict[str, Array]
 
 
 class Model:
-    """One signature of a graph, ready to run. It takes and returns real values, even if the graph is quantised.
+    """One signature of a graph, ready to run. It quantises its inputs and dequantises its outputs where needed.
 
     Attributes:
         inputs: The tensor for each input name.
@@ -57,12 +57,12 @@ class Model:
         threads: int | None = None,
         use_all_cores: bool = False,
     ) -> "Model":
-        """Open a signature of a graph, by default its main one. `inputs` and `outputs` name other tensors to use."""
+        """Open a signature of a graph, by default its main one. `inputs` and `outputs` override its tensors."""
         runner = RUNNERS[graph.packaging.format]
         threads = threads or (runner.parallel_threads if use_all_cores else None)
         session = Session(graph, checkpoint, optimize=delegate if runner.uses_delegate else optimize, threads=threads)
-        usual_inputs, named_outputs = _inputs_and_outputs(graph, signature, outputs)
-        named_inputs = usual_inputs if inputs is None else {name: name for name in inputs}
+        default_inputs, named_outputs = _inputs_and_outputs(graph, signature, outputs)
+        named_inputs = default_inputs if inputs is None else {name: name for name in inputs}
         model = Model(session, named_inputs, named_outputs, threads or runner.default_threads)
         model._initialize_variables()
         return model
@@ -88,7 +88,7 @@ class Model:
         return bool(self.graph.packaging.quantization)
 
     @property
-    def export(self) -> Graph:
+    def deployable_graph(self) -> Graph:
         """The graph that a user would save in order to deploy this model."""
         return self.graph
 
@@ -105,16 +105,16 @@ class Model:
                 "extract the part that you want to run."
             )
         fetches = list(self.outputs.values()) if fetches is None else fetches
-        return self.session.checked(fetches, self.stored_feeds(example))
+        return self.session.checked(fetches, self.session_feeds(example))
 
     def select_inputs(self, example: Example) -> Example:
-        """Return the example without the inputs that this model lacks, such as those that only an assert read."""
+        """Return the example without the inputs that this model lacks, such as those used only by a removed Assert."""
         return {name: example[name] for name in self.inputs}
 
-    def stored_feeds(self, example: Example) -> dict[str, Array]:
+    def session_feeds(self, example: Example) -> dict[str, Array]:
         """Return the example in the form that a Session takes."""
         feeds = {self.inputs.get(name, name): value for name, value in example.items()}
-        return {tensor: _stored_value(self.graph[tensor], value) for tensor, value in feeds.items()}
+        return {tensor: _quantize_if_needed(self.graph[tensor], value) for tensor, value in feeds.items()}
 
     def run(self, example: Example) -> dict[str, Array]:
         """Return the outputs by name."""
@@ -128,7 +128,7 @@ class Model:
     def _fetch(self, request: Request) -> list[Array | None]:
         values = zip(request.fetches, self.backend().call("run", request), strict=True)
         return [
-            None if value is None else real_value(self.graph[tensor].quantization, value) for tensor, value in values
+            None if value is None else dequantize(self.graph[tensor].quantization, value) for tensor, value in values
         ]
 
     def time(self, example: Example, schedule: Schedule) -> Array:
@@ -141,12 +141,15 @@ class Model:
 
     @cached_property
     def layers(self) -> list[str]:
-        """The real-valued nodes between the inputs and the outputs, in order, apart from those in loops or branches."""
+        """The float and quantised nodes between the inputs and the outputs, in order, apart from those in loops or branches."""
         graph, wiring = self.graph, self.graph.wiring
         inputs, outputs = ({graph[tensor].name for tensor in side.values()} for side in (self.inputs, self.outputs))
         between = (wiring.downstream(inputs) & wiring.upstream(outputs)) - inputs - nodes_in_control_flow(graph)
-        nodes = (graph[name] for name in wiring.ordered if name in between and "Tensor" not in graph[name].op)
-        return [node.name for node in nodes if "float" in (node.dtype or "") or node.quantization]
+        nodes = (graph[name] for name in wiring.ordered if name in between)
+        numeric = (node for node in nodes if "float" in (node.dtype or "") or node.quantization)
+        return [
+            node.name for node in numeric if "Tensor" not in node.op
+        ]  # TensorArray and TensorList ops hold handles.
 
     @cached_property
     def frozen(self) -> Graph:
@@ -154,10 +157,10 @@ class Model:
         if not (self.graph.variables or self.graph.of_any(op_types.CALLS)):
             return self.graph
         frozen = self.session.freeze(list(dict.fromkeys(self.graph[tensor].name for tensor in self.outputs.values())))
-        return self.with_nodes(frozen.proto, self.graph.name)
+        return self.graph_from_proto(frozen.proto, self.graph.name)
 
-    def with_nodes(self, proto: GraphDef, name: str) -> Graph:
-        """Return a graph of other nodes, whose signature has this model's outputs and the inputs that still exist."""
+    def graph_from_proto(self, proto: GraphDef, name: str) -> Graph:
+        """Wrap `proto` in a Graph whose signature has this model's outputs and the inputs that `proto` still has."""
         present = {node.name for node in proto.node}
         inputs = {key: tensor for key, tensor in self.inputs.items() if Tensor.named(tensor).node in present}
         return Graph(proto, name, packaging=Packaging({"serving_default": {"inputs": inputs, "outputs": self.outputs}}))
@@ -177,7 +180,7 @@ def time_models(models: Sequence[tuple[Model, Example]], schedule: Schedule) -> 
 
 
 def choose_signature(graph: Graph, name: str | None = None, fed: Iterable[str] = ()) -> str | None:
-    """Return the named signature, or else the one with the most fed inputs. Return None if the graph has none."""
+    """Return the named signature, or else the one that takes most of the `fed` tensors, or None if there is none."""
     signatures = graph.signatures
     if name is not None and not signatures:
         raise TfExploreError(f"{graph.name} has no signatures. Remove ", Argument("signature"), ".")
@@ -203,11 +206,11 @@ def _inputs_and_outputs(
     return {name: name for name in (*graph.inputs, *sorted(inputs)) if name in inputs}, {name: name for name in outputs}
 
 
-def real_value(quantization: Quantization | None, stored: Array) -> Array:
+def dequantize(quantization: Quantization | None, stored: Array) -> Array:
     return quantization.real(stored) if quantization else stored
 
 
-def _stored_value(node: Node, value: Array) -> Array:
+def _quantize_if_needed(node: Node, value: Array) -> Array:
     dtype = numpy_dtype(node.dtype or "")
     return node.quantization.stored(value, dtype) if node.quantization and dtype and value.dtype.kind == "f" else value
 

@@ -42,7 +42,7 @@ class Probe:
         self._model = Model.open(self.graph, inputs=[entry.name] if entry else [], optimize=False)
         self.session = self._model.session
         examples = Examples(self._model, load_samples(Sample(image)) if entry else None, feeds, fetches=[])
-        self.feeds = self._model.stored_feeds(examples[0])
+        self.feeds = self._model.session_feeds(examples[0])
         self.notes = [*self._model.notes, *examples.notes]
 
     def tensor(self, name: str, function: str | None = None) -> Array | None:
@@ -58,7 +58,7 @@ class Probe:
                 return self._compute(model, exposed.tensor)
         if function:
             raise TfExploreError(
-                f"Cannot probe {name!r} in {function}: the outputs do not call that function, or call it only in a "
+                f"Cannot probe {name!r} in {function}: that function is not needed for the outputs, or runs only in a "
                 "branch or a loop. Probe the node that runs the function instead."
             )
         node = self.graph[name]

@@ -32,7 +32,7 @@ class SplitModel(Model):
         return self._backend
 
     @property
-    def export(self) -> Graph:
+    def deployable_graph(self) -> Graph:
         return self.middle.graph
 
     @property

@@ -16,7 +16,7 @@ from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import element_count
 from tfexplore.runtime.backend import Backend, Request
-from tfexplore.runtime.model import Example, Model, real_value
+from tfexplore.runtime.model import Example, Model, dequantize
 from tfexplore.tuning.difference import Difference
 from tfexplore.worker import worker
 
@@ -81,8 +81,8 @@ def _compare(first: Backend, second: Backend, expected: _Fetches, actual: _Fetch
     """Run in the worker, so that only the totals are sent back."""
     totals = [Difference()] * len(actual.quantization)
     for first_request, second_request in zip(expected.requests, actual.requests, strict=True):
-        references = map(real_value, expected.quantization, map(np.asarray, first.run(first_request)))
-        others = map(real_value, actual.quantization, map(np.asarray, second.run(second_request)))
+        references = map(dequantize, expected.quantization, map(np.asarray, first.run(first_request)))
+        others = map(dequantize, actual.quantization, map(np.asarray, second.run(second_request)))
         totals = list(map(Difference.combine, totals, map(Difference.between, references, others)))
     return totals
 

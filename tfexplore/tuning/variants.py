@@ -108,17 +108,17 @@ class _VariantBuilder:
     def build(self, advance: Callable[[], object]) -> None:
         original, name = self.original, self.result.name
         outputs = {original.graph[tensor].name for tensor in original.outputs.values()}
-        repaired = original.with_nodes(RepairedGraph(original.frozen).proto, name)
+        repaired = original.graph_from_proto(RepairedGraph(original.frozen).proto, name)
         self.result.graphs["original"] = original.graph
         self.result.variants.append(Variant("original", math.nan, 1, 1, 1, IDENTICAL_DB, original.size_bytes))
-        with open_model(original.with_nodes(tidy(repaired, outputs), f"{name} (tidied)")) as tidied:
+        with open_model(original.graph_from_proto(tidy(repaired, outputs), f"{name} (tidied)")) as tidied:
             self._add("tidied", tidied)
             advance()
             proto, count = fold_batch_norm(tidied.graph, outputs, tidied.session.run)
         self.result.notes.append(
             f"Batch norm or another scaling was folded into the weights of {format_count(count, 'layer')}."
         )
-        with open_model(original.with_nodes(proto, f"{name} (folded)")) as folded:
+        with open_model(original.graph_from_proto(proto, f"{name} (folded)")) as folded:
             self._add("folded", folded)
             advance()
             converter = Converter(folded, list(map(folded.select_inputs, self.calibration)), name)
@@ -137,7 +137,7 @@ class _VariantBuilder:
             self.result.notes.append(_describe_cut(converter.cut, converter.reason))
 
     def _add(self, name: str, model: Model) -> None:
-        self.result.graphs[name] = model.export
+        self.result.graphs[name] = model.deployable_graph
         try:
             self.result.variants.append(self._evaluate(name, model))
         except TfExploreError as error:
@@ -207,9 +207,9 @@ def _describe_error(differences: list[Difference]) -> str:
 
 def _describe_cut(cut: Cut, reason: str) -> str:
     return (
-        f"The whole graph could not be converted. {reason} Only the part from {format_list(cut.inputs)} to "
-        f"{format_list(cut.outputs, 2)} was converted. The rest runs in TensorFlow, and counts in each latency and "
-        "size. If the rest sorts or selects, as in a detector, a small error reorders the outputs, so see cut_snr_db."
+        f"Only the part from {format_list(cut.inputs)} to {format_list(cut.outputs, 2)} was converted. {reason} The "
+        "latencies and sizes include the rest, which runs in TensorFlow. A small error can reorder a detector's outputs, "
+        "so also see the column cut_snr_db: the signal-to-noise ratio at the end of the converted part."
     )
 
 

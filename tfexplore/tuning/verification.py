@@ -99,14 +99,16 @@ class Verification:
     def _describe_speed(self) -> str:
         first, second = self.names if len(set(self.names)) == 2 else ("the first model", "the second model")
         speed = self._speed
+        factors = [speed.speedup, speed.low, speed.high]
         if speed.low <= 1 <= speed.high:
-            summary = "Neither model is clearly faster."
+            summary = f"Neither model is clearly faster: {second} is {factors[0]:.2f} times as fast as {first}."
         elif speed.speedup > 1:
-            summary = f"Timing shows that {second} is {speed.speedup:.2f} times faster than {first}."
+            summary = f"Timing shows that {second} is {factors[0]:.2f} times faster than {first}."
         else:
-            summary = f"Timing shows that {second} is {1 / speed.speedup:.2f} times slower than {first}."
+            factors = [1 / speed.speedup, 1 / speed.high, 1 / speed.low]
+            summary = f"Timing shows that {second} is {factors[0]:.2f} times slower than {first}."
         return (
-            f"{summary} The speed-up ranged from {speed.low:.2f} to {speed.high:.2f} (5th to 95th percentile of "
+            f"{summary} This factor ranged from {factors[1]:.2f} to {factors[2]:.2f} (5th to 95th percentile of "
             f"{speed.rounds} timing rounds), on {format_threads(*self.threads)}."
         )
 

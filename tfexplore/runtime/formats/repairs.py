@@ -101,7 +101,7 @@ class RepairedGraph:
                 del proto.input[0]
             for name in ("use_locking", "validate_shape"):
                 proto.attr.pop(name, None)
-            self._repairs[f"Replaced {node.op} with {proto.op}, because freezing left it on a constant"] += 1
+            self._repairs[f"Replaced {node.op} with {proto.op}, because freezing made its variable a constant"] += 1
         if node.has_legacy_shape and node.attr("shape") == ():
             proto.attr["shape"].shape.unknown_rank = True
             self._repairs["Treated the empty shape of an old placeholder as unknown"] += 1

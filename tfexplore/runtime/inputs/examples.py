@@ -113,8 +113,9 @@ class Examples:
     def require_images(self) -> None:
         """Raise an error if the samples that the user provided would be ignored."""
         if self.samples is None:
-            problem = f"{self._model.graph.name} has no input that takes an image and is not fed already."
-            raise TfExploreError(f"{problem} Remove ", Argument("samples"), ", and use ", Argument("feeds"), ".")
+            has_image_input = any(map(takes_image, self._model.input_nodes.values()))
+            problem = "already has feeds for its image input" if has_image_input else "has no image input"
+            raise TfExploreError(f"{self._model.graph.name} {problem}. Remove ", Argument("samples"), ".")
 
 
 def _refers_to(name: str, node: Node) -> bool:

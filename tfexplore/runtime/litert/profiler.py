@@ -12,7 +12,6 @@ import ai_edge_litert
 
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.backend import NoProfilerError, OpEvent, ProfiledRun, kernel_row
-from tfexplore.utils.formatting import shape_text
 
 _CPU, _LOCK_FOR_WRITING = 1, 1
 _MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # These are the types of event.
@@ -129,7 +128,7 @@ class Profiler:
 
 def _write(buffer: c_void_p, value: Array) -> None:
     if value.dtype.kind in "OSU" or value.nbytes > (_get("GetTensorBufferSize", buffer).value or 0):
-        raise NoProfilerError(f"the profiler does not accept a {shape_text(value.shape)} {value.dtype} input")
+        raise NoProfilerError("the profiler does not accept string inputs, or inputs whose size changes")
     memory = c_void_p()
     _call("LockTensorBuffer", buffer, byref(memory), _LOCK_FOR_WRITING)
     ctypes.memmove(memory, value.tobytes(), value.nbytes)

@@ -17,8 +17,10 @@ _COLUMNS = [
     Column("speedup", "Speed-up", "{:.2f}×".format, tooltips.SPEEDUP),
     Column("low", "5th percentile", "{:.2f}×".format, tooltips.PERCENTILE),
     Column("high", "95th percentile", "{:.2f}×".format, tooltips.PERCENTILE),
-    Column("snr_db", "Signal-to-noise", format_snr, tooltips.SNR),
-    Column("cut_snr_db", "At the cut", format_snr, "The signal-to-noise ratio at the end of the converted part."),
+    Column("snr_db", "SNR of outputs", format_snr, tooltips.SNR),
+    Column(
+        "cut_snr_db", "SNR of converted part", format_snr, "The signal-to-noise ratio at the end of the converted part."
+    ),
     Column("size_bytes", "Size", lambda size: format_si(size, "B")),
     Column("problem", "Problem"),
 ]
