@@ -201,7 +201,7 @@ class Plan:
         return self.annotations[BOXES].port if BOXES in self.annotations else None
 
     @property
-    def moving_steps(self) -> list[PlannedStep]:
+    def geometric_steps(self) -> list[PlannedStep]:
         return [step for step in self.steps if step.kind.may_move_pixels]
 
     @cached_property

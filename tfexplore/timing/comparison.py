@@ -9,7 +9,7 @@ import pandas as pd
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.timing import tables
 from tfexplore.timing.measurements import describe_threads
-from tfexplore.timing.partitions import KERNEL_ROWS
+from tfexplore.timing.partitions import KERNEL_ROW_PREFIXES
 from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import load_profile
 from tfexplore.utils.formatting import format_count, milliseconds, percent
@@ -163,7 +163,7 @@ def _fallback_note(run: Profile, other: Profile) -> str | None:
 
 def _is_numbered(ops: pd.DataFrame) -> "pd.Series[bool]":
     """Return which rows are identified only by a position. They match only if both runs have the same such rows."""
-    return ops["name"].str.startswith((*KERNEL_ROWS, "[Builtin]"))
+    return ops["name"].str.startswith((*KERNEL_ROW_PREFIXES, "[Builtin]"))
 
 
 def _numbered_rows(profile: Profile) -> pd.DataFrame:

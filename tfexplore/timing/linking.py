@@ -67,7 +67,7 @@ class Link:
             return f"{self.profile.name} has no per-op times to show on the graph."
         matches = f"of the listed op time in {self.profile.name} matches nodes of {self.graph.name}."
         if self.is_same_model:
-            unplaced = f" {percent(self._unplaced)} is in delegate kernels that match no single node, and is not shown."
+            unplaced = f" That includes {percent(self._unplaced)} in delegate kernels that cannot be shown on one node."
             return f"{percent(self.joined)} {matches}" + (unplaced if self._unplaced >= 0.02 else "")
         amount = f"Only {percent(self.joined)}" if self.joined else "None"
         return f"{amount} {matches} They look like different models, so the graph is not coloured by time."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfexplore.graph.structure import Structure
 from tfexplore.timing.measurements import Delegation, Measurements
 from tfexplore.timing.partitions import (
-    KERNEL_ROWS,
+    KERNEL_ROW_PREFIXES,
     OPAQUE_DELEGATES,
     applies_weights,
     match_kernels_to_nodes,
@@ -30,7 +30,7 @@ def lite_rows(graph: Structure, profile: Measurements) -> LiteRows:
         nodes = [name if name in graph and graph[name].op == op else None for name, op, _ in rows]
         is_known = all(name in graph for partition in delegation.partitions for name in partition)
         return LiteRows(nodes, [is_known and name in delegation.kernels for name, *_ in rows], delegation)
-    is_kernel = [name.startswith(KERNEL_ROWS) for name, *_ in rows]
+    is_kernel = [name.startswith(KERNEL_ROW_PREFIXES) for name, *_ in rows]
     is_opaque = [bool(re.fullmatch(OPAQUE_DELEGATES, op)) for _, op, _ in rows]
     named = [None if kernel else _operator(graph, *row[:2]) for row, kernel in zip(rows, is_kernel, strict=True)]
     # An opaque delegate has one row per partition, named after the partition's last tensor.
@@ -39,7 +39,9 @@ def lite_rows(graph: Structure, profile: Measurements) -> LiteRows:
     if not profile.complete or not (any(is_kernel) or any(is_partition)):
         return LiteRows(nodes, is_partition, None)
     fallback = set(filter(None, nodes))
-    weighted_calls = sum(calls for name, op, calls in rows if name.startswith(KERNEL_ROWS) and applies_weights(op))
+    weighted_calls = sum(
+        calls for name, op, calls in rows if name.startswith(KERNEL_ROW_PREFIXES) and applies_weights(op)
+    )
     # The model may have several subgraphs. The one that ran has a kernel call for each delegated op with weights.
     for operators in graph.packaging.schedule:
         delegated = [name for name in operators if name not in fallback]

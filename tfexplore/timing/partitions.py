@@ -1,6 +1,6 @@
 """Finds a delegate's partitions of a model, and matches the delegate's kernels to the model's operators.
 
-A kernel's row has neither the name nor the index of its operator, but the kernels run in the order of the operators.
+The profiler does not name the operator of a delegate's kernel, but the kernels run in the order of the operators.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tfexplore.graph.op_types import op_category
 from tfexplore.graph.structure import Node, Structure
 
-KERNEL_ROWS = ("Delegate/", "[Delegate]")  # the name prefixes of a delegate's kernel rows
+KERNEL_ROW_PREFIXES = ("Delegate/", "[Delegate]")  # the name prefixes of a delegate's kernel rows
 # The op types of delegates that report one row for a whole partition.
 OPAQUE_DELEGATES = r"(?!ModifyGraph)[^/]*Delegate(V\d)?|edgetpu-custom-op"
 
@@ -66,18 +66,18 @@ def split_into_pieces(graph: Structure, operators: Sequence[str], fallback: Coll
 def match_kernels_to_nodes(
     graph: Structure, pieces: Sequence[Piece], run: Sequence[tuple[str | None, str]]
 ) -> list[str | None]:
-    """Return the node of each event in `run`. An event is a node (None for a delegate kernel) and a type."""
+    """Return the node of each event in `run`. An event is a pair of a node name, or None, and an op type."""
     position = {name: index for index, piece in enumerate(pieces) for name in piece.nodes}
     nodes: list[str | None] = []
-    upcoming = 0
+    next_piece = 0
     for is_kernel, group in groupby(run, key=lambda step: step[0] is None):
         steps = list(group)
         if is_kernel:
-            piece = next((piece for piece in pieces[upcoming:] if piece.is_delegated), Piece(True, []))
+            piece = next((piece for piece in pieces[next_piece:] if piece.is_delegated), Piece(True, []))
             nodes += _match_in_partition([graph[name] for name in piece.nodes], [kernel for _, kernel in steps])
         else:
             nodes += [name for name, _ in steps]
-            upcoming = position.get(nodes[-1] or "", upcoming - 1) + 1
+            next_piece = position.get(nodes[-1] or "", next_piece - 1) + 1
     return nodes
 
 
@@ -85,14 +85,14 @@ def _match_in_partition(operators: list[Node], kernels: list[str]) -> list[str |
     """Return the operator of each kernel in one partition, or None where it is unknown.
 
     Each convolution and matrix product has exactly one kernel, so these are matched first, and the other kernels are
-    matched between them. If the two counts differ, nothing is matched.
+    matched between them. If the numbers of such operators and kernels differ, nothing is matched.
     """
-    weighted_operators = [index for index, node in enumerate(operators) if applies_weights(node.op)]
-    weighted_kernels = [index for index, kernel in enumerate(kernels) if applies_weights(kernel)]
+    conv_operators = [index for index, node in enumerate(operators) if applies_weights(node.op)]
+    conv_kernels = [index for index, kernel in enumerate(kernels) if applies_weights(kernel)]
     nodes: list[str | None] = [None] * len(kernels)
-    if len(weighted_operators) != len(weighted_kernels):
+    if len(conv_operators) != len(conv_kernels):
         return nodes
-    anchors = [(-1, -1), *zip(weighted_operators, weighted_kernels, strict=True), (len(operators), len(kernels))]
+    anchors = [(-1, -1), *zip(conv_operators, conv_kernels, strict=True), (len(operators), len(kernels))]
     for operator, kernel in anchors[1:-1]:
         nodes[kernel] = operators[operator].name
     for (operator, kernel), (next_operator, next_kernel) in pairwise(anchors):
@@ -102,14 +102,14 @@ def _match_in_partition(operators: list[Node], kernels: list[str]) -> list[str |
 
 
 def _match_by_type(operators: list[Node], kernels: list[str]) -> list[str | None]:
-    """Match kernels to operators of the same type if the counts agree. Added and fused kernels get None."""
+    """Match kernels to operators of the same type if the counts agree. Inserted or fused kernels get None."""
     running = [node for node in operators if node.name not in node.graph.packaging.unpacking_nodes]
     nodes: list[str | None] = [None] * len(kernels)
     for word, types in _OPERATORS_BY_KERNEL.items():
-        own = [index for index, kernel in enumerate(kernels) if word in kernel.partition("(")[0]]
+        positions = [index for index, kernel in enumerate(kernels) if word in kernel.partition("(")[0]]
         names = [node.name for node in running if re.fullmatch(types, node.op)]
-        if len(names) == len(own):
-            for index, name in zip(own, names, strict=True):
+        if len(names) == len(positions):
+            for index, name in zip(positions, names, strict=True):
                 nodes[index] = name
     return nodes
 

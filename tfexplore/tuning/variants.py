@@ -208,8 +208,8 @@ def _describe_error(differences: list[Difference]) -> str:
 def _describe_cut(cut: Cut, reason: str) -> str:
     return (
         f"Only the part from {format_list(cut.inputs)} to {format_list(cut.outputs, 2)} was converted. {reason} The "
-        "latencies and sizes include the rest, which runs in TensorFlow. A small error can reorder a detector's outputs, "
-        "so also see the column cut_snr_db: the signal-to-noise ratio at the end of the converted part."
+        "latencies and sizes include the rest, which runs in TensorFlow. A small error can reorder a detector's "
+        "outputs, so also see the column cut_snr_db: the signal-to-noise ratio at the end of the converted part."
     )
 
 

@@ -108,7 +108,7 @@ class Annotation(AnnotationPlan, ABC):
     def judge(self, experiment: Experiment, observations: Sequence[Observation[Any]], last_node: str) -> Verdict:
         """Return the verdict from observations whose values are the `Regions` that the annotation covers."""
         sources, first_bad_step = {RESULT: Source((self.port.output,))}, None
-        for step in experiment.plan.moving_steps:
+        for step in experiment.plan.geometric_steps:
             seen = [each for each in observations if step.id in each.location.regions]
             live = [tensor for tensor in step.annotations[self.name] if all(tensor in each.values for each in seen)]
             scores = {tensor: Score.of(seen, step.id, tensor, _match_regions) for tensor in live}
@@ -146,7 +146,7 @@ class Annotation(AnnotationPlan, ABC):
 
     def unchecked(self, experiment: Experiment) -> Finding[RunEvidence]:
         """Return the finding for an annotation that could not be compared with the patch in any run."""
-        default = self.port.entry.node, f"no test run kept both the test object and its {self.name}"
+        default = self.port.entry.node, f"every test run lost the test patch or its {self.name}"
         node, reason = experiment.blocker or default
         message = f"The {self.name} could not be checked at node {node!r}: {reason}."
         return not_checked.finding(message, self.unchecked_remedy, node)

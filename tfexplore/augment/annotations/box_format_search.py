@@ -62,8 +62,8 @@ class FormatSearch:
 
     def __post_init__(self) -> None:
         self.plan = plan = self.experiment.plan
-        self.attempts = self.experiment.attempts(plan.moving_steps)
-        at_steps = (tensor for step in plan.moving_steps for tensor in step.annotations[self.boxes.name])
+        self.attempts = self.experiment.attempts(plan.geometric_steps)
+        at_steps = (tensor for step in plan.geometric_steps for tensor in step.annotations[self.boxes.name])
         self.tensors = {*self.boxes.ends, *at_steps}
         behind_image = plan.program.wiring.upstream([plan.image.output.node])
         readers = {op.name for op, _ in plan.program.readers_of(self.boxes.port.entry)}
@@ -103,7 +103,7 @@ class FormatSearch:
     def _untested(self) -> Verdict:
         """Return the verdict when no run could be scored. The boxes are read only if the user gave their format."""
         box_format, is_given = self.form.formats[0], self.form.is_format_given
-        tensors = {step.id: step.annotations[self.boxes.name] if is_given else () for step in self.plan.moving_steps}
+        tensors = {step.id: step.annotations[self.boxes.name] if is_given else () for step in self.plan.geometric_steps}
         tensors[RESULT] = tuple(self.boxes.ends)
         sources = {step_id: Source(candidates, box_format, is_given) for step_id, candidates in tensors.items()}
         notes = () if is_given else ("The format of the boxes could not be detected. To see them, pass box_format=.",)
@@ -181,7 +181,7 @@ class FormatSearch:
         """Return where the boxes are after each step, and the first step after which they are misaligned."""
         result, is_given = candidate.result, self.form.is_format_given
         sources, first_bad_step, box_format = {}, None, candidate.box_format
-        for step in self.plan.moving_steps:
+        for step in self.plan.geometric_steps:
             seen = [each for each in candidate.observations if step.id in each.location.regions]
             live = tuple(t for t in step.annotations[self.boxes.name] if all(t in each.values for each in seen))
             if not seen and not is_given:  # No run completed this step, so there is no evidence about its boxes.

@@ -177,7 +177,7 @@ class Experiment:
         return observations
 
     def _locate(self, attempt: Attempt, run: Run, blank: Run | None) -> PatchLocation:
-        images = {step.id: (step.tensor, step.layout) for step in self.plan.moving_steps if run.took(step)}
+        images = {step.id: (step.tensor, step.layout) for step in self.plan.geometric_steps if run.took(step)}
         images[RESULT] = self.plan.image.output, self.plan.image.output_layout
         regions = {}
         for step_id, (tensor, layout) in images.items():

@@ -25,9 +25,9 @@ from tfexplore.program.flow import SINKS
 from tfexplore.samples.axis_order import layout_of, to_layout
 from tfexplore.samples.images import resized
 
-_MAX_CLASSES = 64  # A few examples of a class mask have fewer distinct values than this, and a photograph has more.
-# Interpolation shows only if there are integers between the class and 0. A graph may scale or clip class numbers, so
-# these are tried in order until one reaches the output.
+_MAX_CLASSES = 64  # A class mask has at most this many distinct values. A photograph has more.
+# In an integer mask, blending the classes 0 and 1 gives no new value, so larger classes are tried first. A graph may
+# scale or clip class numbers, so the first of these that reaches the output is used.
 _TEST_CLASSES = (7, 255, 1)
 
 
@@ -38,6 +38,8 @@ class _MaskRegions(Regions):
 
 @dataclass
 class Masks(Annotation):
+    """The route of the masks through one pipeline."""
+
     nodes: dict[Tensor, str]  # the tensors on the mask's route, in order, with their nodes in the user's graph
     holds_classes: bool
     example_class: float | None  # a class that occurs in the data set
@@ -77,7 +79,7 @@ class Masks(Annotation):
             planes = np.zeros((*size, blank_planes))
         else:
             planes = resized(np.moveaxis(feed.sample.masks, 0, 2), size, Image.Resampling.NEAREST)
-            if channels == 1 < planes.shape[2]:
+            if channels == 1 and planes.shape[2] > 1:
                 planes = np.where(planes.any(axis=2), planes.argmax(axis=2) % 255 + 1, 0)[..., None]
                 feed.notes.append("The graph takes one mask, so the objects' masks were merged and numbered from 1.")
             feed.fitted[self.name] = np.moveaxis(planes, 2, 0).astype(port.dtype)
@@ -112,7 +114,7 @@ class Masks(Annotation):
     def for_patch(patch: Patch, mask_class: float = 1) -> Array:
         mask = np.zeros((1, *patch.size), np.float32)
         if not patch.is_blank:
-            # A hole with slanted edges meets the grid of a resize at every phase, so interpolation always shows.
+            # The mask has a diamond-shaped hole, so that any resize blends some pixels on its diagonal edges.
             top, left, bottom, right = patch.corners
             down, across = (np.abs(np.linspace(-1, 1, length)) for length in (bottom - top, right - left))
             mask[0, top:bottom, left:right] = np.where(down[:, None] + across > 0.5, mask_class, 0)
@@ -120,17 +122,17 @@ class Masks(Annotation):
 
     def test(self, experiment: Experiment) -> Verdict:
         self._choose_test_class(experiment)
-        attempts = experiment.attempts(experiment.plan.moving_steps)
+        attempts = experiment.attempts(experiment.plan.geometric_steps)
         observations = experiment.observe(attempts + experiment.repeats(attempts), self.port, self._measure)
         verdict = self.judge(experiment, observations, self.nodes.get(self.port.output, self.port.output.node))
         if any(finding.rule == not_checked.RULE for finding in verdict.findings):
             return verdict
-        return verdict._replace(findings=[*verdict.findings, *self._interpolated(experiment, observations)])
+        return verdict._replace(findings=[*verdict.findings, *self._interpolation_findings(experiment, observations)])
 
     def _choose_test_class(self, experiment: Experiment) -> None:
         if self.example_class:
             experiment.annotators[self.name] = partial(self.for_patch, mask_class=self.example_class)
-        # Rounding repairs a mask of the classes 0 and 1, so a graph that rounds is tested with the default class.
+        # Rounding undoes the blending of the classes 0 and 1, so a graph that rounds is tested with class 1.
         elif not any(experiment.plan.program[tensor].type in ("Round", "Rint") for tensor in self.nodes):
             for mask_class in _TEST_CLASSES:
                 experiment.annotators[self.name] = partial(self.for_patch, mask_class=mask_class)
@@ -150,10 +152,11 @@ class Masks(Annotation):
                 measured[tensor] = by_value[value_id]
         return measured
 
-    def _interpolated(
+    def _interpolation_findings(
         self, experiment: Experiment, observations: list[Observation[_MaskRegions]]
     ) -> list[Finding[RunEvidence]]:
-        allowed = 2 if experiment.plan.runs_python else 1  # Without a blank run, a fill value is counted too.
+        # A graph that runs Python is not compared with a run on an empty mask, so its padding value is counted too.
+        allowed = 2 if experiment.plan.runs_python else 1
         worst = max(observations, key=lambda each: _value_count(each, self.port.output))
         count = _value_count(worst, self.port.output)
         if count <= allowed or not self.holds_classes or experiment.plan.mixes_images:
@@ -190,15 +193,14 @@ def _mask_route(search: Search) -> Route | None:
     image = search.side_inputs.route
     for route in (route for route in search.other_images if route.entry.tensor not in search.taken):
         is_augmented_alike = route.streams & image.streams and route.is_image
-        if not (
-            is_augmented_alike or _could_be_mask(route.entry, image.entry, search.examples.get(route.entry.tensor))
-        ):
+        example = search.examples.get(route.entry.tensor)
+        if not (is_augmented_alike or _could_be_mask(route.entry, image.entry, example)):
             continue
         if route.entry.shape and image.entry.shape and len(route.entry.shape) < len(image.entry.shape):
             entry = replace(route.entry, layout=layout_of(image.entry.shape).replace("C", ""))
             route = Route(image.flow, entry, route.foreign)
-        route.to_its_end().end_apart_from(image)
-        if route.streams & image.streams or _end_together(route, image):
+        route.extend_to_output().end_at_other_output(image)
+        if route.streams & image.streams or _share_a_sink(route, image):
             return route
     return None
 
@@ -228,8 +230,8 @@ def _could_be_mask(entry: ImageInput, image: ImageInput, example: Array | None) 
     return entry.channels == 1 or None not in sizes[-2:]
 
 
-def _end_together(mask: Route, image: Route) -> bool:
-    """Return whether one queue or function result takes both routes. This is assumed if the graph has neither."""
+def _share_a_sink(mask: Route, image: Route) -> bool:
+    """Return whether the mask and the image reach the same queue or function output, or the graph has neither."""
     sinks = [op for op in image.program if op.type in SINKS]
     after_image = image.program.wiring.downstream(image.pixels)
     return not sinks or any(op.name in after_image and any(map(mask.has_pixels, op.inputs)) for op in sinks)
@@ -251,6 +253,6 @@ def _value_count(observation: Observation[_MaskRegions], tensor: Tensor) -> int:
 def _class_map(masks: Array) -> Array:
     """Merge the masks into one map of class numbers, in which 0 is the background."""
     if len(masks) == 1:
-        top = masks.max()
-        return np.asarray(np.rint(masks[0] / top if 0 < top < 1 else masks[0]).clip(0, 255), np.uint8)
+        largest = masks.max()
+        return np.asarray(np.rint(masks[0] / largest if 0 < largest < 1 else masks[0]).clip(0, 255), np.uint8)
     return np.where(masks.max(axis=0) > 0, masks.argmax(axis=0) % 255 + 1, 0).astype(np.uint8)

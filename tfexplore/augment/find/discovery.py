@@ -143,7 +143,7 @@ def fixed_preprocessing(graph: Structure, model: Structure | None) -> Discovery 
     found = []
     for host in hosts_in(graph, model, only_random=False):
         routes = _routes(Flow(host.program))
-        images = [route for route in routes if route.to_its_end().is_image]
+        images = [route for route in routes if route.extend_to_output().is_image]
         if images:
             route = max(images, key=lambda each: (each.entry.channels == 3, len(each.when)))
             found.append(Discovery(_plan_among(route, routes, host, None)[0], host))

@@ -41,7 +41,7 @@ class Route:
         if self.output:
             self._end_at(self.output)
 
-    def to_its_end(self) -> "Route":
+    def extend_to_output(self) -> "Route":
         """Find the route's output even if nothing on the route is random, and return the route."""
         if self.output is None:
             self._end_at(self._find_output() or self.entry.tensor)
@@ -125,7 +125,7 @@ class Route:
         layout = self.layout_before(op) if self.layouts else self._entry_layouts()[0]
         return layout[axis % len(layout)] in "HW"
 
-    def end_apart_from(self, image: "Route") -> None:
+    def end_at_other_output(self, image: "Route") -> None:
         """End at a result other than the image's. A mask that is stacked on its image and split off reaches both."""
         if not image.output or self.output != image.output:
             return

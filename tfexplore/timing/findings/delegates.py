@@ -2,7 +2,7 @@
 
 from tfexplore.timing.findings.finding import Findings, finding_on, of_type
 from tfexplore.timing.measurements import Measurements
-from tfexplore.timing.partitions import KERNEL_ROWS, OPAQUE_DELEGATES
+from tfexplore.timing.partitions import KERNEL_ROW_PREFIXES, OPAQUE_DELEGATES
 from tfexplore.utils.formatting import format_count, format_list, milliseconds
 
 # An op that is not delegated can also split the model and add copies, so even a small share is reported.
@@ -29,7 +29,7 @@ def delegates(profile: Measurements) -> Findings:
     if delegation := profile.delegation:
         delegated = ~ops["name"].isin(delegation.fallback)
     else:
-        delegated = ops["name"].str.startswith(KERNEL_ROWS) | ops.index.isin(opaque.index)
+        delegated = ops["name"].str.startswith(KERNEL_ROW_PREFIXES) | ops.index.isin(opaque.index)
     if not delegated.any():
         return
     yield from finding_on(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tfexplore.timing.measurements import Spread
-from tfexplore.timing.partitions import KERNEL_ROWS
+from tfexplore.timing.partitions import KERNEL_ROW_PREFIXES
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.benchmark.dialects import Rows, interpret
 from tfexplore.timing.readers.benchmark.scanner import MAIN, Figures, Run, Section
@@ -108,7 +108,7 @@ def _caveats(profile: Profile, table: Table) -> Iterator[str]:
             f"The table is partial: it lists {len(profile.ops):,}{of_all} nodes, with "
             f"{percent(profile.ops['share'].sum())} of the op time. Shares are relative to the total of all nodes."
         )
-    kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROWS)]
+    kernels = profile.ops[profile.ops["name"].str.startswith(KERNEL_ROW_PREFIXES)]
     if merged := int((kernels["calls"] > 1).sum()):
         yield (
             f"{format_count(merged, 'row')} of the delegate ran more than once in a run. LiteRT merges kernels from "
