@@ -147,7 +147,8 @@ class Model:
         between = (wiring.downstream(inputs) & wiring.upstream(outputs)) - inputs - nodes_in_control_flow(graph)
         nodes = (graph[name] for name in wiring.ordered if name in between)
         numeric = (node for node in nodes if "float" in (node.dtype or "") or node.quantization)
-        return [node.name for node in numeric if "Tensor" not in node.op]  # This skips TensorArray and TensorList.
+        # The float outputs of TensorArray and TensorList ops are only handles.
+        return [node.name for node in numeric if "Tensor" not in node.op]
 
     @cached_property
     def frozen(self) -> Graph:
