@@ -141,7 +141,7 @@ class Model:
 
     @cached_property
     def layers(self) -> list[str]:
-        """The float and quantised nodes between the inputs and the outputs, in order, apart from those in loops or branches."""
+        """The float and quantised nodes between the inputs and the outputs, in order, outside loops and branches."""
         graph, wiring = self.graph, self.graph.wiring
         inputs, outputs = ({graph[tensor].name for tensor in side.values()} for side in (self.inputs, self.outputs))
         between = (wiring.downstream(inputs) & wiring.upstream(outputs)) - inputs - nodes_in_control_flow(graph)
