@@ -1,8 +1,9 @@
 """Follows chains of function calls. A chain lists call nodes from the outermost inwards."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
+from tfexplore import limits
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, OpSet, op_category
@@ -60,6 +61,21 @@ def wrapping_calls(graph: Graph, signature: str | None = None) -> list[Node]:
         part = graph.functions[working[0].calls[0]]
         outputs = part.outputs
     return calls
+
+
+def producer(node: Node, port: int, skipped: Container[str]) -> tuple[Node, int]:
+    """Return the node and port that compute a tensor, looking into calls and past ops of the `skipped` types."""
+    for _ in range(limits.INLINED_OPS):  # The loop is bounded because a damaged graph may have a cycle.
+        part = node.graph
+        if node.op in op_types.CALLS and node.calls:
+            part = part.functions[node.calls[0]]
+            sources = part.returns[port:]
+        else:
+            sources = node.sources if node.op in skipped else []
+        if not sources or sources[0].node not in part:
+            break
+        node, port = part[sources[0].node], sources[0].port
+    return node, port
 
 
 def main_part(graph: Graph, signature: str | None = None) -> Graph:

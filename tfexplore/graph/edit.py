@@ -6,9 +6,8 @@ from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
-from tfexplore import protos
 from tfexplore.graph import op_types
-from tfexplore.graph.nodedefs import rename_callees
+from tfexplore.graph.nodedefs import output_ports, rename_callees
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Tensor, encode_tensor
 from tfexplore.protos.messages import GraphDef, NodeDef
@@ -151,8 +150,10 @@ def _name_in_function(node: Node, port: int) -> str:
     """Return the name of a tensor as a FunctionDef writes it: the node, the name of the output, and an index."""
     if node.op == op_types.ARGUMENT:
         return node.name
-    outputs = protos.op_definitions()[node.op].output_arg
-    return f"{node.name}:{outputs[0].name}:{port}" if len(outputs) == 1 else f"{node.name}:{outputs[port].name}:0"
+    if node.op in op_types.CALLS:  # The port may be one that was just added.
+        return f"{node.name}:output:{port}"
+    names = [name for name, _ in output_ports(node.proto)]
+    return f"{node.name}:{names[port]}:{port - names.index(names[port])}"
 
 
 def _loop_controls(source: Node) -> list[str]:

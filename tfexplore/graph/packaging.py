@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfexplore.graph.lite import LiteModel
+from tfexplore.graph.metadata import Metadata
 from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.tensors import Tensor
 from tfexplore.protos.messages import GraphDef
@@ -35,7 +36,7 @@ class ModelFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Packaging:
-    """The metadata of a model, in terms that do not depend on its format. A reader fills in what its format has.
+    """The facts about a model beyond its nodes, in the same terms for every format. A reader fills in what it finds.
 
     Attributes:
         trainable: The names of the trainable variables.
@@ -50,6 +51,9 @@ class Packaging:
             several nodes share is listed under the first.
         schedule: For each subgraph, its nodes in execution order, if the file fixes that order.
         unpacking_nodes: The nodes that only decompress weights. A runtime may run them once, before any inference.
+        metadata: The preprocessing and class names that the model's author recorded.
+        layer_inputs: For each Keras layer with one input, the layer before it.
+        output_keys: For each output of a live function that returns a dict, its key in that dict.
         lite: The details that LiteRT needs to run a TFLite model. Only the runtime reads them.
     """
 
@@ -68,6 +72,9 @@ class Packaging:
     weight_bytes: dict[str, int] | None = None
     schedule: list[list[str]] = field(default_factory=list)
     unpacking_nodes: set[str] = field(default_factory=set)
+    metadata: Metadata = field(default_factory=Metadata)
+    layer_inputs: dict[str, str] = field(default_factory=dict)
+    output_keys: dict[str, str] = field(default_factory=dict)
     lite: LiteModel = field(default_factory=LiteModel)
 
     def served(self, side: str) -> list[str]:

@@ -22,6 +22,11 @@ class Quantization(NamedTuple):
         scale, zero_point = self._broadcast_to(stored)
         return np.asarray((stored - zero_point) * scale, np.float32)
 
+    def real_range(self, dtype: np.dtype[Any]) -> tuple[float, float]:
+        """Return the lowest and highest real value that a tensor of this type can represent."""
+        extremes = [self.real(np.full(len(self.scale), end)) for end in (np.iinfo(dtype).min, np.iinfo(dtype).max)]
+        return float(extremes[0].min()), float(extremes[1].max())
+
     def stored(self, real: Array, dtype: np.dtype[Any]) -> Array:
         """Return the nearest integers of type `dtype` that represent the real values."""
         scale, zero_point = self._broadcast_to(real)

@@ -11,7 +11,7 @@ from tfexplore.graph.analysis.roles import RoleColumn
 from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Tensor, numpy_dtype
-from tfexplore.utils.formatting import format_count, format_list, format_si, shape_text
+from tfexplore.utils.formatting import format_count, format_list, format_si, number, shape_text
 
 _AUGMENTATION_NOTE = "This graph seems to augment images. See the steps with %tfexplore augment or tx.load_pipeline()."
 
@@ -139,10 +139,21 @@ def _describe(name: str, graph: Structure) -> dict[str, Any]:
     described: dict[str, Any] = {"name": name, "dtype": node.dtype, "shape": node.shape}
     if len(node.dtypes) > 1 and not graph.packaging.format.names_every_tensor:
         described["tensors"] = [{"dtype": dtype, "shape": node.shape_at(i)} for i, dtype in enumerate(node.dtypes)]
+    if (
+        (quantization := node.quantization)
+        and quantization.scale.size == 1
+        and (dtype := numpy_dtype(node.dtype or ""))
+    ):
+        described |= {"scale": quantization.scale.item(), "zero_point": quantization.zero_point.item()}
+        described["range"] = list(quantization.real_range(dtype))
     return described
 
 
 def _type_and_shape(end: dict[str, Any]) -> str:
+    if "scale" in end:
+        quantization = f"scale {end['scale']:.6g}, zero point {end['zero_point']}"
+        low, high = map(number, end["range"])
+        return f"{end['dtype']}, {shape_text(end['shape'])}, {quantization}, real range {low}..{high}"
     if "tensors" not in end:
         return ", ".join(filter(None, [end["dtype"], shape_text(end["shape"])]))
     widest = max(end["tensors"], key=lambda tensor: (len(tensor["shape"] or ()), (tensor["shape"] or ())[-1:] == (3,)))

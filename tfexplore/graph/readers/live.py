@@ -4,7 +4,7 @@ import copy
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -132,6 +132,7 @@ def _keras(layer: Any) -> StoredGraph:
     training = traced(True)
     is_model = hasattr(layer, "predict") and bool(layer.trainable_weights)
     graph.packaging = replace(graph.packaging, live=(graph.packaging.live, training), is_model=is_model)
+    graph.packaging.layer_inputs.update(_layer_inputs(layer))
     body = training.graph.as_graph_def()
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
     if any(node.op in op_types.RANDOM_OPS or node.op in op_types.PYTHON_CALLBACKS for node in nodes):
@@ -140,6 +141,15 @@ def _keras(layer: Any) -> StoredGraph:
         functions = [f for f in (*body.library.function, _with_captures(training)) if f.signature.name not in known]
         graph.proto.library.function.extend(FunctionDef.FromString(each.SerializeToString()) for each in functions)
     return graph
+
+
+def _layer_inputs(model: Any) -> Iterator[tuple[str, str]]:
+    """Yield each layer's name with that of the layer before it. A layer such as Dropout has no node in the trace."""
+    producers, inputs = {}, {}
+    for layer in getattr(model, "layers", ()):
+        with suppress(AttributeError, ValueError):  # Only the layers of a functional model know their tensors.
+            producers[id(layer.output)], inputs[layer.name] = layer.name, id(layer.input)
+    yield from ((name, producers[tensor]) for name, tensor in inputs.items() if tensor in producers)
 
 
 def _with_captures(function: Any) -> Any:
@@ -193,6 +203,8 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     sides = {"inputs": arguments, "outputs": function.outputs}
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
+    if isinstance(returned := function.structured_outputs, dict) and all(map(tf.is_tensor, returned.values())):
+        packaging.output_keys.update(zip(signature["outputs"], map(str, sorted(returned)), strict=False))
     return StoredGraph(_to_our_proto(graph_def), name, list(notes), packaging)
 
 

@@ -1,6 +1,7 @@
 """The reader of TFLite models. It builds a GraphDef with one node per operator, input and constant."""
 
 import struct
+from dataclasses import replace
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
@@ -12,10 +13,16 @@ _NOTE = "Each operator is named after its output tensor. You can also use the te
 def read(source: Source) -> StoredGraph | None:
     if source.data[4:8] != b"TFL3":
         return None
-    from tfexplore.graph.readers.tflite.subgraphs import ModelReader  # The large schema is loaded only when needed.
+    # The large schema is loaded only when it is needed.
+    from tfexplore.graph.readers.tflite.metadata import read_metadata
+    from tfexplore.graph.readers.tflite.subgraphs import ModelReader
 
     try:
         reader = ModelReader(source.data)
     except (struct.error, IndexError, TypeError, ValueError, AttributeError, KeyError, OverflowError):
         raise TfExploreError(f"{source.name} is a truncated or damaged TFLite model. Copy it again.") from None
-    return StoredGraph(reader.proto, source.name, [_NOTE], reader.packaging)
+    try:
+        packaging, notes = replace(reader.packaging, metadata=read_metadata(reader.model, source.data)), [_NOTE]
+    except Exception as error:  # The flatbuffer, ZIP and YAML parsers raise many types of exception.
+        packaging, notes = reader.packaging, [_NOTE, f"The model's metadata is damaged and was ignored ({error})."]
+    return StoredGraph(reader.proto, source.name, notes, packaging)
