@@ -44,6 +44,7 @@ class Sample:
     encoded: bytes | None = field(default=None, init=False)  # the file's bytes once loaded, for the graph's decoder
     class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, if the data set has names
     is_as_stored: bool = field(default=False, init=False)  # whether EXIF rotation is ignored, as in TensorFlow
+    is_model_input: bool = field(default=False, init=False)  # whether `image` is already preprocessed
     remarks: tuple[str, ...] = field(default=(), init=False)  # notes from the data set's reader
 
     def __post_init__(self) -> None:

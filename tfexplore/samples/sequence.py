@@ -1,9 +1,11 @@
 """A lazy sequence of Samples, which can be sent to other processes and read there."""
 
-from collections.abc import Callable, Iterator, Sequence
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import NamedTuple, overload
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any, NamedTuple, overload
 
 from tfexplore.errors import TfExploreError
 from tfexplore.samples.sample import Sample
@@ -25,11 +27,32 @@ class Samples(Sequence[Sample]):
     def __init__(self, entries: list[LazySample], remarks: Sequence[str] = ()) -> None:
         self.entries, self.remarks = entries, list(dict.fromkeys(remarks))
 
+    @classmethod
+    def of(cls, samples: Iterable[Sample], remarks: Sequence[str] = ()) -> "Samples":
+        """Return a sequence of samples that are already in memory."""
+        return cls([LazySample(sample.name, partial(_identity, sample)) for sample in samples], remarks)
+
     @cached_property
     def notes(self) -> list[str]:
         """Notes about skipped or ignored files, and about the first few samples."""
         notes = [note for sample in self._first_readable() for note in sample.notes]
         return list(dict.fromkeys([*self.remarks, *notes]))
+
+    @property
+    def are_model_inputs(self) -> bool:
+        """Whether the samples are already preprocessed, as those of a Dataset are."""
+        return any(sample.is_model_input for sample in islice(self._first_readable(), 1))
+
+    @cached_property
+    def class_names(self) -> dict[Any, str]:
+        """The name of each label that the data set defines, as far as its first samples record them."""
+        return {label: name for sample in self._first_readable() for label, name in sample.class_names.items()}
+
+    @property
+    def has_annotations(self) -> bool:
+        """Whether any of the first samples has a label, a box or a mask."""
+        parts = (part for sample in self._first_readable() for part in (sample.labels, sample.boxes, sample.masks))
+        return any(part is not None for part in parts)
 
     def __repr__(self) -> str:
         return f"<Samples: {format_count(len(self), 'sample')}>"
@@ -48,6 +71,10 @@ class Samples(Sequence[Sample]):
             return self.entries[index].load()
         except TfExploreError as error:
             raise TfExploreError(f"{self.name(index)}: ", *error.args) from None
+
+    def shuffled(self) -> "Samples":
+        """Return the samples in a fixed random order, so that the first few represent all the classes."""
+        return Samples(random.Random(0).sample(self.entries, len(self)), self.remarks)
 
     def partners_of(self, index: int) -> "Samples":
         """Return the next few samples, which a pipeline that mixes images combines with the sample at `index`."""
@@ -75,6 +102,17 @@ class Samples(Sequence[Sample]):
         for entry in self.entries[:_INSPECTED_SAMPLES]:
             with suppress(TfExploreError):
                 yield entry.load()
+
+    def readable(self) -> Iterator[Sample]:
+        """Yield each sample with its image loaded, and skip those that cannot be read."""
+        for entry in self.entries:
+            with suppress(TfExploreError):
+                yield entry.load().loaded()
+
+
+def _identity(sample: Sample) -> Sample:
+    """Return the sample. Unlike a lambda, this function can be pickled."""
+    return sample
 
 
 def load_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tfexplore.errors import TfExploreError
 from tfexplore.file_kinds import is_image
 from tfexplore.files import files_in, glob_matches, is_folder, plain_name, read_start
-from tfexplore.samples.readers import yolo
+from tfexplore.graph.readers import is_live_dataset
+from tfexplore.samples.readers import dataset, yolo
 from tfexplore.samples.readers.paths import IMAGE_SUFFIXES, RECOGNISERS, read_file, read_folder
 from tfexplore.samples.sample import Sample
-from tfexplore.samples.sequence import LazySample, Samples
+from tfexplore.samples.sequence import Samples
 
 
 def is_data_set(path: Path) -> bool:
@@ -30,7 +30,8 @@ def load_samples(source: Any, images: Any = None) -> Samples:
     """Return a lazy sequence of the Samples in a data set.
 
     Args:
-        source: A folder, TFRecord files or a glob, Pascal VOC XML, COCO JSON, a CSV, or a list of these.
+        source: A folder, TFRecord files or a glob, Pascal VOC XML, COCO JSON, a CSV, a tf.data Dataset, or a list of
+            these. A Dataset may have labels and batches, and its inputs are taken to be preprocessed already.
         images: The folder of the images that an annotation file names, if they are not found automatically.
     """
     if isinstance(source, Samples):
@@ -49,7 +50,9 @@ def _read_parts(source: Any, images: Path | None) -> Iterator[Samples]:
     if isinstance(source, Samples):
         yield source
     elif isinstance(source, Sample):
-        yield Samples([LazySample(source.name, partial(_identity, source))])
+        yield Samples.of([source])
+    elif is_live_dataset(source):
+        yield dataset.read(source)
     elif isinstance(source, str | os.PathLike):
         for path in glob_matches(source) or [Path(source).expanduser()]:
             yield read_folder(path, images) if is_folder(path) else read_file(path, images)
@@ -66,8 +69,3 @@ def _is_one_image(source: Any) -> bool:
     if hasattr(source, "shape"):
         return len(source.shape) < 4
     return isinstance(source, bytes) or not hasattr(source, "__iter__")
-
-
-def _identity(sample: Sample) -> Sample:
-    """Return the sample. Unlike a lambda, this function can be pickled."""
-    return sample

@@ -19,13 +19,19 @@ def read(files: list[Path], folder: Path) -> Samples:
     classes = {path.parent.name for path in images} - {""}
     has_classes = len(classes) > 1 and not any(map(_NOT_A_CLASS.fullmatch, classes))
     root, entries = folder.resolve(), []
+    class_names = {name: name for name in sorted(classes)} if has_classes else {}
     for path in images:
         label = path.parent.name if has_classes and path.parent.name else None
         mask = root / masks[path] if path in masks else None
         name = path.as_posix()
-        entries.append(LazySample(name, partial(Sample, root / path, labels=label, masks=mask, name=name)))
+        entries.append(LazySample(name, partial(_sample, root / path, label, mask, name, class_names)))
     remarks = [f"The images in {mask.parent}/ were read as masks." for mask in masks.values()]
     return Samples(entries, remarks)
+
+
+def _sample(image: Path, label: str | None, mask: Path | None, name: str, class_names: dict[str, str]) -> Sample:
+    """Return a sample that lists all the classes, so that their order is known even in a subset of the samples."""
+    return Sample(image, labels=label, masks=mask, name=name).altered(class_names=class_names)
 
 
 def _pair_with_masks(files: list[Path]) -> tuple[list[Path], dict[Path, Path]]:
