@@ -9,7 +9,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # oneDNN would replace the graph's op
 
 from pathlib import Path
 
-from examples import classifier, detector, input_pipelines, photos, regression, timing
+from examples import classifier, detector, input_pipelines, photos, regression, shapes, timing
 from google.protobuf import text_format
 
 DATA = Path(__file__).parent.parent / "data"
@@ -17,6 +17,7 @@ DATA = Path(__file__).parent.parent / "data"
 
 def main() -> None:
     photos.write(DATA / "photos")
+    shapes.write(DATA)
     (DATA / "detector_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.detector_input()))
     (DATA / "imagenet_input.pbtxt").write_text(text_format.MessageToString(input_pipelines.imagenet_input()))
     (DATA / "regression.pb").write_bytes(regression.build().SerializeToString(deterministic=True))

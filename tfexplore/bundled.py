@@ -15,6 +15,8 @@ _FILES = {
     "detector_folded_log": "detector_folded.log",
     "classifier_float": "classifier_float.tflite",
     "classifier_int8": "classifier_int8.tflite",
+    "shape_classifier": "shape_classifier.keras",
+    "shapes": "shapes",
     "regression": "regression.pb",
     "astronaut": "photos/astronaut.jpg",
     "cat": "photos/cat.jpg",
@@ -70,3 +72,4 @@ class Examples(Mapping[str, Path]):
 
 
 examples = Examples()
+PHOTOGRAPHS = [examples[name] for name in ("astronaut", "cat", "coffee", "rocket")]
