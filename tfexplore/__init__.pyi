@@ -1,6 +1,5 @@
 from . import limits as limits
 from .augment.audit.audit import Audit as Audit
-from .augment.checking import check as check
 from .augment.loading import find_pipelines as find_pipelines
 from .augment.loading import load_pipeline as load_pipeline
 from .augment.loading import load_preprocessing as load_preprocessing
@@ -10,14 +9,19 @@ from .augment.skew.skew import skew as skew
 from .augment.trace import Step as Step
 from .augment.trace import Trace as Trace
 from .bundled import examples as examples
+from .checking import check as check
 from .errors import TfExploreError as TfExploreError
 from .graph.analysis.diff import GraphDiff as GraphDiff
 from .graph.graph import Graph as Graph
 from .graph.graph import load_graph as load_graph
 from .graph.structure import Node as Node
 from .magics import load_ipython_extension as load_ipython_extension
+from .prediction.predictions import Predictions as Predictions
+from .prediction.predictions import predict as predict
+from .prediction.preprocessing.choice import infer_preprocessing as infer_preprocessing
+from .prediction.preprocessing.inference import InferredPreprocessing as InferredPreprocessing
+from .prediction.probe import Probe as Probe
 from .reporting import report as report
-from .runtime.probe import Probe as Probe
 from .runtime.session import Session as Session
 from .runtime.shape_inference import infer_shapes as infer_shapes
 from .samples.readers import load_samples as load_samples

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 import tfexplore as tx
 from tests.truth import graph_around
 from tfexplore.augment.audit.rows import RowCollector, RunRow
-from tfexplore.augment.checks.evidence import rate_of
+from tfexplore.utils.rates import rate_of
 
 BOX = [[0.1, 0.3, 0.4, 0.6]]
 

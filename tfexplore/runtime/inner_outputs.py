@@ -1,37 +1,37 @@
-"""Turns a tensor inside a called function into an output of the call, so that it can be fetched."""
+"""Turns the tensors inside a called function into outputs of the call, so that they can be fetched."""
 
 from collections.abc import Container
-from typing import NamedTuple
 
 from tfexplore.graph import op_types
+from tfexplore.graph.analysis.control_flow import nodes_in_control_flow
 from tfexplore.graph.calls import call_chains, follow_name
 from tfexplore.graph.edit import GraphEditor, Use
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.nodedefs import output_ports
 from tfexplore.graph.structure import Node, Structure
-from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.tensors import Tensor, numpy_dtype
 from tfexplore.protos.messages import GraphDef
 
 
-class ExposedTensor(NamedTuple):
-    graph: Graph
-    tensor: str
+def with_function_outputs(graph: Graph, callers: tuple[Node, ...]) -> tuple[Graph, dict[Tensor, str]]:
+    """Return a copy in which a chain of calls returns every tensor of its function, and the new name of each tensor."""
+    function, editor = graph.functions[callers[-1].calls[0]], GraphEditor(graph)
+    conditional, names = nodes_in_control_flow(function), {}
+    for node in (node for name, node in function.by_name.items() if name not in conditional):
+        is_argument = node.op == op_types.ARGUMENT
+        dtypes = [node.dtype] if is_argument else [dtype for _, dtype in output_ports(node.proto)]
+        for port, dtype in enumerate(dtypes):
+            if dtype and numpy_dtype(dtype):
+                names[Tensor(node.name, port)] = str(editor.add_output(Use(node, callers), port))
+    return Graph(editor.proto, graph.name, packaging=graph.packaging), names
 
 
-def with_inner_output(graph: Graph, name: str, function: str | None = None) -> ExposedTensor | None:
-    """Return a copy of the graph in which an inner tensor can be fetched, or None if the outputs never compute it.
+def find_use(graph: Graph, name: str, function: str | None) -> Use | None:
+    """Return a node inside a function that the outputs need, with the calls that lead to it.
 
-    The name may begin with the names of the calls that lead to it. If `function` is given, the node must be in it.
+    The name may begin with the names of those calls. If `function` is given, the node must be in it.
     """
-    wanted = Tensor.named(name)
-    use = _find_use(graph, wanted.node, function)
-    if use is None or wanted.port >= len(use.node.dtypes) or use.node.dtypes[wanted.port] is None:
-        return None
-    editor = GraphEditor(graph)
-    tensor = editor.add_output(use, wanted.port)
-    return ExposedTensor(Graph(editor.proto, graph.name, packaging=graph.packaging), str(tensor))
 
-
-def _find_use(graph: Graph, name: str, function: str | None) -> Use | None:
     def find(part: Structure, rest: str) -> Node | None:
         return part[rest] if part.is_function and rest in part and function in (None, part.name) else None
 

@@ -118,14 +118,17 @@ class Model:
 
     def run(self, example: Example) -> dict[str, Array]:
         """Return the outputs by name."""
-        values = self._fetch(self.request(example))
-        return {name: np.asarray(value) for name, value in zip(self.outputs, values, strict=True)}
+        return self.run_batch([example])[0]
+
+    def run_batch(self, examples: Sequence[Example]) -> list[dict[str, Array]]:
+        """Return the outputs for each example. They run one at a time, but in one call to the worker."""
+        results = worker.call(_run_each, self.backend(), list(map(self.request, examples)))
+        quantizations = [self.graph[tensor].quantization for tensor in self.outputs.values()]
+        return [dict(zip(self.outputs, map(dequantize, quantizations, values), strict=True)) for values in results]
 
     def tensors(self, example: Example, names: Sequence[str]) -> list[Array | None]:
         """Return the value of each named tensor, or None for a node that has no output."""
-        return self._fetch(self.request(example, names))
-
-    def _fetch(self, request: Request) -> list[Array | None]:
+        request = self.request(example, names)
         values = zip(request.fetches, self.backend().call("run", request), strict=True)
         return [
             None if value is None else dequantize(self.graph[tensor].quantization, value) for tensor, value in values
@@ -212,6 +215,10 @@ def dequantize(quantization: Quantization | None, stored: Array) -> Array:
 def _quantize_if_needed(node: Node, value: Array) -> Array:
     dtype = numpy_dtype(node.dtype or "")
     return node.quantization.stored(value, dtype) if node.quantization and dtype and value.dtype.kind == "f" else value
+
+
+def _run_each(backend: Backend, requests: Sequence[Request]) -> list[list[Array]]:
+    return [list(map(np.asarray, backend.run(request))) for request in requests]
 
 
 def _time(jobs: Sequence[tuple[Backend, Request]], schedule: Schedule) -> Array:

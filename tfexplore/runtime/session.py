@@ -1,6 +1,6 @@
 """Runs a whole graph, in the worker."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +65,7 @@ class Session:
         self._options = (optimize, threads)
         self._backend: HostedBackend | None = None
         self._is_closed = False
+        self._last_runnable: object = None
 
     def __enter__(self) -> Self:
         return self
@@ -124,15 +125,21 @@ class Session:
         for tensor in (*wanted, *given):
             self._runner.check_tensor(tensor)
         converted = {str(tensor): self._runner.convert_feed(tensor, value) for tensor, value in given.items()}
-        needed = self.needed_for(wanted, set(given))
+        self._check_runnable(tuple(wanted), frozenset(given))
+        return Request(list(map(str, wanted)), converted)
+
+    def _check_runnable(self, wanted: tuple[Tensor, ...], fed: frozenset[Tensor]) -> None:
+        if (wanted, fed) == self._last_runnable:  # The check walks the whole graph, which is slow in a loop.
+            return
+        needed = self.needed_for(wanted, fed)
         self._check_allowed(needed)
         if unfed := sorted(name for name in needed if self.graph[name].op in op_types.PLACEHOLDERS):
             raise TfExploreError(
                 f"The run needs a value for {format_list([repr(name) for name in unfed], 6)}. Add it to the feeds."
             )
-        return Request(list(map(str, wanted)), converted)
+        self._last_runnable = wanted, fed
 
-    def needed_for(self, wanted: Sequence[Tensor], fed: set[Tensor]) -> set[str]:
+    def needed_for(self, wanted: Sequence[Tensor], fed: Container[Tensor]) -> set[str]:
         """Return the nodes that must run to compute the wanted tensors, given the fed ones."""
 
         def needs(name: str) -> list[str]:

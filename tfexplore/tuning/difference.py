@@ -10,7 +10,6 @@ import numpy as np
 from tfexplore.graph.tensors import Array
 
 IDENTICAL_DB = 200.0  # Identical values have no finite signal-to-noise ratio, so tables show this one.
-_CONSTANT_TOLERANCE = 1e-6  # Outputs that vary by less than this are constant, apart from float32 rounding.
 
 
 class Difference(NamedTuple):
@@ -58,12 +57,3 @@ def format_snr(db: float) -> str:
     if math.isfinite(db):
         return "identical" if db >= IDENTICAL_DB else f"{round(db, 1) + 0.0:.1f} dB"
     return "NaN" if math.isnan(db) else "not comparable"
-
-
-def constant_output_notes(results: list[dict[str, Array]]) -> list[str]:
-    """Return a note if a model's outputs were the same for every input, as those of an untrained model can be."""
-    first, *others = results
-    differences = (Difference.between(first[name], other[name]) for other in others for name in first)
-    if others and all(each.is_within(_CONSTANT_TOLERANCE) for each in differences):
-        return ["The outputs are the same for every input, so their agreement means little. Is the model trained?"]
-    return []

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from tfexplore.bundled import examples as bundled
+from tfexplore.bundled import PHOTOGRAPHS
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
+from tfexplore.prediction.preprocessing.choice import apply_preprocessing
 from tfexplore.runtime.inputs.examples import Examples, UserFeeds
 from tfexplore.runtime.model import Example, Model
 from tfexplore.samples.readers import load_samples
@@ -16,20 +17,23 @@ def open_model(graph: Graph) -> Model:
 
 
 def comparison_examples(
-    model: Model, counterparts: Mapping[str, Node], samples: object, feeds: UserFeeds, limit: int
-) -> tuple[list[Example], list[str]]:
-    """Return at most `limit` examples, and notes about them. Without samples, the bundled photographs are used."""
-    images = load_samples(bundled.boxes if samples is None else samples)[:limit]
+    model: Model, counterparts: Mapping[str, Node], samples: object, feeds: UserFeeds, preprocess: object
+) -> Examples:
+    """Return the examples to compare on, with their preprocessing. The default samples are the bundled photographs."""
+    images = load_samples(PHOTOGRAPHS if samples is None else samples)
     # The images all get one size, because a converted model accepts only one.
     examples = Examples(model, images, feeds, counterparts=counterparts, same_size=True)
-    notes = list(examples.notes)
     if samples is not None:
         examples.require_images()
-    elif examples.samples:
-        notes.insert(0, "No samples were given, so the bundled photographs were used.")
-    if examples.image_input and not examples.image_input.calibrated_range:
-        notes.append("Pixel values were fed as 0..255. For another scaling, use feeds=.")
-    quantised = [name for name, node in (*model.input_nodes.items(), *counterparts.items()) if node.quantization]
+    examples.notes[:0] = apply_preprocessing(examples, preprocess)
+    if samples is None and examples.samples:
+        examples.notes.insert(0, "No samples were given, so the bundled photographs were used.")
+    return examples
+
+
+def first_examples(examples: Examples, counterparts: Mapping[str, Node], limit: int) -> list[Example]:
+    nodes = (*examples.model.input_nodes.items(), *counterparts.items())
+    quantised = [name for name, node in nodes if node.quantization]
     chosen = (examples[index] for index in range(min(limit, len(examples))))
     # The user's feeds are real values even if they are integers, since the two models may quantise differently.
-    return [example | {name: example[name].astype("float32") for name in quantised} for example in chosen], notes
+    return [example | {name: example[name].astype("float32") for name in quantised} for example in chosen]

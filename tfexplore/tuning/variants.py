@@ -10,6 +10,8 @@ import pandas as pd
 
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.graph import Graph, load_graph
+from tfexplore.prediction.output_checks import output_warnings
+from tfexplore.prediction.predictor import Predictor
 from tfexplore.runtime.benchmark import COMPARISON, SpeedComparison
 from tfexplore.runtime.formats.repairs import RepairedGraph
 from tfexplore.runtime.inputs.examples import UserFeeds
@@ -18,8 +20,8 @@ from tfexplore.runtime.precision import Precision
 from tfexplore.runtime.split import Cut, SplitModel
 from tfexplore.tuning.batch_norm import fold_batch_norm
 from tfexplore.tuning.conversion import Converter
-from tfexplore.tuning.difference import IDENTICAL_DB, Difference, constant_output_notes, format_snr
-from tfexplore.tuning.examples import comparison_examples, open_model
+from tfexplore.tuning.difference import IDENTICAL_DB, Difference, format_snr
+from tfexplore.tuning.examples import comparison_examples, first_examples, open_model
 from tfexplore.tuning.tidying import tidy
 from tfexplore.tuning.verification import MIN_QUANTISED_DB, TOLERANCE, format_threads
 from tfexplore.utils.formatting import format_count, format_list
@@ -60,6 +62,7 @@ class SpeedUpResult:
     variants: list[Variant] = field(default_factory=list)
     graphs: dict[str, Graph] = field(default_factory=dict)
     cut: Cut | None = None
+    preprocessing: str = ""
     notes: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -98,12 +101,15 @@ class SpeedUpResult:
 class _VariantBuilder:
     """Builds the variants one at a time, and adds each to `result`."""
 
-    def __init__(self, original: Model, samples: object, feeds: UserFeeds) -> None:
+    def __init__(self, original: Model, samples: object, feeds: UserFeeds, preprocess: object) -> None:
         self.original, self.result = original, SpeedUpResult(original.graph.name)
-        examples, notes = comparison_examples(original, {}, samples, feeds, _MAX_CALIBRATION + _MAX_EVALUATION)
+        source = comparison_examples(original, {}, samples, feeds, preprocess)
+        examples = first_examples(source, {}, _MAX_CALIBRATION + _MAX_EVALUATION)
+        self.result.preprocessing = source.preprocessing.name
         self.calibration, self.evaluation, split_note = _split_examples(examples)
         self.expected = [original.run(example) for example in self.evaluation]
-        self.result.notes = [*original.notes, *notes, split_note, *constant_output_notes(self.expected)]
+        warnings = output_warnings(Predictor(original, source), self.evaluation, self.expected)
+        self.result.notes = [*original.notes, *source.notes, split_note, *warnings]
 
     def build(self, advance: Callable[[], object]) -> None:
         original, name = self.original, self.result.name
@@ -213,7 +219,9 @@ def _describe_cut(cut: Cut, reason: str) -> str:
     )
 
 
-def speed_up(graph: object, samples: object = None, *, feeds: UserFeeds = None) -> SpeedUpResult:
+def speed_up(
+    graph: object, samples: object = None, *, feeds: UserFeeds = None, preprocess: object = None
+) -> SpeedUpResult:
     """Build tidied, folded and TFLite variants of a model, and verify and time each one.
 
     If the call is interrupted, the result has the variants that were finished.
@@ -223,12 +231,13 @@ def speed_up(graph: object, samples: object = None, *, feeds: UserFeeds = None) 
         samples: Images for calibrating int8 and measuring errors, in any form that `load_samples` takes. The default
             is the bundled ones.
         feeds: Real values for other inputs, or for the image input instead, as a dict or a list of dicts.
+        preprocess: How images become the model's input, as for `predict`. By default it is inferred.
     """
     source = load_graph(graph)
     if not source.packaging.format.uses_tensorflow_ops:
         raise TfExploreError(f"{source.name} is already converted. Pass the model that it was converted from.")
     with open_model(source) as original:
-        builder = _VariantBuilder(original, samples, feeds)
+        builder = _VariantBuilder(original, samples, feeds, preprocess)
         with progress("Variants", len(_VARIANTS), "variant") as bar:
             try:
                 builder.build(bar.update)

@@ -8,11 +8,13 @@ import pandas as pd
 
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.graph import load_graph
+from tfexplore.prediction.output_checks import output_warnings
+from tfexplore.prediction.predictor import Predictor
 from tfexplore.runtime.benchmark import COMPARISON, SpeedComparison
 from tfexplore.runtime.inputs.examples import UserFeeds
 from tfexplore.runtime.model import Example, Model, time_models
-from tfexplore.tuning.difference import Difference, constant_output_notes, format_snr
-from tfexplore.tuning.examples import comparison_examples, open_model
+from tfexplore.tuning.difference import Difference, format_snr
+from tfexplore.tuning.examples import comparison_examples, first_examples, open_model
 from tfexplore.tuning.layers import diverging_layer, layer_table, no_layers
 from tfexplore.tuning.pairing import paired_inputs, paired_outputs
 from tfexplore.utils.formatting import format_count, format_list, number
@@ -40,15 +42,19 @@ class Verification:
         notes: Which inputs were used, and what could not be compared.
     """
 
-    def __init__(self, before: Model, after: Model, samples: object, feeds: UserFeeds, tolerance: float) -> None:
+    def __init__(
+        self, before: Model, after: Model, samples: object, feeds: UserFeeds, tolerance: float, preprocess: object
+    ) -> None:
         self.names, self.tolerance = (before.graph.name, after.graph.name), tolerance
         self.threads = before.threads, after.threads
         self._is_quantised = before.is_quantised or after.is_quantised
         inputs = paired_inputs(before, after)
         counterparts = {name: after.input_nodes[other] for name, other in inputs.items()}
-        firsts, notes = comparison_examples(before, counterparts, samples, feeds, _MAX_EXAMPLES)
+        self._source = comparison_examples(before, counterparts, samples, feeds, preprocess)
+        self.preprocessing = self._source.preprocessing.name
+        firsts = first_examples(self._source, counterparts, _MAX_EXAMPLES)
         examples = [(first, {other: first[name] for name, other in inputs.items()}) for first in firsts]
-        self.notes = list(dict.fromkeys([*before.notes, *after.notes, *notes]))
+        self.notes = list(dict.fromkeys([*before.notes, *after.notes, *self._source.notes]))
         self.runs = len(examples)
         self._compare_outputs(before, after, examples)
         self._speed = _compare_speed(before, after, *examples[0])
@@ -115,7 +121,7 @@ class Verification:
     def _compare_outputs(self, before: Model, after: Model, examples: list[tuple[Example, Example]]) -> None:
         expected = [before.run(first) for first, _ in examples]
         actual = [after.run(second) for _, second in examples]
-        self.notes += constant_output_notes(expected)
+        self.notes += output_warnings(Predictor(before, self._source), [first for first, _ in examples], expected)
         pairs, rows = paired_outputs(before, after, expected[0], actual[0]), []
         for name in before.outputs:
             found = Difference(math.nan, noise=math.nan)
@@ -149,7 +155,13 @@ def format_threads(before: int, after: int) -> str:
 
 
 def verify(
-    before: object, after: object, samples: object = None, *, feeds: UserFeeds = None, tolerance: float = TOLERANCE
+    before: object,
+    after: object,
+    samples: object = None,
+    *,
+    feeds: UserFeeds = None,
+    tolerance: float = TOLERANCE,
+    preprocess: object = None,
 ) -> Verification:
     """Run two models on the same inputs, compare their outputs and layers, and time them.
 
@@ -160,11 +172,12 @@ def verify(
         feeds: Real values for other inputs, or for the image input instead, by either model's names. It may also be a
             list of such dicts.
         tolerance: The largest acceptable error, as a fraction of an output's largest value.
+        preprocess: How images become the models' input, as for `predict`. By default it is inferred.
     """
     if not isinstance(tolerance, int | float) or not tolerance >= 0:
         raise TfExploreError(Argument("tolerance", tolerance), " is not valid. Use a fraction such as 0.01.")
     with open_model(load_graph(before)) as first, open_model(load_graph(after)) as second:
-        return Verification(first, second, samples, feeds, tolerance)
+        return Verification(first, second, samples, feeds, tolerance, preprocess)
 
 
 def _compare_speed(before: Model, after: Model, first_input: Example, second_input: Example) -> SpeedComparison:

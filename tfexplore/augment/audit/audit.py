@@ -9,13 +9,14 @@ import pandas as pd
 
 from tfexplore.augment.audit.changes import AuditChanges, changes_between, counts_per_run
 from tfexplore.augment.checks import findings_from
-from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, Problems, RunEvidence, rate_of
+from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, Problems, RunEvidence
 from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
 from tfexplore.errors import TfExploreError
 from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import format_count
+from tfexplore.utils.rates import rate_of
 from tfexplore.utils.text_columns import TEXT
 
 _FINDING_COLUMNS = {

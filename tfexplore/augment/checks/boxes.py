@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.checks.evidence import AuditedRuns, RunEvidence, rate_of
+from tfexplore.augment.checks.evidence import AuditedRuns, RunEvidence
 from tfexplore.augment.model import PlannedStep
 from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.augment.trace import Step
 from tfexplore.findings import Finding
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import percent
+from tfexplore.utils.rates import rate_of
 
 _MIN_FLIP_DISTANCE = 0.01  # of the image; a correct flip would hardly move a box that is nearer to the centre
 TINY_PIXELS = 8  # A narrower box is below the finest stride of common detectors.

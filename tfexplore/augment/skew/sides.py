@@ -12,8 +12,10 @@ from PIL import Image
 
 from tfexplore.augment.loading import load_preprocessing
 from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.skew.converted import ConvertedModel
 from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.errors import TfExploreError
+from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.readers import is_live
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import format_list, shape_text
@@ -34,11 +36,17 @@ class Side:
 def side_of(name: str, source: Any) -> Side:
     if _is_function(source):
         return Side(name, _Function(name, source))
-    if isinstance(source, tuple | list) and len(source) == 2 and _is_function(source[0]):
-        first, model = _Function(name, source[0]), load_preprocessing(source[1])
-        skipped = _skippable(model)
-        return Side(name, lambda images: model.run_plainly(first(images), skipped, are_fitted=True))
-    return _of_pipeline(name, load_preprocessing(source))
+    is_pair = isinstance(source, tuple | list) and len(source) == 2
+    first, model = (_Function(name, source[0]), source[1]) if is_pair and _is_function(source[0]) else (None, source)
+    model = model if isinstance(model, Pipeline | tuple | list) else load_graph(model)
+    if isinstance(model, Graph) and not model.packaging.format.uses_tensorflow_ops:
+        converted = ConvertedModel(model, (lambda image: first([image])[0]) if first else None)
+        return Side(name, converted, converted.size, notes=converted.notes)
+    pipeline = load_preprocessing(model)
+    if first is None:
+        return _of_pipeline(name, pipeline)
+    skipped = _skippable(pipeline)
+    return Side(name, lambda images: pipeline.run_plainly(first(images), skipped, are_fitted=True))
 
 
 def _is_function(source: object) -> bool:

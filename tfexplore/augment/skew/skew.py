@@ -106,7 +106,7 @@ def skew(training: object, serving: object, samples: object = None) -> Skew:
     Args:
         training: Anything that `load_preprocessing` takes; a Python function of one image; or a pair of such a
             function and the model that it feeds. Random steps are skipped.
-        serving: The preprocessing in serving, in any of the same forms.
+        serving: The preprocessing in serving, in any of the same forms. The model may be a TFLite file.
         samples: Anything that `load_samples` takes. The first 16 images are used. The default is the bundled images.
     """
     images = load_samples(examples.boxes if samples is None else samples)[:_MAX_SAMPLES]

@@ -11,12 +11,13 @@ from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Tensor
 from tfexplore.runtime.inputs.images import ImageInput, most_specific, takes_image
+from tfexplore.runtime.inputs.preprocessing import RAW_PIXELS, Preprocessing
 from tfexplore.runtime.inputs.synthetic import synthetic_values
 from tfexplore.runtime.model import Example, Model
 from tfexplore.runtime.session import check_input_names, checked_feeds
-from tfexplore.samples.images import as_rgb_bytes
+from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
-from tfexplore.utils.formatting import format_list, number, shape_text
+from tfexplore.utils.formatting import format_list, shape_text
 
 UserFeeds: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
@@ -34,6 +35,7 @@ class Examples:
 
     Attributes:
         samples: The sample of each example, with its labels, or None if no images are used.
+        preprocessing: How images become inputs. The caller sets this.
         notes: Caveats, such as which values are synthetic.
     """
 
@@ -48,14 +50,16 @@ class Examples:
         counterparts: Mapping[str, Node] | None = None,
         same_size: bool = False,
     ) -> None:
-        self._model, self.notes = model, list[str]()
+        self.model, self.notes = model, list[str]()
+        self.preprocessing: Preprocessing = RAW_PIXELS
         self._nodes = {name: [node] for name, node in model.input_nodes.items()}
         for name, node in (counterparts or {}).items():
             self._nodes[name].append(node)
         self._feeds = [self._by_input_name(each) for each in (feeds if isinstance(feeds, list | tuple) else [feeds])]
         self._feeds = self._feeds or [{}]
         self.image_input = None if samples is None else self._find_image_input(samples, same_size)
-        self.samples = samples if self.image_input else None
+        self._sample_input = self.image_input.name if self.image_input else self._find_other_input(samples)
+        self.samples = samples if self._sample_input else None
         self._synthetic = synthetic_values(self._missing_inputs(fetches), shapes)
         if self._synthetic:
             inputs = format_list([f"{name} ({shape_text(value.shape)})" for name, value in self._synthetic.items()])
@@ -68,10 +72,15 @@ class Examples:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: int) -> Example:
+        return self.of_sample(self.samples[index % len(self.samples)] if self.samples else None, index=index)
+
+    def of_sample(self, sample: Sample | None, preprocessing: Preprocessing | None = None, index: int = 0) -> Example:
+        """Return the example for any sample, optionally with another preprocessing. `index` selects the feeds."""
         example = self._synthetic | self._feeds[index % len(self._feeds)]
-        if self.image_input and self.samples:
-            sample = self.samples[index % len(self.samples)].loaded()
-            example[self.image_input.name] = self.image_input.fit(as_rgb_bytes(sample.image))
+        if sample and self.image_input:
+            example[self.image_input.name] = (preprocessing or self.preprocessing).apply(sample, self.image_input)
+        elif sample and self._sample_input:
+            example[self._sample_input] = sample.image[None]
         return example
 
     def _by_input_name(self, feeds: object) -> Example:
@@ -84,7 +93,7 @@ class Examples:
         for input_name, nodes in self._nodes.items():
             if any(_refers_to(name, node) for node in nodes):
                 return input_name
-        check_input_names(self._model.graph, [name])
+        check_input_names(self.model.graph, [name])
         return name
 
     def _find_image_input(self, samples: Samples, same_size: bool) -> ImageInput | None:
@@ -96,14 +105,16 @@ class Examples:
         if same_size and not (found.height and found.width):
             height, width = samples[0].loaded().image.shape[:2]
             found = replace(found, height=found.height or height, width=found.width or width)
-        if found.calibrated_range:
-            low, high = map(number, found.calibrated_range)
-            self.notes.append(f"Pixel values were scaled to {low}..{high}, the range of the quantised input.")
         return found
 
+    def _find_other_input(self, samples: Samples | None) -> str | None:
+        """Return the input for a Dataset of rows, tokens or other values that are not images."""
+        unfed = [name for name in self._nodes if name not in self._feeds[0]]
+        return unfed[0] if samples and len(unfed) == 1 and samples.are_model_inputs else None
+
     def _missing_inputs(self, fetches: Sequence[str] | None) -> dict[str, Node]:
-        model, graph = self._model, self._model.graph
-        provided = [*self._feeds[0], *([self.image_input.name] if self.image_input else [])]
+        model, graph = self.model, self.model.graph
+        provided = [*self._feeds[0], *filter(None, [self._sample_input])]
         if fetches is None:
             return {name: most_specific(nodes) for name, nodes in self._nodes.items() if name not in provided}
         fed = {graph.tensor(model.inputs.get(name, name)) for name in provided}
@@ -113,9 +124,9 @@ class Examples:
     def require_images(self) -> None:
         """Raise an error if the samples that the user provided would be ignored."""
         if self.samples is None:
-            has_image_input = any(map(takes_image, self._model.input_nodes.values()))
+            has_image_input = any(map(takes_image, self.model.input_nodes.values()))
             problem = "already has feeds for its image input" if has_image_input else "has no image input"
-            raise TfExploreError(f"{self._model.graph.name} {problem}. Remove ", Argument("samples"), ".")
+            raise TfExploreError(f"{self.model.graph.name} {problem}. Remove ", Argument("samples"), ".")
 
 
 def _refers_to(name: str, node: Node) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category
@@ -13,6 +14,7 @@ from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array, Shape, numpy_dtype
 from tfexplore.samples.axis_order import layout_of, to_layout
 from tfexplore.samples.images import resized
+from tfexplore.utils.formatting import shape_text
 
 _DEFAULT_SHAPE = (1, 300, 300, 3)  # This is used when the graph does not record even the rank of its input.
 _MAX_ASPECT_RATIO = 32  # Lines of text for OCR reach about 20. Anything longer is probably a signal.
@@ -65,9 +67,10 @@ def calibrated_range(node: Node) -> tuple[float, float] | None:
         node = readers[0]
     if node.quantization is None or (dtype := numpy_dtype(node.dtype or "")) is None:
         return None
-    lowest = np.iinfo(dtype).min if dtype.itemsize == 1 else 0  # 16-bit quantisation is symmetric whatever the range.
-    low, high = (node.quantization.real(np.array([end])).item() for end in (lowest, np.iinfo(dtype).max))
-    return low, high
+    low, high = node.quantization.real_range(dtype)
+    if not low < high:
+        return None
+    return (low, high) if dtype.itemsize == 1 else (0.0, high)  # 16-bit quantisation is symmetric whatever the range.
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class ImageInput:
     """An input that takes an image. A height or width of None means that the image keeps its own."""
 
     name: str
+    nodes: list[Node]  # The input's node in each model that is fed the same values.
     layout: str
     batch: int
     height: int | None
@@ -86,23 +90,55 @@ class ImageInput:
     @classmethod
     def of(cls, name: str, nodes: Iterable[Node]) -> "ImageInput":
         """Describe an input, given its node in each of the models that will be fed the same values."""
-        nodes = list(filter(takes_image, nodes))
-        node = most_specific(nodes)
-        sizes = _axis_sizes(node.shape or _DEFAULT_SHAPE)
-        channels = sizes.get("C", 1) or 3
-        dtype = numpy_dtype("float32" if nodes[0].quantization else nodes[0].dtype or "") or np.dtype("float32")
+        nodes = list(nodes)
+        node, sizes = nodes[0], _axis_sizes(most_specific(filter(takes_image, nodes)).shape or _DEFAULT_SHAPE)
+        dimensions = sizes.get("N") or 1, sizes["H"], sizes["W"], sizes.get("C", 1) or 3
+        dtype = numpy_dtype("float32" if node.quantization else node.dtype or "") or np.dtype("float32")
         value_range = next(filter(None, map(calibrated_range, nodes)), None)
-        return cls(name, "".join(sizes), sizes.get("N") or 1, sizes["H"], sizes["W"], channels, dtype, value_range)
+        return cls(name, nodes, "".join(sizes), *dimensions, dtype, value_range)
 
-    def fit(self, rgb: Array) -> Array:
-        """Convert an RGB uint8 image to the input's size, channels, range, type and layout."""
-        size = self.height or rgb.shape[0], self.width or rgb.shape[1]
-        pixels = resized(rgb, size, Image.Resampling.BICUBIC)
-        if self.channels == 1:
-            pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
-        if self.calibrated_range and self.dtype.kind == "f":
-            pixels = np.interp(pixels, (0, 255), self.calibrated_range)
-        return to_layout(pixels.astype(self.dtype), self.layout, self.batch)
+    @property
+    def node(self) -> Node:
+        return self.nodes[0]
+
+    def size_in(self, tensor: Array) -> tuple[int, int]:
+        """Return the height and width of the image in a value for this input."""
+        return tensor.shape[self.layout.index("H")], tensor.shape[self.layout.index("W")]
+
+    def image_in(self, tensor: Array) -> Array:
+        """Return the first image in a value for this input, as height × width × channels."""
+        image = tensor[0] if "N" in self.layout else tensor
+        return np.moveaxis(image, 0, 2) if self.layout.endswith("CHW") else np.atleast_3d(image)
+
+    def resize(self, image: Array) -> Array:
+        """Stretch a height × width × channels image to the input's size. RGB bytes become grey if the input is."""
+        size = self.height or image.shape[0], self.width or image.shape[1]
+        image = image if size == image.shape[:2] else resized(image, size, Image.Resampling.BILINEAR)
+        if self.channels == 1 and image.shape[2] == 3 and image.dtype == np.uint8:
+            return np.asarray(Image.fromarray(image).convert("L"))[..., None]
+        return image
+
+    def arrange(self, image: Array) -> Array:
+        """Convert a height × width × channels image to the input's type and layout."""
+        if self.dtype.kind in "iu" and not np.array_equal(image, image.astype(self.dtype)):
+            problem = f"The input {self.name!r} takes {self.dtype} pixels, which cannot hold the preprocessed values."
+            raise TfExploreError(f"{problem} Use ", Argument("preprocess", "0..255"), ".")
+        return to_layout(image.astype(self.dtype, copy=False), self.layout, self.batch)
+
+    def adapt(self, values: Array) -> Array:
+        """Convert an image that is already preprocessed, in any layout, to the input's size, type and layout."""
+        if self.node.quantization and values.dtype == numpy_dtype(self.node.dtype or ""):
+            values = self.node.quantization.real(values)
+        elif self.calibrated_range and self.node.quantization and values.dtype == np.uint8:
+            values = np.interp(values, (0, 255), self.calibrated_range)  # These are raw pixels for an int8 input.
+        image = values[0] if values.ndim == 4 or (values.ndim == 3 and len(values) == 1) else values
+        image = (
+            np.moveaxis(image, 0, 2) if image.ndim == 3 and layout_of(image.shape) == "CHW" else np.atleast_3d(image)
+        )
+        if values.ndim not in (2, 3, 4) or (image := self.resize(image)).shape[2] != self.channels:
+            shapes = f"has the shape {shape_text(values.shape)}, but {self.name!r} takes {shape_text(self.node.shape)}"
+            raise TfExploreError(f"The preprocessed image {shapes}. Change the preprocessing to match.")
+        return self.arrange(image)
 
 
 def most_specific(nodes: Iterable[Node]) -> Node:

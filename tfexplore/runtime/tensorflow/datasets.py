@@ -68,6 +68,14 @@ def _repeat(dataset: Any) -> Generator[Any, None, None]:
             raise TfExploreError("The data set yields no elements. Check its files and filters.")
 
 
+def copy_of(graph_def: bytes, dataset: Any) -> Any:
+    """Return a new Dataset from the serialised form of `dataset`."""
+    try:
+        return tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph_def), dataset.element_spec)
+    except tf.errors.OpError as error:
+        raise TfExploreError(f"The data set cannot be copied: {plain_message(error)}.") from None
+
+
 def thread_count(dataset: Any) -> int | None:
     """Return the size of the data set's private thread pool, or None if it uses TensorFlow's shared pool."""
     return dataset.options().threading.private_threadpool_size or None

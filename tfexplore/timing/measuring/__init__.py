@@ -10,6 +10,7 @@ from tfexplore.errors import Argument, TfExploreError, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.readers import is_live_dataset
+from tfexplore.prediction.preprocessing.choice import apply_preprocessing
 from tfexplore.program.tf_data import is_input_pipeline
 from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.model import Model, choose_signature
@@ -36,6 +37,7 @@ def measure(
     signature: str | None = None,
     samples: object = None,
     delegate: bool = True,
+    preprocess: object = None,
 ) -> Profile:
     """Time a model, a data set or a pipeline on this machine: first the latency, and then each op.
 
@@ -53,15 +55,18 @@ def measure(
         signature: The signature to run. The default is the one whose inputs are fed, or "serving_default".
         samples: Images for a Pipeline or an image input, in any form that `load_samples` takes. The first 16 are used.
         delegate: Whether XNNPACK runs a TFLite model, as it does by default when deployed.
+        preprocess: How the samples become a model's input, as for `predict`. By default it is inferred.
     """
     for name, count in {"runs": runs, "threads": 1 if threads is None else threads}.items():
         if count < 1:
             raise TfExploreError(Argument(name, count), " is not valid. Use 1 or more.")
     source = measurable(graph)
+    if preprocess is not None and samples is None and is_model(source, outputs):
+        samples = examples.boxes
     images = None if samples is None or is_live_dataset(source) else load_samples(samples)[:_MAX_SAMPLES]
     if not is_model(source, outputs):
         given: dict[str, object] = {"threads": threads, "shapes": shapes, "outputs": outputs, "checkpoint": checkpoint}
-        given |= {"signature": signature, "feeds": feeds, "optimize": optimize}
+        given |= {"signature": signature, "feeds": feeds, "optimize": optimize, "preprocess": preprocess is not None}
         if is_live_dataset(source):
             _reject(given | {"samples": samples is not None}, "A live Dataset is measured as it is, on its own data.")
             return measure_dataset(source, runs)
@@ -83,6 +88,7 @@ def measure(
         inputs = Examples(model, images, feeds, shapes=node_shapes, fetches=list(model.outputs.values()))
         if images:
             inputs.require_images()
+            inputs.notes[:0] = apply_preprocessing(inputs, preprocess)
         return measure_model(model, inputs, runs, **options)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
+from tfexplore.prediction.output_checks import output_warnings
+from tfexplore.prediction.predictor import Predictor
 from tfexplore.runtime.backend import NoProfilerError, OpEvent, ProfiledRun
 from tfexplore.runtime.benchmark import Schedule
 from tfexplore.runtime.inputs.examples import Examples
@@ -24,6 +26,7 @@ from tfexplore.utils.progress import progress
 from tfexplore.worker import WorkerLostError
 
 _WARM_UP_RUNS = 3
+_CHECKED_INPUTS = 4
 _BATCH_MS = 300  # The progress bar moves about this often.
 
 
@@ -33,6 +36,8 @@ def measure_model(
     """Measure the latency in a pass without profiling, and then the ops in a pass with profiling."""
     graph, inputs, notes = model.graph, list(examples), [*examples.notes, *model.notes]
     settings = _settings(model, inputs[0], signature)
+    if examples.image_input:
+        settings["preprocess"] = examples.preprocessing.name
     with progress("Measuring", 2 * runs) as bar:
         warm_up_ms = model.time(inputs[0], Schedule(_WARM_UP_RUNS))
         batch_size = max(1, min(int(_BATCH_MS / warm_up_ms[-1]), runs // len(inputs)))
@@ -41,7 +46,10 @@ def measure_model(
         for example, count in batches:
             wall_ms.extend(model.time(example, Schedule(count, warm_up_runs=1)).tolist())
             bar.update(count)
-        notes += _nan_notes(model.run(inputs[0]))
+        outputs = model.run_batch(inputs[:_CHECKED_INPUTS])
+        notes += _nan_notes(outputs[0]) or (
+            output_warnings(Predictor(model, examples), inputs, outputs) if examples.samples else []
+        )
         try:
             profiled = _profiled_runs(model, batches, bar.update)
         except (NoProfilerError, WorkerLostError) as error:

@@ -1,0 +1,86 @@
+"""Checks that a data set's values are in the range that its model was trained on."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import numpy as np
+
+from tfexplore.augment.checks.evidence import RunEvidence
+from tfexplore.bundled import PHOTOGRAPHS
+from tfexplore.errors import TfExploreError
+from tfexplore.findings import Finding
+from tfexplore.graph import op_types
+from tfexplore.graph.graph import Graph
+from tfexplore.graph.readers import is_live_dataset
+from tfexplore.prediction.preprocessing.inference import Inference
+from tfexplore.runtime.inputs.examples import Examples
+from tfexplore.runtime.inputs.preprocessing import Unchanged, preset_with_range, range_overlap, value_range
+from tfexplore.runtime.model import Model
+from tfexplore.samples.readers import dataset as dataset_reader
+from tfexplore.samples.readers import load_samples
+from tfexplore.samples.sample import Sample
+from tfexplore.samples.sequence import Samples
+from tfexplore.utils.formatting import number
+from tfexplore.worker import Remote
+
+_copy_of_dataset = Remote("tfexplore.runtime.tensorflow.datasets:copy_of")
+_GENERATORS = op_types.OpSet("GeneratorDataset")
+_IMAGES = 16
+_OUTLIERS = 0.001  # Noise and brightness steps push a few values beyond the range.
+_MAX_SCALE_ERROR = 8  # Dark images, or strong augmentation, change the range by less than this factor.
+_MAX_OVERLAP = 0.6  # The ranges of two different presets overlap by at most 0.5.
+
+
+def input_range(data: Graph, model: Graph) -> Iterator[Finding[RunEvidence]]:
+    """Yield a finding if the values clearly do not fit. Nothing is reported if the model's range is unknown."""
+    with suppress(TfExploreError), Model.open(model) as opened:
+        images = _first_images(data)
+        if not images:
+            return
+        low, high = np.quantile(np.concatenate([each.image.ravel() for each in images]), [_OUTLIERS, 1 - _OUTLIERS])
+        examples = Examples(opened, _as_pixels(images, low, high))
+        if not examples.image_input:
+            return
+        with closing(inference := Inference(examples)):
+            expected, reason, is_certain, is_usable = inference.conclude().conclusion
+            if not (is_certain or (is_usable and examples.image_input.calibrated_range)):
+                return
+            if _fits((low, high), value_range(expected)):
+                return
+            # The model's own statistics outweigh a conclusion that was drawn from other images.
+            batch_norm = inference.batch_norm
+            if batch_norm and batch_norm.fit([examples.of_sample(each, Unchanged()) for each in images]).is_good:
+                return
+        wanted = "{}..{}".format(*map(number, value_range(expected)))
+        message = (
+            f"The data set's values lie in {number(low)}..{number(high)}, but {model.name} expects {wanted}. Its "
+            f"preprocessing is {expected.name}, because {reason}."
+        )
+        remedy = "Scale the images as the model expects. tx.infer_preprocessing(model).code shows how."
+        yield Finding("input-range", message, remedy, RunEvidence(is_certain=True), (examples.image_input.node.name,))
+
+
+def _first_images(data: Graph) -> list[Sample]:
+    """Read from a copy, so that the user's Dataset keeps its state. A generator cannot be copied, so it is not read."""
+    source = data.packaging.live[0] if isinstance(data.packaging.live, tuple) else None
+    if not is_live_dataset(source) or any(part.of_any(_GENERATORS) for part in data.parts):
+        return []
+    samples = dataset_reader.read(_copy_of_dataset(data.proto.SerializeToString(), source), _IMAGES)
+    return [each for each in samples if each.is_model_input and each.image.ndim >= 2 and each.image.dtype.kind in "fiu"]
+
+
+def _as_pixels(images: list[Sample], low: float, high: float) -> Samples:
+    """Undo the data set's scaling, because its own images are the best evidence. If that is unknown, use others."""
+    preset = preset_with_range(low, high)
+    if preset is None or preset.is_bgr or any(each.image.shape[2:] != (3,) for each in images):
+        return load_samples(PHOTOGRAPHS)
+    return Samples.of(Sample((each.image * preset.std + preset.mean).clip(0, 255).astype(np.uint8)) for each in images)
+
+
+def _fits(actual: tuple[float, float], expected: tuple[float, float]) -> bool:
+    span, expected_span = actual[1] - actual[0], expected[1] - expected[0]
+    if not span:
+        return True
+    is_other_scale = max(span / expected_span, expected_span / span) > _MAX_SCALE_ERROR
+    is_other_preset = preset_with_range(*actual) is not None and range_overlap(actual, expected) <= _MAX_OVERLAP
+    return not (is_other_scale or is_other_preset)
