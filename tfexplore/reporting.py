@@ -25,7 +25,7 @@ from tfexplore.viewers.augment.checks import CheckTable
 from tfexplore.viewers.augment.gallery import Card, gallery
 from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.views import finding_views_of
-from tfexplore.viewers.opening import has_own_viewer, view
+from tfexplore.viewers.opening import has_own_viewer, try_to_predict, view
 from tfexplore.viewers.previews import render
 from tfexplore.viewers.workbench import Workbench
 
@@ -43,7 +43,8 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     Args:
         *things: Graphs, pipelines or profiles, or their files; the table from `check`; or any result with a viewer.
         path: The file to write. An existing file is only overwritten if it is HTML.
-        samples: Images for the gallery of augmentation paths. The default is the bundled photographs.
+        samples: Images for a model's predictions, and for the gallery of augmentation paths. The gallery's default
+            is the bundled photographs.
     """
     _check_target(Path(path).expanduser())
     samples = None if samples is None else load_samples(samples)
@@ -51,6 +52,9 @@ def report(*things: object, path: PathLike = "report.html", samples: object = No
     pipelines = found.pipelines or [each for graph in found.graphs for each in find_pipelines(graph)[:1]]
     trends = [Profiles(found.profiles)] if len(found.profiles) > 2 else []
     results = list(filter(has_own_viewer, things))
+    if found.images or samples is not None:
+        predictions = (try_to_predict(graph, found.samples(samples)) for graph in found.graphs)
+        results += [each for each in predictions if each is not None]
     if len(found.profiles) == 2:
         results.append(Comparison(found.profiles[0], found.profiles[1]))
     sections = [

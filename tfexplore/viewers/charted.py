@@ -48,6 +48,7 @@ class Headline(TypedDict):
     cards: list[Card]
     explanation: str
     notes: list[str]
+    warnings: NotRequired[list[str]]
 
 
 class ChartMenu(TypedDict):
@@ -65,16 +66,13 @@ class TablePage(TypedDict):
     size: int
 
 
-class ChartedViewer(Viewer):
-    def __init__(self, sort_by: str = "") -> None:
+class ChartViewer(Viewer):
+    """A viewer with a Plotly chart."""
+
+    def __init__(self) -> None:
         # An Output uses JupyterLab's own Plotly renderer. A FigureWidget would send 5 MB of script.
         self._chart = ipywidgets.Output().add_class("tfx-chart")
         super().__init__(self._chart)
-        self._order = (sort_by, False)
-
-    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
-        """Return the whole table, and the columns to display."""
-        raise NotImplementedError
 
     def show_chart(self, make_chart: Callable[[], Any]) -> None:
         try:
@@ -88,6 +86,18 @@ class ChartedViewer(Viewer):
             data, height = {"text/plain": str(error)}, 90
         self._chart.layout.height = f"{height}px"
         self._chart.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
+
+
+class ChartedViewer(ChartViewer):
+    """A viewer with a chart above a table."""
+
+    def __init__(self, sort_by: str = "") -> None:
+        super().__init__()
+        self._order = (sort_by, False)
+
+    def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        """Return the whole table, and the columns to display."""
+        raise NotImplementedError
 
     @action
     def sort_by(self, column: str) -> None:

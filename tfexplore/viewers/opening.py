@@ -10,7 +10,10 @@ from tfexplore.augment.skew.skew import Skew
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.diff import GraphDiff
 from tfexplore.graph.graph import Graph
+from tfexplore.graph.op_types import Category
 from tfexplore.loading import LoadedSources
+from tfexplore.prediction.predictions import Predictions, predict
+from tfexplore.runtime.inputs.images import image_input
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles, load_profiles
@@ -23,6 +26,7 @@ from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer
 from tfexplore.viewers.graph.diff import DiffViewer
 from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.viewers.prediction.viewer import PredictionViewer
 from tfexplore.viewers.start import StartPage
 from tfexplore.viewers.timing.comparison import ComparisonViewer, TrendViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
@@ -37,6 +41,7 @@ _OWN_VIEWERS: dict[type, Any] = {
     GraphDiff: DiffViewer,
     AuditChanges: AuditChangesViewer,
     Skew: SkewViewer,
+    Predictions: PredictionViewer,
     Verification: VerificationViewer,
     SpeedUpResult: VariantsViewer,
 }
@@ -79,17 +84,30 @@ def view(*things: object, samples: object = None) -> Any:
 def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     """Return the best viewer for a graph with images.
 
-    That is the stepper if the graph has augmentation or is a tf.data pipeline. A model with fixed preprocessing opens
-    in the workbench, so that its graph can be probed too. Any other graph opens in the graph viewer.
+    A model opens on its predictions, with tabs for its graph and any preprocessing. A training graph or a tf.data
+    pipeline opens in the stepper. Any other graph opens in the graph viewer.
     """
-    if pipelines := find_pipelines(graph):
+    pipelines = find_pipelines(graph)
+    if not pipelines:
+        with suppress(NoPipelineError):
+            pipelines = [each for each in [load_preprocessing(graph)] if each.plan.steps or len(each.stages)]
+    predictions = try_to_predict(graph, samples)
+    if predictions is not None and (predictions.task or not pipelines):
+        return Workbench([graph], pipelines[:1], [], samples, predictions)
+    if not pipelines:
+        return GraphViewer(graph, samples=samples)
+    if pipelines[0].is_random or len(pipelines[0].stages):
         return Stepper(pipelines[0], samples)
-    with suppress(NoPipelineError):
-        pipeline = load_preprocessing(graph)
-        if len(pipeline.stages):
-            return Stepper(pipeline, samples)
-        if pipeline.plan.steps:
-            workbench = Workbench([graph], [pipeline], [], samples)
-            workbench.show_tab(workbench.titles[-1])
-            return workbench
-    return GraphViewer(graph, samples=samples)
+    workbench = Workbench([graph], pipelines, [], samples)
+    workbench.show_tab(workbench.titles[-1])
+    return workbench
+
+
+def try_to_predict(graph: Graph, samples: Samples) -> Predictions | None:
+    """Return the predictions if the graph is an image model for inference, and it runs."""
+    has_layers = any(part.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT) for part in graph.parts)
+    is_for_training = not graph.signatures and graph.role_column.among("gradient").any()
+    if has_layers and not is_for_training and image_input(graph):
+        with suppress(TfExploreError):  # The probe in the graph viewer shows the reason.
+            return predict(graph, samples)
+    return None

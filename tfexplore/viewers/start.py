@@ -15,6 +15,7 @@ from tfexplore.files import Source
 from tfexplore.viewers.base import Viewer, action
 
 _EXAMPLES = {
+    "A trained classifier on labelled images": ("shape_classifier", "shapes"),
     "A detector with its timings": ("detector", "detector_log"),
     "A detector's augmentation": ("detector_input", "astronaut"),
     "An ImageNet tf.data pipeline": ("imagenet_input", "cat"),

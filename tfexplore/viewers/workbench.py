@@ -1,4 +1,4 @@
-"""The workbench, which shows a graph, its augmentation and its timings in tabs that share one selection."""
+"""The workbench, which shows a graph, its augmentation, timings and predictions in tabs that share one selection."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +13,7 @@ from tfexplore.augment.trace import Trace
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
+from tfexplore.prediction.predictions import Predictions
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.linking import Link
 from tfexplore.timing.profile import Profile
@@ -20,6 +21,7 @@ from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph.overlays import overlays_of
 from tfexplore.viewers.graph.viewer import GraphViewer
+from tfexplore.viewers.prediction.viewer import PredictionViewer
 from tfexplore.viewers.timing.timings import TimingsViewer
 
 
@@ -47,7 +49,12 @@ class Workbench(Viewer):
     selection = traitlets.Unicode(None, allow_none=True)
 
     def __init__(
-        self, graphs: list[Graph], pipelines: list[Pipeline], profiles: list[Profile], samples: Samples
+        self,
+        graphs: list[Graph],
+        pipelines: list[Pipeline],
+        profiles: list[Profile],
+        samples: Samples,
+        predictions: Predictions | None = None,
     ) -> None:
         self._container = ipywidgets.VBox()
         super().__init__(self._container)
@@ -64,8 +71,10 @@ class Workbench(Viewer):
         title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
         self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples))
         timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
-        self._previewed = graph_tabs + timing_tabs  # A preview of a stepper would start TensorFlow.
-        self.show_tab(self.titles[0])
+        predicted = [] if predictions is None else [predictions]
+        prediction_tabs = self._add_tabs("Predictions", predicted, partial(PredictionViewer, probe=self._show_graph))
+        self._previewed = graph_tabs + timing_tabs + prediction_tabs  # A preview of a stepper would start TensorFlow.
+        self.show_tab((prediction_tabs or graph_tabs)[0])
 
     @property
     def titles(self) -> list[str]:
@@ -76,6 +85,20 @@ class Workbench(Viewer):
     def trace(self) -> Trace | None:
         """The run that the first stepper shows, or None if there is no stepper."""
         return self[self._stepper_tabs[0]].trace if self._stepper_tabs else None
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """The pipeline of the first stepper, with any edits, or None if there is no stepper."""
+        return self[self._stepper_tabs[0]].pipeline if self._stepper_tabs else None
+
+    @property
+    def step(self) -> int | None:
+        """The index of the step that the first stepper shows, or None if there is no stepper."""
+        return self[self._stepper_tabs[0]].step if self._stepper_tabs else None
+
+    @step.setter
+    def step(self, index: int) -> None:
+        self[self._stepper_tabs[0]].step = index
 
     def svg(self) -> str:
         """Return the current view of the first graph as SVG."""
@@ -128,6 +151,11 @@ class Workbench(Viewer):
                     viewer.follow(nodes, function)
         finally:
             self._is_syncing = False
+
+    def _show_graph(self) -> GraphViewer:
+        self.show_tab(self.titles[0])
+        viewer: GraphViewer = self[self.titles[0]]
+        return viewer
 
     def _graph_viewer(self, graph: Graph, samples: Samples) -> GraphViewer:
         if graph is self.graph and self.links and (link := self.links[0]).is_same_model:

@@ -1,7 +1,6 @@
 """The graph viewer's probe, which shows a node's value for the chosen image."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,19 @@ from PIL import Image
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import Array
+from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.prediction.probe import Probe
+from tfexplore.prediction.tasks.detection import CONFIDENT_SCORE
 from tfexplore.runtime.inputs.images import image_input
+from tfexplore.runtime.inputs.preprocessing import PRESETS, Preprocessing
 from tfexplore.runtime.inputs.synthetic import UnknownShapeError
-from tfexplore.runtime.probe import Probe
 from tfexplore.samples.axis_order import layout_of, size_of
+from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import format_list, shape_text
 from tfexplore.viewers.graph import inspector
-from tfexplore.viewers.graph.state import ValueView
+from tfexplore.viewers.graph.state import PreprocessingMenu, ProbePrediction, ValueView
+from tfexplore.viewers.prediction_cards import prediction_card
 from tfexplore.viewers.previews import encoded
 from tfexplore.viewers.sample_menu import SampleChoices, SampleMenu
 
@@ -31,26 +34,56 @@ class Probing:
         self.probe: Probe | None = None
         self.chosen: int | None = None
         self.feeds: dict[str, Any] = {}
+        self.preprocessing: Preprocessing | None = None  # None means that it is inferred.
+        self.prediction: ProbePrediction | None = None
+        self._offered: dict[str, Preprocessing] = {preset.name: preset for preset in PRESETS}
 
     def menu(self) -> SampleMenu | None:
         return self.choices.menu(self.chosen) if image_input(self.graph) else None
 
-    def choose(self, index: int | None, feeds: Mapping[str, Any] | None = None) -> None:
-        """Probe another image or other feeds. If that fails, the current probe is kept."""
-        feeds = self.feeds if feeds is None else dict(feeds)
-        replacement = None if index is None else Probe(self.graph, self.choices[index].loaded().image, feeds)
-        if self.probe:
-            self.probe.close()
-        self.probe, self.chosen, self.feeds = replacement, index, feeds
+    def preprocessing_menu(self) -> PreprocessingMenu | None:
+        if self.probe is None:
+            return None
+        automatic = "automatic" if self.preprocessing else f"automatic ({self.probe.preprocessing})"
+        choices = [("", automatic), *((name, name) for name in self._offered)]
+        return PreprocessingMenu(choices=choices, chosen=self.preprocessing.name if self.preprocessing else "")
 
-    def tensor_view(self, node: Node) -> ValueView | None:
+    def choose(self, index: int | None) -> None:
+        """Probe another image. If it cannot be read, the current one is kept."""
+        self.configure(index, self.feeds, self.preprocessing)
+
+    def choose_preprocessing(self, name: str) -> None:
+        self.configure(self.chosen, self.feeds, self._offered.get(name))
+
+    def configure(self, index: int | None, feeds: dict[str, Any], preprocessing: Preprocessing | None) -> None:
+        """Probe with these inputs. If that fails, the current probe is kept."""
+        sample = None if index is None else self.choices[index]
+        if self.probe and sample and feeds is self.feeds and preprocessing == self.preprocessing:
+            self.probe.show(sample)
+        else:
+            replacement = Probe(self.graph, sample, feeds, preprocess=preprocessing) if sample else None
+            if self.probe:
+                self.probe.close()
+            self.probe = replacement
+        self.chosen, self.feeds, self.preprocessing = index, feeds, preprocessing
+        self._offered |= {preprocessing.name: preprocessing} if preprocessing else {}
+        self.prediction = self._describe_prediction(self.probe, sample) if self.probe and sample else None
+
+    def _describe_prediction(self, probe: Probe, sample: Sample) -> ProbePrediction:
+        answer = probe.prediction and probe.prediction.above(CONFIDENT_SCORE)
+        names = probe.predictor.match([answer], [probe.predictor.truth(sample)]).names
+        card = prediction_card(0, sample, answer, None, names | probe.predictor.names)
+        notes = [note for note in probe.notes if note not in probe.warnings]
+        return ProbePrediction(card=card, warnings=probe.warnings, notes=notes)
+
+    def tensor_view(self, node: Node, port: int = 0) -> ValueView | None:
         if self.probe is None:
             return None
         function = node.graph.function_name
         if not function and node.name not in self.graph:
             return {"about": f"{self.graph.name} has no such node."}
         try:
-            values = self.probe.tensor(node.name, function)
+            values = self.probe.tensor(str(Tensor(node.name, port)) if port else node.name, function)
         except UnknownShapeError as error:
             return {"about": f"This node needs values for {format_list(error.names, 6)}. Enter them under Inputs."}
         except TfExploreError as error:
@@ -60,7 +93,8 @@ class Probing:
         about = f"{shape_text(values.shape)} {values.dtype}"
         if node.quantization:
             about += f", dequantised from {node.dtype}"
-        caveats = list(filter(None, [self.caveat, *self.probe.notes]))
+        shown = [*self.prediction["notes"], *self.prediction["warnings"]] if self.prediction else []
+        caveats = [note for note in (self.caveat, *self.probe.notes) if note and note not in shown]
         maps = channel_maps(self._channels_last(values))
         return inspector.value_details(values) | ValueView(about=about, caveats=caveats, maps=maps)
 

@@ -3,6 +3,7 @@
 from typing import NotRequired, TypeAlias, TypedDict
 
 from tfexplore.drawing.colouring import Legend
+from tfexplore.viewers.prediction_cards import PredictionCard
 from tfexplore.viewers.sample_menu import SampleMenu
 
 Facts: TypeAlias = list[tuple[str, str]]
@@ -25,6 +26,17 @@ class InputForm(TypedDict):
     canInfer: bool
 
 
+class PreprocessingMenu(TypedDict):
+    choices: list[tuple[str, str]]
+    chosen: str
+
+
+class ProbePrediction(TypedDict):
+    card: PredictionCard
+    warnings: list[str]
+    notes: list[str]
+
+
 class Controls(TypedDict):
     colours: list[str]
     colour: str
@@ -34,6 +46,7 @@ class Controls(TypedDict):
     function: str
     graph: str
     probe: SampleMenu | None
+    preprocessing: PreprocessingMenu | None
 
 
 class Marks(TypedDict):

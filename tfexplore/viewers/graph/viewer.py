@@ -13,9 +13,11 @@ from tfexplore.drawing.scene import Scene
 from tfexplore.drawing.svg import Drawing
 from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
+from tfexplore.graph.analysis.layers import group_output
 from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
 from tfexplore.graph.calls import main_part
 from tfexplore.graph.graph import Graph
+from tfexplore.runtime.inputs.preprocessing import Preprocessing
 from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
@@ -36,7 +38,7 @@ class GraphViewer(Viewer):
     """
 
     script = "graph"
-    pieces = ("picture", "controls", "form", "marks", "details", "hits")
+    pieces = ("picture", "controls", "form", "marks", "details", "hits", "prediction")
 
     selection = traitlets.Unicode(None, allow_none=True)
 
@@ -185,13 +187,23 @@ class GraphViewer(Viewer):
         self._draw()
 
     @action
+    def preprocess_with(self, name: str) -> None:
+        """Choose the probe's preprocessing by name. An empty name has it inferred."""
+        self._probing.choose_preprocessing(name)
+        self._draw()
+
+    def probe_sample(self, index: int, preprocessing: Preprocessing) -> None:
+        self._probing.configure(index, self._probing.feeds, preprocessing)
+        self._draw()
+
+    @action
     def upload(self, name: str, content: bytes) -> None:
         self.probe_with(self._probing.choices.add(Sample(Source(name, content), name=name)))
 
     @action
     def feed(self, values: Mapping[str, str]) -> None:
         """Set the probe's inputs other than the image, from the text that the user typed."""
-        self._probing.choose(self._probing.chosen, inputs.parse_values(values))
+        self._probing.configure(self._probing.chosen, inputs.parse_values(values), self._probing.preprocessing)
         self._draw()
 
     @action
@@ -295,10 +307,11 @@ class GraphViewer(Viewer):
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
             "probe": self._probing.menu(),
+            "preprocessing": self._probing.preprocessing_menu(),
         }
         self._drawing = Drawing(self._scene, paints)
         picture = GraphPicture(svg=self._drawing.svg(), focus=focus.key if focus else None)
-        self.publish(picture=picture, controls=controls)
+        self.publish(picture=picture, controls=controls, prediction=self._probing.prediction)
         self._mark()
 
     def _mark(self) -> None:
@@ -321,8 +334,9 @@ class GraphViewer(Viewer):
                 details["probed"] = probed
         elif box:
             details, names = inspector.box_details(box, self._folding), []
-            if self._probing.probe:
-                details["notes"] = ["Open this box and select a node to see its output for the probe image."]
+            output = group_output(self.shown, set(self._folding.contents(box))) if self._probing.probe else None
+            if output and (probed := self._probing.tensor_view(self.shown[output.node], output.port)):
+                details["probed"] = probed
         else:
             return self._overview
         amounts = self._colouring

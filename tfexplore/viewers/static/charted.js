@@ -1,12 +1,13 @@
 // The parts of a viewer that has a headline, a Plotly chart and a table.
-import { button, fill, h, notes, pager } from "./dom.js";
+import { button, fill, h, notes, pager, warningList } from "./dom.js";
 
-export function headlineView({ about, cards, explanation, notes: remarks }) {
+export function headlineView({ about, cards, explanation, notes: remarks, warnings }) {
   const card = ([title, value, remark, tooltip]) => h("div", { class: "tfx-figure", title: tooltip || null },
     h("small", {}, title), h("b", {}, value), h("small", {}, remark));
   return [
     h("small", { class: "tfx-about" }, about),
     h("div", { class: "tfx-figures" }, cards.map(card), explanation && h("p", {}, explanation)),
+    warningList(warnings),
     notes(remarks),
   ];
 }

@@ -65,6 +65,10 @@ export function notes(texts) {
   return (texts ?? []).map((text) => h("p", { class: "tfx-note" }, text));
 }
 
+export function warningList(texts) {
+  return (texts ?? []).map((text) => h("p", { class: "tfx-warning" }, text));
+}
+
 export function pager({ page, size, count }, turnTo) {
   const last = Math.min(count, (page + 1) * size);
   const range = count ? `${(page * size + 1).toLocaleString("en")}–${last.toLocaleString("en")} of ${count.toLocaleString("en")}` : "No matches";

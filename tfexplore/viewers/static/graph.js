@@ -1,7 +1,8 @@
 // The graph viewer. The kernel computes the layout and the SVG. This script shows them and reports the user's actions.
-import { button, dropdown, fill, h, searchBox, uploader } from "./dom.js";
+import { button, dropdown, fill, h, notes, searchBox, uploader, warningList } from "./dom.js";
 import { connect, onKeys } from "./kernel.js";
 import { Viewport } from "./viewport.js";
+import { predictionParts } from "./prediction-card.js";
 import { detailsView, hitList } from "./inspector.js";
 
 const HELP = "Double-click or press Enter to open a box. Arrow keys move the selection, Shift+arrow keys pan, + and − zoom, 0 fits the graph to the view, Backspace goes up one level, and / searches.";
@@ -23,12 +24,15 @@ function neighbour(boxes, from, [dx, dy]) {
   return boxes.filter((box) => cost(box) < Infinity).sort((a, b) => cost(a) - cost(b))[0];
 }
 
-function probeControls({ choices, chosen }, kernel) {
+function probeControls({ choices, chosen }, preprocessing, kernel) {
   const images = [["", "Probe: no image"], ...choices.map(([index, name]) => [index, `Probe: ${name}`])];
   return [
     Object.assign(dropdown("Probe", images, chosen ?? "", (index) => kernel.send("probe_with", index ? Number(index) : null)), {
       title: "Choose an image to run through the model. Then select a node to see its output.",
     }),
+    preprocessing && Object.assign(
+      dropdown("Preprocessing", preprocessing.choices.map(([name, text]) => [name, `Preprocess: ${text}`]), preprocessing.chosen, (name) => kernel.send("preprocess_with", name)),
+      { title: "How the pixels are scaled before the model runs" }),
     uploader("Upload image…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
     chosen !== null && button("Find the first NaN", () => kernel.send("find_first_nan")),
   ];
@@ -56,7 +60,7 @@ function inputForm({ inputs, canInfer }, kernel) {
 
 function render({ model, el }) {
   const kernel = connect(model, el);
-  const [options, crumbs, legend, hits, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-details"].map((name) => h("div", { class: name }));
+  const [options, crumbs, legend, hits, prediction, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-probe-prediction", "tfx-details"].map((name) => h("div", { class: name }));
   const canvas = h("div", { class: "tfx-canvas", role: "application", "aria-label": `Graph. ${HELP}` });
   const viewport = new Viewport(canvas);
   const search = searchBox("Search names and ops", (pattern) => kernel.send("search", pattern));
@@ -79,7 +83,7 @@ function render({ model, el }) {
     kernel.banner,
     h("div", { class: "tfx-graph-body" },
       h("div", { class: "tfx-stage" }, h("div", { class: "tfx-strip" }, crumbs, h("small", { title: HELP }, "Double-click a box to open it")), canvas, zooming, legend),
-      h("aside", {}, hits, details)));
+      h("aside", {}, hits, prediction, details)));
 
   const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key ?? null;
   canvas.addEventListener("click", (event) => viewport.wasDragged || kernel.send("pick", keyAt(event)));
@@ -135,10 +139,16 @@ function render({ model, el }) {
     fill(options,
       dropdown("Colour", controls.colours.map((name) => [name, `Colour: ${name}`]), controls.colour, (name) => kernel.send("colour_by", name)),
       functions.length > 1 && dropdown("Function", functions, controls.function, stepInto),
-      controls.probe && probeControls(controls.probe, kernel),
+      controls.probe && probeControls(controls.probe, controls.preprocessing, kernel),
       controls.roles.length > 0 && h("small", {}, "Show"),
       controls.roles.map(roleSwitch));
     fill(legend, controls.legend.map(([name, colour]) => h("span", {}, h("i", { style: { background: colour } }), name)));
+  });
+
+  kernel.watch(["prediction", "marks"], (found, marks) => {
+    // While a node is selected, its details need the room, so only the top class is kept.
+    const card = found && (marks.picked ? { ...found.card, pictures: [], lines: found.card.lines.slice(0, 1) } : found.card);
+    fill(prediction, found && [h("h4", {}, card.lines.length ? "Prediction" : "Probe image"), predictionParts(card), warningList(found.warnings), !marks.picked && notes(found.notes)]);
   });
 
   kernel.watch(["hits"], (found) => {

@@ -1,5 +1,5 @@
 // The graph viewer's side panel, which shows the search results and the details of the selection.
-import { button, facts, h, notes, pager } from "./dom.js";
+import { button, facts, h, notes, pager, warningList } from "./dom.js";
 
 const TOOLTIPS = new Map(Object.entries({
   Parameters: "The number of values that are stored in weights and other variables",
@@ -55,7 +55,7 @@ export function detailsView(details, { select, stepInto, tracing, trace }) {
     explainedFacts(details.facts),
     notes(details.notes),
     probed && section("Output for this image", [
-      probed.caveats?.map((text) => h("p", { class: "tfx-warning" }, text)),
+      warningList(probed.caveats),
       h("small", {}, probed.about),
       probed.maps && h("img", { class: "tfx-maps", src: probed.maps, alt: "Channel maps", title: "The first channels, each scaled to its own range. NaN and infinite values are red." }),
       probed.text && valueView(probed),

@@ -1,0 +1,1 @@
+"""The viewer of a model's predictions."""
