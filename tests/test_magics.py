@@ -147,3 +147,12 @@ def test_an_error_names_the_magics_flags(shell, capsys):
     message = capsys.readouterr().out
     assert "--signature" in message
     assert "signature=" not in message
+
+
+def test_predict_takes_a_preset_or_a_function(shell):
+    shell.user_ns["scale"] = lambda image: image / 127.5 - 1
+    preset, function = (
+        shell.run_line_magic("tfexplore", f"predict tx.examples.classifier_float --preprocess {value}").result
+        for value in ("-1..1", "scale")
+    )
+    assert (preset.preprocessing, function.preprocessing) == ("-1..1", "your function")

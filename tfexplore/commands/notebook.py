@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import tfexplore as tx
+from tfexplore.commands import shared
 from tfexplore.commands.parser import command, option, source
-from tfexplore.commands.shared import BEFORE_AND_AFTER, MATCH_BY, check_command, run_check, run_verify, verify_command
+from tfexplore.commands.shared import BEFORE_AND_AFTER, CLASSES, MATCH_BY, PREPROCESS, images_of, preprocess_of
 from tfexplore.errors import TfExploreError
 
 
@@ -39,9 +40,19 @@ def _pipeline_hints(arguments: Namespace) -> tuple[Any, ...]:
     return arguments.image, arguments.boxes, arguments.output, arguments.box_format
 
 
-@command("view", "open the right viewer (the default command)", source("sources", nargs="*"), _SAMPLES)
+@command(
+    "view", "open the right viewer (the default command)", source("sources", nargs="*"), _SAMPLES, PREPROCESS, CLASSES
+)
 def _view(arguments: Namespace) -> Any:
+    if arguments.sources and (arguments.preprocess or arguments.classes is not None):  # These apply only to a model.
+        arguments.model, *arguments.images = arguments.sources
+        return tx.view(shared.run_predict(arguments))
     return tx.view(*arguments.sources, samples=arguments.samples)
+
+
+@shared.predict_command(source("--decode", help="a function that decodes the model's outputs"))
+def _predict(arguments: Namespace) -> Any:
+    return tx.view(shared.run_predict(arguments, arguments.decode))
 
 
 @command("graph", "explore a graph", _GRAPH, option("--select", metavar="NODE", help="the node to select at first"))
@@ -62,8 +73,7 @@ def _augment(arguments: Namespace) -> Any:
         )
     hints = _pipeline_hints(arguments)
     pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
-    images = arguments.images + ([] if arguments.samples is None else [arguments.samples])
-    viewer = tx.view(pipeline, samples=images[0] if len(images) == 1 else images or None)
+    viewer = tx.view(pipeline, samples=images_of(arguments.images, arguments.samples))
     with viewer.showing_errors():
         if arguments.seed:
             viewer.reseed(arguments.seed)
@@ -99,14 +109,16 @@ def _skew(arguments: Namespace) -> Any:
     return tx.view(tx.skew(arguments.training, arguments.serving, arguments.samples))
 
 
-@verify_command(_FEEDS)
+@shared.verify_command(_FEEDS)
 def _verify(arguments: Namespace) -> Any:
-    return tx.view(run_verify(arguments, arguments.feeds))
+    return tx.view(shared.run_verify(arguments, arguments.feeds))
 
 
-@command("speed_up", "build faster variants of a model, and verify each", _GRAPH, _SAMPLES, _FEEDS)
+@command("speed_up", "build faster variants of a model, and verify each", _GRAPH, _SAMPLES, _FEEDS, PREPROCESS)
 def _speed_up(arguments: Namespace) -> Any:
-    return tx.view(tx.speed_up(arguments.graph, arguments.samples, feeds=arguments.feeds))
+    return tx.view(
+        tx.speed_up(arguments.graph, arguments.samples, feeds=arguments.feeds, preprocess=preprocess_of(arguments))
+    )
 
 
 @command(
@@ -149,6 +161,7 @@ def _diff(arguments: Namespace) -> Any:
     option("--no-delegate", action="store_true", help="run a TFLite model without XNNPACK"),
     source("--samples", help="images to feed, instead of synthetic values"),
     _FEEDS,
+    PREPROCESS,
 )
 def _measure(arguments: Namespace) -> Any:
     from tfexplore.timing.measuring import is_model, measurable
@@ -156,6 +169,7 @@ def _measure(arguments: Namespace) -> Any:
     target = measurable(arguments.graph)
     options = {name: getattr(arguments, name) for name in ("threads", "checkpoint", "signature", "samples")}
     options |= {"outputs": arguments.output, "shapes": dict(arguments.shape), "delegate": not arguments.no_delegate}
+    options["preprocess"] = preprocess_of(arguments)
     if not is_model(target, arguments.output):
         return tx.view(tx.measure(target, arguments.feeds, arguments.runs, arguments.optimize, **options))
     signature = target.signatures.get(arguments.signature)
@@ -173,6 +187,6 @@ def _runs(arguments: Namespace) -> Any:
 
 
 COMMANDS = (
-    _view, _graph, _augment, check_command(run_check), _audit, _settings, _skew,
-    _verify, _speed_up, _timings, _compare, _diff, _measure, _runs,
+    _view, _graph, _augment, shared.check_command(shared.run_check), _audit, _settings, _skew,
+    _predict, _verify, _speed_up, _timings, _compare, _diff, _measure, _runs,
 )  # fmt: skip

@@ -1,6 +1,7 @@
 """Declares commands, and parses and runs them with argparse."""
 
 import argparse
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
@@ -70,6 +71,17 @@ class Parser(argparse.ArgumentParser):
         return flag if argument.value is None else f"{flag} {_flag_value(argument.value)}"
 
 
+def _attach_negative_values(words: Sequence[str]) -> list[str]:
+    """Join a value such as -1..1 to the flag before it, because argparse would take it for another flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-\d", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def _flag_value(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
@@ -87,7 +99,7 @@ class Commands:
             parser = subparsers.add_parser(
                 each.name, help=each.summary, description=each.summary, epilog=each.other_options
             )
-            parser.set_defaults(command=each)
+            parser.set_defaults(command=each, resolve=resolve)
             for names, settings, is_source in each.parameters:
                 argument = parser.add_argument(*names, **settings)
                 if is_source:
@@ -95,7 +107,7 @@ class Commands:
 
     def run(self, words: Sequence[str]) -> Any:
         """Run the command that `words` name, and return its result. Errors mention flags, not Python arguments."""
-        arguments, others = self.parser.parse_known_args(words)
+        arguments, others = self.parser.parse_known_args(_attach_negative_values(words))
         if others and not arguments.command.other_options:
             self.parser.error(f"unrecognized arguments: {' '.join(others)}")
         arguments.other_options = others

@@ -7,10 +7,12 @@ from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 import tfexplore as tx
+from tfexplore.commands import shared
 from tfexplore.commands.parser import command, option, source
-from tfexplore.commands.shared import BEFORE_AND_AFTER, MATCH_BY, check_command, run_check, run_verify, verify_command
+from tfexplore.commands.shared import BEFORE_AND_AFTER, MATCH_BY
 from tfexplore.errors import TfExploreError
 
+_JSON = option("--json", action="store_true", help="print JSON")
 _SMALLEST_PRINTED_MS = 0.0005  # A smaller change would be printed as 0.000.
 
 
@@ -34,7 +36,7 @@ def _lab(arguments: Namespace) -> None:
     "summary",
     "describe graphs or benchmark logs",
     source("files", nargs="+"),
-    option("--json", action="store_true", help="print JSON"),
+    _JSON,
 )
 def _summary(arguments: Namespace) -> None:
     from tfexplore.loading import LoadedSources
@@ -54,22 +56,36 @@ def _summary(arguments: Namespace) -> None:
     "write an HTML report",
     source("files", nargs="+"),
     option("-o", "--output", default="report.html", help="the file to write (default: report.html)"),
-    source("--samples", help="images for the gallery of augmentation paths"),
+    source("--samples", help="images for a model's predictions and a pipeline's paths"),
 )
 def _report(arguments: Namespace) -> None:
     print(tx.report(*arguments.files, path=arguments.output, samples=arguments.samples))
 
 
-@check_command
+@shared.predict_command(_JSON)
+def _predict(arguments: Namespace) -> None:
+    result = shared.run_predict(arguments)
+    tables = {"predictions": result.table, "metrics": result.metrics}
+    if arguments.json:
+        facts = {name: getattr(result, name) for name in ("task", "preprocessing", "complete", "notes")}
+        raw = [{name: value.tolist() for name, value in outputs.items()} for outputs in result.outputs]
+        records = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+        print(json.dumps(facts | records | ({"outputs": raw} if raw else {}), indent=2, default=repr))
+    else:
+        shown = [table.dropna(axis=1, how="all").round(3) for table in tables.values() if len(table)]
+        print(*(table.to_string(index=False) for table in shown), "\n".join(result.notes), sep="\n\n")
+
+
+@shared.check_command
 def _check(arguments: Namespace) -> bool:
-    findings = run_check(arguments)
+    findings = shared.run_check(arguments)
     print(repr(findings))
     return not findings.empty
 
 
-@verify_command()
+@shared.verify_command()
 def _verify(arguments: Namespace) -> bool:
-    result = run_verify(arguments)
+    result = shared.run_verify(arguments)
     print(result.verdict(), result.outputs.to_string(index=False), *result.notes, sep="\n")
     return not result.agrees
 
@@ -122,4 +138,4 @@ def _largest_changes(comparison: "tx.Comparison") -> str:
     return changes.assign(name=changes["name"].str.replace("\t", " ")).round(3).to_string(index=False, na_rep="")
 
 
-COMMANDS = (_lab, _summary, _report, _compare, _check, _verify)
+COMMANDS = (_lab, _summary, _report, _predict, _compare, _check, _verify)
