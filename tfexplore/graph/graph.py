@@ -11,6 +11,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike, write_atomically
 from tfexplore.graph.analysis import tables
 from tfexplore.graph.analysis.diff import GraphDiff
+from tfexplore.graph.analysis.dropout import dropout_notes
 from tfexplore.graph.analysis.flops import flop_counts
 from tfexplore.graph.analysis.interface import likely_inputs, likely_outputs
 from tfexplore.graph.analysis.irregularities import irregularities
@@ -121,7 +122,7 @@ class Graph(Structure):
     @cached_property
     def notes(self) -> list[str]:
         """The repairs that were made while reading the file, and any irregularities in the graph."""
-        return [*self.reading_notes, *irregularities(self)]
+        return [*self.reading_notes, *irregularities(self), *dropout_notes(self)]
 
     def summary(self) -> GraphSummary:
         """Return the graph's size, inputs, outputs, parameters and FLOPs, as a dict that prints as a short report."""

@@ -10,6 +10,7 @@ import scipy
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.rates import rate_of
 
+_Z = 1.96
 _JACKKNIFE_GROUPS = 10
 _FEW_SAMPLES = 30  # With fewer samples, the jackknife often finds no variation at all, and its interval is too narrow.
 
@@ -54,6 +55,23 @@ class Statistic(NamedTuple):
             _, wilson_low, wilson_high = rate_of(round(value * self.sample_count), self.sample_count)
             low, high = min(low, wilson_low), max(high, wilson_high)
         return Estimate(value, low, high)
+
+
+def paired_change(before: Measure, after: Measure) -> Estimate:
+    """Return the change of a metric between two models that were run on the same samples."""
+    if isinstance(before, Proportion) and isinstance(after, Proportion):
+        # This is the interval of Agresti and Min, which has a width even if no sample changed.
+        count = len(before.hits) + 2
+        gained, lost = (after.hits > before.hits).sum() + 0.5, (after.hits < before.hits).sum() + 0.5
+        centre = float(gained - lost) / count
+        margin = _Z * math.sqrt(gained + lost - count * centre**2) / count
+        return Estimate(after.value() - before.value(), centre - margin, centre + margin)
+    assert isinstance(before, Statistic)
+    assert isinstance(after, Statistic)
+    change = Statistic(lambda included: after.on_subset(included) - before.on_subset(included), before.sample_count)
+    value, margin = jackknife(change)
+    margin = min(1.0, max(margin, _Z / (before.sample_count + 2)))
+    return Estimate(value, value - margin, value + margin)
 
 
 def jackknife(statistic: Statistic) -> tuple[float, float]:

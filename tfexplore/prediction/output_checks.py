@@ -22,19 +22,19 @@ class OutputMonitor:
 
     def __init__(self) -> None:
         self._first: tuple[Mapping[str, Array], Mapping[str, Array]] | None = None
-        self._inputs_vary = self._outputs_vary = self._has_nan = False
+        self._inputs_vary = self.outputs_vary = self._has_nan = False
 
     def add(self, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> None:
         self._first = self._first or (inputs, outputs)
         self._inputs_vary = self._inputs_vary or _differ(self._first[0], inputs)
-        self._outputs_vary = self._outputs_vary or _differ(self._first[1], outputs)
+        self.outputs_vary = self.outputs_vary or _differ(self._first[1], outputs)
         self._has_nan = self._has_nan or any(
             each.dtype.kind == "f" and np.isnan(each).any() for each in outputs.values()
         )
 
     @property
     def is_constant(self) -> bool:
-        return self._inputs_vary and not self._outputs_vary
+        return self._inputs_vary and not self.outputs_vary
 
     def warnings(self, task: Task | None = None, predictions: Sequence[Answer] = ()) -> list[str]:
         """Return a warning for the most serious sign of trouble, if there is one."""

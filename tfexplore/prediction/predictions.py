@@ -17,7 +17,7 @@ from tfexplore.prediction.framing import measure_frame
 from tfexplore.prediction.output_checks import OutputMonitor
 from tfexplore.prediction.predictor import Predictor
 from tfexplore.prediction.preprocessing.choice import apply_preprocessing
-from tfexplore.prediction.running import Input, run_all
+from tfexplore.prediction.running import Input, read_input, run_all
 from tfexplore.prediction.tasks.task import Pairs
 from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.model import Model
@@ -64,7 +64,9 @@ class Predictions:
         frame_of = cache(partial(measure_frame, examples))
         with progress("Predicting", len(examples), "image") as bar:
             try:
-                for given, outputs in run_all(examples):
+                for given, outputs in run_all(
+                    partial(read_input, examples), examples.model.run_batch, range(len(examples))
+                ):
                     answer = self._add(given, outputs, predictor)
                     if answer and (answer.mask or answer.boxes is not None) and (frame := frame_of(given.size)):
                         answer = frame.to_original(answer)

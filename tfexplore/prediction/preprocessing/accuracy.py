@@ -9,6 +9,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.prediction.answer import Answer
 from tfexplore.prediction.predictor import Predictor
 from tfexplore.prediction.running import read_input
+from tfexplore.prediction.tasks.task import Pairs, Task
 from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.inputs.preprocessing import Scaling
 from tfexplore.samples.sample import Sample
@@ -78,13 +79,15 @@ class AccuracyTest:
         return next(iter(decoder.task.measures(pairs).values())).value() if pairs and decoder else np.nan
 
     def beats_chance(self, candidate: Scaling) -> bool:
-        """Return whether predictions fit their own samples clearly better than they fit other samples."""
-        pairs, decoder = list(self.pairs(candidate).values()), self._predictor.decoder
-        if not pairs or not decoder:
-            return False
-        others = [(prediction, pairs[index - 1][1]) for index, (prediction, _) in enumerate(pairs)]
-        own, mismatched = ({i: decoder.task.score(*pair) for i, pair in enumerate(each)} for each in (pairs, others))
-        return p_value_of_lead(own, mismatched) < MAX_P_VALUE
+        decoder = self._predictor.decoder
+        return decoder is not None and beats_chance(decoder.task, list(self.pairs(candidate).values()))
+
+
+def beats_chance(task: Task, pairs: Pairs) -> bool:
+    """Return whether predictions fit their own samples clearly better than others. The order must be random."""
+    others = [(prediction, pairs[index - 1][1]) for index, (prediction, _) in enumerate(pairs)]
+    own, mismatched = ({i: task.score(*pair) for i, pair in enumerate(each)} for each in (pairs, others))
+    return p_value_of_lead(own, mismatched) < MAX_P_VALUE
 
 
 def differences(first: dict[int, float], second: dict[int, float]) -> Array:

@@ -63,6 +63,7 @@ def apply_preprocessing(examples: Examples, preprocess: object, predictor: Predi
         return ["The Dataset's inputs were used as they are, without preprocessing."]
     with closing(Inference(examples, predictor)) as inference:
         found = inference.conclude()
+    examples.is_preprocessing_certain = found.is_certain
     if found.conclusion.is_usable:
         examples.preprocessing = found.conclusion.scaling
         return [found.verdict()]

@@ -28,6 +28,9 @@ class Classification(Task):
         ranks = np.flatnonzero(prediction.labels == truth.labels[0])
         return 1 / (int(ranks[0]) + 1) if len(ranks) else 0.0
 
+    def agreement(self, first: Answer, second: Answer) -> float:
+        return float(first.labels[0] == second.labels[0])
+
     def measures(self, pairs: Pairs) -> dict[str, Measure]:
         scores = np.array([self.score(*pair) for pair in pairs])
         return {"top1": Proportion(scores == 1), "top5": Proportion(scores >= 1 / 5)}

@@ -20,6 +20,7 @@ from tfexplore.samples.sample import Sample
 
 CONFIDENT_SCORE = 0.25  # This is the default threshold of Ultralytics. mAP uses every score.
 MAX_DETECTIONS = 100  # COCO's mAP counts this many for each image.
+_SCORE_MARGIN = 0.05
 _MIN_IOU = 0.5  # This is the threshold of Pascal VOC, and of mAP@0.5.
 
 
@@ -39,6 +40,15 @@ class Detection(Task):
         right = sum(count for (true, predicted), count in counts.items() if true == predicted)
         objects = sum(count * (2 - pair.count(None)) for pair, count in counts.items())
         return 2 * right / objects if objects else 1.0
+
+    def agreement(self, first: Answer, second: Answer) -> float:
+        """Match by overlap, since a small error reorders boxes. A match may score slightly below the threshold."""
+        matched = []
+        for own, other in ((first, second), (second, first)):
+            own, other = own.above(CONFIDENT_SCORE), other.above(CONFIDENT_SCORE - _SCORE_MARGIN)
+            is_match = (box_iou(own.boxes, other.boxes) >= _MIN_IOU) & (own.labels[:, None] == other.labels)
+            matched += is_match.any(axis=1).tolist()
+        return float(np.mean(matched)) if matched else 1.0
 
     def measures(self, pairs: Pairs) -> dict[str, Measure]:
         precisions = cache(_CocoEvaluation(pairs).precisions)

@@ -18,6 +18,7 @@ BACKGROUND = "background"
 class Segmentation(Task):
     name = "segmentation"
     confusion_unit = "pixels"
+    min_agreement = 0.98  # Rounding alone moves the pixels on the edges of regions.
 
     def truth(self, sample: Sample) -> Answer | None:
         if sample.masks is None:
@@ -33,6 +34,10 @@ class Segmentation(Task):
 
     def score(self, prediction: Answer, truth: Answer) -> float:
         return float(np.nan_to_num(_mean_iou(self.confusions(prediction, truth))))
+
+    def agreement(self, first: Answer, second: Answer) -> float:
+        classes = first.class_map()
+        return float(np.mean(classes == second.class_map(classes.shape)))
 
     def measures(self, pairs: Pairs) -> dict[str, Measure]:
         counts = [self.confusions(*pair) for pair in pairs]

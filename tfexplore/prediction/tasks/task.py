@@ -18,6 +18,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     confusion_unit: ClassVar[str]
+    min_agreement: ClassVar[float] = 1.0  # A prediction whose `agreement` is lower counts as changed.
 
     @abstractmethod
     def truth(self, sample: Sample) -> Answer | None:
@@ -26,6 +27,10 @@ class Task(ABC):
     @abstractmethod
     def score(self, prediction: Answer, truth: Answer) -> float:
         """Return how good one prediction is, from 0 to 1."""
+
+    @abstractmethod
+    def agreement(self, first: Answer, second: Answer) -> float:
+        """Return the share of one image's classes, objects or pixels that two models predict alike."""
 
     @abstractmethod
     def measures(self, pairs: Pairs) -> dict[str, Measure]:

@@ -28,12 +28,15 @@ class TensorFlowRunner(Runner):
     def __init__(self, graph: Graph, checkpoint: PathLike | None) -> None:
         super().__init__(graph, None)
         repaired = RepairedGraph(graph)
-        self._proto, self.refusals, self.notes = repaired.proto, repaired.refusals, repaired.notes
+        self.refusals, self.notes = repaired.refusals, repaired.notes
+        self._repaired: RepairedGraph | None = repaired
         if checkpoint := checkpoint or graph.packaging.checkpoint:
             self.checkpoint = checkpoint_prefix(checkpoint)
 
     def start(self, optimize: bool, threads: int | None) -> HostedBackend:
-        backend = HostedBackend(_TensorFlowBackend, self._proto.SerializeToString(), optimize, threads)
+        graph_def = (self._repaired or RepairedGraph(self.graph)).proto.SerializeToString()
+        self._repaired = None  # It holds a copy of the weights, and is needed again only if the worker is replaced.
+        backend = HostedBackend(_TensorFlowBackend, graph_def, optimize, threads)
         initializers = self._table_initializers()
         if self.checkpoint:
             self._restore(backend)

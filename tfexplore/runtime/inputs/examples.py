@@ -36,6 +36,8 @@ class Examples:
     Attributes:
         samples: The sample of each example, with its labels, or None if no images are used.
         preprocessing: How images become inputs. The caller sets this.
+        is_preprocessing_certain: False if the preprocessing was inferred from weak evidence.
+        synthetic: The generated values of the other inputs. The caller may add more sets of them.
         notes: Caveats, such as which values are synthetic.
     """
 
@@ -52,6 +54,7 @@ class Examples:
     ) -> None:
         self.model, self.notes = model, list[str]()
         self.preprocessing: Preprocessing = RAW_PIXELS
+        self.is_preprocessing_certain = True
         self._nodes = {name: [node] for name, node in model.input_nodes.items()}
         for name, node in (counterparts or {}).items():
             self._nodes[name].append(node)
@@ -60,13 +63,13 @@ class Examples:
         self.image_input = None if samples is None else self._find_image_input(samples, same_size)
         self._sample_input = self.image_input.name if self.image_input else self._find_other_input(samples)
         self.samples = samples if self._sample_input else None
-        self._synthetic = synthetic_values(self._missing_inputs(fetches), shapes)
-        if self._synthetic:
-            inputs = format_list([f"{name} ({shape_text(value.shape)})" for name, value in self._synthetic.items()])
+        self.synthetic = [synthetic := synthetic_values(self._missing_inputs(fetches), shapes)]
+        if synthetic:
+            inputs = format_list([f"{name} ({shape_text(value.shape)})" for name, value in synthetic.items()])
             self.notes.append(f"Synthetic values were used for these inputs: {inputs}.")
 
     def __len__(self) -> int:
-        return max(len(self._feeds), len(self.samples or ()))
+        return max(len(self._feeds), len(self.synthetic), len(self.samples or ()))
 
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
@@ -76,7 +79,7 @@ class Examples:
 
     def of_sample(self, sample: Sample | None, preprocessing: Preprocessing | None = None, index: int = 0) -> Example:
         """Return the example for any sample, optionally with another preprocessing. `index` selects the feeds."""
-        example = self._synthetic | self._feeds[index % len(self._feeds)]
+        example = self.synthetic[index % len(self.synthetic)] | self._feeds[index % len(self._feeds)]
         if sample and self.image_input:
             example[self.image_input.name] = (preprocessing or self.preprocessing).apply(sample, self.image_input)
         elif sample and self._sample_input:

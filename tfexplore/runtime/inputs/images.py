@@ -13,7 +13,8 @@ from tfexplore.graph.op_types import Category
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array, Shape, numpy_dtype
 from tfexplore.samples.axis_order import layout_of, to_layout
-from tfexplore.samples.images import resized
+from tfexplore.samples.images import as_rgb_bytes, resized
+from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import shape_text
 
 _DEFAULT_SHAPE = (1, 300, 300, 3)  # This is used when the graph does not record even the rank of its input.
@@ -109,6 +110,10 @@ class ImageInput:
         """Return the first image in a value for this input, as height × width × channels."""
         image = tensor[0] if "N" in self.layout else tensor
         return np.moveaxis(image, 0, 2) if self.layout.endswith("CHW") else np.atleast_3d(image)
+
+    def pixels_of(self, sample: Sample) -> Array:
+        """Return a sample's image as bytes, at the input's size."""
+        return self.resize(as_rgb_bytes(sample.loaded().image))
 
     def resize(self, image: Array) -> Array:
         """Stretch a height × width × channels image to the input's size. RGB bytes become grey if the input is."""

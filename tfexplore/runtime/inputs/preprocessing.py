@@ -9,7 +9,7 @@ import numpy as np
 
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array
-from tfexplore.runtime.inputs.images import ImageInput
+from tfexplore.runtime.inputs.images import ImageInput, calibrated_range
 from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import number
@@ -63,10 +63,12 @@ class Scaling(Preprocessing):
         return replace(self, range_name=next((p.range_name for p in PRESETS if p.is_like(self)), self.range_name))
 
     def apply(self, sample: Sample, target: ImageInput) -> Array:
-        pixels = target.resize(as_rgb_bytes(sample.loaded().image))
+        pixels = target.pixels_of(sample)
         mean, std = (np.array(each, np.float32) for each in (self.mean, self.std))
         if target.channels == 1:
             mean, std = mean.mean(), std.mean()
+        # NumPy broadcasts a whole row several times faster than three channels.
+        mean, std = (np.broadcast_to(each, pixels.shape[1:]).copy() for each in (mean, std))
         values = pixels if (self.mean, self.std) == ((0,), (1,)) else (pixels - mean) / std
         return target.arrange(values[..., ::-1] if self.is_bgr else values)
 
@@ -128,8 +130,10 @@ def scaling_from_quantization(target: ImageInput) -> Scaling | None:
     if target.calibrated_range is None:
         return None
     spanning, preset = Scaling.to_range(*target.calibrated_range), preset_with_range(*target.calibrated_range)
-    # If the range is the preset's own, spanning it exactly stores each pixel's value unchanged.
-    return preset if preset and not preset.is_like(spanning) else spanning.named_as_preset()
+    # If the range is the preset's own, spanning it exactly stores each pixel's value unchanged. A float model that is
+    # fed the same values should get the preset itself.
+    is_spanned = preset and preset.is_like(spanning) and all(map(calibrated_range, target.nodes))
+    return preset if preset and not is_spanned else spanning.named_as_preset()
 
 
 def scaling_from_metadata(node: Node) -> Scaling | None:

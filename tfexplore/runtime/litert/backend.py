@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -39,7 +40,7 @@ class LiteRtBackend:
     """Runs a TFLite model. If it has `blocked` operators, LiteRT gets only the part of it that each run needs."""
 
     def __init__(self, packaging: Packaging, blocked: set[Address], delegate: bool, threads: int) -> None:
-        self.model, self.schedule = packaging.lite, packaging.schedule
+        self._packaging, self.model, self.schedule = packaging, packaging.lite, packaging.schedule
         self.blocked, self.delegate, self.threads = blocked, delegate, threads
         self.settings: dict[str, object] = {
             "runtime": f"LiteRT {version('ai-edge-litert')}",
@@ -49,6 +50,11 @@ class LiteRtBackend:
         self._interpreter = lru_cache(_CACHED_INTERPRETERS)(self._new_interpreter)
         self._whole_part = cache(self._whole_subgraph)
         self._profilers: dict[object, Profiler] = {}
+
+    def with_data(self, data: bytes) -> "LiteRtBackend":
+        """Return a backend for an edited copy of the model, whose tensors and operators have the same numbers."""
+        packaging = replace(self._packaging, lite=replace(self.model, data=data))
+        return LiteRtBackend(packaging, self.blocked, self.delegate, self.threads)
 
     @_explain_errors()
     def run(self, request: Request) -> list[Array | None]:

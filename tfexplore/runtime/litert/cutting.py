@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import flatbuffers
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfexplore.graph.lite import Address
 from tfexplore.graph.wiring import reach
+from tfexplore.runtime.litert.serialization import pack, unpack
 
 
 class Part(NamedTuple):
@@ -26,11 +25,7 @@ class CutModel(NamedTuple):
 
 def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[int, Sequence[int]]) -> CutModel:
     """Return a copy whose only signature is the part, with the given tensor `shapes` and no blocked operators."""
-    model = schema.ModelT.InitFromPackedBuf(data, 0)
-    for buffer in model.buffers:
-        if buffer.offset > 1:  # Large models store their weights after the flatbuffer.
-            buffer.data = np.frombuffer(data, np.uint8, buffer.size, buffer.offset)
-            buffer.offset = buffer.size = 0
+    model = unpack(data)
     subgraph = model.subgraphs[part.subgraph]
     kept = _needed(subgraph.operators or [], part, {number for index, number in blocked if index == part.subgraph})
     for index in {address.subgraph for address in blocked} - {part.subgraph}:
@@ -45,9 +40,7 @@ def cut(data: bytes, part: Part, blocked: Collection[Address], shapes: Mapping[i
     model.signatureDefs = [
         schema.SignatureDefT(_tensor_maps(part.inputs), _tensor_maps(part.outputs), "part", part.subgraph)
     ]
-    builder = flatbuffers.Builder(len(data))
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return CutModel(bytes(builder.Output()), kept)
+    return CutModel(pack(model, len(data)), kept)
 
 
 def _needed(operators: list[Any], part: Part, blocked: set[int]) -> list[int]:

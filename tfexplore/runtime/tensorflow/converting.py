@@ -43,4 +43,6 @@ def convert(
     except Exception as error:  # The converter raises many types of exception.
         unsupported = sorted(set(re.findall(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))))
         reason = f"TFLite does not support {format_list(unsupported, 6)}" if unsupported else plain_message(error)[:200]
+        if unsupported and re.search(r"tensor<[^>]*xb?f16>", str(error)):
+            reason += " in 16-bit floats. Build the model with the dtype policy float32, and load its weights again"
         raise TfExploreError(f"The converter failed: {reason}.") from None
