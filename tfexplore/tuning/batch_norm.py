@@ -91,8 +91,17 @@ def _fold(chain: list[Node], values: Values) -> list[NodeDef]:
     new_layer.input[1] = new_weights.name
     addition = NodeDef(name=folded[-1].name, op="BiasAdd", input=[layer.name, bias.name])
     addition.attr["T"].type = DTYPE_NUMBERS[weights.dtype.name]
-    addition.attr["data_format"].s = b"NCHW" if _has_channels_first(layer) else b"NHWC"
+    if _is_grouped(layer, weights):  # TensorFlow fuses a BiasAdd into a kernel that has no groups without oneDNN.
+        addition.op = "AddV2"
+    else:
+        addition.attr["data_format"].s = b"NCHW" if _has_channels_first(layer) else b"NHWC"
     return [new_weights, bias, new_layer, addition]
+
+
+def _is_grouped(layer: Node, weights: Array) -> bool:
+    shape = layer.graph[layer.inputs[0]].shape
+    is_channels_last_conv = layer.op == "Conv2D" and not _has_channels_first(layer)
+    return is_channels_last_conv and shape is not None and shape[-1] not in (None, weights.shape[2])
 
 
 def _as_affine(node: Node, values: Values, layer: Node, channels: int) -> tuple[Array, Array] | None:

@@ -12,6 +12,11 @@ from tfexplore.tuning.difference import format_snr
 from tfexplore.utils.formatting import format_si, milliseconds
 
 _MAX_DB = 140  # This is the precision of float32, so identical values are drawn here.
+_VARIANT_AXES = {
+    "accuracy": "Accuracy (%)",
+    "agreement": "Predictions that agree (%)",
+    "snr_db": "Signal-to-noise ratio (dB)",
+}
 _NORMAL, _DIVERGING = "#0072B2", "#D55E00"
 
 
@@ -37,26 +42,30 @@ def layer_chart(layers: pd.DataFrame, diverging_layer: str | None) -> go.Figure:
 
 
 def variant_chart(table: pd.DataFrame) -> go.Figure:
+    """Plot the accuracy or, without labels, the agreement. Outputs of an unknown kind have only their error."""
     table = table.dropna(subset="latency_ms")
     if table.empty:
         raise TfExploreError("No variant was timed.")
-    is_cut, largest = "cut_snr_db" in table, table["size_bytes"].max()
-    snr_db = (table["cut_snr_db"].fillna(table["snr_db"]) if is_cut else table["snr_db"]).fillna(0).clip(0, _MAX_DB)
+    column = next((name for name in ("accuracy", "agreement") if table[name].notna().any()), "snr_db")
+    values = table[column].fillna(0).clip(0, _MAX_DB) if column == "snr_db" else 100 * table[column]
+    title, largest = _VARIANT_AXES[column], table["size_bytes"].max()
     traces = [
         {
-            "type": "scatter", "mode": "markers", "x": [row["latency_ms"]], "y": [db], "cliponaxis": False,
+            "type": "scatter", "mode": "markers", "x": [row["latency_ms"]], "y": [value], "cliponaxis": False,
             "name": f"{row['variant']}, {format_si(row['size_bytes'], 'B')}", "hoverinfo": "text",
-            "hovertext": f"{row['variant']}: {milliseconds(row['latency_ms'])}, {row['speedup']:.2f}×, {db:.0f} dB",
-            "marker": {"size": 8 + 16 * (row["size_bytes"] / largest) ** 0.5, "color": colour, "opacity": 0.8},
+            "hovertext": f"{row['variant']}: {milliseconds(row['latency_ms'])}<br>{title}: {value:.1f}",
+            "marker": {
+                "size": 8 + 16 * (row["size_bytes"] / largest) ** 0.5, "color": colour, "opacity": 0.8,
+                "symbol": "circle" if row["acceptable"] else "x",
+            },
         }
-        for row, db, colour in zip(table.to_dict("records"), snr_db, cycle(DISTINCT_COLOURS))
+        for row, value, colour in zip(table.to_dict("records"), values, cycle(DISTINCT_COLOURS))
     ]  # fmt: skip
-    where = " at the cut" if is_cut else ""
     return figure(
         traces,
         height=360,
         showlegend=True,
-        legend={"title": {"text": "Variant and file size"}},
+        legend={"title": {"text": "Variant and size (✕: not acceptable)"}},
         xaxis={"title": {"text": "Latency (ms), lower is better"}, "range": [0, 1.1 * table["latency_ms"].max()]},
-        yaxis={"title": {"text": f"Signal-to-noise ratio{where} (dB)"}, "range": [0, _MAX_DB + 12]},
+        yaxis={"title": {"text": title}},
     )

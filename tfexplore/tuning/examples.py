@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from tfexplore.bundled import PHOTOGRAPHS
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
@@ -9,11 +11,14 @@ from tfexplore.prediction.preprocessing.choice import apply_preprocessing
 from tfexplore.runtime.inputs.examples import Examples, UserFeeds
 from tfexplore.runtime.model import Example, Model
 from tfexplore.samples.readers import load_samples
+from tfexplore.tuning.varied_inputs import varied_values
+
+_SYNTHETIC_EXAMPLES = 16
 
 
-def open_model(graph: Graph) -> Model:
+def open_model(graph: Graph, threads: int | None = None) -> Model:
     """Open a model with the settings that it would be deployed with."""
-    return Model.open(graph, use_all_cores=True)
+    return Model.open(graph, threads=threads, use_all_cores=True)
 
 
 def comparison_examples(
@@ -28,12 +33,20 @@ def comparison_examples(
     examples.notes[:0] = apply_preprocessing(examples, preprocess)
     if samples is None and examples.samples:
         examples.notes.insert(0, "No samples were given, so the bundled photographs were used.")
+    if examples.samples is None and (names := list(examples.synthetic[0])):
+        examples.synthetic = varied_values(model, examples[0], names, _SYNTHETIC_EXAMPLES)
     return examples
 
 
-def first_examples(examples: Examples, counterparts: Mapping[str, Node], limit: int) -> list[Example]:
-    nodes = (*examples.model.input_nodes.items(), *counterparts.items())
-    quantised = [name for name, node in nodes if node.quantization]
-    chosen = (examples[index] for index in range(min(limit, len(examples))))
-    # The user's feeds are real values even if they are integers, since the two models may quantise differently.
-    return [example | {name: example[name].astype("float32") for name in quantised} for example in chosen]
+def random_indices(examples: Examples, limit: int) -> list[int]:
+    """Return a fixed random choice from the whole set, which is often sorted by class. A lower limit gives a prefix."""
+    return list(map(int, np.random.default_rng(0).permutation(len(examples))[:limit]))
+
+
+def random_examples(examples: Examples, limit: int) -> list[Example]:
+    return [examples[index] for index in sorted(random_indices(examples, limit))]
+
+
+def as_real_values(example: Example, inputs: Mapping[str, Node]) -> Example:
+    """Convert the values for quantised inputs to floats, because a Model would feed integers without quantising."""
+    return example | {name: example[name].astype("float32") for name, node in inputs.items() if node.quantization}

@@ -65,7 +65,7 @@ def _candidate_pairs(before: Model, after: Model) -> list[tuple[str, str]]:
     candidates = _by_name(before, after)
     with_weights = [node.name for node in _layers_with_weights(after)]
     if len(candidates.keys() & with_weights) <= _MIN_MATCHED_SHARE * len(with_weights):
-        candidates |= _by_position(before, after)
+        candidates |= pair_by_position(before, after)
     # Conversion or folding may have merged a bias, a scale or an activation into the layer.
     layers = set(before.layers)
     pairs = (
@@ -103,7 +103,7 @@ def _name_keys(node: Node) -> list[str]:
     return list(dict.fromkeys(merged + without_digit)) or [_CALL_PREFIX.sub("", node.name)]
 
 
-def _by_position(before: Model, after: Model) -> dict[str, list[str]]:
+def pair_by_position(before: Model, after: Model) -> dict[str, list[str]]:
     """Pair the layers that have the same number of weights in order, if both models have equally many such layers."""
     first, second = map(_by_weight_count, (before, after))
     groups = [(names, first[count]) for count, names in second.items() if len(names) == len(first[count])]

@@ -1,247 +1,214 @@
-"""Builds faster variants of a model, and compares each with the original."""
+"""Builds faster and smaller variants of a model."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-import numpy as np
-import pandas as pd
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
 
 from tfexplore.errors import TfExploreError, unknown_name
-from tfexplore.graph.graph import Graph, load_graph
-from tfexplore.prediction.output_checks import output_warnings
-from tfexplore.prediction.predictor import Predictor
-from tfexplore.runtime.benchmark import COMPARISON, SpeedComparison
+from tfexplore.graph.analysis.dropout import dropout_notes
+from tfexplore.graph.graph import load_graph
+from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.formats.repairs import RepairedGraph
-from tfexplore.runtime.inputs.examples import UserFeeds
-from tfexplore.runtime.model import Example, Model, time_models
+from tfexplore.runtime.inputs.examples import Examples, UserFeeds
+from tfexplore.runtime.model import Model
 from tfexplore.runtime.precision import Precision
-from tfexplore.runtime.split import Cut, SplitModel
+from tfexplore.runtime.split import Cut
+from tfexplore.timing.measuring import measure
 from tfexplore.tuning.batch_norm import fold_batch_norm
+from tfexplore.tuning.combined_nms import combine_nms
 from tfexplore.tuning.conversion import Converter
-from tfexplore.tuning.difference import IDENTICAL_DB, Difference, format_snr
-from tfexplore.tuning.examples import comparison_examples, first_examples, open_model
+from tfexplore.tuning.difference import IDENTICAL_DB
+from tfexplore.tuning.examples import comparison_examples, open_model, random_examples
+from tfexplore.tuning.late_cast import resize_before_cast
+from tfexplore.tuning.mixed import build_mixed
+from tfexplore.tuning.prediction_change import check_max_drop
+from tfexplore.tuning.speed import format_threads
+from tfexplore.tuning.speed_up_result import GOALS, SpeedUpResult, Variant
 from tfexplore.tuning.tidying import tidy
-from tfexplore.tuning.verification import MIN_QUANTISED_DB, TOLERANCE, format_threads
+from tfexplore.tuning.variant_judge import Judgement, VariantJudge, with_metrics
 from tfexplore.utils.formatting import format_count, format_list
 from tfexplore.utils.progress import progress
-from tfexplore.utils.text_columns import TEXT
 
-_EXACT_VARIANTS = ("tidied", "folded", Precision.FLOAT32)
-_VARIANTS = ("tidied", "folded", *Precision)
-_MAX_CALIBRATION, _MAX_EVALUATION = 100, 16
-_MIN_EXAMPLES_TO_SPLIT = 8
-
-
-class Variant(NamedTuple):
-    """A row of the table that `speed_up` returns."""
-
-    variant: str
-    latency_ms: float = math.nan
-    speedup: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    snr_db: float = math.nan
-    size_bytes: int | None = None
-    problem: str | None = None
-    cut_snr_db: float = math.nan
-
-
-@dataclass(eq=False, repr=False)
-class SpeedUpResult:
-    """The variants of a model. `speed_up` returns this. Index it by a variant's name to get that variant's Graph.
-
-    Attributes:
-        cut: If only the middle of the model was converted, the `inputs` and `outputs` of that part. They are tensors
-            of `result["folded"]`, which runs the rest.
-        notes: Which inputs and how many threads were used, where the graph was cut, and other caveats.
-    """
-
-    name: str
-    variants: list[Variant] = field(default_factory=list)
-    graphs: dict[str, Graph] = field(default_factory=dict)
-    cut: Cut | None = None
-    preprocessing: str = ""
-    notes: list[str] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        stopped = "" if self.complete else ", interrupted"
-        return f"<SpeedUpResult of {self.name!r}: {format_count(len(self.variants[1:]), 'variant')}{stopped}>"
-
-    def __getitem__(self, variant: str) -> Graph:
-        if variant not in self.graphs:
-            if problem := next((row.problem for row in self.variants if row.variant == variant), None):
-                raise TfExploreError(f"There is no {variant} variant. {problem}")
-            raise unknown_name("variant", variant, self.graphs)
-        return self.graphs[variant]
-
-    def chart(self) -> Any:
-        """Return a Plotly figure of each variant's latency, error and size."""
-        from tfexplore.tuning.charts import variant_chart  # Plotly is slow to import.
-
-        return variant_chart(self.table)
-
-    @property
-    def complete(self) -> bool:
-        """Whether all variants were tried. It is False after an interrupt."""
-        return len(self.variants) > len(_VARIANTS)
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row per variant: variant, latency_ms, speedup, low, high, snr_db, size_bytes, problem.
-
-        If the graph was cut, `cut_snr_db` is the signal-to-noise ratio at the end of the converted part.
-        """
-        table = pd.DataFrame(self.variants, columns=list(Variant._fields))
-        table = table.astype({"size_bytes": "Int64", "problem": TEXT})
-        return table if self.cut else table.drop(columns="cut_snr_db")
+_INT8_WEIGHTS, _MIXED = "int8 weights", "mixed"
+_CONVERTED = (Precision.FLOAT32, Precision.FLOAT16, _INT8_WEIGHTS, Precision.DYNAMIC_RANGE, _MIXED, Precision.INT8)
+# These apply only to some graphs. Each builds on the one before it.
+_REWRITES = {"resize first": resize_before_cast, "combined NMS": combine_nms}
+VARIANTS = tuple(map(str, ("tidied", "folded", *_REWRITES, *_CONVERTED)))
+_MAX_CALIBRATION = 100
 
 
 class _VariantBuilder:
-    """Builds the variants one at a time, and adds each to `result`."""
+    """Builds the wanted variants one at a time, and adds each to `result`."""
 
-    def __init__(self, original: Model, samples: object, feeds: UserFeeds, preprocess: object) -> None:
-        self.original, self.result = original, SpeedUpResult(original.graph.name)
-        source = comparison_examples(original, {}, samples, feeds, preprocess)
-        examples = first_examples(source, {}, _MAX_CALIBRATION + _MAX_EVALUATION)
-        self.result.preprocessing = source.preprocessing.name
-        self.calibration, self.evaluation, split_note = _split_examples(examples)
-        self.expected = [original.run(example) for example in self.evaluation]
-        warnings = output_warnings(Predictor(original, source), self.evaluation, self.expected)
-        self.result.notes = [*original.notes, *source.notes, split_note, *warnings]
+    def __init__(self, source: Examples, result: SpeedUpResult, max_drop: float, threads: int | None) -> None:
+        self.original, self.result, self.threads = source.model, result, threads
+        self._outputs = {self.original.graph[tensor].name for tensor in self.original.outputs.values()}
+        self.calibration = random_examples(source, _MAX_CALIBRATION)
+        self.judge = judge = VariantJudge(self.original, source, max_drop)
+        result.preprocessing = source.preprocessing.name
+        result.warnings = [*judge.baseline.warnings, *dropout_notes(self.original.graph)]
+        result.warnings += filter(None, [judge.reason_to_accept_only_exact()])
+        result.notes = [*self.original.notes, *result.warnings, *source.notes, *judge.baseline.notes]
+        if count := len(judge.baseline.answers):
+            result.notes.append(f"Predictions were compared on {format_count(count, 'input')}.")
+        result.graphs["original"] = self.original.graph
+        row = Variant("original", 0, 1, 1, 1, IDENTICAL_DB, self.original.size_bytes, acceptable=True)
+        result.variants.append(with_metrics(row, judge.baseline.unchanged()))
 
-    def build(self, advance: Callable[[], object]) -> None:
-        original, name = self.original, self.result.name
-        outputs = {original.graph[tensor].name for tensor in original.outputs.values()}
-        repaired = original.graph_from_proto(RepairedGraph(original.frozen).proto, name)
-        self.result.graphs["original"] = original.graph
-        self.result.variants.append(Variant("original", math.nan, 1, 1, 1, IDENTICAL_DB, original.size_bytes))
-        with open_model(original.graph_from_proto(tidy(repaired, outputs), f"{name} (tidied)")) as tidied:
-            self._add("tidied", tidied)
-            advance()
-            proto, count = fold_batch_norm(tidied.graph, outputs, tidied.session.run)
-        self.result.notes.append(
-            f"Batch norm or another scaling was folded into the weights of {format_count(count, 'layer')}."
-        )
-        with open_model(original.graph_from_proto(proto, f"{name} (folded)")) as folded:
-            self._add("folded", folded)
-            advance()
-            converter = Converter(folded, list(map(folded.select_inputs, self.calibration)), name)
-            for precision in Precision:
-                self._add_converted(converter, precision)
-                advance()
+    def build(self, wanted: list[str], bar: Any) -> None:
+        def attempt(name: str, add: Callable[[], None]) -> None:
+            if name in wanted:
+                bar.set_postfix_str(name)
+                try:
+                    add()
+                except TfExploreError as error:
+                    self.result.variants.append(Variant(name, problem=str(error)))
+                bar.update()
 
-    def _add_converted(self, converter: Converter, precision: Precision) -> None:
+        repaired = self.original.graph_from_proto(RepairedGraph(self.original.frozen).proto, self.result.name)
+        with self._open("tidied", tidy(repaired, self._outputs)) as tidied:
+            attempt("tidied", partial(self._add, "tidied", tidied))
+            proto, count = fold_batch_norm(tidied.graph, self._outputs, tidied.session.run)
+        self._note(f"Batch norm or another scaling was folded into the weights of {format_count(count, 'layer')}.")
+        with self._open("folded", proto) as folded, ExitStack() as opened:
+            self.result.graphs["folded"] = folded.graph
+            attempt("folded", partial(self._add, "folded", folded))
+            rest = folded
+            for name, rewrite in _REWRITES.items():
+                if rewritten := rewrite(rest.graph, self._outputs):
+                    model = opened.enter_context(self._open(name, rewritten))
+                    attempt(name, partial(self._add, name, model))
+                    rest = model if self._is_improvement(name, rest, model) else rest
+                elif name in wanted:
+                    bar.update()
+            self.result.rest = rest.graph
+            calibration = list(map(folded.select_inputs, self.calibration))
+            converter = Converter(folded, calibration, self.result.name, self.threads, rest)
+            for variant in map(str, _CONVERTED):
+                attempt(variant, partial(self._add_converted, converter, variant))
+        self._explain_slow_int8()
+
+    def _open(self, variant: str, proto: GraphDef) -> Model:
+        return open_model(self.original.graph_from_proto(proto, f"{self.result.name} ({variant})"), self.threads)
+
+    def _is_improvement(self, name: str, before: Model, after: Model) -> bool:
+        """Return whether later variants should build on a rewrite, and note what it gains."""
         try:
-            with converter.convert(precision) as model:
-                self._add(str(precision), model)
-        except TfExploreError as error:
-            self.result.variants.append(Variant(str(precision), problem=str(error)))
-        if converter.cut and not self.result.cut:
-            self.result.cut = converter.cut
-            self.result.notes.append(_describe_cut(converter.cut, converter.reason))
+            speed = self.judge.speed_if_identical(before, after)
+        except TfExploreError:
+            speed = None
+        if speed is None:
+            self._note(f"The rewrite {name!r} is not used further, because its results could not be confirmed.")
+            return False
+        is_faster = speed.speedup > 1
+        use = "so the variants after it include it" if is_faster else "so it is not used further"
+        self._note(f"With the rewrite {name!r}, the graph is {speed.speedup:.2f} times as fast as without, {use}.")
+        return is_faster
 
-    def _add(self, name: str, model: Model) -> None:
+    def _add_converted(self, converter: Converter, name: str) -> None:
+        judgement = None
+        if name == _MIXED:
+            model, judgement, kept = build_mixed(converter, self.judge, name)
+            self._note(f"The mixed variant keeps {format_count(len(kept), 'layer')} in float.")
+        elif name == _INT8_WEIGHTS:
+            model = converter.quantize(name, has_float_arithmetic=True)
+        else:
+            model = converter.convert(Precision(name))
+        if name == Precision.INT8:
+            self._note(f"int8 was calibrated on {format_count(len(self.calibration), 'input')}, chosen at random.")
+        if cut := converter.cut:
+            self.result.cut = cut
+            self._note(_describe_cut(cut, converter.reason))
+        with model:
+            self._add(name, model, judgement)
+
+    def _add(self, name: str, model: Model, judgement: Judgement | None = None) -> None:
         self.result.graphs[name] = model.deployable_graph
-        try:
-            self.result.variants.append(self._evaluate(name, model))
-        except TfExploreError as error:
-            self.result.variants.append(Variant(name, problem=str(error)))
-
-    def _evaluate(self, name: str, model: Model) -> Variant:
-        examples = list(map(model.select_inputs, self.evaluation))
-        actual = list(map(model.run, examples))
-        differences = [
-            Difference.over_runs((run[output] for run in self.expected), (run[output] for run in actual))
-            for output in self.original.outputs
-        ]
-        snr_db = float(np.min([each.snr_db for each in differences]))
-        speed = self._time(model, examples[0])
-        is_close = all(each.is_within(TOLERANCE) for each in differences)
-        is_acceptable = is_close if name in _EXACT_VARIANTS else snr_db >= MIN_QUANTISED_DB
-        problems = [] if is_acceptable else [_describe_error(differences)]
-        if speed.high < 1:
-            problems.append("This variant is slower than the original.")
-        cut_snr_db = _snr_at_cut(model, examples) if isinstance(model, SplitModel) else math.nan
-        timing = speed.after_ms, speed.speedup, speed.low, speed.high
-        return Variant(name, *timing, snr_db, model.size_bytes, " ".join(problems) or None, cut_snr_db)
-
-    def _time(self, model: Model, example: Example) -> SpeedComparison:
-        speed = SpeedComparison.of(time_models([(self.original, self.evaluation[0]), (model, example)], COMPARISON))
-        if math.isnan(self.result.variants[0].latency_ms):
-            self.result.variants[0] = self.result.variants[0]._replace(latency_ms=speed.before_ms)
-        threads = format_threads(self.original.threads, model.threads)
-        if (note := f"The original and the variants were timed on {threads}.") not in self.result.notes:
-            self.result.notes.append(note)
-        return speed
-
-
-def _split_examples(examples: list[Example]) -> tuple[list[Example], list[Example], str]:
-    """Return the examples for calibration, those for evaluation, and a note that says how many there are."""
-    if len(examples) < _MIN_EXAMPLES_TO_SPLIT:
-        note = (
-            f"Calibration and evaluation used the same {format_count(len(examples), 'input')}. Provide at least "
-            f"{_MIN_EXAMPLES_TO_SPLIT}, so that they can use different ones."
+        judgement = judgement or self.judge.judge(model)
+        row, speed = self.judge.row(name, model, judgement)
+        self.result.variants.append(row)
+        self.result.original_ms.append(speed.before_ms)
+        self.result.evidence[name] = judgement.evidence
+        self._note(
+            f"The original and the variants were timed on {format_threads(self.original.threads, model.threads)}."
         )
-        return examples, examples, note
-    count = min(_MAX_EVALUATION, len(examples) // 2)
-    held_out = range(0, len(examples), len(examples) // count)[:count]  # A data set is often sorted by class.
-    calibration = [example for index, example in enumerate(examples) if index not in held_out]
-    note = (
-        f"int8 was calibrated on {format_count(len(calibration), 'input')}, and errors were measured on {count} others."
-    )
-    return calibration, [examples[index] for index in held_out], note
 
+    def _note(self, note: str) -> None:
+        if note not in self.result.notes:
+            self.result.notes.append(note)
 
-def _snr_at_cut(model: SplitModel, examples: list[Example]) -> float:
-    expected, actual = (
-        [np.asarray(value) for example in examples for value in each.tensors(example, model.cut.outputs)]
-        for each in (model.whole, model)
-    )
-    return Difference.over_runs(expected, actual).snr_db
-
-
-def _describe_error(differences: list[Difference]) -> str:
-    if any(math.isnan(each.max_error) for each in differences):
-        return "An output contains NaN."
-    if any(math.isinf(each.max_error) for each in differences):
-        return "An output has another shape than the original's, or values that cannot be compared."
-    worst = format_snr(min(each.snr_db for each in differences))
-    return f"The outputs differ from the original's. The lowest signal-to-noise ratio is {worst}."
+    def _explain_slow_int8(self) -> None:
+        speedups = {row.variant: row.speedup for row in self.result.variants}
+        if not speedups.get(Precision.INT8, float("nan")) < speedups.get(Precision.FLOAT32, float("nan")):
+            return
+        graph, reason = (
+            self.result[Precision.INT8],
+            "This CPU may lack fast int8 instructions, or the model may be too small.",
+        )
+        with suppress(TfExploreError):
+            if (delegation := measure(graph, runs=1).delegation) and delegation.fallback:
+                ops = format_list(sorted({graph[name].op for name in delegation.fallback}))
+                reason = f"XNNPACK does not run its {ops} ops, so they use LiteRT's slower built-in kernels."
+        self._note(f"int8 is not faster than float32 here. {reason}")
 
 
 def _describe_cut(cut: Cut, reason: str) -> str:
     return (
         f"Only the part from {format_list(cut.inputs)} to {format_list(cut.outputs, 2)} was converted. {reason} The "
-        "latencies and sizes include the rest, which runs in TensorFlow. A small error can reorder a detector's "
-        "outputs, so also see the column cut_snr_db: the signal-to-noise ratio at the end of the converted part."
+        "latencies and sizes include the rest, which runs in TensorFlow. The result's `code` runs the whole model."
     )
 
 
+def _chosen_variants(variants: str | Iterable[str] | None) -> list[str]:
+    names = list(VARIANTS if variants is None else [variants] if isinstance(variants, str) else variants)
+    if unknown := [name for name in names if name not in ("original", *VARIANTS)]:
+        raise unknown_name("variant", unknown[0], VARIANTS)
+    return [name for name in VARIANTS if name in names]
+
+
 def speed_up(
-    graph: object, samples: object = None, *, feeds: UserFeeds = None, preprocess: object = None
+    graph: object,
+    samples: object = None,
+    *,
+    feeds: UserFeeds = None,
+    preprocess: object = None,
+    max_drop: float = 0.01,
+    goal: str = "latency",
+    variants: Iterable[str] | None = None,
+    threads: int | None = None,
 ) -> SpeedUpResult:
-    """Build tidied, folded and TFLite variants of a model, and verify and time each one.
+    """Build tidied, folded and TFLite variants of a model, and find the best one that keeps its accuracy.
 
     If the call is interrupted, the result has the variants that were finished.
 
     Args:
         graph: A TensorFlow model: anything that `load_graph` takes, and that can run.
-        samples: Images for calibrating int8 and measuring errors, in any form that `load_samples` takes. The default
-            is the bundled ones.
+        samples: Images for calibrating int8 and comparing predictions, in any form that `load_samples` takes. With
+            labels, accuracy is measured. The default is the bundled photographs.
         feeds: Real values for other inputs, or for the image input instead, as a dict or a list of dicts.
         preprocess: How images become the model's input, as for `predict`. By default it is inferred.
+        max_drop: The largest acceptable loss of accuracy, where 0.01 is one point. Without labels, it limits the share
+            of predictions that change.
+        goal: "latency" to choose the fastest acceptable variant, or "size" to choose the smallest.
+        variants: The names of the variants to build. The default is all of them.
+        threads: The number of threads for every model. By default each runs as it would be deployed.
     """
-    source = load_graph(graph)
+    check_max_drop(max_drop)
+    if goal not in GOALS:
+        raise unknown_name("goal", goal, GOALS)
+    wanted, source = _chosen_variants(variants), load_graph(graph)
     if not source.packaging.format.uses_tensorflow_ops:
         raise TfExploreError(f"{source.name} is already converted. Pass the model that it was converted from.")
-    with open_model(source) as original:
-        builder = _VariantBuilder(original, samples, feeds, preprocess)
-        with progress("Variants", len(_VARIANTS), "variant") as bar:
+    result = SpeedUpResult(source.name, goal)
+    with open_model(source, threads) as original:
+        examples = comparison_examples(original, {}, samples, feeds, preprocess)
+        builder = _VariantBuilder(examples, result, max_drop, threads)
+        with progress("Variants", len(wanted), "variant") as bar:
             try:
-                builder.build(bar.update)
+                builder.build(wanted, bar)
+                result.complete = True
             except KeyboardInterrupt:
-                builder.result.notes.insert(0, "The run was interrupted, so some variants are missing.")
-                bar.update(len(_VARIANTS) - bar.n)
-    return builder.result
+                result.notes.insert(0, "The run was interrupted, so some variants are missing.")
+                bar.update(len(wanted) - bar.n)
+    return result
