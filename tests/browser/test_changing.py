@@ -28,3 +28,17 @@ def test_skew_and_verify(lab):
     output.get_by_label("Table").select_option("layers")
     output.get_by_role("cell", name="classifier/stem/mul").first.click()
     expect(output.get_by_role("heading", name="classifier/stem/mul")).to_be_visible()
+
+
+def test_the_best_variant_is_saved_and_its_layers_are_ranked(lab):
+    page = lab.open(
+        LOAD + "model, shapes = tx.examples.shape_classifier, tx.examples.shapes\n"
+        "result = tx.speed_up(model, shapes, max_drop=0.05, goal='size', variants=['int8'])\ntx.view(result)",
+        "tx.view(tx.verify(model, result['int8'], shapes))",
+    )
+    with page.expect_download() as download:
+        lab.run(0).get_by_role("button", name="Save int8").click()
+    assert download.value.path().read_bytes()[4:8] == b"TFL3"
+    output = lab.run(1)
+    output.get_by_label("Table").select_option("sensitivity")
+    expect(output.get_by_role("button", name="Share of the harm")).to_be_visible()

@@ -158,8 +158,10 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         except TfExploreError as error:
             self.publish(problem=error)
 
-    def offer_download(self, name: str, content: str, media_type: str) -> None:
-        self.panel.send({"download": name, "type": media_type}, [content.encode()])
+    def offer_download(self, name: str, content: str | bytes, media_type: str) -> None:
+        self.panel.send(
+            {"download": name, "type": media_type}, [content.encode() if isinstance(content, str) else content]
+        )
 
     @action
     def receive_chunk(self, start: int, content: bytes) -> None:

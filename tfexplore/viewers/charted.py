@@ -132,6 +132,7 @@ class ChartedViewer(ChartViewer):
 class TableMenus(ChartMenu):
     menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
     hasNodes: NotRequired[bool]  # whether a click on a row or in the chart selects a node
+    buttons: NotRequired[list[tuple[str, str]]]  # label, action
 
 
 class TableViewer(ChartedViewer):

@@ -17,7 +17,7 @@ from tfexplore.runtime.inputs.images import image_input
 from tfexplore.samples.sequence import Samples
 from tfexplore.timing.comparison import Comparison
 from tfexplore.timing.runs import Profiles, load_profiles
-from tfexplore.tuning.variants import SpeedUpResult
+from tfexplore.tuning.speed_up_result import SpeedUpResult
 from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.augment.audit import AuditViewer
 from tfexplore.viewers.augment.changes import AuditChangesViewer

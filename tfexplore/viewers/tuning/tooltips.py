@@ -7,3 +7,4 @@ SNR = (
 )
 SPEEDUP = "The original's latency divided by this model's, as the median of the timing rounds. Above 1 is faster."
 PERCENTILE = "Each timing round measures one speed-up. 90% of the rounds lie between the 5th and 95th percentiles."
+AGREEMENT = "The share of the top classes, boxes or pixels that both models predict alike. It needs no labels."
