@@ -7,6 +7,7 @@ from importlib.metadata import version
 import pytest
 
 import tfexplore as tx
+from tests.fake_clock import fake_latencies
 from tfexplore.bundled import copy_notebooks
 from tfexplore.cli import main
 
@@ -108,3 +109,59 @@ def test_max_regression_does_not_pass_on_an_outdated_run(capsys, tmp_path):
     status, printed = run(capsys, "compare", tx.examples.detector_log, appended, "--max-regression", "5%")
     assert (status, "runs.log" in printed) == (2, True)
     assert run(capsys, "compare", tx.examples.detector_log, appended)[0] == 0
+
+
+@pytest.mark.parametrize(("std", "status", "word"), [(10, 1, "FAIL"), (150, 0, "too noisy to tell")])
+def test_a_regression_within_the_noise_does_not_fail(capsys, tmp_path, std, status, word):
+    for name, latency in (("a", 1000), ("b", 1100)):
+        runs = f"count=50 first={latency} curr={latency} min=700 max=1500 avg={latency} std={std}"
+        lines = [
+            *["Running benchmark for at least 50 iterations", runs] * 2,  # The first pass is the warm-up.
+            f"Inference timings in us: Inference (avg): {latency}",
+        ]
+        (tmp_path / name).write_text("\n".join(lines) + "\n")
+    found, printed = run(capsys, "compare", tmp_path / "a", tmp_path / "b", "--max-regression", "5%")
+    assert (found, word in printed) == (status, True)
+
+
+@pytest.mark.parametrize(("after_ms", "status"), [(10.4, 0), (10.6, 1)])
+def test_max_slowdown_limits_the_latency_of_a_model(capsys, after_ms, status):
+    models = tx.examples.classifier_float, tx.examples.classifier_int8
+    with fake_latencies({models[0].read_bytes(): 10, models[1].read_bytes(): after_ms}):
+        assert run(capsys, "verify", *models, "--tolerance", 10, "--max-slowdown", "5%")[0] == status
+
+
+@pytest.mark.slow
+def test_check_takes_a_function_that_builds_a_pipeline(capsys, tmp_path, monkeypatch):
+    (tmp_path / "my_input.py").write_text(
+        "import tensorflow as tf\n"
+        "def build():\n"
+        "    images = tf.data.Dataset.from_tensors(tf.zeros((8, 8, 3)))\n"
+        "    return images.map(lambda x: tf.image.random_flip_left_right(x)).cache()\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert main(["check", "my_input:build", "--json"]) == 1
+    assert [row["rule"] for row in json.loads(capsys.readouterr().out)["findings"]] == ["cached-augmentation"]
+    status, printed = run(capsys, "check", "my_input:missing")
+    assert (status, "AttributeError" in printed) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "table"),
+    [
+        (["timings", tx.examples.detector_log], "ops"),
+        (["runs", tx.examples.detector_log, tx.examples.detector_folded_log], "runs"),
+        (["compare", tx.examples.detector_log, tx.examples.detector_folded_log], "ops"),
+        (["diff", tx.examples.detector, tx.examples.detector_folded], "nodes"),
+        (["measure", tx.examples.classifier_float, "--runs", 2], "ops"),
+        (["settings", tx.examples.imagenet_input], "settings"),
+        (["audit", tx.examples.imagenet_input, tx.examples.cat, "--runs", 2], "paths"),
+        (["speed_up", tx.examples.detector, "--variants", "tidied"], "variants"),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+@pytest.mark.slow
+def test_a_command_prints_its_table_as_json(capsys, words, table):
+    assert main([*map(str, words), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)[table]

@@ -44,8 +44,10 @@ SIGNATURES = {
     "Pipeline.with_settings": "(self, values)",
     "Audit.compare": "(self, other)",
     "skew": "(training, serving, samples=None)",
-    "verify": "(before, after, samples=None, *, feeds=None, tolerance=0.0001, preprocess=None)",
-    "speed_up": "(graph, samples=None, *, feeds=None, preprocess=None)",
+    "verify": "(before, after, samples=None, *, feeds=None, tolerance=0.0001, preprocess=None, max_drop=None, "
+    "threads=None)",
+    "speed_up": "(graph, samples=None, *, feeds=None, preprocess=None, max_drop=0.01, goal='latency', "
+    "variants=None, threads=None)",
     "compare": "(before, after, by=None)",
     "link": "(graph, profile)",
     "view": "(*things, samples=None)",

@@ -36,7 +36,7 @@ from .timing.profile import Profile as Profile
 from .timing.readers import load_profile as load_profile
 from .timing.runs import Profiles as Profiles
 from .timing.runs import load_profiles as load_profiles
-from .tuning.variants import SpeedUpResult as SpeedUpResult
+from .tuning.speed_up_result import SpeedUpResult as SpeedUpResult
 from .tuning.variants import speed_up as speed_up
 from .tuning.verification import Verification as Verification
 from .tuning.verification import verify as verify

@@ -6,13 +6,16 @@ import sys
 from collections.abc import Sequence
 
 from tfexplore import __version__
+from tfexplore.commands.importing import resolve
 from tfexplore.commands.parser import Commands, HelpRequested
 from tfexplore.commands.terminal import COMMANDS
 from tfexplore.errors import TfExploreError
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    commands = Commands("tfexplore", "Explore TensorFlow graphs, their augmentation and their timings.", COMMANDS)
+    commands = Commands(
+        "tfexplore", "Explore TensorFlow graphs, their augmentation and their timings.", COMMANDS, resolve
+    )
     commands.parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     words = sys.argv[1:] if words is None else words
     try:

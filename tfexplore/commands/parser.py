@@ -38,6 +38,16 @@ class Command(NamedTuple):
     run: Run
     other_options: str = ""  # If set, the command accepts undeclared options, and this text describes them in --help.
 
+    def extended(self, *parameters: Parameter) -> Callable[[Callable[[Any, argparse.Namespace], Any]], "Command"]:
+        """Return a decorator for a function that handles this command's result. It may add `parameters`."""
+
+        def decorate(handle: Callable[[Any, argparse.Namespace], Any]) -> "Command":
+            return self._replace(
+                parameters=(*self.parameters, *parameters), run=lambda arguments: handle(self.run(arguments), arguments)
+            )
+
+        return decorate
+
 
 def command(name: str, summary: str, *parameters: Parameter, other_options: str = "") -> Callable[[Run], Command]:
     """Return a decorator that turns a function into a Command."""

@@ -1,85 +1,150 @@
-"""The commands that both the magic and the command line have. Each of the two shows the result in its own way."""
+"""The commands that both the magic and the command line have. Each returns a result, which the two show differently."""
 
 from argparse import Namespace
-from functools import partial
 from typing import Any
 
 import tfexplore as tx
+from tfexplore.commands import options
+from tfexplore.commands.options import BEFORE_AND_AFTER, FEEDS, GRAPH, PREPROCESS, SAMPLES, THREADS, preprocess_of
 from tfexplore.commands.parser import command, option, source
 
-BEFORE_AND_AFTER = source("before"), source("after")
-MATCH_BY = option("--by", choices=["name", "op", "scope"], help="how to match rows (default: by name, if they match)")
-PREPROCESS = option(
-    "--preprocess",
-    metavar="PRESET",
-    help="how to scale pixels: 0..255, 0..1, -1..1, torch, caffe, a function or a pipeline (default: inferred)",
-)
-CLASSES = source("--classes", help="the names of the model's classes, in order")
 
-predict_command = partial(
-    command,
+@command(
     "predict",
     "run a model on images, and score its predictions if they have labels",
     source("model"),
     source("images", nargs="*"),
     source("--samples", help="the same as IMAGES: files, a folder or a data set (default: the bundled photographs)"),
     PREPROCESS,
-    CLASSES,
+    options.CLASSES,
+    source("--decode", help="a function that decodes the model's outputs"),
 )
+def predict(arguments: Namespace) -> Any:
+    images = options.images_of(arguments.images, arguments.samples)
+    return tx.predict(
+        arguments.model, images, preprocess=preprocess_of(arguments), classes=arguments.classes, decode=arguments.decode
+    )
 
-check_command = command(
+
+@command(
     "check",
     "look for mistakes in a pipeline, or in a data set and its model",
     source("graph"),
     source("model", nargs="?"),
     source("--samples", help="a data set, on which to also measure how many boxes are lost"),
 )
-
-verify_command = partial(
-    command,
-    "verify",
-    "check whether two models agree, and which is faster",
-    *BEFORE_AND_AFTER,
-    source("--samples", help="images to run both models on"),
-    option("--tolerance", type=float, default=1e-4, help="relative to an output's largest value (default: 0.0001)"),
-    PREPROCESS,
-)
-
-
-def preprocess_of(arguments: Namespace) -> Any:
-    """Return the value of --preprocess. A preset wins over a variable of the same name, such as the module torch."""
-    from tfexplore.runtime.inputs.preprocessing import preset_named
-
-    word = arguments.preprocess
-    return word if word is None or preset_named(word) else arguments.resolve(word)
-
-
-def images_of(images: list[Any], samples: Any) -> Any:
-    """Combine the images that were given as arguments with those of --samples."""
-    both = images + ([] if samples is None else [samples])
-    return both[0] if len(both) == 1 else both or None
-
-
-def run_predict(arguments: Namespace, decode: Any = None) -> Any:
-    images = images_of(arguments.images, arguments.samples)
-    return tx.predict(
-        arguments.model, images, preprocess=preprocess_of(arguments), classes=arguments.classes, decode=decode
-    )
-
-
-def run_check(arguments: Namespace) -> Any:
+def check(arguments: Namespace) -> Any:
     from tfexplore.viewers.augment.checks import CheckTable
 
     pipeline = arguments.graph if arguments.model is None else (arguments.graph, arguments.model)
     return CheckTable(tx.check(pipeline, arguments.samples))
 
 
-def run_verify(arguments: Namespace, feeds: Any = None) -> Any:
-    return tx.verify(
-        arguments.before,
-        arguments.after,
-        arguments.samples,
-        feeds=feeds,
-        tolerance=arguments.tolerance,
-        preprocess=preprocess_of(arguments),
-    )
+@command(
+    "audit",
+    "measure what augmentation does to a data set, or how --set changes the result",
+    GRAPH,
+    source("samples"),
+    option("--runs", type=int, default=100, help="the number of runs for each sample (default: 100)"),
+    option("--images", metavar="FOLDER", help="the folder of the images, if they are not beside the annotations"),
+    *options.PIPELINE_OPTIONS,
+)
+def audit(arguments: Namespace) -> Any:
+    pipeline = tx.load_pipeline(arguments.graph, *options.pipeline_hints(arguments))
+    given = (tx.load_samples(arguments.samples, arguments.images), arguments.runs, arguments.seed)
+    edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
+    result = pipeline.audit(*given)
+    return result.compare(edited.audit(*given)) if edited else result
+
+
+@command("settings", "list the settings of a pipeline, which --set can change", GRAPH)
+def settings(arguments: Namespace) -> Any:
+    return tx.load_preprocessing(arguments.graph).settings
+
+
+@command("skew", "compare the preprocessing in training and serving", source("training"), source("serving"), SAMPLES)
+def skew(arguments: Namespace) -> Any:
+    return tx.skew(arguments.training, arguments.serving, arguments.samples)
+
+
+@command(
+    "verify",
+    "check whether two models agree, and which is faster",
+    *BEFORE_AND_AFTER,
+    SAMPLES,
+    FEEDS,
+    PREPROCESS,
+    option("--tolerance", type=float, default=1e-4, help="relative to an output's largest value (default: 0.0001)"),
+    option("--max-drop", type=options.percentage, metavar="1%", help="judge by the loss of accuracy, up to this much"),
+    THREADS,
+)
+def verify(arguments: Namespace) -> Any:
+    given = {name: getattr(arguments, name) for name in ("samples", "feeds", "tolerance", "max_drop", "threads")}
+    return tx.verify(arguments.before, arguments.after, preprocess=preprocess_of(arguments), **given)
+
+
+@command(
+    "speed_up",
+    "build faster variants of a model, and find the best one that keeps its accuracy",
+    GRAPH,
+    SAMPLES,
+    FEEDS,
+    PREPROCESS,
+    option("--max-drop", type=options.percentage, default=0.01, metavar="1%", help="the acceptable loss of accuracy"),
+    option("--goal", choices=["latency", "size"], default="latency", help="what to minimise (default: latency)"),
+    option("--variants", nargs="+", metavar="NAME", help="the variants to build (default: all)"),
+    THREADS,
+)
+def speed_up(arguments: Namespace) -> Any:
+    given = {name: getattr(arguments, name) for name in ("samples", "feeds", "max_drop", "goal", "variants", "threads")}
+    return tx.speed_up(arguments.graph, preprocess=preprocess_of(arguments), **given)
+
+
+@command("diff", "show the differences between two graphs", *BEFORE_AND_AFTER)
+def diff(arguments: Namespace) -> Any:
+    return tx.load_graph(arguments.before).diff(arguments.after)
+
+
+@command(
+    "measure",
+    "time a model, a data set or a pipeline on this machine",
+    GRAPH,
+    option("--runs", type=int, default=50, help="the number of runs in each timing pass (default: 50)"),
+    THREADS,
+    option("--optimize", action="store_true", help="let TensorFlow optimise the graph"),
+    option(
+        "--shape",
+        type=options.named_shape,
+        action="append",
+        default=[],
+        metavar="INPUT=1,224,224,3",
+        help="an input shape",
+    ),
+    option("--output", action="append", metavar="NODE", help="a node to compute (default: the model's outputs)"),
+    option("--checkpoint", help="a checkpoint with the values of the variables"),
+    option("--signature", help="the signature to run, if the model has several"),
+    option("--no-delegate", action="store_true", help="run a TFLite model without XNNPACK"),
+    source("--samples", help="images to feed, instead of synthetic values"),
+    FEEDS,
+    PREPROCESS,
+)
+def measure(arguments: Namespace) -> tuple[Any, ...]:
+    """Return the profile, preceded by the graph if a model was measured."""
+    from tfexplore.timing.measuring import is_model, measurable
+
+    target = measurable(arguments.graph)
+    given = {name: getattr(arguments, name) for name in ("threads", "checkpoint", "signature", "samples")}
+    given |= {"outputs": arguments.output, "shapes": dict(arguments.shape), "delegate": not arguments.no_delegate}
+    given["preprocess"] = preprocess_of(arguments)
+    if not is_model(target, arguments.output):
+        return (tx.measure(target, arguments.feeds, arguments.runs, arguments.optimize, **given),)
+    signature = target.signatures.get(arguments.signature)
+    inputs = signature["inputs"].values() if signature else target.inputs
+    # A shape without a name applies to the first input.
+    given["shapes"] = {name or next(iter(inputs), name): shape for name, shape in arguments.shape}
+    return target, tx.measure(target, arguments.feeds, arguments.runs, arguments.optimize, **given)
+
+
+@command("runs", "compare the latency of many runs", source("logs", nargs="+"))
+def runs(arguments: Namespace) -> Any:
+    return tx.load_profiles(arguments.logs)

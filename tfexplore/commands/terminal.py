@@ -3,16 +3,18 @@
 import json
 import os
 import sys
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import tfexplore as tx
 from tfexplore.commands import shared
+from tfexplore.commands.gates import slowdown_gate
+from tfexplore.commands.options import BEFORE_AND_AFTER, MATCH_BY, percentage
 from tfexplore.commands.parser import command, option, source
-from tfexplore.commands.shared import BEFORE_AND_AFTER, MATCH_BY
+from tfexplore.commands.printing import JSON, print_result
 from tfexplore.errors import TfExploreError
 
-_JSON = option("--json", action="store_true", help="print JSON")
 _SMALLEST_PRINTED_MS = 0.0005  # A smaller change would be printed as 0.000.
 
 
@@ -36,7 +38,7 @@ def _lab(arguments: Namespace) -> None:
     "summary",
     "describe graphs or benchmark logs",
     source("files", nargs="+"),
-    _JSON,
+    JSON,
 )
 def _summary(arguments: Namespace) -> None:
     from tfexplore.loading import LoadedSources
@@ -62,38 +64,94 @@ def _report(arguments: Namespace) -> None:
     print(tx.report(*arguments.files, path=arguments.output, samples=arguments.samples))
 
 
-@shared.predict_command(_JSON)
-def _predict(arguments: Namespace) -> None:
-    result = shared.run_predict(arguments)
-    tables = {"predictions": result.table, "metrics": result.metrics}
+@shared.predict.extended(JSON)
+def _predict(result: "tx.Predictions", arguments: Namespace) -> None:
+    facts = {name: getattr(result, name) for name in ("task", "preprocessing", "complete", "outputs")}
+    print_result(arguments, {"predictions": result.table, "metrics": result.metrics}, result.notes, **facts)
+
+
+@shared.check.extended(JSON)
+def _check(findings: Any, arguments: Namespace) -> bool:
     if arguments.json:
-        facts = {name: getattr(result, name) for name in ("task", "preprocessing", "complete", "notes")}
-        raw = [{name: value.tolist() for name, value in outputs.items()} for outputs in result.outputs]
-        records = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
-        print(json.dumps(facts | records | ({"outputs": raw} if raw else {}), indent=2, default=repr))
+        print_result(arguments, {"findings": findings})
     else:
-        shown = [table.dropna(axis=1, how="all").round(3) for table in tables.values() if len(table)]
-        print(*(table.to_string(index=False) for table in shown), "\n".join(result.notes), sep="\n\n")
-
-
-@shared.check_command
-def _check(arguments: Namespace) -> bool:
-    findings = shared.run_check(arguments)
-    print(repr(findings))
+        print(repr(findings))
     return not findings.empty
 
 
-@shared.verify_command()
-def _verify(arguments: Namespace) -> bool:
-    result = shared.run_verify(arguments)
-    print(result.verdict(), result.outputs.to_string(index=False), *result.notes, sep="\n")
-    return not result.agrees
+@shared.audit.extended(JSON)
+def _audit(result: Any, arguments: Namespace) -> None:
+    if isinstance(result, tx.Audit):
+        print_result(arguments, {"paths": result.by_path(), "findings": result.findings()}, result.notes)
+    else:
+        print_result(arguments, {"changes": result})
 
 
-def percentage(text: str) -> float:
-    if not text.endswith("%") or not float(text[:-1]) >= 0:
-        raise ArgumentTypeError(f"{text!r} must be a percentage, such as 5%")
-    return float(text[:-1]) / 100
+@shared.settings.extended(JSON)
+def _settings(table: Any, arguments: Namespace) -> None:
+    print_result(arguments, {"settings": table})
+
+
+@shared.skew.extended(JSON)
+def _skew(result: "tx.Skew", arguments: Namespace) -> bool:
+    print_result(arguments, {"findings": result.findings()}, [result.tally, *result.notes])
+    return not result.findings().empty
+
+
+@shared.verify.extended(
+    option("--max-slowdown", type=percentage, metavar="5%", help="exit with 1 if AFTER is slower by more than this"),
+    JSON,
+)
+def _verify(result: "tx.Verification", arguments: Namespace) -> bool:
+    slowdown, gate = 1 / result.speedup - 1, None
+    if arguments.max_slowdown is not None:
+        noise = slowdown - (1 / result.speedup_high - 1) if slowdown > 0 else (1 / result.speedup_low - 1) - slowdown
+        gate = slowdown_gate("the latency", slowdown, noise, arguments.max_slowdown)
+    notes = [note for note in result.notes if note not in result.warnings]  # The verdict includes the warnings.
+    names = ("agrees", "preprocessing", "diverges_at", "speedup", "speedup_low", "speedup_high", "threads")
+    print_result(
+        arguments,
+        {"metrics": result.metrics, "outputs": result.outputs},
+        [*notes, result.verdict(), gate.message if gate else ""],
+        gate=gate and gate.status,
+        **{name: getattr(result, name) for name in names},
+    )
+    return not result.agrees or bool(gate and gate.has_failed)
+
+
+@shared.speed_up.extended(option("-o", "--output", metavar="FILE", help="write the best variant to this file"), JSON)
+def _speed_up(result: "tx.SpeedUpResult", arguments: Namespace) -> None:
+    facts = {name: getattr(result, name) for name in ("best", "preprocessing", "complete", "code")}
+    print_result(arguments, {"variants": result.table}, [*result.notes, result.verdict()], **facts)
+    if arguments.output:
+        print(f"Saved {result.save(arguments.output)}.", file=sys.stderr)
+
+
+@shared.diff.extended(JSON)
+def _diff(result: "tx.GraphDiff", arguments: Namespace) -> None:
+    print_result(arguments, {"nodes": result.nodes}, [result.tally])
+
+
+@shared.measure.extended(option("-o", "--save", metavar="FILE", help="write the profile, for compare to read"), JSON)
+def _measure(results: tuple[Any, ...], arguments: Namespace) -> None:
+    _print_profile(results[-1], arguments)
+    if arguments.save:
+        results[-1].save(arguments.save)
+
+
+@command("timings", "summarise a benchmark log by op type", source("log"), JSON)
+def _timings(arguments: Namespace) -> None:
+    _print_profile(tx.load_profile(arguments.log), arguments)
+
+
+def _print_profile(profile: "tx.Profile", arguments: Namespace) -> None:
+    sentences = profile.notes if arguments.json else [repr(profile.summary())]
+    print_result(arguments, {"ops": profile.by_op()}, sentences, summary=profile.summary())
+
+
+@shared.runs.extended(JSON)
+def _runs(result: "tx.Profiles", arguments: Namespace) -> None:
+    print_result(arguments, {"runs": result.table()})
 
 
 @command(
@@ -102,18 +160,25 @@ def percentage(text: str) -> float:
     *BEFORE_AND_AFTER,
     option("--max-regression", type=percentage, metavar="5%", help="exit with 1 if AFTER is slower by more than this"),
     MATCH_BY,
+    JSON,
 )
 def _compare(arguments: Namespace) -> bool:
-    comparison, limit = tx.compare(arguments.before, arguments.after, arguments.by), arguments.max_regression
-    if limit is not None:
+    comparison, gate = tx.compare(arguments.before, arguments.after, arguments.by), None
+    if arguments.max_regression is not None:
         _check_last_runs(arguments.before, arguments.after)
-    print(*filter(None, [comparison.verdict(), *comparison.notes, _largest_changes(comparison)]), sep="\n")
-    if limit is None:
-        return False
-    measure, change = comparison.relative_change()
-    is_over: bool = round(change, 9) > limit  # Rounding keeps a change of exactly the limit from failing.
-    print(f"{'FAIL' if is_over else 'OK'}: {measure} changed by {change:+.1%}; the limit is {limit:+.1%}.")
-    return is_over
+        noise_ms, latency_ms = comparison.noise_ms, comparison.before.latency_ms
+        noise = noise_ms / latency_ms if noise_ms is not None and latency_ms else None
+        gate = slowdown_gate(*comparison.relative_change(), noise, arguments.max_regression)
+    ops = comparison.ops
+    largest = ops[ops["delta_ms"].abs() >= _SMALLEST_PRINTED_MS].head(10).astype({"name": str})
+    print_result(
+        arguments,
+        {"ops": ops if arguments.json else largest.assign(name=largest["name"].str.replace("\t", " ")).round(3)},
+        [comparison.verdict(), *comparison.notes, gate.message if gate else ""],
+        gate=gate and gate.status,
+        **{name: getattr(comparison, name) for name in ("latency_delta_ms", "beyond_spread")},
+    )
+    return bool(gate and gate.has_failed)
 
 
 def _check_last_runs(*logs: str) -> None:
@@ -130,12 +195,7 @@ def _check_last_runs(*logs: str) -> None:
             )
 
 
-def _largest_changes(comparison: "tx.Comparison") -> str:
-    ops = comparison.ops
-    changes = ops[ops["delta_ms"].abs() >= _SMALLEST_PRINTED_MS].head(10).dropna(axis=1, how="all")
-    if changes.empty:
-        return ""
-    return changes.assign(name=changes["name"].str.replace("\t", " ")).round(3).to_string(index=False, na_rep="")
-
-
-COMMANDS = (_lab, _summary, _report, _predict, _compare, _check, _verify)
+COMMANDS = (
+    _lab, _summary, _report, _predict, _check, _audit, _settings, _skew,
+    _verify, _speed_up, _diff, _measure, _timings, _compare, _runs,
+)  # fmt: skip

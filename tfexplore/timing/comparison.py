@@ -57,17 +57,20 @@ class Comparison:
         before, after = self.before.latency_ms, self.after.latency_ms
         return None if before is None or after is None else after - before
 
-    @cached_property
+    @property
     def beyond_spread(self) -> bool | None:
-        """Whether the latency changed by more than the run-to-run variation, or None if that is unknown.
+        """Whether the latency changed by more than the run-to-run variation, or None if that is unknown."""
+        delta, noise = self.latency_delta_ms, self.noise_ms
+        return None if delta is None or noise is None else abs(delta) > noise
 
-        The change must exceed the standard deviation of each run, and two standard errors of the difference.
-        """
-        before, after, delta = self.before.spread, self.after.spread, self.latency_delta_ms
-        if delta is None or not before or not after or before.std_ms is None or after.std_ms is None:
+    @cached_property
+    def noise_ms(self) -> float | None:
+        """The largest of each run's standard deviation and two standard errors of the difference, if they are known."""
+        before, after = self.before.spread, self.after.spread
+        if self.latency_delta_ms is None or not before or not after or before.std_ms is None or after.std_ms is None:
             return None
         error = math.sqrt(before.std_ms**2 / before.runs + after.std_ms**2 / after.runs)
-        return abs(delta) > max(before.std_ms, after.std_ms, _MIN_STANDARD_ERRORS * error)
+        return max(before.std_ms, after.std_ms, _MIN_STANDARD_ERRORS * error)
 
     def relative_change(self) -> tuple[str, float]:
         """Return the name of the compared figure (the latency, or else the op time) and its relative change."""
