@@ -27,6 +27,13 @@ for seed in range(5):
     stepper.reseed(seed)
 stepper.show_gallery()
 """
+_CONVERTING = """
+import sys, keras, tensorflow as tf
+model = keras.applications.ResNet50(weights=None)
+model.save(sys.argv[1])
+open(sys.argv[2], "wb").write(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+"""
+_VERIFYING = "import sys, tfexplore as tx; tx.verify(*sys.argv[1:])"
 
 
 def results() -> Iterator[Result]:
@@ -50,6 +57,17 @@ def results() -> Iterator[Result]:
         tour = nbformat.read(Path(__file__).parent.parent / "notebooks/tour.ipynb", 4)
         peak = _peak_mb(lambda: NotebookClient(tour).execute(cwd=folder))
         yield Result("Kernel and worker, through the tour", peak, None, "MB", at_most=1500)
+        yield _verify_peak(Path(folder, "resnet.keras"), Path(folder, "resnet.tflite"))
+
+
+def _verify_peak(original: Path, converted: Path) -> Result:
+    def peak(*models: Path) -> float:
+        return _peak_mb(lambda: subprocess.run([sys.executable, "-c", _VERIFYING, *models], check=True))
+
+    subprocess.run([sys.executable, "-c", _CONVERTING, original, converted], check=True, capture_output=True)
+    increase = peak(original, converted) - peak(*[tx.examples.shape_classifier] * 2)
+    what = "`verify` on ResNet-50 and its TFLite file, above a tiny model, against the model's size"
+    return Result(what, increase, original.stat().st_size / 1e6, "MB", at_most=12)
 
 
 def _resident_mb(processes: list[psutil.Process]) -> float:

@@ -20,11 +20,13 @@ def results() -> Iterator[Result]:
         subprocess.run([sys.executable, tool, corpus("core/ssd_export.meta"), frozen], check=True, capture_output=True)
         worker.stop()
         start = time.perf_counter()
-        table = tx.speed_up(frozen).table
+        result = tx.speed_up(frozen)
         seconds = time.perf_counter() - start
-    best = table.loc[table["speedup"].idxmax()]
-    what = f"A default Session on the frozen SSD, against its best variant ({best['variant']})"
+    best = result.table.set_index("variant", drop=False).loc[result.best]
+    what = f"A default Session on the frozen SSD, against its best acceptable variant ({best['variant']})"
     yield Result(what, best["speedup"] * best["latency_ms"], best["latency_ms"], "ms", at_least=2)
+    for row in result.table.query("variant in ('folded', 'resize first', 'combined NMS', 'int8')").itertuples():
+        yield Result(f"The same, against its variant {row.variant}", row.speedup * row.latency_ms, row.latency_ms, "ms")
     yield Result("Building and verifying all its variants", seconds, None, "s", at_most=180)
     yield Result(
         "What the worker holds after that", psutil.Process(worker.call(os.getpid)).memory_info().rss / 1e6, None, "MB"
