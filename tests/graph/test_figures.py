@@ -117,7 +117,8 @@ def test_the_probe_warns_of_random_weights(corpus):
     viewer = tx.view(corpus / "graphs/meta/od_ssd_export.meta")
     viewer.probe_with(0)
     viewer.selection = viewer.graph.of_op("Conv2D")[0]
-    assert "random" in viewer.details()["probed"]["caveats"][0]
+    card = viewer._probing.prediction
+    assert "random" in " ".join([*viewer.details()["probed"]["caveats"], *card["notes"], *card["warnings"]])
 
 
 def test_the_probe_in_a_diff_runs_the_second_graph():

@@ -83,7 +83,8 @@ def test_a_few_samples_cannot_accept_a_lossy_variant():
 
 
 def test_verify_measures_accuracy_and_lists_the_changed_predictions():
-    before, after = models.lite_classifier(), models.lite_classifier(1)
+    # With a range of exactly -1..1, every pixel would lie halfway between two int8 steps.
+    before, after = models.lite_classifier(), models.lite_classifier(1.07)
     result = tx.verify(before, after, tx.examples.shapes, max_drop=0.02)
     top1 = result.metrics.set_index("metric").loc["top1"]
     assert (top1["before"], top1["after"]) == (accuracy_of(before), accuracy_of(after))
