@@ -1,5 +1,7 @@
 """The data that a reader returns: the nodes, and the metadata that the file stores with them."""
 
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +43,7 @@ class Packaging:
     Attributes:
         trainable: The names of the trainable variables.
         checkpoint: The checkpoint that holds the variables' values.
+        checkpoint_digest: What identified the checkpoint's values when the graph was loaded.
         initializer: An op that restores the values that the variables had in memory.
         live: The user's own object. Its Python callbacks may run, and they exist only as long as it does.
         is_model: Whether the top level is a model that was traced with training=False.
@@ -60,6 +63,7 @@ class Packaging:
     signatures: dict[str, Signature] = field(default_factory=dict)
     trainable: frozenset[str] = frozenset()
     checkpoint: Path | None = None
+    checkpoint_digest: int | None = None
     initializer: str | None = None
     live: object = None
     is_model: bool = False
@@ -84,6 +88,13 @@ class Packaging:
     def served_tensors(self, side: str) -> list[str]:
         ordered = sorted(self.signatures, key=lambda name: name != "serving_default")
         return list(dict.fromkeys(filter(None, (t for name in ordered for t in self.signatures[name][side].values()))))
+
+
+def checkpoint_digest(prefix: Path | None) -> int | None:
+    """Return a checksum of a checkpoint's index, which holds a checksum of each tensor, or None if it is missing."""
+    with suppress(OSError):
+        return zlib.crc32(Path(f"{prefix}.index").read_bytes()) if prefix else None
+    return None
 
 
 @dataclass

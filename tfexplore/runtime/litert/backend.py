@@ -21,6 +21,7 @@ from tfexplore.runtime.backend import Feeds, ProfiledRun, Request
 from tfexplore.runtime.litert.cutting import Part, cut
 from tfexplore.runtime.litert.private import OtherSubgraph
 from tfexplore.runtime.litert.profiler import Profiler
+from tfexplore.runtime.litert.serialization import pack, unpack
 
 _CACHED_INTERPRETERS = 4
 
@@ -41,6 +42,8 @@ class LiteRtBackend:
 
     def __init__(self, packaging: Packaging, blocked: set[Address], delegate: bool, threads: int) -> None:
         self._packaging, self.model, self.schedule = packaging, packaging.lite, packaging.schedule
+        if self.model.has_unknown_fields:
+            self.model = replace(self.model, data=pack(unpack(self.model.data), 0), has_unknown_fields=False)
         self.blocked, self.delegate, self.threads = blocked, delegate, threads
         self.settings: dict[str, object] = {
             "runtime": f"LiteRT {version('ai-edge-litert')}",

@@ -2,13 +2,14 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import ai_edge_litert
+from ai_edge_litert import schema_py_generated as schema
 
 from tfexplore.graph.tensors import Array
 from tfexplore.runtime.backend import NoProfilerError, OpEvent, ProfiledRun, kernel_row
@@ -17,6 +18,10 @@ _CPU, _LOCK_FOR_WRITING = 1, 1
 _MARK, _OPERATOR, _DELEGATE_KERNEL, _REPORT = 1, 2, 8, 32  # These are the types of event.
 _TENSOR_TYPE_BYTES = 512  # This is more than enough for the struct, which we only pass on.
 _NO_DESTRUCTOR = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)  # This is for memory that Python owns.
+
+_IS_VARIABLE_SLOT = 14  # The position of that field in the vtable of a tensor.
+# XNNPACK gives this name to a kernel that replaces one or more elementwise int8 ops with a table of their results.
+_CLEARER_NAMES = {"Invalid Unary Op": "Lookup Table"}
 
 
 class _Event(ctypes.Structure):
@@ -53,17 +58,35 @@ def _get(name: str, *arguments: object) -> c_void_p:
     return result
 
 
+@contextmanager
+def _states_hidden(data: Any) -> Iterator[None]:
+    """Mark the stateful tensors of a model, such as those of an LSTM, as ordinary ones for a while.
+
+    The C API's loader rejects stateful tensors. Its runtime supports them, and reads the same memory later.
+    """
+    model = schema.Model.GetRootAs(memoryview(data).cast("B"))
+    subgraphs = map(model.Subgraphs, range(model.SubgraphsLength()))
+    tensors = (subgraph.Tensors(index) for subgraph in subgraphs for index in range(subgraph.TensorsLength()))
+    flags = [tensor._tab.Pos + tensor._tab.Offset(_IS_VARIABLE_SLOT) for tensor in tensors if tensor.IsVariable()]
+    for position in flags:
+        data[position] = 0
+    yield
+    for position in flags:
+        data[position] = 1
+
+
 class Profiler:
     """Profiles a model's first signature, which must have fixed shapes. `names` lists each subgraph's operators."""
 
     def __init__(self, data: bytes, names: list[list[str]], delegate: bool, threads: int) -> None:
-        self._data, self._names, self._owned = data, names, ExitStack()
+        self._data, self._names, self._owned = ctypes.create_string_buffer(data), names, ExitStack()
         self._options = {
             b"runtime_options_string": b"enable_profiling = true",
             b"cpu_options": b"num_threads = %d\n%s" % (threads, b"" if delegate else b'kernel_mode = "builtin"'),
         }
         self._environment = self._create("Environment", "", 0, None)
-        model = self._create("Model", "FromBuffer", self._environment, data, c_size_t(len(data)))
+        with _states_hidden(self._data):
+            model = self._create("Model", "FromBuffer", self._environment, self._data, c_size_t(len(data)))
         options = self._create("Options", "")
         _call("SetOptionsHardwareAccelerators", options, _CPU)
         for name, text in self._options.items():
@@ -114,6 +137,7 @@ class Profiler:
         depth, now = 0, 0
         for event in events:
             tag = (event.tag or b"").decode(errors="replace")
+            tag = next((tag.replace(old, new) for old, new in _CLEARER_NAMES.items() if old in tag), tag)
             if tag == "Invoke" and event.type in (_MARK, _REPORT):
                 depth += 1 if event.type == _MARK else -1
                 now = event.start_us or now

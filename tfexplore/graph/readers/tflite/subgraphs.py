@@ -1,6 +1,7 @@
 """Conversion of a TFLite model's operators and tensors to GraphDef nodes."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,9 +11,12 @@ from tfexplore.graph.lite import Address, LiteModel
 from tfexplore.graph.packaging import TFLITE, ModelFile, Packaging, Signature
 from tfexplore.graph.quantization import Quantization
 from tfexplore.graph.readers.tflite import constants
+from tfexplore.graph.readers.tflite.coverage import has_unknown_fields
 from tfexplore.graph.readers.tflite.fields import enum_name, items, schema, text, type_name
+from tfexplore.graph.readers.tflite.quantization import read_quantization
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Tensor, encode_tensor
 from tfexplore.protos.messages import GraphDef, NodeDef, TensorShapeProto
+from tfexplore.utils.formatting import format_list
 
 _ENUMS = {"Padding": schema.Padding, "FusedActivationFunction": schema.ActivationFunctionType}
 
@@ -22,7 +26,8 @@ class ModelReader:
 
     def __init__(self, data: bytes) -> None:
         self.model = schema.Model.GetRootAs(data)
-        self.proto, self.lite = GraphDef(), LiteModel(data)
+        self.proto, self.lite = GraphDef(), LiteModel(data, has_unknown_fields(self.model))
+        self.unknown: dict[str, list[str]] = defaultdict(list)  # The nodes that have each thing that we cannot read.
         self.weight_bytes: dict[str, int] = {}
         self.packaging = Packaging(
             format=TFLITE, file=ModelFile(".tflite", data), weight_bytes=self.weight_bytes, lite=self.lite
@@ -31,6 +36,15 @@ class ModelReader:
         tables = items(self.model, "Subgraphs")
         self.subgraphs = [_Subgraph(self, table, index) for index, table in enumerate(tables)]
         self.packaging.signatures.update(self.signatures())
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"{problem}: {format_list(names)}." for problem, names in self.unknown.items()]
+        return notes + (
+            ["The file has fields from a newer TFLite schema, which are ignored."]
+            if self.lite.has_unknown_fields
+            else []
+        )
 
     def signatures(self) -> dict[str, Signature]:
         """Return the model's signatures. If it defines none, return one named "main" for the first subgraph."""
@@ -80,8 +94,11 @@ class _Subgraph:
     def add_operator(self, operator: Any) -> NodeDef:
         code = self.reader.model.OperatorCodes(operator.OpcodeIndex())
         builtin = enum_name(schema.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
-        is_custom = builtin == "CUSTOM"
+        is_custom, is_unknown = builtin == "CUSTOM", not builtin.isidentifier()
+        builtin = f"BUILTIN_{builtin}" if is_unknown else builtin
         node = self.add((is_custom and text(code.CustomCode())) or builtin, items(operator, "Outputs"), is_custom)
+        if is_unknown:
+            self.reader.unknown["The installed LiteRT does not know the op of these nodes"].append(node.name)
         if is_custom:
             self.packaging.lite.custom.add(node.name)
         for name, value in _options(operator):
@@ -105,6 +122,8 @@ class _Subgraph:
             self.register(Tensor(name, port), index, tensor)
             node.attr["_output_shapes"].list.shape.append(_shape(tensor, is_custom))
         dtypes = [self.dtype(Tensor(name, port), tensor) for port, tensor in enumerate(tensors)]
+        if not all(type_name(tensor).isidentifier() for tensor in tensors):
+            self.reader.unknown["The installed LiteRT does not know the type of these tensors"].append(name)
         if dtypes:
             node.attr["dtype"].type = dtypes[0]
         if dtypes[1:]:
@@ -117,13 +136,11 @@ class _Subgraph:
         self.packaging.lite.tensors[output] = Address(self.index, index)
         for alias in (text(tensor.Name()), self.prefix + text(tensor.Name())):
             self.packaging.aliases.setdefault(alias, output)
-        if (parameters := tensor.Quantization()) and parameters.ScaleLength():
-            scale = parameters.ScaleAsNumpy()
-            zero_point = np.resize(parameters.ZeroPointAsNumpy(), len(scale)).astype(np.int64)
-            axis, shape = parameters.QuantizedDimension(), items(tensor, "Shape")
-            if len(scale) > 1 and len(scale) != shape[min(axis, len(shape) - 1)]:
-                raise ValueError(scale)
-            self.packaging.quantization[output] = Quantization(scale, zero_point, axis)
+        if quantization := read_quantization(tensor, self.table, self.reader.content):
+            self.packaging.quantization[output] = quantization
+        elif tensor.Quantization() and tensor.Quantization().DetailsType():
+            problem = "These tensors are quantised in an unknown way, so only their stored integers are shown"
+            self.reader.unknown[problem].append(output.node)
 
     def dtype(self, output: Tensor, tensor: Any) -> int:
         name = type_name(tensor)
@@ -148,6 +165,7 @@ class _Subgraph:
         node.attr["value"].tensor.dtype = node.attr["dtype"].type
         constants.fill(node.attr["value"].tensor, tensor, content)
         is_weight = "float" in type_name(tensor) or Tensor(node.name) in self.packaging.quantization
+        is_weight = is_weight or bool(tensor.Quantization() and tensor.Quantization().DetailsType())
         if is_weight and tensor.ShapeLength() and content and tensor.Buffer() not in self.reader.counted_buffers:
             self.reader.counted_buffers.add(tensor.Buffer())
             self.reader.weight_bytes[node.name] = len(content)
@@ -164,12 +182,13 @@ def _shape(tensor: Any, is_custom: bool) -> TensorShapeProto:
 
 def _add_quantization(node: NodeDef, quantization: Quantization) -> None:
     scale, zero_point, axis = quantization
-    if len(scale) == 1:
+    if scale.size == 1:
         node.attr["scale"].f, node.attr["zero_point"].i = scale.item(), zero_point.item()
         return
     node.attr["scale"].tensor.CopyFrom(encode_tensor(scale))
     node.attr["zero_point"].tensor.CopyFrom(encode_tensor(zero_point))
-    node.attr["quantized_dimension"].i = axis
+    if scale.ndim == 1:
+        node.attr["quantized_dimension"].i = axis
 
 
 def _options(operator: Any) -> Iterator[tuple[str, Any]]:
