@@ -9,7 +9,8 @@ import pandas as pd
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.alignment import aligned
-from tfexplore.graph.analysis.variables import stored_values
+from tfexplore.graph.analysis.renumbering import stem
+from tfexplore.graph.analysis.variables import overwritten_note, stored_values
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
 from tfexplore.protos.messages import AttrValue, GraphDef
@@ -17,6 +18,7 @@ from tfexplore.utils.formatting import number, shape_text, shorten_middle
 from tfexplore.utils.text_columns import TEXT
 
 CHANGES = ("added", "removed", "changed")
+_NUMBERED_ATTRS = ("shared_name", "debug_name", "_user_specified_name", "_class")  # These repeat the name of a node.
 
 
 class GraphDiff:
@@ -24,12 +26,14 @@ class GraphDiff:
 
     Attributes:
         nodes: A table with one row per difference. Columns: name, change (added, removed or changed), detail, function.
+        notes: What could not be compared.
     """
 
     def __init__(self, before: Structure, after: Structure) -> None:
         self.before, self.after = before, after
+        self.notes = list(filter(None, map(overwritten_note, (before, after))))
         before = self._aligned = aligned(before, after)
-        top = [*_rows(before.by_name, after.by_name), *_checkpoint_rows(before, after)]
+        top = [*_rows(before.by_name, after.by_name), *([] if self.notes else _checkpoint_rows(before, after))]
         rows: list[tuple[str | None, ...]] = [(*row, None) for row in top]
         if not before.is_function:
             for name in dict.fromkeys([*before.functions, *after.functions]):
@@ -43,7 +47,8 @@ class GraphDiff:
     def tally(self) -> str:
         """The numbers of added, removed and changed nodes, as text."""
         counts = self.nodes["change"].value_counts()
-        return ", ".join(f"{counts.get(change, 0):,} {change}" for change in CHANGES)
+        tally = ", ".join(f"{counts.get(change, 0):,} {change}" for change in CHANGES)
+        return " ".join([f"{tally}, without the weights.", *self.notes]) if self.notes else tally
 
     def union(self) -> GraphDef:
         """Return the second graph with the removed nodes and functions added back, to draw both together."""
@@ -94,8 +99,14 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
     before, after = _attrs(old), _attrs(new)
     for name in sorted(before.keys() | after.keys()):
         only_one_records_shapes = name == "_output_shapes" and not (name in before and name in after)
+        is_renumbered = name in _NUMBERED_ATTRS and stem(str(old.attr(name))) == stem(str(new.attr(name)))
         # TensorFlow renumbers _gradient_op_type at each save.
-        if before.get(name) == after.get(name) or only_one_records_shapes or name == "_gradient_op_type":
+        if (
+            before.get(name) == after.get(name)
+            or only_one_records_shapes
+            or is_renumbered
+            or name == "_gradient_op_type"
+        ):
             continue
         if not all(name in attrs and attrs[name].HasField("tensor") for attrs in (before, after)):
             yield f"attribute {name} {_attr_text(old, name)} → {_attr_text(new, name)}"

@@ -8,6 +8,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.analysis.origins import Origins, Place
+from tfexplore.graph.packaging import checkpoint_digest
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.tensors import Array
 from tfexplore.worker import Remote, worker
@@ -25,6 +26,17 @@ def checkpoint_prefix(given: PathLike) -> str:
     if not (Path(f"{prefix}.index").is_file() or Path(prefix).is_file()):
         raise TfExploreError(f"There is no checkpoint at {given}. Pass the path of its .index file, or of its folder.")
     return prefix
+
+
+def overwritten_note(graph: Structure) -> str | None:
+    """Return a warning if the graph's checkpoint has other values than it had when the graph was loaded."""
+    checkpoint = graph.packaging.checkpoint
+    if checkpoint is None or checkpoint_digest(checkpoint) == graph.packaging.checkpoint_digest:
+        return None
+    return (
+        f"The saved weights of {graph.name} have changed or been deleted since it was loaded, so its own values are "
+        "lost. To compare two versions, export each to its own folder."
+    )
 
 
 def checkpoint_keys(graph: Structure) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfexplore import protos
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
-from tfexplore.graph.packaging import Packaging, StoredGraph
+from tfexplore.graph.packaging import Packaging, StoredGraph, checkpoint_digest
 from tfexplore.graph.readers.binary import holds_graph
 from tfexplore.protos.messages import MetaGraphDef, SavedModel, VariableDef
 from tfexplore.protos.text import TextError, parse_text
@@ -67,7 +67,9 @@ def graph_of(meta: MetaGraphDef, name: str, notes: list[str], checkpoint: Path |
         for key, signature in sorted(meta.signature_def.items())
         if not key.startswith("__")
     }
-    return StoredGraph(meta.graph_def, name, notes, Packaging(signatures, _trainable(meta), checkpoint))
+    return StoredGraph(
+        meta.graph_def, name, notes, Packaging(signatures, _trainable(meta), checkpoint, checkpoint_digest(checkpoint))
+    )
 
 
 def _trainable(meta: MetaGraphDef) -> frozenset[str]:
