@@ -4,8 +4,7 @@ import copy
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,9 @@ import tensorflow as tf
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging, StoredGraph
+from tfexplore.graph.readers import live_keras
 from tfexplore.protos.messages import FunctionDef, GraphDef
+from tfexplore.utils.formatting import shape_text
 from tfexplore.utils.private_names import PrivateName
 
 LIST_TRACES = PrivateName(
@@ -69,16 +70,17 @@ def _dataset(dataset: Any) -> StoredGraph:
     return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset")
 
 
-def _first_trace(function: Any, name: str, guesses: Iterable[list[Any]]) -> Any:
-    """Return the concrete function for the first list of arguments in `guesses` that can be traced."""
+def _first_trace(trace: Callable[[Any], Any], name: str, guesses: Iterable[Any]) -> Any:
+    """Return the result of `trace` for the first of the guessed inputs on which it succeeds."""
     failures = []
-    for arguments in guesses:
+    for guess in guesses:
         try:
-            return function.get_concrete_function(*arguments)
+            return trace(guess)
         except Exception as error:  # The user's code may raise any exception.
-            failures.append(str(error).strip().splitlines()[-1:])
+            shapes = ", ".join(shape_text(spec.shape.as_list()) for spec in tf.nest.flatten(guess))
+            failures.append(f"Cannot trace {name} on an input of shape {shapes}: {live_keras.cause_of(error)}.")
     raise TfExploreError(
-        f"Cannot trace {name} on an image: {''.join(failures[0])[:300]} Pass a concrete function instead, from "
+        f"{failures[0]} Call it once on your own data, or pass a concrete function, from "
         "tf.function(...).get_concrete_function(your inputs)."
     )
 
@@ -104,35 +106,30 @@ def _function(function: Any) -> StoredGraph:
         if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     ]
     images = [([None, None, 3], "float32"), ([None, None, 3], "uint8"), ([1, None, None, 3], "float32")]
-    concrete = _first_trace(function, name, ([tf.TensorSpec(*image), *others] for image in images))
+
+    def trace(arguments: list[Any]) -> Any:
+        copy = live_keras.copy_for_tracing(function.python_function, {})
+        return (function if copy is function.python_function else tf.function(copy)).get_concrete_function(*arguments)
+
+    concrete = _first_trace(trace, name, ([tf.TensorSpec(*image), *others] for image in images))
     return _concrete(concrete, name, ["The function had never been called, so it was traced on an RGB image."])
 
 
-def _keras(layer: Any) -> StoredGraph:
+def _keras(original: Any) -> StoredGraph:
     """Trace a Keras layer or model for inference.
 
     If the training trace has random ops or Python callbacks, it is added as a library function, as in a SavedModel.
     """
-    guesses = [[tf.TensorSpec(shape, name="image")] for shape in ([1, None, None, 3], [1, 256, 256, 3])]
-    with suppress(AttributeError, ValueError):
-        declared = [tf.TensorSpec(each.shape, each.dtype, re.sub(r"\W", "_", each.name)) for each in layer.inputs]
-        guesses.insert(0, declared)
 
-    def traced(training: bool) -> Any:
-        takes_flag = {"training", "kwargs"} & inspect.signature(layer.call).parameters.keys()
-        options = {"training": training} if takes_flag else {}
+    def trace(inputs: Any) -> tuple[Any, Any, Any]:
+        layer = live_keras.copy_for_tracing(original, {})
+        return layer, _trace_layer(layer, inputs, training=False), _trace_layer(layer, inputs, training=True)
 
-        def call(*inputs: Any) -> Any:
-            return layer(list(inputs) if inputs[1:] else inputs[0], **options)
-
-        call.__name__ = "training" if training else "inference"
-        return _first_trace(tf.function(call, autograph=False), layer.name, guesses)
-
-    graph = _concrete(traced(False), layer.name, fixed=[getattr(w, "value", w) for w in layer.non_trainable_weights])
-    training = traced(True)
+    layer, inference, training = _first_trace(trace, original.name, live_keras.likely_inputs(original))
+    graph = _concrete(inference, layer.name, fixed=[getattr(w, "value", w) for w in layer.non_trainable_weights])
     is_model = hasattr(layer, "predict") and bool(layer.trainable_weights)
-    graph.packaging = replace(graph.packaging, live=(graph.packaging.live, training), is_model=is_model)
-    graph.packaging.layer_inputs.update(_layer_inputs(layer))
+    graph.packaging = replace(graph.packaging, live=(layer, inference, training), is_model=is_model)
+    graph.packaging.layer_inputs.update(live_keras.layer_inputs(layer))
     body = training.graph.as_graph_def()
     nodes = [*body.node, *(node for function in body.library.function for node in function.node_def)]
     if any(node.op in op_types.RANDOM_OPS or node.op in op_types.PYTHON_CALLBACKS for node in nodes):
@@ -143,13 +140,14 @@ def _keras(layer: Any) -> StoredGraph:
     return graph
 
 
-def _layer_inputs(model: Any) -> Iterator[tuple[str, str]]:
-    """Yield each layer's name with that of the layer before it. A layer such as Dropout has no node in the trace."""
-    producers, inputs = {}, {}
-    for layer in getattr(model, "layers", ()):
-        with suppress(AttributeError, ValueError):  # Only the layers of a functional model know their tensors.
-            producers[id(layer.output)], inputs[layer.name] = layer.name, id(layer.input)
-    yield from ((name, producers[tensor]) for name, tensor in inputs.items() if tensor in producers)
+def _trace_layer(layer: Any, inputs: Any, training: bool) -> Any:
+    takes_flag = {"training", "kwargs"} & inspect.signature(layer.call).parameters.keys()
+
+    def call(*values: Any) -> Any:
+        return layer(tf.nest.pack_sequence_as(inputs, values), **({"training": training} if takes_flag else {}))
+
+    call.__name__ = "training" if training else "inference"
+    return tf.function(call, autograph=False).get_concrete_function(*tf.nest.flatten(inputs))
 
 
 def _with_captures(function: Any) -> Any:
@@ -196,6 +194,8 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
                 trainable.add(node.name)
         elif _has_value(outer):
             _make_constant(node, outer.numpy())
+        elif types := _table_types(node.name, graph_def.node, graph_def.library.function):
+            _make_table(node, tf.raw_ops.LookupTableExportV2(table_handle=outer, **types), graph_def.node.add)
     if assignments:
         initializer = "init_from_memory"
         graph_def.node.add(name=initializer, op="NoOp", input=[f"^{name}" for name in assignments])
@@ -225,6 +225,34 @@ def _make_constant(node: Any, value: Any) -> None:
     node.attr.clear()
     node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
     node.attr["dtype"].type = node.attr["value"].tensor.dtype
+
+
+def _table_types(handle: str, nodes: Iterable[Any], library: Collection[Any]) -> dict[str, int] | None:
+    """Return the key and value types of a lookup table, from a node that reads it, or None for another resource.
+
+    The types cannot be found by trial, because exporting a table with the wrong ones aborts the process.
+    """
+    for node in (node for node in nodes if handle in node.input):
+        if node.op == "LookupTableFindV2":
+            return {"Tkeys": node.attr["Tin"].type, "Tvalues": node.attr["Tout"].type}
+        for callee in library if node.op.endswith("PartitionedCall") else ():
+            if callee.signature.name == node.attr["f"].func.name:
+                argument = callee.signature.input_arg[list(node.input).index(handle)]
+                if types := _table_types(argument.name, callee.node_def, library):
+                    return types
+    return None
+
+
+def _make_table(node: Any, contents: tuple[Any, Any], add_node: Callable[..., Any]) -> None:
+    """Turn a placeholder into a lookup table with the given keys and values, such as a vocabulary."""
+    node.op = "HashTableV2"
+    node.attr.clear()
+    node.attr["shared_name"].s = node.name.encode()
+    filling = add_node(name=f"{node.name}/Import", op="LookupTableImportV2", input=[node.name])
+    for part, entries, attr in zip(("key", "value"), contents, ("Tin", "Tout"), strict=True):
+        _make_constant(add_node(name=f"{node.name}/{part}s"), entries.numpy())
+        filling.input.append(f"{node.name}/{part}s")
+        node.attr[f"{part}_dtype"].type = filling.attr[attr].type = entries.dtype.as_datatype_enum
 
 
 def _make_variable(node: Any, variable: Any, add_node: Callable[..., Any]) -> str:

@@ -3,6 +3,8 @@
 Keras's safe mode has had vulnerabilities in many of the supported versions, so we do not rely on it alone.
 """
 
+import importlib
+import inspect
 import io
 import json
 import re
@@ -92,8 +94,30 @@ def _hazard_of(entry: dict[str, Any]) -> str | None:
         return _REFUSED_CLASSES[refused.pop()]
     if "Lambda" in names and not isinstance(dict(entry.get("config", {})).get("function"), dict):
         return "a Lambda layer with Python code"  # This is Keras 2's form. Keras 3 nests a config, which is checked.
-    module = entry.get("module")
-    allowed = _FUNCTION_MODULES if entry["class_name"] == "function" else _CLASS_MODULES
-    if module is not None and not allowed.fullmatch(module):
-        return f"custom code, {entry.get('registered_name') or entry['class_name']!r} from the module {module!r}"
+    if (module := entry.get("module")) is None:
+        return None
+    is_function = entry["class_name"] == "function"
+    if is_function:
+        names = {str(name) for name in (entry.get("config"), entry.get("registered_name")) if name} - {"function"}
+    if not all(_is_own(module, name.rpartition(">")[2], is_function) for name in names):
+        name = entry.get("config") if is_function else entry.get("registered_name") or entry["class_name"]
+        return f"custom code, {name!r} from the module {module!r}"
     return None
+
+
+def _is_own(module: str, name: str, is_function: bool) -> bool:
+    """Return whether a name is one of Keras's own classes or functions, or is nothing that Keras could find.
+
+    Keras returns whatever the module has under that name. A Lambda would call a function that is given as a class.
+    """
+    allowed = _FUNCTION_MODULES if is_function else _CLASS_MODULES
+    if not (allowed.fullmatch(module) and name.isidentifier()):
+        return False
+    if module == "builtins":  # Keras looks for these only among its activations, losses and metrics.
+        return True
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError):
+        return True
+    is_right_kind = inspect.isfunction(found) if is_function else inspect.isclass(found)
+    return is_right_kind and allowed.fullmatch(found.__module__) is not None
