@@ -4,10 +4,14 @@ import glob
 import gzip
 import io
 import os
+import tempfile
 import uuid
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
@@ -88,26 +92,52 @@ def glob_matches(source: object) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Return the files in a folder and all its subfolders, except hidden ones."""
+    """Return the files in a folder and all its subfolders in order, except hidden ones.
 
-    def on_error(error: OSError) -> None:
-        raise TfExploreError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
+    A link to a folder is followed, unless it leads to files that are listed anyway or to a folder above.
+    """
+    roots = [Path(os.path.realpath(folder))]
 
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=on_error):
-        folders[:] = [name for name in folders if not name.startswith((".", "lost+found"))]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(filter(os.path.isfile, found))
+    def is_new(link: str) -> bool:
+        target = Path(os.path.realpath(link))
+        if any(target.is_relative_to(root) or root.is_relative_to(target) for root in roots):
+            return False
+        roots.append(target)
+        return True
+
+    def walk(parent: Path) -> Iterator[Path]:
+        for entry in _visible_entries(parent):
+            if entry.is_file():
+                yield parent / entry.name
+            elif entry.is_dir() and entry.name != "lost+found" and (not entry.is_symlink() or is_new(entry.path)):
+                yield from walk(parent / entry.name)
+
+    try:
+        return list(walk(folder))
+    except OSError as error:
+        raise TfExploreError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.") from None
 
 
 def files_directly_in(folder: Path) -> list[Path]:
     """Return the visible files in a folder, without its subfolders. A missing folder has no files."""
-    return sorted(filter(os.path.isfile, folder.glob("[!.]*")))
+    return [folder / name for name in file_names_in(folder)]
+
+
+def file_names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return [entry.name for entry in _visible_entries(folder) if entry.is_file()]
+    return []
+
+
+def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+    return sorted((each for each in visible if not each.is_symlink() or os.path.exists(each)), key=attrgetter("name"))
 
 
 def plain_name(path: PathLike) -> str:
     """Return a file's name in lower case, without the suffix .gz."""
-    return Path(path).name.lower().removesuffix(".gz")
+    return (path if isinstance(path, Path) else Path(path)).name.lower().removesuffix(".gz")
 
 
 def read_start(path: Path) -> bytes:
@@ -156,6 +186,18 @@ def unpack(stream: io.BufferedIOBase, name: str) -> bytes:
         return stream.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise TfExploreError(f"{name} is a damaged or truncated archive ({error}). Download it again.") from error
+
+
+@contextmanager
+def explaining_temporary_folder() -> Iterator[None]:
+    """Convert the errors from a missing or full temporary folder."""
+    try:
+        yield
+    except OSError as error:
+        raise TfExploreError(
+            f"Cannot use the temporary folder {tempfile.tempdir or ''}: {error.strerror}. Free some space there, or "
+            "set TMPDIR to another folder and restart the kernel."
+        ) from None
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> Path:

@@ -1,6 +1,7 @@
 """Reads images that have no annotation files. They may have a folder of masks, or be labelled by their folder."""
 
 import re
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -9,24 +10,39 @@ from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import LazySample, Samples
 
 _MASK_FOLDER = re.compile(r"(?i).*(mask|trimap|segmentation|annotation).*|labels?|gt")
-_NOT_A_CLASS = re.compile(
-    r"(?i)(train(ing)?|val(id(ation)?)?|test(ing)?|eval|dev|(jpeg)?images?|imgs?|photos?|data)[\W_\d]*"
-)
+_SPLIT = re.compile(r"(?i)(train(ing)?|val(id(ation)?)?|test(ing)?|eval|dev)[\W_\d]*")
+_GENERIC = re.compile(r"(?i)((jpeg)?images?|imgs?|photos?|data)[\W_\d]*")
 
 
 def read(files: list[Path], folder: Path) -> Samples:
     images, masks = _pair_with_masks([path.relative_to(folder) for path in files])
-    classes = {path.parent.name for path in images} - {""}
-    has_classes = len(classes) > 1 and not any(map(_NOT_A_CLASS.fullmatch, classes))
+    class_folders = _class_folders({path.parent for path in images})
+    classes = {each.name for each in class_folders}
+    has_classes = len(classes) > 1
     root, entries = folder.resolve(), []
     class_names = {name: name for name in sorted(classes)} if has_classes else {}
     for path in images:
-        label = path.parent.name if has_classes and path.parent.name else None
+        label = path.parent.name if has_classes and path.parent in class_folders else None
         mask = root / masks[path] if path in masks else None
         name = path.as_posix()
         entries.append(LazySample(name, partial(_sample, root / path, label, mask, name, class_names)))
     remarks = [f"The images in {mask.parent}/ were read as masks." for mask in masks.values()]
     return Samples(entries, remarks)
+
+
+def _class_folders(folders: set[Path]) -> set[Path]:
+    """Return the folders whose names are classes. One named train or dev is a class if the folders beside it are."""
+    siblings = defaultdict(set)
+    for each in (each for folder in folders for each in (folder, *folder.parents) if each.name):
+        siblings[each.parent].add(each)
+
+    def is_class(folder: Path) -> bool:
+        beside = siblings[folder.parent]
+        splits, generic = (sum(bool(pattern.fullmatch(each.name)) for each in beside) for pattern in (_SPLIT, _GENERIC))
+        is_structure = len(beside) == 1 or ((generic or splits > 1) and splits + generic >= len(beside) / 2)
+        return not (is_structure and (_SPLIT.fullmatch(folder.name) or _GENERIC.fullmatch(folder.name)))
+
+    return {folder for folder in folders if folder.name and is_class(folder)}
 
 
 def _sample(image: Path, label: str | None, mask: Path | None, name: str, class_names: dict[str, str]) -> Sample:

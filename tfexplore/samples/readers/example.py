@@ -41,11 +41,18 @@ def sample_of(example: Example, folder: Path) -> Sample:
     mask_key = next((key for key in image_keys if _MASK_KEY.search(key) and _size(texts[key][0]) == _size(image)), "")
     masks = [mask_pixels(mask) for mask in texts.get(mask_key, ())]
     ignored = ", ".join(key for key in image_keys if key not in (image_key, mask_key))
+    remarks = [f"The image is read from the feature {image_key}. Ignored: {ignored}."] if ignored else []
     boxes, labels = _boxes_from_rows(features) or _boxes_from_columns(features)
+    is_crowd = next((values for key, values in features.items() if key.endswith("is_crowd")), [])
+    if boxes is not None and len(is_crowd) == len(boxes) and any(is_crowd):
+        kept = np.flatnonzero(np.equal(is_crowd, 0))
+        masks = [masks[index] for index in kept] if len(masks) == len(boxes) else masks
+        boxes, labels = boxes[kept], labels and np.array(labels)[kept]
+        remarks.append("Crowd regions are skipped, as in training.")
     return Sample(image, boxes, labels, masks[0] if len(masks) == 1 else masks or None, name).altered(
         is_as_stored=True,
         class_names=dict(_class_names(features, folder)),
-        remarks=(f"The image is read from the feature {image_key}. Ignored: {ignored}.",) if ignored else (),
+        remarks=tuple(remarks),
     )
 
 
@@ -62,9 +69,8 @@ def _boxes_from_rows(features: Features) -> tuple[Any, Any] | None:
     if len(features[key]) % 4:
         raise TfExploreError(f"The record's {key} must have four numbers for each box. Write the file again.")
     boxes, sequence = np.reshape(features[key], (-1, 4)), key.removesuffix("bbox")
-    labels, is_crowd = (features.get(f"{sequence}{name}", []) for name in ("label", "is_crowd"))
-    kept = np.equal(is_crowd, 0) if len(is_crowd) == len(boxes) else np.ones(len(boxes), bool)
-    return boxes[kept], np.array(_decode_labels(labels))[kept] if len(labels) == len(boxes) else None
+    labels = features.get(f"{sequence}label", [])
+    return boxes, _decode_labels(labels) if len(labels) == len(boxes) else None
 
 
 def _boxes_from_columns(features: Features) -> tuple[Any, Any]:
