@@ -141,3 +141,16 @@ def test_the_combined_op_removes_unrolled_suppression():
 
     inputs = {"boxes": (tf.float32, [500, 4]), "scores": (tf.float32, [500, 6])}
     assert "unrolled-nms" in rules_on(unrolled, **inputs) - rules_on(combined, **inputs)
+
+
+@pytest.mark.parametrize(
+    ("op", "is_advised"), [("Convolution (NHWC, F32) IGEMM", True), ("Convolution (NHWC, QC8) IGEMM", False)]
+)
+def test_int8_is_advised_only_for_a_float_model(op, is_advised):
+    rows = [(op, 20.0 if index == 0 else 1.0, f"conv_{index}") for index in range(9)]
+    assert ("int8" in log_of(rows).findings().set_index("rule")["remedy"]["heavy-nodes"]) == is_advised
+
+
+def test_logs_without_a_latency_are_compared_by_op_time():
+    before, after = (log_of([("Conv2D", ms, "conv")]) for ms in (4.0, 3.0))
+    assert tx.compare(before, after).verdict().startswith("The op time fell by 1 ms (25%).")

@@ -49,7 +49,7 @@ def test_kernels_are_listed_under_the_node_that_launched_them(load):
 def test_idle_time_is_divided_by_cause(load, events, waits):
     profile = load(STEP, *events)
     assert {cause: ms for cause, ms in profile.device.waits_ms.items() if ms} == approx(waits)
-    assert costs(profile)["idle-device"] == approx(sum(waits.values()))
+    assert costs(profile)["idle-device"] == approx(profile.summary()["device_idle_ms"])
 
 
 def test_a_busy_device_has_no_findings(load):
@@ -70,6 +70,17 @@ def test_two_devices_are_averaged(load):
 def test_without_markers_the_latency_is_the_period_of_the_kernels(load):
     profile = load(kernel("sgemm", 0, 2))
     assert (profile.iterations, profile.latency_ms, profile.op_time_ms) == (4, 10, 2)
+
+
+def test_two_devices_without_markers_run_the_same_steps(load):
+    profile = load(kernel("sgemm", 0, 2), kernel("sgemm", 0, 2, device="/device:GPU:1"))
+    assert (profile.iterations, profile.latency_ms) == (4, 10)
+
+
+def test_a_step_with_gradients_is_called_a_training_step(load):
+    profile = load(STEP, kernel("sgemm", 0, 2, {"tf_op": "gradient_tape/net/dense/MatMul:MatMul"}))
+    assert profile.unit_name == "training step"
+    assert "per inference" not in repr(profile.summary())
 
 
 def test_xla_kernels_get_an_op_type_from_their_names(load):

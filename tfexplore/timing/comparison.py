@@ -85,7 +85,7 @@ class Comparison:
     def verdict(self) -> str:
         """Describe the change in latency, whether it exceeds the run-to-run variation, and the thread counts."""
         if (delta := self.latency_delta_ms) is None or not self.before.latency_ms:
-            return "The latency cannot be compared, because at least one of the runs has no wall time."
+            return self._op_time_verdict()
         before, after = describe_threads(self.before.settings), describe_threads(self.after.settings)
         threads = f"Both runs: {before}." if before == after else f"Before: {before}. After: {after}."
         if not delta:
@@ -97,6 +97,15 @@ class Comparison:
         stds = [milliseconds(run.spread.std_ms or 0) for run in (self.before, self.after) if run.spread]
         variation = f"the run-to-run variation (standard deviation {stds[0]} before, {stds[1]} after)"
         return f"{change}, which is {'more than' if self.beyond_spread else 'within'} {variation}. {threads}"
+
+    def _op_time_verdict(self) -> str:
+        missing = "The latency cannot be compared, because at least one of the runs has no wall time."
+        before, after = self.before.op_time_ms, self.after.op_time_ms
+        if not before or after is None:
+            return missing
+        size = f"{milliseconds(abs(after - before))} ({percent(abs(after / before - 1))})"
+        change = f"{'rose' if after > before else 'fell'} by {size}" if after != before else "did not change"
+        return f"The op time {change}. {missing}"
 
     @property
     def notes(self) -> list[str]:
@@ -127,8 +136,10 @@ class Comparison:
         if self.before.op_time_ms is None or self.after.op_time_ms is None:
             raise TfExploreError("One of the runs has no per-op table, so only the latency can be compared.")
         if kind == "changes":
-            return changes.largest_changes(self.ops)
-        return changes.waterfall(self.ops, self.before.op_time_ms, self.after.op_time_ms, are_nodes=self.by == "name")
+            return changes.largest_changes(self.ops, self.after.unit_name)
+        return changes.waterfall(
+            self.ops, self.before.op_time_ms, self.after.op_time_ms, self.by == "name", self.after.unit_name
+        )
 
     def _aligned(self, by: str) -> pd.DataFrame:
         have_same_numbering = _numbered_rows(self.before).equals(_numbered_rows(self.after))

@@ -96,7 +96,9 @@ class DatasetUse(NamedTuple):
     final_size: Sequence[int] | None = None
 
 
+UNEXPLAINED = "(not explained by any stage)"  # the name of a stage that holds the rest of a data set's time
 INPUT_PIPELINE = "input pipeline"  # the key of the input pipeline in `subgraphs`
+_TRAINING = r"gradient_tape/|^gradients/|BackpropFilter|^(?:Resource)?Apply[A-Z]"
 
 
 @dataclass(eq=False, repr=False)
@@ -132,6 +134,21 @@ class Measurements:
         if self.complete or self.is_filtered or self.op_time_ms is None:
             return 0.0
         return max(0.0, self.op_time_ms - float(self.ops["time_ms"].sum()))
+
+    @property
+    def unit_name(self) -> str:
+        """What each time refers to, in words: an inference, a batch, a training step, an element or a run."""
+        if self.unit is not Unit.INFERENCE:
+            is_batched = self.dataset and any(
+                stage.name.rstrip(" 0123456789").endswith("batch") and "unbatch" not in stage.name
+                for stage in self.dataset.stages
+            )
+            return "batch" if is_batched else str(self.unit)
+        if self.ops["name"].str.contains(_TRAINING).any() or self.ops["op"].str.contains(_TRAINING).any():
+            return "training step"
+        if (self.batch_size or 1) > 1:
+            return "batch"
+        return "step" if self.device or self.subgraphs.get(INPUT_PIPELINE) else str(self.unit)
 
     @property
     def fed_by(self) -> Self:

@@ -21,6 +21,8 @@ class ProfileSummary(dict[str, Any]):
         lines["Threads"] = describe_threads(self["settings"])
         if rate := self.get("elements_per_s"):
             lines["Input"] = f"{number(rate)} elements per second"
+        if (first_ms := self.get("first_element_ms")) is not None:
+            lines["First"] = f"{milliseconds(first_ms)} until the first element"
         if stages := self.get("ms_by_stage"):
             lines["Stages"] = format_list([f"{stage} {milliseconds(ms)}" for stage, ms in stages.items()], 12)
         if self["ms_by_op"]:
@@ -42,6 +44,7 @@ def summarize(profile: Measurements, findings: pd.DataFrame, finding_labels: Seq
         op_time_ms=profile.op_time_ms,
         **({"device_busy_ms": device.busy_ms, "device_idle_ms": device.idle_ms} if device else {}),
         **({"elements_per_s": profile.elements_per_s, "ms_by_stage": stages} if stages else {}),
+        **({"first_element_ms": profile.warmup_ms} if profile.dataset and profile.warmup_ms else {}),
         nodes=len(profile.ops),
         complete=profile.complete,
         ms_by_op=profile.by_op().set_index("op")["time_ms"].dropna().to_dict(),

@@ -1,7 +1,9 @@
 """Iterates a live tf.data Dataset. This runs in the user's process, which has imported TensorFlow already."""
 
+import os
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,21 @@ from typing import Any
 import tensorflow as tf
 
 from tfexplore.errors import TfExploreError
+from tfexplore.files import explaining_temporary_folder
 from tfexplore.graph.tensors import Shape
 from tfexplore.runtime.tensorflow.kernels import plain_message
+from tfexplore.utils.formatting import format_count
 
 _SAMPLED_ELEMENTS = 9
+_NEW_GENERATOR = "Give from_generator a function that creates a new generator each time that it is called."
+_USED_UP = (
+    "Measuring has to iterate the data set, and used it up: it gave {}, and then none in a second epoch. "
+    f"{_NEW_GENERATOR}"
+)
+_EMPTY = (
+    "The data set yields no elements. Check its files and filters. If it reads a generator, an earlier loop or "
+    f"measurement may have used that up. {_NEW_GENERATOR}"
+)
 
 
 class Iteration:
@@ -31,14 +44,18 @@ class Iteration:
         options = tf.profiler.experimental.ProfilerOptions(
             host_tracer_level=3, device_tracer_level=0
         )  # 3 records all ops.
-        with tempfile.TemporaryDirectory() as folder:
+        with explaining_temporary_folder(), tempfile.TemporaryDirectory() as folder:
             try:
-                with tf.profiler.experimental.Profile(folder, options):
-                    self.take(skipped)
-                    with tf.profiler.experimental.Trace("measured", step_num=1):
-                        self.take(count)
+                with _without_native_logs():
+                    tf.profiler.experimental.start(folder, options)
             except tf.errors.AlreadyExistsError:
                 return None
+            try:
+                self.take(skipped)
+                with tf.profiler.experimental.Trace("measured", step_num=1):
+                    self.take(count)
+            finally:
+                _stop_profiler()
             return next((file.read_bytes() for file in Path(folder).rglob("*.xplane.pb")), None)
 
     @property
@@ -51,21 +68,43 @@ class Iteration:
         self._elements.close()
 
 
+@contextmanager
+def _without_native_logs() -> Iterator[None]:
+    """Hide the lines that the profiler logs when it starts and stops, which a notebook shows in red."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def _stop_profiler() -> None:
+    try:
+        with _without_native_logs():
+            tf.profiler.experimental.stop()
+    except tf.errors.OpError as error:  # The profiler writes its file now.
+        raise OSError(None, plain_message(error)) from None
+
+
 def _repeat(dataset: Any) -> Generator[Any, None, None]:
     if not tf.executing_eagerly():
         raise TfExploreError("A Dataset can be timed only in eager mode. Measure tx.load_pipeline(dataset) instead.")
+    taken = 0
     while True:
-        is_empty = True
+        before = taken
         try:
             for element in dataset:
-                is_empty = False
+                taken += 1
                 yield element
         except tf.errors.OpError as error:
             raise TfExploreError(
                 f"The data set failed: {plain_message(error)}. Fix that error, and measure again."
             ) from None
-        if is_empty:
-            raise TfExploreError("The data set yields no elements. Check its files and filters.")
+        if taken == before:
+            raise TfExploreError(_USED_UP.format(format_count(taken, "element")) if taken else _EMPTY)
 
 
 def copy_of(graph_def: bytes, dataset: Any) -> Any:

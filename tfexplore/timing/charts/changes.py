@@ -18,7 +18,7 @@ def signed(ms: float) -> str:
     return f"{'+' if ms > 0 else '−'}{milliseconds(abs(ms))}"
 
 
-def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -> go.Figure:
+def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool, unit: str) -> go.Figure:
     """Chart the changes that lead from one total op time to the other.
 
     If there are many nodes, they are grouped by op type and presence, because single nodes would be too small to see.
@@ -38,12 +38,12 @@ def waterfall(ops: pd.DataFrame, before: float, after: float, are_nodes: bool) -
     texts = [milliseconds(before), *map(signed, deltas), milliseconds(after)]
     colours = [GREY, *(_SLOWER if delta > 0 else _FASTER for delta in deltas), GREY]
     bars = {"base": [0, *(levels - deltas), 0], "text": texts, "hovertext": labels(names, 110), "marker_color": colours}
-    chart = ranking(names, [before, *deltas, after], "ms per inference", **bars)
+    chart = ranking(names, [before, *deltas, after], f"ms per {unit}", **bars)
     most = max(before, after, levels.max())
     return chart.update_xaxes(range=[min(0, levels.min() - 0.15 * most), 1.15 * most])  # Leave room for the labels.
 
 
-def largest_changes(ops: pd.DataFrame) -> go.Figure:
+def largest_changes(ops: pd.DataFrame, unit: str) -> go.Figure:
     rises, falls = ops[ops["delta_ms"] > 0].head(_BARS_PER_SIGN), ops[ops["delta_ms"] < 0].head(_BARS_PER_SIGN)
     top = pd.concat([rises, falls.iloc[::-1]])
     texts = [
@@ -62,7 +62,7 @@ def largest_changes(ops: pd.DataFrame) -> go.Figure:
         "y": list(range(len(top))),
         "text": texts,
     }
-    chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), "change in ms per inference", value_labels, **bars)
+    chart = ranking(top["name"].tolist(), top["delta_ms"].tolist(), f"change in ms per {unit}", value_labels, **bars)
     least, most = min([0, *top["delta_ms"]]), max([0, *top["delta_ms"]])
     return chart.update_xaxes(range=[1.05 * least, most + (0.4 * (most - least) or 1)])
 

@@ -38,7 +38,7 @@ def chart(profile: Measurements, kind: str) -> go.Figure:
 
 
 def _time_axis(profile: Measurements) -> str:
-    return f"ms per {profile.unit}"
+    return f"ms per {profile.unit_name}"
 
 
 def _cost(ms: float, profile: Measurements) -> str:
@@ -174,7 +174,7 @@ def timeline(profile: Measurements) -> go.Figure:
         barmode="overlay",
         bargap=0.15,
         showlegend=True,
-        xaxis={"title": {"text": f"ms from the start of an inference{part}"}, "rangemode": "tozero"},
+        xaxis={"title": {"text": f"ms from the start of each {profile.unit_name}{part}"}, "rangemode": "tozero"},
         yaxis={"autorange": "reversed", "showgrid": False, "zeroline": False, **axis},
     )
 

@@ -11,7 +11,6 @@ from tfexplore.timing.measurements import Measurements, Unit
 RULES = [
     model.unrolled_suppression,
     model.cast_before_resize,
-    model.heavy_nodes,
     model.conversions,
     delegates.flex_fallback,
     delegates.delegates,
@@ -30,7 +29,7 @@ def findings_of(profile: Measurements, graph: Graph | None) -> list[Finding[Cost
     """Return the findings, largest cost first. A slow warm-up is always last, because it happens only once."""
     found: list[Finding[Cost]] = []
     if profile.unit is Unit.INFERENCE:
-        found += model.unfolded_batch_norm(profile, graph)
+        found += [*model.unfolded_batch_norm(profile, graph), *model.heavy_nodes(profile, graph)]
         found += [finding for rule in RULES for finding in rule(profile)]
     if pipeline := input_pipeline.pipeline_to_check(profile):
         found += [finding for rule in INPUT_RULES for finding in rule(pipeline)]

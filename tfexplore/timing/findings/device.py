@@ -36,6 +36,10 @@ def idle_device(profile: Measurements) -> Findings:
     if waiting_ms > _MAX_IDLE_SHARE * step_ms:
         cause = max(device.waits_ms, key=device.waits_ms.__getitem__)
         how, remedy = _WAITS[Wait(cause)]
-        message = f"The device runs no kernel for {percent(waiting_ms / step_ms)} of each step. "
+        # A device that is copying counts as busy, so that time is not part of the idle time.
+        state, lost_ms = (
+            ("only copies data", device.waits_ms[cause]) if cause == Wait.COPIES else ("is idle", device.idle_ms)
+        )
+        message = f"The device {state} for {percent(lost_ms / step_ms)} of each step. "
         message += f"It spends {milliseconds(device.waits_ms[cause])} {how}."
-        yield Finding("idle-device", message, remedy, Cost(waiting_ms))
+        yield Finding("idle-device", message, remedy, Cost(lost_ms))

@@ -6,7 +6,7 @@ from tfexplore.findings import Finding
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.timing.findings.finding import Cost, Findings, finding_on, of_type
-from tfexplore.timing.measurements import Measurements, Unit
+from tfexplore.timing.measurements import UNEXPLAINED, Measurements, Unit
 from tfexplore.timing.tables import select
 from tfexplore.utils.formatting import shape_text
 
@@ -69,7 +69,7 @@ def oversized_decode(profile: Measurements) -> Findings:
 
 
 def dominant_step(profile: Measurements) -> Findings:
-    times = profile.ops.groupby("scope")["time_ms"].sum()
+    times = profile.ops.groupby("scope")["time_ms"].sum().drop(UNEXPLAINED, errors="ignore")
     if times.empty or times.max() < _MIN_DOMINANT_MS:
         return
     rows = profile.ops[profile.ops["scope"] == (scope := str(times.idxmax()))]

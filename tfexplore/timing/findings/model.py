@@ -1,5 +1,6 @@
 """Rules about the structure of a model."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from itertools import takewhile
 
@@ -23,6 +24,7 @@ _MIN_HEAVY_SHARE, _MIN_RATIO_TO_MEDIAN = 0.1, 5
 _MIN_PEERS, _MIN_PEERS_IF_DOMINANT, _DOMINANT_SHARE = 8, 3, 0.5
 # Most models need a few conversions at their inputs and outputs, so this is higher than the default share.
 _MIN_CONVERSION_SHARE = 0.05
+_INT8_KERNEL = re.compile(r"\bQ[CSUD]8|^Quantized|^QUANTIZE$")
 _AFFINE = op_types.OpSet(r"Mul|Add(V2)?|Sub|BiasAdd|Identity|FusedBatchNorm(V\d)?")
 # For each kind of conversion: its op types, and the remedy.
 _CONVERSIONS = {
@@ -125,18 +127,24 @@ def cast_before_resize(profile: Measurements) -> Findings:
     )
 
 
-def heavy_nodes(profile: Measurements) -> Findings:
+def _is_quantised(profile: Measurements, graph: Graph | None) -> bool:
+    kernels = [*profile.ops["op"].unique(), *(profile.delegation.kernels.values() if profile.delegation else ())]
+    return bool(graph and graph.packaging.quantization) or any(map(_INT8_KERNEL.search, kernels))
+
+
+def heavy_nodes(profile: Measurements, graph: Graph | None) -> Findings:
     ops = profile.ops[~profile.ops["name"].isin(profile.delegation.fallback if profile.delegation else [])]
     peers = ops.groupby("op")["time_ms"]
     has_peers = peers.transform("size") >= np.where(ops["share"] >= _DOMINANT_SHARE, _MIN_PEERS_IF_DOMINANT, _MIN_PEERS)
     is_outlier = has_peers & (ops["time_ms"] >= _MIN_RATIO_TO_MEDIAN * peers.transform("median"))
     rows = ops[is_outlier & (ops["share"] >= _MIN_HEAVY_SHARE)].sort_values("time_ms", ascending=False)
+    int8_advice = "" if _is_quantised(profile, graph) else " tx.speed_up(graph) also tries int8."
     yield from finding_on(
         "heavy-nodes",
         rows,
         f"Some nodes are much slower than other nodes of the same op type: {format_list(rows['name'].tolist())}.",
         "Reduce their work: use fewer output channels (classes × anchors in a box predictor), a smaller input, or a "
-        "depthwise-separable convolution. tx.speed_up(graph) also tries int8.",
+        f"depthwise-separable convolution.{int8_advice}",
     )
 
 

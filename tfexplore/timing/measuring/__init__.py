@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 from tfexplore.augment.loading import load_preprocessing
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.bundled import examples
-from tfexplore.errors import Argument, TfExploreError, as_dict
+from tfexplore.errors import Argument, TfExploreError, as_count, as_dict
 from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.readers import is_live_dataset
@@ -57,9 +57,7 @@ def measure(
         delegate: Whether XNNPACK runs a TFLite model, as it does by default when deployed.
         preprocess: How the samples become a model's input, as for `predict`. By default it is inferred.
     """
-    for name, count in {"runs": runs, "threads": 1 if threads is None else threads}.items():
-        if count < 1:
-            raise TfExploreError(Argument(name, count), " is not valid. Use 1 or more.")
+    runs, threads = as_count(runs, "runs"), None if threads is None else as_count(threads, "threads")
     source = measurable(graph)
     if preprocess is not None and samples is None and is_model(source, outputs):
         samples = examples.boxes

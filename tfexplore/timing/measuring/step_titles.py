@@ -15,8 +15,10 @@ class StepTitles:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._titles: dict[tuple[str, str], str] = {}  # The keys are (function, node).
+        self.order: list[str] = []
         with suppress(NoPipelineError):
             for pipeline in pipelines_or_preprocessing(graph):
+                self.order += [step.title for step in pipeline.plan.steps]
                 for op, step in steps_of_ops(pipeline.plan, pipeline.host_program).items():
                     if op.node:
                         self._titles.setdefault((op.node.graph.name, op.node.name), step.title)

@@ -26,16 +26,18 @@ _COLUMNS = [
     Column("name", "Node"),
     Column("op", "Op type"),
     Column("kernel", "Kernel", tooltip="The delegate kernel that ran this node."),
-    Column("time_ms", "Time (ms)", "{:,.3f}".format, "The time of all calls of this node in one inference."),
+    Column("time_ms", "Time (ms)", "{:,.3f}".format, "The time of all calls of this node in one inference or step."),
     Column("share", "Share", "{:.2%}".format, "This node's share of the total op time."),
-    Column("calls", "Calls", number, "How many times this node runs in one inference, on average."),
-    Column("start_ms", "Start (ms)", "{:,.3f}".format, "When this node starts, from the start of the inference."),
+    Column("calls", "Calls", number, "How many times this node runs in one inference or step, on average."),
+    Column(
+        "start_ms", "Start (ms)", "{:,.3f}".format, "When this node starts, from the start of the inference or step."
+    ),
     Column("memory_bytes", "Memory", lambda size: format_si(size, "B"), "The memory that the latest call allocated."),
     Column("gflop_per_s", "GFLOP/s", "{:,.1f}".format, "Billions of operations per second. Higher is better."),
 ]
 TOOLTIPS = {
     "Input rate": "The elements that the data set produces per second. This should exceed what the model consumes.",
-    "Latency": "The mean wall time of one inference or element. The ± figure is the standard deviation.",
+    "Latency": "The mean wall time of one inference, step or element. The ± figure is the standard deviation.",
     "Op time": "The sum of the times of all nodes. It exceeds the latency when nodes run in parallel.",
     "Device busy": "The time per step in which the device runs a kernel or a copy. Close to 100% is best.",
     "Device idle": "The time per step in which the device waits for the host. Close to 0% is best.",
@@ -208,7 +210,7 @@ def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, st
     if profile.latency_ms is not None:
         spread = profile.spread
         deviation = f"± {milliseconds(spread.std_ms)}, " if spread and spread.std_ms else ""
-        remark = f"{deviation}{format_count(spread.runs, 'run')}" if spread else f"mean per {profile.unit}"
+        remark = f"{deviation}{format_count(spread.runs, 'run')}" if spread else f"mean per {profile.unit_name}"
         yield "Latency", milliseconds(profile.latency_ms), remark
     if profile.op_time_ms is not None:
         yield "Op time", milliseconds(profile.op_time_ms), "sum of all nodes"
@@ -222,7 +224,7 @@ def _figures(profile: Profile, link: Link | None) -> Iterator[tuple[str, str, st
         types = format_count(profile.ops["op"].nunique(), "op type")
         yield "Nodes", f"{len(profile.ops):,}", types if profile.complete else "listed in a partial table"
     if profile.warmup_ms is not None:
-        yield f"First {profile.unit}", milliseconds(profile.warmup_ms), "warm-up"
+        yield f"First {profile.unit_name}", milliseconds(profile.warmup_ms), "warm-up"
     if link and len(path := link.critical_path):
         yield "Critical path", milliseconds(path["time_ms"].sum()), "slowest chain of nodes"
 

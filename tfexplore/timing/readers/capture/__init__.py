@@ -47,7 +47,11 @@ def _only_iterates(spans: list[Span], stages: list[TracedStage]) -> bool:
 
 def _device_profile(name: str, spans: list[Span], kernels: list[Span]) -> Profile:
     events = list(map(kernel_event, kernels))
-    steps = find_steps(spans, events)
+    devices = idle_time.by_device(kernels)
+    busiest = max(devices, key=len)[0].process  # Every device runs each step, so the steps are counted on one.
+    steps = find_steps(
+        spans, [event for event, kernel in zip(events, kernels, strict=True) if kernel.process == busiest]
+    )
     profile = _profile_per_step(name, without_callers(events), steps)
     count, start = len(steps.starts_us), steps.starts_us[0]
     end = max(kernel.end_us for kernel in kernels)
@@ -58,7 +62,6 @@ def _device_profile(name: str, spans: list[Span], kernels: list[Span]) -> Profil
         profile.set_latency(periods_ms)
         profile.notes.append("The latency is the time from the start of one step to the start of the next.")
         end = max(end, steps.starts_us[-1] + 1000 * median(periods_ms))
-    devices = idle_time.by_device(kernels)
     busy_ms, window_ms = fmean(map(covered_us, devices)) / count / 1000, (end - start) / count / 1000
     waits = idle_time.waits_us(devices, [span for span in spans if not span.is_on_device], (start, end))
     streams: dict[str, str] = {}

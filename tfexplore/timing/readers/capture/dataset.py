@@ -2,31 +2,48 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Protocol
 
 import pandas as pd
 
 from tfexplore.graph import op_types
 from tfexplore.program.tf_data import MAPS
 from tfexplore.runtime.backend import OpEvent
-from tfexplore.timing.measurements import DatasetUse, Stage, Unit
+from tfexplore.timing.measurements import UNEXPLAINED, DatasetUse, Stage, Unit
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers.capture.iterators import TracedStage
 from tfexplore.timing.tables import as_scope, ops_table
 from tfexplore.utils.formatting import format_list
 
-Titles = Callable[[TracedStage, OpEvent], str | None]  # returns the title of the step that an op belongs to
-
+# A shorter gap between the latency and the stages' work is the normal cost of fetching an element in Python.
+_MIN_UNEXPLAINED_SHARE, _MIN_UNEXPLAINED_US = 0.25, 1000
 _INTERNAL_STAGES = re.compile(r"Root|Model|Options|MaxIntraOpParallelism|PrivateThreadPool|\w+Impl")
 _IMPLEMENTATION_WORDS = re.compile(r"Parallel|Legacy|Forever|Finite|Memory|File(?=Cache)|V\d$")
 _PASS_THROUGH = re.compile(r"\w*(Repeat|Take|Skip)|Assert\w+")
 
 
-def profile_of_dataset(name: str, traced: list[TracedStage], elements: int, titles: Titles | None = None) -> Profile:
-    """Return the times per output element. A row's scope is its stage, followed by its step if that is known."""
+class Titles(Protocol):
+    order: list[str]  # The titles, in the order in which the steps process an image.
+
+    def __call__(self, stage: TracedStage, op: OpEvent) -> str | None:
+        """Return the title of the step that an op belongs to."""
+
+
+def profile_of_dataset(
+    name: str, traced: list[TracedStage], elements: int, titles: Titles | None = None, *, is_alone: bool = False
+) -> Profile:
+    """Return the times per output element. A row's scope is its stage, followed by its step if that is known.
+
+    If the data set ran alone, without a model, any time that its stages do not account for gets its own row.
+    """
     taken = next(stage.calls for stage in reversed(traced) if stage.calls)
     shown = [stage for stage in traced if not _INTERNAL_STAGES.fullmatch(stage.kind)] or traced
     named = dict(zip(_names(shown), shown, strict=True))
+    wait_us = sum(span.duration_us for span in taken)
+    gap_us = wait_us - sum(stage.work_us for stage in shown)
+    if is_alone and gap_us > max(_MIN_UNEXPLAINED_SHARE * wait_us, _MIN_UNEXPLAINED_US * elements):
+        named[UNEXPLAINED] = TracedStage("Unexplained", own_us=gap_us)
     rows = pd.concat([_rows(label, stage, titles) for label, stage in named.items()], ignore_index=True)
     time_ms, calls = rows["time_us"] / elements / 1000, rows["calls"] / elements
     total = float(time_ms.sum())
@@ -36,7 +53,7 @@ def profile_of_dataset(name: str, traced: list[TracedStage], elements: int, titl
     profile.latency_ms = (max(span.end_us for span in taken) - min(span.start_us for span in taken)) / elements / 1000
     profile.dataset = DatasetUse(
         stages=[_stage(label, stage, elements) for label, stage in named.items()],
-        wait_ms=sum(span.duration_us for span in taken) / elements / 1000,
+        wait_ms=wait_us / elements / 1000,
         is_prefetched=_is_prefetched(shown),
     )
     profile.notes += _notes(named)
@@ -60,8 +77,14 @@ def _rows(label: str, stage: TracedStage, titles: Titles | None) -> pd.DataFrame
         events[event.name].append(event)
     rest_us = stage.work_us - sum(event.duration_us for event in stage.ops)
     rows = [(label, f"Iterator::{stage.kind}", label, rest_us, max(1, len(stage.calls)))]
-    for name, own in events.items():
-        title = (titles and titles(stage, own[0])) or ("Decode" if own[0].op in op_types.IMAGE_DECODERS else None)
+    # A step's random values may be generated before the image is decoded, so start times do not give the order.
+    order = [None, "Decode", *(titles.order if titles else ())]
+    titled = {
+        name: (titles and titles(stage, own[0])) or ("Decode" if own[0].op in op_types.IMAGE_DECODERS else None)
+        for name, own in events.items()
+    }
+    for name in sorted(events, key=lambda name: order.index(titled[name])):
+        own, title = events[name], titled[name]
         scope = f"{label}/{as_scope(title)}" if title else label
         rows.append((f"{label}/{name}", own[0].op, scope, sum(event.duration_us for event in own), len(own)))
     return pd.DataFrame(rows, columns=["name", "op", "scope", "time_us", "calls"])

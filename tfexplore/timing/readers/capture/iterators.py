@@ -54,6 +54,9 @@ def traced_stages(spans: Sequence[Span]) -> list[TracedStage]:
     owners = {index: stages.setdefault(path, TracedStage(path)) for index, path in _paths(tree).items()}
     _add_iterators(tree, owners)
     _add_functions(tree, owners)
+    if batching := [stage for stage in stages.values() if stage.kind == "ParallelBatch"]:
+        for stage in batching:
+            stage.function_us += _copying_us(spans) / len(batching)
     return sorted(stages.values(), key=lambda stage: f"{stage.path}~")  # "~" sorts after "::" and "[".
 
 
@@ -65,6 +68,22 @@ def elements_taken(spans: Sequence[Span], stages: Sequence[TracedStage]) -> int:
     calls = next(stage.calls for stage in reversed(stages) if stage.calls)
     sized = ["element_size" in span.stats for span in spans if span.name == "IteratorGetNextOp::DoCompute"]
     return max(1, len(calls) - (sized.count(False) if any(sized) else 0))
+
+
+def _copying_us(spans: Sequence[Span]) -> float:
+    """Return the time of the tasks in tf.data's thread pool that run no function.
+
+    A parallel batch copies its elements in such tasks. They have no span, only a mark at each end.
+    """
+    total, starts = 0.0, dict[int, float]()
+    for span in sorted((span for span in spans if span.lane.startswith("tf_data_private")), key=lambda s: s.start_us):
+        if span.name.endswith("StartRegion"):
+            starts[span.thread] = span.start_us
+        elif span.name.endswith("StopRegion"):
+            total += span.start_us - starts.pop(span.thread, span.start_us)
+        elif _is_relevant(span):
+            starts.pop(span.thread, None)
+    return total
 
 
 def _is_relevant(span: Span) -> bool:
