@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import weakref
+from pathlib import Path
 
 import ipywidgets
 import psutil
@@ -156,3 +157,9 @@ def test_a_changed_limit_reaches_the_worker(monkeypatch):
     monkeypatch.setattr(tx.limits, "IMAGE_PIXELS", 100)
     with pytest.raises(tx.TfExploreError, match="limit of 100 pixels"):
         worker.call(Remote("tfexplore.samples.images:load_image"), tx.examples.cat)
+
+
+def test_a_worker_that_is_stopped_leaves_no_temporary_folders():
+    folder = Path(worker.call(tempfile.mkdtemp))
+    worker.stop()
+    assert not folder.exists()

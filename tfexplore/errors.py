@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any, NamedTuple
 
 _MAX_LISTED_CHOICES = 12
@@ -50,6 +51,13 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameEr
         closest = (endings + get_close_matches(wanted, choices, cutoff=0.5))[:3]
         hint = f"The closest names are: {', '.join(map(repr, closest))}." if closest else "Check the spelling."
     return UnknownNameError(f"There is no {what} named {name!r}. {hint}")
+
+
+def as_count(value: Any, argument: str) -> int:
+    """Return an argument such as 100 or 1e2 as an int, and raise an error unless it is a whole number from 1."""
+    if not isinstance(value, Real) or not float(value).is_integer() or value < 1:
+        raise TfExploreError(Argument(argument, value), " is not valid. Use a whole number, 1 or more.")
+    return int(float(value))
 
 
 def as_dict(value: object, argument: str, example: str) -> dict[Any, Any]:

@@ -25,6 +25,7 @@ import psutil
 
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
+from tfexplore.files import explaining_temporary_folder
 
 Result = TypeVar("Result")
 
@@ -80,6 +81,8 @@ def _start_process(scratch: Path) -> Executor:
 def _initialize(parent: int, scratch: Path) -> None:
     """Send the worker's stderr to a file, leave interrupts to the parent, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The parent deletes this folder, so a worker that is killed during a conversion leaves nothing behind.
+    tempfile.tempdir = os.environ["TMPDIR"] = str(scratch)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(os.open(scratch / _STDERR_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     faulthandler.enable(2, all_threads=False)  # It names the signal, which is all that a segmentation fault leaves.
@@ -136,20 +139,14 @@ class Worker:
     def call(self, function: Callable[..., Result], *arguments: object, seconds: float | None = None) -> Result:
         """Run an importable function in the worker, for at most `seconds`, and return its result."""
         seconds = seconds or limits.WORKER_SECONDS
-        with self._lock:
+        with self._lock, explaining_temporary_folder():
+            was_running = self.is_running
             try:
-                was_running = self.is_running
-                try:
-                    return self._exchange(function, arguments, seconds)
-                except _DiedIdleError:
-                    if not was_running:
-                        raise
-                    return self._exchange(function, arguments, seconds)
-            except OSError as error:
-                raise TfExploreError(
-                    f"Cannot use the temporary folder {tempfile.tempdir or ''}: {error.strerror}. Free some space "
-                    "there, or set TMPDIR to another folder and restart the kernel."
-                ) from None
+                return self._exchange(function, arguments, seconds)
+            except _DiedIdleError:
+                if not was_running:
+                    raise
+                return self._exchange(function, arguments, seconds)
 
     def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
         """Run a clean-up function, without starting a process or raising an error."""

@@ -107,3 +107,23 @@ def test_a_probe_gives_a_nodes_tensor():
     probe = tx.Probe(tx.examples.detector, np.full((9, 9, 3), 255, np.uint8))
     np.testing.assert_allclose(probe.tensor("Preprocessor/sub"), np.ones((1, 300, 300, 3)), atol=1e-6)
     assert probe.first_nan() is None
+
+
+def test_a_resource_switch_on_a_frozen_variable_is_repaired():
+    with building(old_control_flow=True) as graph:
+        weight, flag = tf.Variable([1.0, 2.0], name="weight"), v1.placeholder(tf.bool, (), "flag")
+        tf.identity(tf.cond(flag, lambda: weight * 2, lambda: tf.gather(weight, [1, 0])), "result")
+        constant = tf.constant([1.0, 2.0]).op.node_def
+    proto = v1.graph_util.extract_sub_graph(graph.as_graph_def(), ["result"])
+    [handle] = [node for node in proto.node if node.op == "VarHandleOp"]
+    handle.CopyFrom(constant)
+    handle.name = "weight"
+    session = tx.Session(proto)
+    assert [session.run("result", {"flag": flag}).tolist() for flag in (True, False)] == [[2, 4], [2, 1]]
+
+
+@pytest.mark.parametrize("feeds", [{"x": [[1], [1, 2]]}, {"x": tf.ragged.constant([[1], [1, 2]])}, [{"x": [[1]]}, {}]])
+def test_ragged_or_uneven_feeds_are_explained(feeds):
+    model = tf.function(lambda x: x + 1, input_signature=[tf.TensorSpec([None, None], name="x")])
+    with pytest.raises(tx.TfExploreError, match="'x'"):
+        tx.verify(model, model, feeds=feeds)

@@ -1,6 +1,5 @@
 """The Pipeline: a graph's augmentation, ready to run on the user's own images."""
 
-import numbers
 import pickle
 import zlib
 from collections.abc import Mapping
@@ -25,7 +24,7 @@ from tfexplore.augment.settings.editing import change_table, checked_values, edi
 from tfexplore.augment.settings.finding import settings_of
 from tfexplore.augment.settings.setting import Setting
 from tfexplore.augment.trace import Request, Step, Trace
-from tfexplore.errors import Argument, TfExploreError, as_dict
+from tfexplore.errors import TfExploreError, as_count, as_dict
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.tensors import Array
 from tfexplore.program.program import Program
@@ -234,9 +233,8 @@ class Pipeline:
             executor: A concurrent.futures.Executor or a Dask Client to run on.
             workers: The number of local processes, if there is no executor. By default it depends on the workload.
         """
-        if not isinstance(runs, numbers.Integral) or runs < 1:
-            raise TfExploreError(Argument("runs"), f" must be a whole number of at least 1, not {runs!r}.")
-        job = Job(self.pickled_plan, load_samples(samples), int(runs), checked_seed(seed), self.plan.mixes_images)
+        runs = as_count(runs, "runs")
+        job = Job(self.pickled_plan, load_samples(samples), runs, checked_seed(seed), self.plan.mixes_images)
         with ThreadPoolExecutor(1) as here:  # The user's callbacks exist only in this process.
             finished = job.run(here if self.plan.runs_python else executor, workers)
         planned = len(job.samples) * job.runs

@@ -153,12 +153,20 @@ class Model:
         # The float outputs of TensorArray and TensorList ops are only handles.
         return [node.name for node in numeric if "Tensor" not in node.op]
 
+    @property
+    def final_nodes(self) -> list[str]:
+        """The nodes that a copy of the graph must keep: the outputs, and those that fill the tables that they read."""
+        graph = self.graph
+        outputs = list(dict.fromkeys(graph[tensor].name for tensor in self.outputs.values()))
+        needed = graph.wiring.upstream(outputs)
+        return outputs + [name for name in graph.of_any(op_types.TABLE_INITIALIZERS) if graph[name].inputs[0] in needed]
+
     @cached_property
     def frozen(self) -> Graph:
         """The graph with its calls inlined and its variables frozen, so that every layer is a top-level node."""
         if not (self.graph.variables or self.graph.of_any(op_types.CALLS)):
             return self.graph
-        frozen = self.session.freeze(list(dict.fromkeys(self.graph[tensor].name for tensor in self.outputs.values())))
+        frozen = self.session.freeze(self.final_nodes)
         return self.graph_from_proto(frozen.proto, self.graph.name)
 
     def graph_from_proto(self, proto: GraphDef, name: str) -> Graph:

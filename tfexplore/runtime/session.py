@@ -1,15 +1,16 @@
 """Runs a whole graph, in the worker."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 
-from tfexplore.errors import TfExploreError, UnknownNameError, as_dict, unknown_name
+from tfexplore.errors import TfExploreError, UnknownNameError, as_count, as_dict, unknown_name
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph, load_graph
-from tfexplore.graph.tensors import Tensor, fits
+from tfexplore.graph.tensors import Array, Tensor, fits
 from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.backend import Request
@@ -18,8 +19,18 @@ from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.utils.formatting import format_count, format_list, shape_text
 
 
-def checked_feeds(feeds: object) -> dict[str, Any]:
-    return as_dict(feeds, "feeds", '{"x": [1, 2]}')
+def checked_feeds(feeds: object) -> dict[str, Array]:
+    return {name: _as_array(name, value) for name, value in as_dict(feeds, "feeds", '{"x": [1, 2]}').items()}
+
+
+def _as_array(name: str, value: Any) -> Array:
+    with suppress(ValueError, TypeError, NotImplementedError):
+        array = np.asarray(value)
+        if array.dtype.kind != "O" or all(isinstance(each, str | bytes) for each in array.flat):
+            return array
+    raise TfExploreError(
+        f"The value for {name!r} is not an array of numbers or strings with one shape. Pad its rows to the same length."
+    )
 
 
 def check_input_names(graph: Graph, names: Iterable[str]) -> None:
@@ -62,7 +73,7 @@ class Session:
         self.graph = load_graph(graph)
         self._runner = RUNNERS[self.graph.packaging.format](self.graph, checkpoint)
         self.notes, self.checkpoint = self._runner.notes, self._runner.checkpoint
-        self._options = (optimize, threads)
+        self._options = (optimize, None if threads in (None, 0) else as_count(threads, "threads"))
         self._backend: HostedBackend | None = None
         self._is_closed = False
         self._last_runnable: object = None

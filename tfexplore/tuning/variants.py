@@ -43,7 +43,7 @@ class _VariantBuilder:
 
     def __init__(self, source: Examples, result: SpeedUpResult, max_drop: float, threads: int | None) -> None:
         self.original, self.result, self.threads = source.model, result, threads
-        self._outputs = {self.original.graph[tensor].name for tensor in self.original.outputs.values()}
+        self._outputs = self.original.final_nodes
         self.calibration = random_examples(source, _MAX_CALIBRATION)
         self.judge = judge = VariantJudge(self.original, source, max_drop)
         result.preprocessing = source.preprocessing.name

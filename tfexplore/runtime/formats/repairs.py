@@ -8,7 +8,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.edit import placeholder_nodes
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
-from tfexplore.graph.tensors import size_limit_problem
+from tfexplore.graph.tensors import DTYPE_NUMBERS, size_limit_problem
 from tfexplore.graph.wiring import reach
 from tfexplore.program.allowed import refusal
 from tfexplore.protos.messages import GraphDef, NodeDef
@@ -21,6 +21,10 @@ _REFERENCE_OPS = {
     "Assign": "Identity",
     "AssignSub": "Sub",
     "AssignAdd": "Add",
+}
+# The same happens to the ops that use a resource variable inside a branch.
+_RESOURCE_USES = {"ReadVariableOp": "Identity", "ResourceGather": "Gather"} | {
+    f"Assign{kind}VariableOp": "NoOp" for kind in ("", "Add", "Sub")
 }
 # Print ops can write to a file. Each is replaced by another op, which keeps this many inputs.
 _PRINTS = {"Print": ("Identity", 1), "PrintV2": ("NoOp", 0)}
@@ -35,6 +39,7 @@ class RepairedGraph:
         self._function_refusal = cache(self._refusal_within)
         self.refusals = {name: reason for name, node in graph.by_name.items() if (reason := self._refusal(node))}
         self._repairs: Counter[str] = Counter()
+        self._frozen_resources = _frozen_resources(graph)
         self.proto = GraphDef(versions=graph.proto.versions)
         for node in graph.by_name.values():
             if node.name in self.refusals:
@@ -102,6 +107,9 @@ class RepairedGraph:
             for name in ("use_locking", "validate_shape"):
                 proto.attr.pop(name, None)
             self._repairs[f"Replaced {node.op} with {proto.op}, because freezing made its variable a constant"] += 1
+        if dtype := self._frozen_resources.get(node.name):
+            _take_value(proto, dtype)
+            self._repairs[f"Changed {node.op} to take a value, because freezing made its variable a constant"] += 1
         if node.has_legacy_shape and node.attr("shape") == ():
             proto.attr["shape"].shape.unknown_rank = True
             self._repairs["Treated the empty shape of an old placeholder as unknown"] += 1
@@ -136,3 +144,32 @@ class RepairedGraph:
             del proto.attr[name]
             if not name.startswith("_"):
                 self._repairs[f"Removed the attribute {name} of {proto.op}, which this TensorFlow does not know"] += 1
+
+
+def _frozen_resources(graph: Graph) -> dict[str, str]:
+    """Return the nodes that expect a variable's handle but get a constant, each with the type of that constant."""
+
+    def takes_handle(node: Node) -> bool:
+        return node.op in _RESOURCE_USES or (
+            node.op in ("Switch", "Enter", "Identity") and node.attr("T") == "resource"
+        )
+
+    def readers(name: str) -> list[str]:
+        nodes = (graph[reader] for reader in graph.wiring.consumers[name] if graph[name].op not in _RESOURCE_USES)
+        return [node.name for node in nodes if takes_handle(node) and node.inputs[0] == name]
+
+    starts = (
+        node for node in map(graph.__getitem__, graph.of_op("Switch", "Enter")) if node.sources and takes_handle(node)
+    )
+    constants = {node.inputs[0] for node in starts if node.inputs[0] in graph and graph[node.inputs[0]].op == "Const"}
+    return {name: graph[constant].dtype or "" for constant in constants for name in reach(readers(constant), readers)}
+
+
+def _take_value(proto: NodeDef, dtype: str) -> None:
+    proto.op = _RESOURCE_USES.get(proto.op, proto.op)
+    if proto.op == "NoOp":
+        proto.input[:] = [f"^{name.lstrip('^').partition(':')[0]}" for name in proto.input]
+    for name in {"dtype", "batch_dims", "validate_shape"}.intersection(proto.attr):
+        del proto.attr[name]
+    if proto.op != "NoOp":
+        proto.attr["Tparams" if proto.op == "Gather" else "T"].type = DTYPE_NUMBERS[dtype]

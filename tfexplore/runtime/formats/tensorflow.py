@@ -5,7 +5,7 @@ import os
 from tfexplore.errors import TfExploreError
 from tfexplore.files import PathLike
 from tfexplore.graph import op_types
-from tfexplore.graph.analysis.variables import checkpoint_keys, checkpoint_prefix
+from tfexplore.graph.analysis.variables import checkpoint_keys, checkpoint_prefix, overwritten_note
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Tensor
@@ -16,7 +16,6 @@ from tfexplore.runtime.hosting import HostedBackend
 from tfexplore.utils.formatting import format_count, format_list
 from tfexplore.worker import Remote
 
-_TABLE_INITIALIZERS = op_types.OpSet(r"(InitializeTable|LookupTableImport)(V2)?")
 _TensorFlowBackend = Remote("tfexplore.runtime.tensorflow.backend:TensorFlowBackend")
 
 
@@ -30,6 +29,8 @@ class TensorFlowRunner(Runner):
         repaired = RepairedGraph(graph)
         self.refusals, self.notes = repaired.refusals, repaired.notes
         self._repaired: RepairedGraph | None = repaired
+        if not checkpoint and (note := overwritten_note(graph)):
+            self.notes.append(note)
         if checkpoint := checkpoint or graph.packaging.checkpoint:
             self.checkpoint = checkpoint_prefix(checkpoint)
 
@@ -62,11 +63,13 @@ class TensorFlowRunner(Runner):
 
         def fills_table(node: Node) -> bool:
             functions = (graph.functions[name] for name in node.calls)
-            return node.op in _TABLE_INITIALIZERS or any(each.runs_any(_TABLE_INITIALIZERS) for each in functions)
+            return node.op in op_types.TABLE_INITIALIZERS or any(
+                each.runs_any(op_types.TABLE_INITIALIZERS) for each in functions
+            )
 
         def can_run(name: str) -> bool:
             needed = graph.wiring.upstream([name])
             return not any(need in self.refusals or graph[need].op in op_types.PLACEHOLDERS for need in needed)
 
-        candidates = graph.of_any(_TABLE_INITIALIZERS | op_types.CALLS)
+        candidates = graph.of_any(op_types.TABLE_INITIALIZERS | op_types.CALLS)
         return [name for name in candidates if can_run(name) and fills_table(graph[name])]

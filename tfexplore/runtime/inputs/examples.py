@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node
@@ -60,6 +58,10 @@ class Examples:
             self._nodes[name].append(node)
         self._feeds = [self._by_input_name(each) for each in (feeds if isinstance(feeds, list | tuple) else [feeds])]
         self._feeds = self._feeds or [{}]
+        for number, each in enumerate(self._feeds, 1):
+            if uneven := sorted(each.keys() ^ self._feeds[0].keys()):
+                problem = f" has a value for {uneven[0]!r} in only one of its entries 1 and {number}."
+                raise TfExploreError(Argument("feeds"), f"{problem} Give every entry the same inputs.")
         self.image_input = None if samples is None else self._find_image_input(samples, same_size)
         self._sample_input = self.image_input.name if self.image_input else self._find_other_input(samples)
         self.samples = samples if self._sample_input else None
@@ -87,7 +89,7 @@ class Examples:
         return example
 
     def _by_input_name(self, feeds: object) -> Example:
-        return {self._input_name(name): np.asarray(value) for name, value in checked_feeds(feeds).items()}
+        return {self._input_name(name): value for name, value in checked_feeds(feeds).items()}
 
     def _input_name(self, name: str) -> str:
         """Return the name of the input that `name` refers to in either model, or `name` if it is an inner tensor."""
