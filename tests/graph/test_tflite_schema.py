@@ -102,3 +102,11 @@ def test_a_fused_lstm_gets_a_time_for_each_op():
     )
     run_interpreter(data, [np.ones((1, 20, 16), "float32")])
     assert tx.measure(data, runs=3).ops["op"].tolist() == ["UNIDIRECTIONAL_SEQUENCE_LSTM", "LOGISTIC"]
+
+
+def test_a_scale_on_a_float_input_is_ignored():
+    def add_scale(model):
+        main = model.subgraphs[0]
+        main.tensors[main.inputs[0]].quantization = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[3])
+
+    assert "scale" not in tx.load_graph(edited(CLASSIFIER, add_scale)).summary()["inputs"][0]

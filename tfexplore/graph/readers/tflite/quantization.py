@@ -19,7 +19,8 @@ def read_quantization(tensor: Any, subgraph: Any, content: Callable[[Any], bytes
     if parameters.DetailsType() == schema.QuantizationDetails.BlockwiseQuantization:
         blocks = schema.QuantizationDetailsCreator(parameters.DetailsType(), parameters.Details())
         return _blockwise(blocks, shape, lambda index: _values(subgraph.Tensors(index), content))
-    if not parameters.ScaleLength():
+    # LiteRT ignores a scale on a tensor that does not hold integers.
+    if not parameters.ScaleLength() or "int" not in type_name(tensor):
         return None
     scale, axis = parameters.ScaleAsNumpy(), parameters.QuantizedDimension()
     if len(scale) > 1 and len(scale) != shape[min(axis, len(shape) - 1)]:
