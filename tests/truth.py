@@ -6,6 +6,7 @@ import flatbuffers
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
+from google.protobuf import json_format
 from tensorflow.python.framework import function_def_to_graph
 
 v1 = tf.compat.v1
@@ -88,3 +89,8 @@ def run_interpreter(model, inputs=(), **options):
     if len(inputs):
         interpreter.invoke()
     return interpreter
+
+
+def graph_from_nodes(nodes, **fields):
+    """Return a GraphDef of nodes that are given as dicts. Old versions of protobuf reject a dict as an attribute."""
+    return json_format.ParseDict({"node": nodes, **fields}, v1.GraphDef())

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import tfexplore as tx
-from tfexplore.graph.tensors import encode_tensor
-from tfexplore.protos.messages import GraphDef
+from tests.truth import graph_from_nodes
 from tfexplore.viewers.graph.inputs import parse_shapes, parse_values
 from tfexplore.viewers.graph.statistics import statistics
 
@@ -29,7 +28,7 @@ def viewer():
             nodes.append(
                 {"name": f"{scope}/{letter}", "op": "Relu", "input": [nodes[-1]["name"]], "attr": {"T": float32}}
             )
-    return tx.view(tx.load_graph(GraphDef(node=nodes, versions={"producer": 27})))
+    return tx.view(tx.load_graph(graph_from_nodes(nodes, versions={"producer": 27})))
 
 
 def test_a_box_opens_and_closes(viewer):
@@ -84,9 +83,10 @@ def test_colouring_by_a_category_lists_it_in_the_legend(viewer):
 
 
 def test_a_constant_counts_as_parameters_of_the_node_that_uses_it():
-    weights = {"value": {"tensor": encode_tensor(np.ones((3, 4), np.float32))}, "dtype": {"type": 1}}
+    ones = {"dtype": 1, "tensor_shape": {"dim": [{"size": 3}, {"size": 4}]}, "float_val": [1]}
+    weights = {"value": {"tensor": ones}, "dtype": {"type": 1}}
     nodes = [{"name": "x", "op": "Placeholder"}, {"name": "w", "op": "Const", "attr": weights}]
-    viewer = tx.view(tx.load_graph(GraphDef(node=[*nodes, {"name": "y", "op": "MatMul", "input": ["x", "w"]}])))
+    viewer = tx.view(tx.load_graph(graph_from_nodes([*nodes, {"name": "y", "op": "MatMul", "input": ["x", "w"]}])))
     viewer.colour_by("parameters")
     viewer.selection = "y"
     assert boxes_in(viewer).keys() == {"x", "y"}

@@ -5,7 +5,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 import tfexplore as tx
-from tests.truth import building, v1
+from tests.truth import building, graph_from_nodes, v1
 from tfexplore.graph.readers.live import LIST_TRACES
 from tfexplore.protos.messages import Event, GraphDef, MetaGraphDef, SavedModel
 from tfexplore.utils.private_names import MissingPrivateNameError
@@ -83,7 +83,7 @@ def test_the_error_for_a_damaged_file_names_the_file_and_the_problem(tmp_path, c
 def test_a_large_text_graph_with_repeated_attributes_is_read_exactly():
     attrs = [{}, {"T": {"type": 1}}, {"T": {"type": 3}, "N": {"i": 2}}]
     nodes = [{"name": f"n{index}", "op": "AddN", "attr": attrs[index % 3]} for index in range(2500)]
-    proto = GraphDef(node=nodes, versions={"producer": 27})
+    proto = GraphDef.FromString(graph_from_nodes(nodes, versions={"producer": 27}).SerializeToString())
     text = text_format.MessageToString(proto)
     assert tx.load_graph(text).proto == proto
     assert tx.load_graph(text.replace("\n}\nnode {", "} node {", 1)).proto == proto
