@@ -30,7 +30,7 @@ SIGNATURES = {
     "Pipeline.run": "(self, image, boxes=None, labels=None, seed=None, force=None, draws=None, masks=None, "
     "partners=None)",
     "Pipeline.audit": "(self, samples, runs=100, seed=0, executor=None, workers=None)",
-    "Sample": "(image, boxes=None, labels=None, masks=None, name=None)",
+    "Sample": "(image, boxes=None, labels=None, masks=None, name=None, keypoints=None)",
     "load_samples": "(source, images=None)",
     "load_profile": "(source)",
     "load_profiles": "(source)",

@@ -1,4 +1,4 @@
-"""The Sample class: an image with its boxes, labels and masks."""
+"""The Sample class: an image with its boxes, labels, masks and keypoints."""
 
 from copy import copy
 from dataclasses import dataclass, field
@@ -34,6 +34,7 @@ class Sample:
         labels: One label for each box, or the class of the image if there are no boxes.
         masks: One map of class numbers, or a stack with one mask for each object.
         name: The name to show in viewers and messages. The default is the file name.
+        keypoints: Rows of (y, x) in 0..1, object by object. A point that is not labelled is (NaN, NaN).
     """
 
     image: Any
@@ -41,6 +42,9 @@ class Sample:
     labels: Any = None
     masks: Any = None
     name: str | None = None
+    keypoints: Any = None
+    # For each keypoint of an object, the one that it becomes in a mirror image. It is empty if that is not known.
+    flip_indices: tuple[int, ...] = field(default=(), init=False)
     encoded: bytes | None = field(default=None, init=False)  # the file's bytes once loaded, for the graph's decoder
     class_names: dict[Any, str] = field(default_factory=dict, init=False)  # by label, if the data set has names
     is_as_stored: bool = field(default=False, init=False)  # whether EXIF rotation is ignored, as in TensorFlow
@@ -58,7 +62,8 @@ class Sample:
         name = self.name or getattr(self.image, "name", None)
         if name is None and isinstance(self.image, str):
             name = self.image.replace("\\", "/").rpartition("/")[2]
-        vars(self).update(boxes=boxes, labels=labels, name=name)
+        keypoints = None if self.keypoints is None else _validate_keypoints(self.keypoints)
+        vars(self).update(boxes=boxes, labels=labels, name=name, keypoints=keypoints)
 
     def __repr__(self) -> str:
         boxes = "" if self.boxes is None else f": {format_count(len(self.boxes), 'box', 'boxes')}"
@@ -111,3 +116,20 @@ def _validate_boxes(values: Any) -> Array:
             row = int(rows.argmax())
             raise TfExploreError(f"Box {row}, ({', '.join(f'{value:g}' for value in boxes[row])}), {problem}.")
     return boxes.clip(0, 1)
+
+
+def _validate_keypoints(values: Any) -> Array:
+    try:
+        points = np.array(values, np.float32)
+    except (TypeError, ValueError):
+        raise TfExploreError("The keypoints are not rows of numbers. Pass rows of (y, x).") from None
+    if points.size and points.shape[-1:] != (2,):
+        raise TfExploreError(f"The keypoints have shape {shape_text(points.shape)}. Pass rows of (y, x).")
+    points = points.reshape(-1, 2)
+    if (is_outside := (np.abs(points) > _MIN_PIXEL_VALUE).any(axis=1)).any():
+        row = int(is_outside.argmax())
+        raise TfExploreError(
+            f"Keypoint {row}, ({points[row, 0]:g}, {points[row, 1]:g}), seems to be in pixels. Divide by the image's "
+            "height and width to get values in 0..1."
+        )
+    return points

@@ -29,6 +29,8 @@ class Annotation(NamedTuple):
     boxes: list[list[float]]  # ymin, xmin, ymax, xmax
     labels: list[Any]
     masks: Callable[[tuple[int, int]], Array] | None = None  # makes the masks for an image size
+    keypoints: Array | None = None  # rows of (y, x)
+    flip_indices: tuple[int, ...] = ()
 
     def sample(self) -> Sample:
         path = self.image_path()
@@ -49,6 +51,8 @@ class Annotation(NamedTuple):
                 f"which is {size[1]:g} wide and {size[0]:g} high. Check that width and height are not swapped."
             )
         sample = Sample(path, (boxes / limits).clip(0, 1), np.array(self.labels), name=self.image)
+        if self.keypoints is not None:
+            sample = sample.altered(keypoints=self.keypoints / limits[:2], flip_indices=self.flip_indices)
         return self._fit_to_image(header, sample) if header else sample
 
     def _fit_to_image(self, header: Header, sample: Sample) -> Sample:

@@ -19,6 +19,7 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, read_source
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import resized
+from tfexplore.samples.keypoint_formats import flip_indices_of, labelled_points
 from tfexplore.samples.readers.annotations import Annotation, decode_strictly, parse_coordinate
 from tfexplore.samples.sequence import LazySample, Samples
 from tfexplore.utils.formatting import format_count
@@ -48,6 +49,9 @@ def read(file: Path, images: Path | None) -> Samples:
 def _entries(data: dict[str, Any], file: Path, images: Path | None) -> Iterator[LazySample]:
     categories = data.get("categories") or ()
     names = {_id_key(category["id"]): str(category.get("name") or category["id"]).strip() for category in categories}
+    # Classes that pair their keypoints differently cannot share one list of indices.
+    pairings = {flip_indices_of(category["keypoints"]) for category in categories if category.get("keypoints")}
+    flip_indices = pairings.pop() if len(pairings) == 1 else ()
     by_image = defaultdict(list)
     for annotation in filterfalse(_is_crowd, data["annotations"]):
         by_image[_id_key(annotation["image_id"])].append(annotation)
@@ -64,7 +68,20 @@ def _entries(data: dict[str, Any], file: Path, images: Path | None) -> Iterator[
         labels = [names.get(_id_key(each["category_id"]), each["category_id"]) for each in annotations]
         segmentations = [annotation.get("segmentation") for annotation in annotations]
         masks = partial(_decode_masks, segmentations, (height, width)) if segmentations and all(segmentations) else None
-        yield LazySample(name, Annotation(file, name, images, (height, width), corners, labels, masks).sample)
+        keypoints = _keypoints([annotation.get("keypoints") or [] for annotation in annotations], where)
+        stated = Annotation(file, name, images, (height, width), corners, labels, masks, keypoints, flip_indices)
+        yield LazySample(name, stated.sample)
+
+
+def _keypoints(objects: list[list[Any]], where: str) -> Array | None:
+    """Return the points of all objects in pixels. An object that has fewer points than the others is padded."""
+    if not any(objects):
+        return None
+    if any(len(values) % 3 for values in objects):
+        raise TfExploreError(f"In {where}, the keypoints are not triples of x, y and visibility. Export them again.")
+    length = max(map(len, objects))
+    padded = [[*values, *[0] * (length - len(values))] for values in objects]
+    return labelled_points(np.array(padded, float).reshape(-1, 3))
 
 
 def _is_crowd(annotation: dict[str, Any]) -> bool:

@@ -117,4 +117,6 @@ def _sample(layout: Layout, names: dict[int, str], image: str, file: str | None,
     """Return the sample for an image. An image without a label file has no objects."""
     objects = list(map(layout.parse, _lines(file)))
     labels, boxes = np.array([each.label for each in objects], int), [each.box for each in objects]
-    return Sample(Path(image), boxes, labels, name=name).altered(class_names=names)
+    keypoints = [each.keypoints for each in objects] if layout.keypoint_shape else None
+    sample = Sample(Path(image), boxes, labels, name=name, keypoints=keypoints)
+    return sample.altered(class_names=names, flip_indices=layout.flip_indices)

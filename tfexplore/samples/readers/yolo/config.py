@@ -11,6 +11,7 @@ import yaml
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import decode, file_names_in, read_source, read_start
+from tfexplore.samples.keypoint_formats import flip_indices_of
 
 _SPLITS = ("train", "val", "test")
 _SUFFIXES = (".yaml", ".yml")
@@ -23,6 +24,7 @@ class Config(NamedTuple):
     missing: list[str]  # The paths of those that do not.
     names: dict[int, str]
     keypoint_shape: tuple[int, int] | None
+    flip_indices: tuple[int, ...]
 
     @property
     def sources(self) -> list[Path]:
@@ -59,6 +61,11 @@ def read_config(file: Path) -> Config:
         count, values = map(int, settings.get("kpt_shape") or (0, 2))
         if values not in (2, 3):
             raise ValueError("kpt_shape must end in 2 or 3")
+        point_names = settings.get("kpt_names") or []
+        point_names = next(iter(point_names.values())) if isinstance(point_names, dict) else point_names
+        flip_indices = tuple(map(int, settings.get("flip_idx") or flip_indices_of(point_names)))
+        if flip_indices and count and sorted(flip_indices) != list(range(len(flip_indices)))[:count]:
+            raise ValueError("flip_idx must list the index of each keypoint once")
     except (yaml.YAMLError, RecursionError, AttributeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())[:200]
         raise TfExploreError(f"{file.name} is not a valid YOLO data file: {reason}. Correct the file.") from None
@@ -70,9 +77,8 @@ def read_config(file: Path) -> Config:
     )
     splits = {split: list(filter(None, (_find(root, path) for path in paths))) for split, paths in written.items()}
     missing = [os.path.normpath(root / path) for paths in written.values() for path in paths if not _find(root, path)]
-    return Config(
-        file, root, {k: v for k, v in splits.items() if v}, missing, names, (count, values) if count else None
-    )
+    found = {split: paths for split, paths in splits.items() if paths}
+    return Config(file, root, found, missing, names, (count, values) if count else None, flip_indices)
 
 
 def _as_paths(value: Any) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.keypoint_formats import labelled_points
 from tfexplore.samples.readers.yolo.config import Config
 
 _NUMBER = r"[-+]?[\d.]+(e[-+]?\d+)?"
@@ -52,6 +53,7 @@ def is_label_text(text: str) -> bool:
 class Labelled(NamedTuple):
     label: int
     box: Array
+    keypoints: Array | None
 
 
 class Layout(NamedTuple):
@@ -59,6 +61,7 @@ class Layout(NamedTuple):
 
     keypoint_shape: tuple[int, int] | None = None  # The number of keypoints, and of values for each.
     extra_columns: int = 0  # The number of values after a box that are ignored, such as a score and a track id.
+    flip_indices: tuple[int, ...] = ()
 
     @property
     def notes(self) -> list[str]:
@@ -82,7 +85,13 @@ class Layout(NamedTuple):
                 "width and height."
             )
         corners = values.reshape(-1, 2) if is_polygon else _corners(values)
-        return Labelled(int(label), np.concatenate([corners.min(axis=0)[::-1], corners.max(axis=0)[::-1]]).clip(0, 1))
+        box = np.concatenate([corners.min(axis=0)[::-1], corners.max(axis=0)[::-1]]).clip(0, 1)
+        return Labelled(int(label), box, self._keypoints(line.numbers[5:]))
+
+    def _keypoints(self, values: Array) -> Array | None:
+        if not self.keypoint_shape:
+            return None
+        return labelled_points(values.reshape(self.keypoint_shape) if len(values) else np.zeros(self.keypoint_shape))
 
 
 def _corners(values: Array) -> Array:
@@ -92,7 +101,7 @@ def _corners(values: Array) -> Array:
 def detect_layout(lines: Sequence[Line], config: Config | None) -> Layout:
     """Decide from the data.yaml, or else from some lines, since one line alone can often be read in several ways."""
     if config and config.keypoint_shape:
-        return Layout(config.keypoint_shape)
+        return Layout(config.keypoint_shape, flip_indices=config.flip_indices)
     rows = [line.numbers[1:] for line in lines if line.is_valid]
     counts = {len(row) for row in rows}
     if len(counts) != 1 or (extra := counts.pop() - 4) == 0:
