@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.loops import Loop, loops_by_exit
 from tfexplore.program.program import Op, Program
+from tfexplore.protos.messages import NodeDef
 from tfexplore.runtime.tensorflow import kernels, sampling
 from tfexplore.runtime.tensorflow.callbacks import callback_kernel
 from tfexplore.runtime.tensorflow.kernels import Kernel, Value
@@ -27,6 +29,7 @@ from tfexplore.worker import Result
 
 _PASS_THROUGH_OPS = op_types.IDENTITIES | op_types.LOOP_EDGES | OpSet("LoopCond|PlaceholderWithDefault|Merge")
 _KEPT_ITERATIONS = 32
+_MAX_SHARED_BYTES = 200
 
 Values: TypeAlias = dict[str, Sequence[Value] | None]  # None marks a dead op, or a dead output.
 Steering: TypeAlias = Callable[[Op, Array, np.random.Generator], Array]
@@ -69,16 +72,24 @@ class Interpreter:
     def __init__(self, program: Program, runs_python: bool = False) -> None:
         self.ops = program.ops
         self.loops = loops_by_exit(program)
-        self.kernels = {op.name: _prepare(op, runs_python) for op in program if not op.stream}
+        self.kernel = cache(partial(_prepare, runs_python=runs_python))  # Many ops are in branches that never run.
         self.selects = {op.name for op in program if op.type in op_types.SELECTS}
         self.callbacks = {op.name for op in program if op.type in op_types.PYTHON_CALLBACKS}
         self.samplers = {op.name: sampling.sampler(op) for op in program if op.stream}
 
     def run(
-        self, outputs: Iterable[Tensor], feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool = False
+        self,
+        outputs: Iterable[Tensor],
+        feeds: Mapping[Tensor, Array],
+        randomness: Randomness,
+        is_lazy: bool = False,
+        known: Values | None = None,
     ) -> Execution:
-        """Run the program. TensorFlow computes both sides of a Select, but a lazy run skips the unused side."""
-        run = _Run(self, feeds, randomness, is_lazy)
+        """Run the program, except for the ops whose values are `known` from another run.
+
+        TensorFlow computes both sides of a Select, but a lazy run skips the unused side.
+        """
+        run = _Run(self, feeds, randomness, is_lazy, known or {})
         for output in outputs:
             run.evaluate(output.node)
         return run.execution
@@ -102,12 +113,25 @@ def _prepare(op: Op, runs_python: bool) -> Kernel:
     if reason := refusal(op.type):
         return _refusing(f"its op {op.type} {reason}")
     try:
-        if op.type == "Const":
-            value = [kernels.constant(op.attr("value"))]
-            return lambda _: value
-        return tensor_array_kernel(op.type) or kernels.kernel(op)
+        proto = op.proto.SerializeToString(deterministic=True)
+        # A short proto may still describe a large constant, which the cache must not keep alive.
+        is_small = op.type != "Const" or not op.proto.attr["value"].tensor.tensor_shape.dim
+        return _shared_kernel(op.type, proto) if is_small and len(proto) <= _MAX_SHARED_BYTES else _kernel(op)
     except (TfExploreError, *kernels.KERNEL_ERRORS) as error:
         return _refusing(kernels.plain_message(error))
+
+
+@lru_cache(maxsize=4096)
+def _shared_kernel(op_type: str, proto: bytes) -> Kernel:
+    """Return one kernel for all identical ops, of which an unrolled loop has thousands."""
+    return _kernel(Op("", op_type, proto=NodeDef.FromString(proto)))
+
+
+def _kernel(op: Op) -> Kernel:
+    if op.type == "Const":
+        value = [kernels.constant(op.attr("value"))]
+        return lambda _: value
+    return tensor_array_kernel(op.type) or kernels.kernel(op)
 
 
 def _refusing(reason: str) -> Kernel:
@@ -136,13 +160,18 @@ class _Run:
     """One run. It works backwards from the outputs, so a branch that is not taken costs almost nothing."""
 
     def __init__(
-        self, interpreter: Interpreter, feeds: Mapping[Tensor, Array], randomness: Randomness, is_lazy: bool
+        self,
+        interpreter: Interpreter,
+        feeds: Mapping[Tensor, Array],
+        randomness: Randomness,
+        is_lazy: bool,
+        known: Values,
     ) -> None:
         self.lazy = interpreter.selects if is_lazy else set()
         self.interpreter, self.randomness = interpreter, randomness
-        self.execution = Execution()
+        self.execution = Execution(known)
         self.values = self.execution.values
-        self.has_blocked = False
+        self.may_be_blocked = bool(known)
         self.streams = sampling.Streams(randomness.seed)
         self.run_counts: Counter[str] = Counter()
         self.fed: dict[str, dict[int, Value]] = {}
@@ -224,19 +253,19 @@ class _Run:
     def execute(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
         if given := self.fed.get(op.name):
             return [given.get(port) for port in range(max(given) + 1)]
-        if self.has_blocked and (cause := self.blocked_by(op, inputs)):
+        if self.may_be_blocked and (cause := self.blocked_by(op, inputs)):
             return _BlockedOutputs(op, cause)
         try:
             if op.stream:
                 return self.sample(op, inputs)
             if op.name in self.interpreter.callbacks:
                 return self.call_python(op, inputs)
-            return self.timed(op, self.interpreter.kernels[op.name], inputs)
+            return self.timed(op, self.interpreter.kernel(op), inputs)
         except _RefusedError as error:
             reason = str(error)
         except kernels.KERNEL_ERRORS as error:
             reason = f"its op {op.type} failed: {kernels.plain_message(error)}"
-        self.has_blocked = True
+        self.may_be_blocked = True
         return _BlockedOutputs(op, Blocked(op.name, reason))
 
     def timed(self, op: Op, work: Callable[..., Result], *arguments: object) -> Result:
@@ -254,7 +283,7 @@ class _Run:
     def call_python(self, op: Op, inputs: list[Value]) -> Sequence[Value]:
         self.run_counts[op.name] += 1
         with sampling.seeding_python(self.streams.start(op.name, self.run_counts[op.name])):
-            return self.timed(op, self.interpreter.kernels[op.name], inputs)
+            return self.timed(op, self.interpreter.kernel(op), inputs)
 
     def sample(self, op: Op, inputs: list[Value]) -> list[Value]:
         repetition, stream = self.run_counts[op.name], op.stream or op.name
