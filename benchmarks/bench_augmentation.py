@@ -10,7 +10,7 @@ from tensorflow.python.framework.function_def_to_graph import function_def_to_gr
 
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
-from tests.augment.checks.more_pipelines import CASES
+from tests.augment.checks.output_pipelines import CASES
 from tests.truth import graph_def_of
 from tfexplore.worker import worker
 

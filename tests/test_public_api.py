@@ -25,10 +25,10 @@ SIGNATURES = {
     "infer_shapes": "(graph, shapes=None)",
     "load_pipeline": "(source, image=None, boxes=None, output=None, box_format=None)",
     "load_preprocessing": "(source)",
-    "check": "(source, samples=None)",
+    "check": "(source, samples=None, *, training=True)",
     "find_pipelines": "(source)",
     "Pipeline.run": "(self, image, boxes=None, labels=None, seed=None, force=None, draws=None, masks=None, "
-    "partners=None)",
+    "partners=None, keypoints=None)",
     "Pipeline.audit": "(self, samples, runs=100, seed=0, executor=None, workers=None)",
     "Sample": "(image, boxes=None, labels=None, masks=None, name=None, keypoints=None)",
     "load_samples": "(source, images=None)",

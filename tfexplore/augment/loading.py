@@ -1,5 +1,7 @@
 """Loads Pipelines from graphs, files and live objects."""
 
+from dataclasses import replace
+
 from tfexplore.augment.find.discovery import Hints, between_named_tensors, discover, fixed_preprocessing
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import Argument, TfExploreError
@@ -70,11 +72,17 @@ def load_preprocessing(source: object) -> Pipeline:
     return pipelines_or_preprocessing(source)[0]
 
 
-def pipelines_or_preprocessing(source: object) -> list[Pipeline]:
+def pipelines_or_preprocessing(source: object, training: bool = True) -> list[Pipeline]:
+    """Return the augmentations, or else the fixed steps. Unless `training`, a model's training trace is left out."""
     if isinstance(source, Pipeline):
         return [source]
     graph, model = _graphs(source)
-    if pipelines := _augmentations(graph, model, None):
+    if model and not training:
+        model = Graph(model.proto, model.name, packaging=replace(model.packaging, training=None))
+    pipelines = _augmentations(graph, model, None)
+    if not training and graph.signatures:
+        pipelines = [each for each in pipelines if each.serving or not each.is_in_unused_function]
+    if pipelines:
         return pipelines
     if not graph.packaging.format.uses_tensorflow_ops:
         raise NoPipelineError(

@@ -5,13 +5,14 @@ Steps and decisions are identified by their ids, which are node names. Their tit
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from tfexplore.augment.step_kinds import Change, Effect, Quantity, StepKind
 from tfexplore.graph.tensors import Array, Shape, Tensor
+from tfexplore.graph.wiring import reach
 from tfexplore.program.arithmetic import Arithmetic, Variate
 from tfexplore.program.branches import Condition, Selector
 from tfexplore.program.distributions import branch_number
@@ -22,6 +23,7 @@ Picks: TypeAlias = dict[str, int]  # A path, as the index of an option for each 
 Choices: TypeAlias = dict[str, str]  # A path, as the label of an option for each decision name.
 
 BOXES = "boxes"  # Labels and audits depend on this annotation in particular.
+KEYPOINTS = "keypoints"
 
 
 class Collected(NamedTuple):
@@ -68,6 +70,7 @@ class PlannedStep:
     draws: tuple[str, ...] = ()  # the random ops and Python callbacks that set its parameters or choose its branch
     fixed_draws: tuple[str, ...] = ()  # the random ops whose seed is a constant
     cached_by: str | None = None  # the tf.data stage that caches its result
+    takes_batch: bool = False  # whether it is applied to a batch that the data set formed
 
     @property
     def kind(self) -> StepKind:
@@ -173,6 +176,39 @@ class AnnotationPlan:
     carriers: dict[str, list[Tensor]]  # for each op that carries it, the inputs that it comes from
 
 
+class NamedOutput(NamedTuple):
+    tensor: Tensor
+    name: str  # such as "output 'depth'"
+
+
+class SecondImage(NamedTuple):
+    """Another output that is made from the same image."""
+
+    output: NamedOutput
+    layout: str
+    is_independent: bool  # Both outputs have random geometric steps, and none of their random values are shared.
+    is_target: bool  # The two images are the only outputs, so by Keras's convention this one is the target.
+
+
+class MixedLabels(NamedTuple):
+    """The tensors through which the images and their labels enter a mixing step, in corresponding order."""
+
+    output: NamedOutput
+    images: list[Tensor]
+    labels: list[Tensor]
+
+
+class OtherOutputs(NamedTuple):
+    """The outputs that are neither the image nor an annotation. Only the checks compute them."""
+
+    program: Program  # the plan's ops, and those that these outputs need
+    missing_inputs: list[Port]
+    batching: list[str]
+    second_images: list[SecondImage]
+    mixed_labels: MixedLabels | None
+    unfollowed: list[NamedOutput]
+
+
 @dataclass
 class Plan:
     program: Program
@@ -190,6 +226,7 @@ class Plan:
     batching: list[str]  # the ops that represent a batch() stage
     runs_python: bool  # True if it has live callbacks, which can run only in the user's own process.
     repeats: bool  # True if a loop processes the same image repeatedly, rather than each image of a batch.
+    other_outputs: OtherOutputs
 
     @property
     def ports(self) -> list[Port]:
@@ -199,6 +236,24 @@ class Plan:
     @property
     def boxes(self) -> Port | None:
         return self.annotations[BOXES].port if BOXES in self.annotations else None
+
+    @property
+    def is_batched(self) -> bool:
+        return "N" in self.image.layout or bool(self.batching and "N" in self.image.output_layout)
+
+    def streams_behind(self, tensors: Iterable[Tensor]) -> set[str]:
+        """Return the sources of randomness on which the tensors depend, other than through the image's pixels."""
+
+        def inputs(name: str) -> list[str]:
+            op = self.program.ops[name]
+            return [] if op.stream or op.type == "Shape" else op.needs
+
+        return {
+            chance for name in reach((t.node for t in tensors), inputs) if (chance := self.program.ops[name].chance)
+        }
+
+    def streams_of(self, steps: Iterable[PlannedStep]) -> set[str]:
+        return {self.program.ops[draw].chance or "" for step in steps for draw in step.draws}
 
     @property
     def geometric_steps(self) -> list[PlannedStep]:

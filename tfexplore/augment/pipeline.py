@@ -74,6 +74,11 @@ class Pipeline:
         """Whether any step depends on a random op, or on Python code that may be random."""
         return any(step.is_random for step in self._discovery.plan.steps)
 
+    @property
+    def is_in_unused_function(self) -> bool:
+        """Whether the steps are in a function that the graph does not call, such as a model's training trace."""
+        return self._discovery.host.graph.is_function and not self._discovery.host.stages
+
     @cached_property
     def plan(self) -> Plan:
         """The plan that the workers run. Steps whose ops are ambiguous are first run, to find out what they do."""
@@ -93,7 +98,8 @@ class Pipeline:
     @cached_property
     def evidence(self) -> PipelineFacts:
         """The facts that the checks read: the plan, and its results on test images."""
-        return PipelineFacts(self.plan, self._call(_examine, self.pickled_plan), self.serving)
+        examination = self._call(_examine, self.pickled_plan)
+        return PipelineFacts(self.plan, examination, self.serving, self._discovery.data_source)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -192,6 +198,7 @@ class Pipeline:
         draws: Mapping[str, Any] | None = None,
         masks: Any = None,
         partners: Any = None,
+        keypoints: Any = None,
     ) -> Trace:
         """Run the graph's own ops on an image or a Sample.
 
@@ -204,9 +211,10 @@ class Pipeline:
             draws: Values to use for some or all random ops, as in `trace.draws`.
             masks: One map of class numbers, or a stack with one mask per object.
             partners: The other images for mixup, CutMix or a mosaic, in any form that `load_samples` takes.
+            keypoints: Rows of (y, x) in 0..1.
         """
         given = image if isinstance(image, Sample) else Sample(image)
-        parts = {"boxes": boxes, "labels": labels, "masks": masks}
+        parts = {"boxes": boxes, "labels": labels, "masks": masks, "keypoints": keypoints}
         sample = given.altered(**{name: part for name, part in parts.items() if part is not None}).loaded()
         forcing.resolve(self.plan, force or {})  # This reports a wrong name before TensorFlow starts.
         request = Request(

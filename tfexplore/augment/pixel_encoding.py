@@ -9,6 +9,7 @@ from tfexplore.graph.tensors import Array
 MAX_UNIT_SPAN = 6  # The largest white minus black in 0..1, in −1..1, or after dividing by a standard deviation.
 
 _FITTED_PIXELS = 16  # Images are subsampled to about this side length before fitting.
+_MIN_RANGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class PixelEncoding:
     white: Array = field(default_factory=lambda: np.full(1, 255.0))
     channels_first: bool = False
     reversed_channels: bool = False
+    is_uncertain: bool = False  # It was fitted to an image with a constant channel, which does not reveal the scale.
 
     @property
     def span(self) -> float:
@@ -61,9 +63,17 @@ class PixelEncoding:
         levels = np.nan_to_num(self.decoded(image, max_side) * 255 + 0.5, copy=False).clip(0, 255).astype(np.uint8)
         return levels if levels.shape[2] == 3 else np.repeat(levels, 3, axis=2)
 
+    def rescaled(self, scale: Array, shift: Array) -> "PixelEncoding":
+        """Return the encoding after a known calculation, which has one value overall or one for each stored channel."""
+        order = slice(2, None, -1) if self.reversed_channels else slice(3)
+        return replace(
+            self, black=self.black * scale[order] + shift[order], white=self.white * scale[order] + shift[order]
+        )
+
     def recoded(self, before: Array, after: Array, channels_first: bool) -> "PixelEncoding":
         """Return the encoding of `after`, by fitting a line to each channel of the same image `before` the step."""
         truth = self.decoded(before, _FITTED_PIXELS)
+        is_uncertain = self.is_uncertain or not truth.size or bool((np.ptp(truth, axis=(0, 1)) < _MIN_RANGE).any())
         fits = []
         for is_reversed in (self.reversed_channels, not self.reversed_channels):
             unscaled = PixelEncoding(white=np.ones(1), channels_first=channels_first, reversed_channels=is_reversed)
@@ -73,7 +83,7 @@ class PixelEncoding:
             if stored.shape != truth.shape or not stored.size or not np.isfinite([stored, truth]).all():
                 return replace(self, channels_first=channels_first)
             black, white, fit_error = _fit_lines(truth, stored)
-            fits.append((round(fit_error, 3), replace(unscaled, black=black, white=white)))
+            fits.append((round(fit_error, 3), replace(unscaled, black=black, white=white, is_uncertain=is_uncertain)))
         return min(fits, key=lambda fit: fit[0])[1]
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
+from tfexplore.graph.tensors import Array
 
 
 class Change(Enum):
@@ -163,6 +164,9 @@ class Effect(NamedTuple):
     details: object = None  # the facts, such as a size, that distinguish this title from others of its kind
     is_guess: bool = False  # If so, the effect is confirmed by running the ops.
     plain_titles: tuple[str, ...] = ()  # the titles according to the ops alone, if they differ; force= accepts them
+    line: tuple[Array, Array] | None = (
+        None  # for a known change of encoding, its scale and shift, by channel or overall
+    )
 
     @classmethod
     def of(cls, kind: StepKind, is_guess: bool = False) -> "Effect":

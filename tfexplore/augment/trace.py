@@ -81,6 +81,8 @@ class Step:
         window: For a crop, the region that it kept, as a box on the previous step's image.
         dials: The step's random parameters, with their ranges.
         id: An identifier that does not change with the step's title or settings.
+        keypoints: Rows of (y, x) in 0..1. A point that is not labelled or not visible is (NaN, NaN).
+        shares: For a step that mixes labels, the share of this image in the result and the weight of its label.
     """
 
     title: str
@@ -97,6 +99,8 @@ class Step:
     kind: StepKind = StepKind.UNKNOWN
     encoding: PixelEncoding = field(default_factory=PixelEncoding)
     id: str = ""
+    keypoints: Array | None = None
+    shares: tuple[float, float] | None = None
 
     def __repr__(self) -> str:
         return f"<Step {self.title!r}: {_describe(self.image, self.boxes)}>"
@@ -117,7 +121,7 @@ class Trace:
     """One run of a pipeline.
 
     Attributes:
-        image: The resulting image. `boxes`, `labels` and `masks` have the same form as in a Step.
+        image: The resulting image. `boxes`, `labels`, `masks` and `keypoints` have the same form as in a Step.
         seed: The seed from which the random values were generated.
         choices: The option taken at each decision. Pass it as `force=` to take the same path.
         draws: Every random value. Pass it as `draws=` to repeat the run.
@@ -134,6 +138,7 @@ class Trace:
     notes: list[str]
     fetch_steps: Callable[[], list[Step]] = list
     picks: Picks = field(default_factory=dict)
+    keypoints: Array | None = None
 
     def __repr__(self) -> str:
         return f"<Trace: {_describe(self.image, self.boxes)}>"

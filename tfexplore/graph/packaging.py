@@ -56,7 +56,7 @@ class Packaging:
         unpacking_nodes: The nodes that only decompress weights. A runtime may run them once, before any inference.
         metadata: The preprocessing and class names that the model's author recorded.
         layer_inputs: For each Keras layer with one input, the layer before it.
-        output_keys: For each output of a live function that returns a dict, its key in that dict.
+        output_keys: For each output of a live function or data set that returns a dict, its key in that dict.
         lite: The details that LiteRT needs to run a TFLite model. Only the runtime reads them.
     """
 
@@ -80,6 +80,11 @@ class Packaging:
     layer_inputs: dict[str, str] = field(default_factory=dict)
     output_keys: dict[str, str] = field(default_factory=dict)
     lite: LiteModel = field(default_factory=LiteModel)
+
+    @property
+    def live_source(self) -> object:
+        """The object that the graph was read from, if it is in memory and the graph has not been edited."""
+        return self.live[0] if isinstance(self.live, tuple) else None
 
     def served(self, side: str) -> list[str]:
         """Return the nodes of all signatures' "inputs" or "outputs", those of the default signature first."""

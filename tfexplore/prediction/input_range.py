@@ -9,10 +9,10 @@ from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.bundled import PHOTOGRAPHS
 from tfexplore.errors import TfExploreError
 from tfexplore.findings import Finding
-from tfexplore.graph import op_types
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.readers import is_live_dataset
 from tfexplore.prediction.preprocessing.inference import Inference
+from tfexplore.program.data_source import GENERATORS
 from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.inputs.preprocessing import Unchanged, preset_with_range, range_overlap, value_range
 from tfexplore.runtime.model import Model
@@ -24,19 +24,17 @@ from tfexplore.utils.formatting import number
 from tfexplore.worker import Remote
 
 _copy_of_dataset = Remote("tfexplore.runtime.tensorflow.datasets:copy_of")
-_GENERATORS = op_types.OpSet("GeneratorDataset")
 _IMAGES = 16
 _OUTLIERS = 0.001  # Noise and brightness steps push a few values beyond the range.
 _MAX_SCALE_ERROR = 8  # Dark images, or strong augmentation, change the range by less than this factor.
 _MAX_OVERLAP = 0.6  # The ranges of two different presets overlap by at most 0.5.
 
 
-def input_range(data: Graph, model: Graph) -> Iterator[Finding[RunEvidence]]:
+def input_range(images: list[Sample], model: Graph) -> Iterator[Finding[RunEvidence]]:
     """Yield a finding if the values clearly do not fit. Nothing is reported if the model's range is unknown."""
+    if not images:
+        return
     with suppress(TfExploreError), Model.open(model) as opened:
-        images = _first_images(data)
-        if not images:
-            return
         low, high = np.quantile(np.concatenate([each.image.ravel() for each in images]), [_OUTLIERS, 1 - _OUTLIERS])
         examples = Examples(opened, _as_pixels(images, low, high))
         if not examples.image_input:
@@ -60,12 +58,15 @@ def input_range(data: Graph, model: Graph) -> Iterator[Finding[RunEvidence]]:
         yield Finding("input-range", message, remedy, RunEvidence(is_certain=True), (examples.image_input.node.name,))
 
 
-def _first_images(data: Graph) -> list[Sample]:
+def first_images(data: Graph) -> list[Sample]:
     """Read from a copy, so that the user's Dataset keeps its state. A generator cannot be copied, so it is not read."""
-    source = data.packaging.live[0] if isinstance(data.packaging.live, tuple) else None
-    if not is_live_dataset(source) or any(part.of_any(_GENERATORS) for part in data.parts):
+    source = data.packaging.live_source
+    if not is_live_dataset(source) or any(part.of_any(GENERATORS) for part in data.parts):
         return []
-    samples = dataset_reader.read(_copy_of_dataset(data.proto.SerializeToString(), source), _IMAGES)
+    try:
+        samples = dataset_reader.read(_copy_of_dataset(data.proto.SerializeToString(), source), _IMAGES)
+    except TfExploreError:
+        return []
     return [each for each in samples if each.is_model_input and each.image.ndim >= 2 and each.image.dtype.kind in "fiu"]
 
 

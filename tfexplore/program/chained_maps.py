@@ -13,9 +13,10 @@ from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import DTYPE_NUMBERS, Array, Shape, Tensor, ragged_values
 from tfexplore.graph.wiring import in_dependency_order, reach
+from tfexplore.program.batching import Batching
 from tfexplore.program.lowering import Lowering
 from tfexplore.program.program import Program
-from tfexplore.program.tf_data import BATCHING, KEEPING_ELEMENTS, MAPS, inputs_of, passes_elements, stage_name
+from tfexplore.program.tf_data import BATCHING, KEEPING_ELEMENTS, MAPS, inputs_of, passes_elements, stage_name, types_of
 
 _MODEL = "model/"
 _MAX_EXAMPLES = 16
@@ -25,7 +26,8 @@ class ChainedMaps(NamedTuple):
     program: Program
     examples: dict[Tensor, Array]  # example values of the inputs, if the graph contains any
     cached_by: dict[str, str]  # the cache stage of each op whose result is cached
-    batching: list[str]  # the ops that represent a batch() between two maps
+    batching: Batching
+    output_indices: dict[Tensor, int]  # the position of each result in the data set's elements
 
 
 class _Component(NamedTuple):
@@ -49,7 +51,7 @@ class _Flattening:
         self.end, self.lowering = end, Lowering()
         self.examples: dict[Tensor, Array] = {}
         self.cached_by: dict[str, str] = {}
-        self.batching: list[str] = []
+        self.batching = Batching(self.lowering)
         self.later_cache = next((stage.name for stage in later if stage_name(stage) == "Cache"), None)
         self.maps = _upstream_maps(end)
         self.unprefixed = _unprefixed_map(self.maps)
@@ -67,10 +69,12 @@ class _Flattening:
         if self.later_cache:
             self.cached_by = dict.fromkeys(self.lowering.names, self.later_cache) | self.cached_by
         results = [self.tensor_of(component, last, index) for index, component in enumerate(components)]
-        if model is not None:
-            results = self.feed(model, results)
-        self.lowering.emit("_results", op_types.RESULTS, *results)
-        return ChainedMaps(self.lowering.program(), self.examples, self.cached_by, self.batching)
+        returned = results if model is None else self.feed(model, results)
+        sink = self.lowering.emit("_results", op_types.RESULTS, *returned)
+        program = self.batching.filled(self.lowering.program())
+        pairs = zip(sink.inputs, returned, strict=True)  # Lowering has replaced the results of calls.
+        names = {tensor: results.index(original) for tensor, original in pairs if original in results}
+        return ChainedMaps(program, self.examples, self.cached_by, self.batching, names)
 
     def components(self, stage: Node, batches: bool = True, depth: int = 0) -> list[_Component]:
         """Add the ops that produce a stage's elements, and return the components of an element."""
@@ -85,7 +89,10 @@ class _Flattening:
         if stage in self.maps:
             components = self.apply_map(stage, components)
         if batches and name in (*BATCHING, "Unbatch"):
-            components = [self.rebatch(stage, component) for component in components]
+            components = [
+                each._replace(tensor=self.batching.apply(stage, index, each.tensor))
+                for index, each in enumerate(components)
+            ]
         return components
 
     def apply_map(self, stage: Node, components: list[_Component]) -> list[_Component]:
@@ -119,22 +126,11 @@ class _Flattening:
     def tensor_of(self, component: _Component, stage: Node, index: int) -> Tensor:
         if component.tensor:
             return component.tensor
-        dtype = dict(enumerate(_types_of(stage))).get(index)
+        dtype = dict(enumerate(types_of(stage))).get(index)
         tensor = self.argument(f"{stage.name}/element_{index}", dtype, stage, index)
         if component.example is not None:
             self.examples[tensor] = component.example
         return tensor
-
-    def rebatch(self, stage: Node, component: _Component) -> _Component:
-        """Represent batching or unbatching of a single image by adding or removing a leading axis of length 1."""
-        if component.tensor is None:
-            return component
-        adds = stage_name(stage) != "Unbatch"
-        op = self.lowering.emit(f"{stage.name}/element", "Pack" if adds else "Unpack", component.tensor)
-        op.proto.attr["N" if adds else "num"].i = 1
-        if adds:
-            self.batching.append(op.name)
-        return _Component(op.output)
 
     def feed(self, model: Structure, results: list[Tensor]) -> list[Tensor]:
         """Connect the images to the model, and return the results with the model's outputs in place of the images."""
@@ -148,7 +144,7 @@ class _Flattening:
             batch = self.lowering.emit(f"{_MODEL}batch", "Pack", images)
             batch.proto.attr["N"].i = 1
             images = batch.output
-        if (given := _types_of(self.end)[index]) != wanted.dtype:
+        if (given := types_of(self.end)[index]) != wanted.dtype:
             cast = self.lowering.emit(f"{_MODEL}cast", "Cast", images)
             cast.proto.attr["SrcT"].type = DTYPE_NUMBERS[given]
             cast.proto.attr["DstT"].type = DTYPE_NUMBERS[wanted.dtype or "float32"]
@@ -165,10 +161,6 @@ def model_inputs(model: Structure) -> list[Node]:
     names = part.arguments or model.packaging.served("inputs") or model.of_any(op_types.PLACEHOLDERS)
     nodes = (part[name] for name in names)
     return [node for node in nodes if node.dtype != "resource" and (node.shape is None or len(node.shape) >= 3)]
-
-
-def _types_of(stage: Node) -> list[str]:
-    return list(stage.attr("output_types", stage.attr("Toutput_types", [])))
 
 
 def _upstream_maps(end: Node) -> list[Node]:
@@ -203,16 +195,10 @@ def _captured(lowering: Lowering, node: Node | None) -> Tensor | None:
         handle, assignment = (node.graph.by_name.get(name) for name in node.inputs[:2])
         value = node.graph.by_name.get(assignment.inputs[-1]) if assignment and assignment.inputs else None
         if handle and handle.op == "VarHandleOp" and value and value.op == "Const":
-            variable = _copy(lowering, handle)
-            lowering.emit(f"{variable.node}/Assign", "AssignVariableOp", variable, _copy(lowering, value))
+            variable = lowering.copy(handle)
+            lowering.emit(f"{variable.node}/Assign", "AssignVariableOp", variable, lowering.copy(value))
             return variable
-    return _copy(lowering, node) if node.op == "Const" else None
-
-
-def _copy(lowering: Lowering, node: Node) -> Tensor:
-    op = lowering.emit(f"_captured/{node.name}", node.op)
-    op.proto, op.node = node.proto, node
-    return op.output
+    return lowering.copy(node) if node.op == "Const" else None
 
 
 def _examples_in(source: Node) -> list[Array | None]:

@@ -74,6 +74,14 @@ class Flow:
         """Return whether a tensor is computed exactly once in every run, outside all branches and loops."""
         return not self.branches.of(tensor) and not self.frames[tensor.node]
 
+    def is_source(self, op: Op) -> bool:
+        """Return whether an op brings data in. Decoding a ragged tensor does, unless the program encoded it."""
+        return op.type in SOURCES or (op.type == op_types.RAGGED_UNPACK and op.name not in self._after_ragged_packs)
+
+    @cached_property
+    def _after_ragged_packs(self) -> set[str]:
+        return set().union(*(self.downstream(op.output) for op in self.program if op.type == op_types.RAGGED_PACK))
+
     def _begins_model(self, op: Op) -> bool:
         if op.type in _VARIABLE_READS:
             return not is_flag(op)

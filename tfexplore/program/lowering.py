@@ -38,6 +38,12 @@ class Lowering:
             op.proto.attr["N"].i = len(inputs)
         return op
 
+    def copy(self, node: Node) -> Tensor:
+        """Add a node without inputs, such as a constant that a map function captured."""
+        op = self.emit(f"_captured/{node.name}", node.op)
+        op.proto, op.node = node.proto, node
+        return op.output
+
     def add(self, graph: Structure, prefix: str = "", guard: Sequence[str] = ()) -> None:
         """Add the nodes of a graph. Each gets a control dependency on `guard`, so that it runs only in its branch."""
         if len(self._ops) + graph.inlined_size(graph.inlined_sizes) > limits.INLINED_OPS:

@@ -121,10 +121,19 @@ class Program:
     def shape(self, tensor: Tensor) -> Shape | None:
         """Return the shape that the file records for a tensor."""
         op = self[tensor]
-        if op.node:
-            return op.node.recorded_shape(tensor.port)
-        shape: Shape | None = op.attr("shape")
-        return shape
+        shape: Shape | None = op.node.recorded_shape(tensor.port) if op.node else op.attr("shape")
+        if shape is None and op.type == "SparseToDense" and self[op.inputs[0]].type == "ParseExampleV2":
+            records = self.shape(self.origin(self[op.inputs[0]].inputs[0]))
+            return None if records is None else (*records, None)
+        return self._parsed_shape(op, tensor.port) if shape is None and op.type == "ParseExampleV2" else shape
+
+    def _parsed_shape(self, op: Op, port: int) -> Shape | None:
+        """The sparse features come first, as indices, values and shapes. The dense and the ragged ones follow."""
+        sparse, dense = op.attr("num_sparse", 0), op.attr("dense_shapes", [])
+        if not 0 <= (index := port - 3 * sparse) < len(dense):
+            return (None, None) if port < sparse else (None,)
+        records = self.shape(self.origin(op.inputs[0]))
+        return None if records is None or dense[index] is None else (*records, *dense[index])
 
     def origin(self, tensor: Tensor) -> Tensor:
         return origin(self.ops, tensor)

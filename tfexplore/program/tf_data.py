@@ -54,6 +54,18 @@ def inputs_of(stage: Node) -> list[Node]:
     return [source for source in sources if source and stage_name(source)]
 
 
+def scalar_input(stage: Node, index: int) -> int | None:
+    """Return the value of a stage's input, such as a batch size or a seed, if it is a constant integer."""
+    source = stage.graph.by_name.get(stage.sources[index].node) if index < len(stage.sources) else None
+    is_scalar = source and source.op == "Const" and source.shape == () and source.dtype == "int64"
+    return int(source.value) if source and is_scalar and source.value is not None else None
+
+
+def types_of(stage: Node) -> list[str]:
+    """Return the type of each component of a stage's elements."""
+    return list(stage.attr("output_types", stage.attr("Toutput_types", [])))
+
+
 def passes_elements(stage: Node) -> bool:
     """Return whether the output elements of a stage can be traced back to its input elements."""
     return stage_name(stage) in (*MAPS, *BATCHING, *KEEPING_ELEMENTS, "Unbatch", "Zip") and bool(inputs_of(stage))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import tfexplore as tx
-from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.annotations.patch import PLACES, Patch, find_patch, match, patch_image
 
 SIZE = (100, 200)
@@ -32,7 +32,7 @@ def test_scattered_bright_pixels_are_not_the_patch():
     assert not len(find_patch(noise, None).boxes)
 
 
-@pytest.mark.parametrize("annotation", ANNOTATION_TYPES)
+@pytest.mark.parametrize("annotation", FIELD_TYPES[:2])
 def test_a_rotated_annotation_is_drawn_on_the_rotated_patch(annotation):
     patch = Patch(SIZE, 0)
     rotated, blank = (np.rot90(patch_image(each)) for each in (patch, patch._replace(is_blank=True)))

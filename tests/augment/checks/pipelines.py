@@ -366,10 +366,16 @@ def depths_may_be_interpolated():
     return rows(FLOATS, FLOATS[..., :1] / 7).batch(2).map(lambda image, depth: (one(image), other(depth)))
 
 
-@case()
-def two_photographs_are_no_image_and_mask():
+@case("target-adrift")
+def input_and_target_flipped_separately():
     flip = image_ops.random_flip_left_right
     return rows(PHOTOS, PHOTOS).map(lambda first, second: (flip(first), flip(second)))
+
+
+@case()
+def siamese_pair_flipped_separately():
+    flip = image_ops.random_flip_left_right
+    return rows(PHOTOS, PHOTOS, [0, 1, 1]).map(lambda first, second, label: ((flip(first), flip(second)), label))
 
 
 @case()

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfexplore as tx
 from tests.augment.checks import pipelines
-from tests.augment.checks.more_pipelines import CASES
+from tests.augment.checks.output_pipelines import CASES
 from tests.truth import graph_around
 from tfexplore.cli import main
 
@@ -26,7 +26,7 @@ def test_the_corpus(corpus):
     assert len(found) > 10
     assert {name: rules for name, rules in found.items() if rules} == {
         "keras_while_crop_disease": ["flip-always"],
-        "pixel_link_ssd_preprocessing.pbtxt": ["not-checked"],  # Its rotation is a Python callback.
+        "pixel_link_ssd_preprocessing.pbtxt": ["not-checked"] * 2,  # Python callbacks rotate, and compute the labels.
     }
 
 

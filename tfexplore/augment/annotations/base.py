@@ -32,6 +32,7 @@ class Search(NamedTuple):
     given_entry: Tensor | None  # the input that the user named for this type
     given_format: Any
     taken: set[Tensor]  # the inputs that other types have claimed
+    are_paired: bool  # False if the inputs of one element are copies of each other, or are unrelated
 
 
 class Reading(NamedTuple):
@@ -56,10 +57,12 @@ class Annotation(AnnotationPlan, ABC):
     """
 
     name: ClassVar[str]  # the field of Sample, Step and Trace that holds the values
+    noun: ClassVar[str] = ""  # what messages call it, if that is not its name
     misaligned_rule: ClassVar[str]
     misaligned_remedy: ClassVar[str]
     unchecked_remedy: ClassVar[str] = "Pass the live data set or function."
     is_drawn_by_browser: ClassVar[bool] = False  # If so, `draw` is used only for static previews.
+    is_read_in_audits: ClassVar[bool] = False  # If so, a check reads it after each step of each run.
 
     @classmethod
     @abstractmethod
@@ -74,9 +77,8 @@ class Annotation(AnnotationPlan, ABC):
     def read(self, run: Run, source: Source, size: tuple[int, ...]) -> Reading | None:
         """Return the annotation from a source, in the form that Sample uses. `size` is that of the image."""
 
-    @staticmethod
     @abstractmethod
-    def for_patch(patch: Patch) -> Array:
+    def for_patch(self, patch: Patch) -> Array:
         """Return the annotation that describes the test patch."""
 
     @abstractmethod
@@ -146,9 +148,9 @@ class Annotation(AnnotationPlan, ABC):
 
     def unchecked(self, experiment: Experiment) -> Finding[RunEvidence]:
         """Return the finding for an annotation that could not be compared with the patch in any run."""
-        default = self.port.entry.node, f"every test run lost the test patch or its {self.name}"
+        default = self.port.entry.node, f"every test run lost the test patch or its {self.noun or self.name}"
         node, reason = experiment.blocker or default
-        message = f"The {self.name} could not be checked at node {node!r}: {reason}."
+        message = f"The {self.noun or self.name} could not be checked at node {node!r}: {reason}."
         return not_checked.finding(message, self.unchecked_remedy, node)
 
 

@@ -1,10 +1,10 @@
 """Proposes which input holds the boxes, and where they may leave. The test patch confirms the proposal."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
+from tfexplore.augment.annotations.format_search import Form
 from tfexplore.augment.route.side_inputs import SideInputs
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
@@ -18,20 +18,13 @@ _ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # These ops encode a box's size relativ
 _WIDTHS = (4, 5, 6)  # A class and a weight may follow the four coordinates.
 
 
-class BoxForm(NamedTuple):
-    """What the graph's structure and data reveal about the boxes, before any test run."""
-
-    formats: list[BoxFormat]  # the formats in which they may enter
-    is_format_given: bool
-    is_single: bool  # Each image has one box, so there is no axis for the count.
-    is_guess: bool  # The input may not hold boxes at all.
-
-
-def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
+def find_box_input(inputs: SideInputs, examples: Mapping[Tensor, Array], taken: set[Tensor]) -> Tensor | None:
     """Return the most likely input. One that the image's random values affect is best, then one shaped like boxes."""
     flow = inputs.flow
     proposals = []
-    for tensor in (tensor for tensor in inputs.tensors if tensor not in taken):
+    for tensor in (
+        tensor for tensor in inputs.tensors if tensor not in taken and not _is_one_hot(tensor, inputs, examples)
+    ):
         meets_randomness = inputs.meets_randomness(tensor)
         if _has_box_form(tensor, flow) and (meets_randomness or inputs.results_from(tensor)):
             proposals.append((meets_randomness, not _is_guess(tensor, inputs), tensor))
@@ -40,28 +33,57 @@ def find_box_input(inputs: SideInputs, taken: set[Tensor]) -> Tensor | None:
     return max(proposals, key=lambda proposal: proposal[:2])[2] if proposals else None
 
 
-def box_ends(inputs: SideInputs, entry: Tensor) -> list[Tensor]:
-    """Return the tensors after `entry` at which the boxes may leave the pipeline, starting with the latest."""
+def box_ends(inputs: SideInputs, entry: Tensor) -> tuple[list[Tensor], set[Tensor]]:
+    """Return the tensors at which the boxes may leave, starting with the latest, and those of them that are final."""
     flow = inputs.flow
     later = flow.downstream(entry)
-    reached = flow.downstream(entry, stop_at={op.name for op in flow.in_order(later) if _encodes(op, flow)})
-    if results := [result for result in inputs.results if result.node in later]:
-        reached &= inputs.carriers(entry, results).keys()
-    return [tensor for tensor in reversed(inputs.settled(reached)) if _may_be_boxes(tensor, flow)]
+    results = [result for result in inputs.results if result.node in later]
+    reached = set(inputs.carriers(entry, results)) if results else later
+    # Training targets, such as offsets from anchors, can have the shape of boxes. All are made from the last boxes.
+    encoders = [op for op in flow.in_order(later) if _encodes(op, flow)]
+    for encoder in encoders:
+        reached &= inputs.carriers(entry, encoder.inputs).keys() - {op.name for op in encoders}
+    ends = [*(tensor for tensor in reversed(inputs.settled(reached)) if _may_be_boxes(tensor, flow)), entry]
+    return ends, set(ends) if encoders else inputs.final_among(ends)
 
 
-def box_form(inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, Array], given: BoxFormat | None) -> BoxForm:
-    rows, image = _example_rows(entry, inputs.flow, examples), inputs.route.port
+def box_form(
+    inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, Array], given: BoxFormat | None, final: set[Tensor]
+) -> Form:
+    values, image = _example_rows(entry, inputs, examples), inputs.route.port
+    rows = None if values is None else _real_boxes(values[:, _first_column(values) :][:, :4])
     height, width = image.length("H"), image.length("W")
     size = (height, width) if height and width else None
     possible = [each for each in FORMATS if rows is None or each.is_plausible_for(rows, size)]
     is_confirmed = given is not None or (rows is not None and bool(possible))
-    return BoxForm(
+    return Form(
         formats=[given] if given else possible or FORMATS,
         is_format_given=given is not None,
-        is_single=_is_single(entry, inputs),
         is_guess=_is_guess(entry, inputs) and not is_confirmed,
+        is_class_label=values is not None and rows is None,
+        final_ends=final,
     )
+
+
+def first_columns(inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, Array]) -> list[int]:
+    """Return the columns at which the coordinates may start. In YOLO's rows, the class comes first."""
+    if (values := _example_rows(entry, inputs, examples)) is not None:
+        return [_first_column(values)]
+    return [0, 1] if ((inputs.program.shape(entry) or (4,))[-1] or 4) > 4 else [0]
+
+
+def _first_column(rows: Array) -> int:
+    """Return 1 if the first column holds classes: whole numbers, and smaller ones if the fifth column has them too."""
+    is_whole = (rows % 1 == 0).all(axis=0)
+    return int(len(is_whole) > 4 and is_whole[0] and (not is_whole[4] or rows[:, 0].max() < rows[:, 4].max() / 4))
+
+
+def _is_one_hot(tensor: Tensor, inputs: SideInputs, examples: Mapping[Tensor, Array]) -> bool:
+    """Return whether one row per image holds the weights of four classes, rather than a box."""
+    if not is_single(tensor, inputs):
+        return False
+    example = examples.get(tensor)
+    return inputs.mixes_images if example is None else bool(np.allclose(example.sum(axis=-1), 1))
 
 
 def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
@@ -101,12 +123,11 @@ def _joins_four(op: Op) -> bool:
 
 def _is_shapeless(tensor: Tensor, flow: Flow) -> bool:
     shape, op = flow.program.shape(tensor), flow.program[tensor]
-    is_given = op.type in SOURCES or op.type == op_types.RAGGED_UNPACK
     is_open = shape is None or (len(shape) == 2 and shape[-1] is None)
-    return is_given and is_open and (flow.program.dtype(tensor) or "").startswith("float")
+    return flow.is_source(op) and is_open and (flow.program.dtype(tensor) or "").startswith("float")
 
 
-def _is_single(entry: Tensor, inputs: SideInputs) -> bool:
+def is_single(entry: Tensor, inputs: SideInputs) -> bool:
     shape, route = inputs.program.shape(entry), inputs.route
     image_shape = route.entry.shape or ()
     if shape is None or inputs.program[entry].type not in SOURCES:
@@ -118,13 +139,13 @@ def _is_guess(entry: Tensor, inputs: SideInputs) -> bool:
     """Return whether the input may be something else. One row per image may be 4 classes; a wider row, anything."""
     shape = inputs.program.shape(entry)
     is_wide = bool(shape and shape[-1] not in (4, None))
-    return is_wide or _is_single(entry, inputs) or not _has_box_form(entry, inputs.flow)
+    return is_wide or is_single(entry, inputs) or not _has_box_form(entry, inputs.flow)
 
 
 def _may_be_boxes(tensor: Tensor, flow: Flow) -> bool:
     shape, dtype = flow.program.shape(tensor), flow.program.dtype(tensor) or "float32"
     has_form = shape is None or (0 < len(shape) < 4 and shape[-1] in (*_WIDTHS, None))
-    return has_form and dtype.startswith(("float", "int")) and not refusal(flow.program[tensor].type)
+    return has_form and dtype.startswith(("float", "bfloat", "int")) and not refusal(flow.program[tensor].type)
 
 
 def _encodes(op: Op, flow: Flow) -> bool:
@@ -134,13 +155,14 @@ def _encodes(op: Op, flow: Flow) -> bool:
     return any(len(flow.constants.numbers(tensor) or ()) > max(_WIDTHS) for tensor in op.inputs)
 
 
-def _example_rows(entry: Tensor, flow: Flow, examples: Mapping[Tensor, Array]) -> Array | None:
-    """Return real boxes from the data set, without padding and without rows of 0 and 1, which may be classes."""
-    op, shape = flow.program[entry], flow.program.shape(entry)
-    values = examples.get(flow.program.origin(op.inputs[0]) if op.type == op_types.RAGGED_UNPACK else entry)
-    width = (shape or (4,))[-1] or 4
+def _example_rows(entry: Tensor, inputs: SideInputs, examples: Mapping[Tensor, Array]) -> Array | None:
+    values, width = inputs.example(entry, examples), (inputs.program.shape(entry) or (4,))[-1] or 4
     if values is None or values.size % width or (values.ndim > 1 and values.shape[-1] != width):
         return None
-    rows = values.reshape(-1, width)[:, :4]
+    return values.reshape(-1, width)
+
+
+def _real_boxes(rows: Array) -> Array | None:
+    """Return the rows without padding, and without rows of 0 and 1, which may be classes."""
     rows = rows[(np.ptp(rows, axis=1) > 0) & ~np.isin(rows, (0, 1)).all(axis=1)]
     return rows if len(rows) else None

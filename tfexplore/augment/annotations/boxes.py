@@ -1,4 +1,4 @@
-"""Bounding boxes. `box_inputs.py` finds their input, and `box_format_search.py` finds their format."""
+"""Bounding boxes. `box_inputs.py` finds their input, and `format_search.py` finds their format."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,39 +6,49 @@ from typing import Self
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfexplore.augment.annotations.base import OBJECT_COLOURS, Annotation, Reading, Search, Verdict
-from tfexplore.augment.annotations.box_format_search import FormatSearch
-from tfexplore.augment.annotations.box_inputs import BoxForm, box_ends, box_form, find_box_input
+from tfexplore.augment.annotations.base import OBJECT_COLOURS, Reading, Search, Verdict
+from tfexplore.augment.annotations.box_format_search import BoxFormatSearch
+from tfexplore.augment.annotations.box_inputs import box_ends, box_form, find_box_input, first_columns, is_single
 from tfexplore.augment.annotations.experiment import Experiment, Run
 from tfexplore.augment.annotations.feed import Feed, Source
-from tfexplore.augment.annotations.patch import MAX_REFLECTIONS, Patch
+from tfexplore.augment.annotations.format_search import Coordinates
+from tfexplore.augment.annotations.patch import MAX_REFLECTIONS, Patch, match
 from tfexplore.augment.model import BOXES, Plan
 from tfexplore.augment.route.side_inputs import port_between
 from tfexplore.augment.trace import Step
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
-from tfexplore.samples.box_formats import DEFAULT_FORMAT
+from tfexplore.samples.box_formats import DEFAULT_FORMAT, FORMATS
 
 
 @dataclass
-class Boxes(Annotation):
-    form: BoxForm
+class Boxes(Coordinates):
+    is_single: bool  # Each image has one box, so there is no axis for the count.
+    first_columns: list[int]  # where the coordinates may start in a wider row; the first of these is used
 
     name = BOXES
     misaligned_rule = "boxes-adrift"
     misaligned_remedy = "Move the boxes in the same step as the image, with the same random values and direction."
     unchecked_remedy = "Pass the live data set or function, or name the boxes and their format (boxes=, box_format=)."
     is_drawn_by_browser = True
+    all_formats, public_format, format_argument = FORMATS, "(ymin, xmin, ymax, xmax)", "box_format"
+    match = staticmethod(match)
 
     @classmethod
     def find(cls, search: Search) -> Self | None:
         inputs = search.side_inputs
-        if (entry := search.given_entry or find_box_input(inputs, search.taken)) is None:
+        if (entry := search.given_entry or find_box_input(inputs, search.examples, search.taken)) is None:
             return None
-        later_ends = box_ends(inputs, entry)
-        ends, form = [*later_ends, entry], box_form(inputs, entry, search.examples, search.given_format)
-        return cls(port_between(entry, ends[0], inputs.program), ends, inputs.carriers(entry, later_ends), form)
+        ends, final = box_ends(inputs, entry)
+        return cls(
+            port_between(entry, ends[0], inputs.program),
+            ends,
+            inputs.carriers(entry, ends[:-1]),
+            box_form(inputs, entry, search.examples, search.given_format, final),
+            is_single(entry, inputs),
+            first_columns(inputs, entry, search.examples),
+        )
 
     @property
     def _row_width(self) -> int:
@@ -49,8 +59,9 @@ class Boxes(Annotation):
         rows = (tracking.format or DEFAULT_FORMAT).written(_boxes_to_feed(feed), feed.image.shape[:2])
         if port.dtype.startswith("int"):
             rows = np.rint(rows)
-        rows = np.pad(rows, [(0, 0), (0, max(0, self._row_width - 4))], constant_values=1)  # a class and a weight
-        if self.form.is_single:
+        before = self.first_columns[0]  # The other columns hold a class and a weight.
+        rows = np.pad(rows, [(0, 0), (before, max(0, self._row_width - 4 - before))], constant_values=1)
+        if self.is_single:
             if len(rows) > 1 and tracking.sources:
                 feed.notes.append("The graph takes one box per image, so only the first box is used.")
             shape = (feed.batch, self._row_width)[-len(port.shape or ()) :]
@@ -66,10 +77,13 @@ class Boxes(Annotation):
             return None
         if values.shape[-1] not in (4, self._row_width):
             return None
-        if values.ndim == 3 and values.shape[1] != 1 and len(values):
+        if values.ndim == 3 and len(values) and (values.shape[1] != 1 or feed.plan.is_batched):
             values = values[0]
-        rows = values.reshape(-1, values.shape[-1])[:, :4].astype(np.float32)
-        if self.form.is_single or (values.ndim == 3 and "N" in feed.plan.image.layout):
+        elif values.ndim == 2 and feed.plan.is_batched and len(values) == _batch_size(run) * feed.padded_count:
+            values = values[: feed.padded_count]  # A ragged batch holds the rows of all its images together.
+        start = self.first_columns[0] if values.shape[-1] > 4 else 0
+        rows = values.reshape(-1, values.shape[-1])[:, start : start + 4].astype(np.float32)
+        if self.is_single:
             return rows[:1]
         # Python libraries add a box for each reflection of an object.
         max_rows = feed.padded_count * (MAX_REFLECTIONS if feed.plan.runs_python else 1)
@@ -82,7 +96,8 @@ class Boxes(Annotation):
             return None
         tensor, written = found
         boxes = source.format.read(written, size)
-        kept = self._kept(run, tensor) if _is_padding(written[feed.padded_count :]) else None
+        may_have_reflections = feed.plan.runs_python and np.ptp(written[feed.padded_count :], axis=1).any()
+        kept = None if may_have_reflections else self._kept(run, tensor)
         if kept is not None and len(kept) <= len(boxes) and len(boxes) >= feed.padded_count:
             kept = np.pad(kept, (0, len(boxes) - len(kept)), constant_values=feed.object_count)
         if kept is not None and len(kept) != len(boxes):
@@ -119,7 +134,11 @@ class Boxes(Annotation):
         return np.array([patch.corners / (patch.size * 2)])
 
     def test(self, experiment: Experiment) -> Verdict:
-        return FormatSearch(experiment, self, self.form, self.raw_rows).verdict()
+        verdict = BoxFormatSearch(experiment, self).verdict()
+        if not verdict.tracking.sources and self.first_columns[1:]:
+            del self.first_columns[0]
+            return self.test(experiment)
+        return verdict
 
     def assumes_size(self, plan: Plan, size: tuple[int, int]) -> bool:
         constants = Arithmetic(plan.program)
@@ -158,7 +177,13 @@ def _boxes_to_feed(feed: Feed) -> Array:
 
 
 def _is_padding(rows: Array) -> bool:
-    return bool((np.ptp(rows, axis=1) == 0).all())
+    """Padding rows are equal to each other, even after a step has moved them like boxes."""
+    return bool((np.ptp(rows, axis=1) == 0).all() or (rows == rows[0]).all())
+
+
+def _batch_size(run: Run) -> int:
+    images = run.read(run.feed.plan.image.output)
+    return len(images) if images is not None and images.ndim == 4 else 1
 
 
 def _have_area(boxes: Array) -> Array:

@@ -1,8 +1,8 @@
 """Runs a pipeline on test images, and scores how well an annotation stays on the test patch."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice, starmap
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -11,8 +11,18 @@ import numpy as np
 
 from tfexplore.augment import forcing
 from tfexplore.augment.annotations.feed import RESULT, Feed, Trackings
-from tfexplore.augment.annotations.patch import PLACES, Match, Patch, Regions, find_patch, patch_image
+from tfexplore.augment.annotations.patch import (
+    APPROXIMATE_SLACK,
+    EXACT_SLACK,
+    PLACES,
+    Match,
+    Patch,
+    Regions,
+    find_patch,
+    patch_image,
+)
 from tfexplore.augment.model import Picks, Plan, PlannedStep, Port
+from tfexplore.augment.step_kinds import Change, StepKind
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.samples.box_formats import Size
 from tfexplore.samples.sample import Sample
@@ -25,6 +35,8 @@ _RUNS_PER_BRANCH = len(PLACES)
 _MIN_MEDIAN_IOU = 0.45  # A correct box around a patch that is rotated by 45° can have an IoU as low as about 0.5.
 # An isolated miss may only mean that the patch was located wrongly, so a step must miss repeatedly.
 _MIN_MISSES, _MIN_MISS_SHARE = 2, 0.2
+_MIN_SCORED_RUNS, _EXTRA_RUNS = 10, 64  # A small crop rarely contains the patch, so it needs more runs.
+_IRREGULAR = (StepKind.PYTHON, StepKind.UNKNOWN, StepKind.JPEG_QUALITY, StepKind.SHARPNESS)
 
 Value = TypeVar("Value")
 
@@ -116,6 +128,7 @@ class Experiment:
     execute: Callable[[Sample, Trackings, Attempt], Run]
     annotators: dict[str, Callable[[Patch], Array]]  # Each creates one of the test image's annotations.
     trackings: Trackings
+    ends: Sequence[Tensor] = ()  # where the tested annotation leaves the pipeline
     blocker: tuple[str, str] | None = None  # the first node that stopped a run, and the reason
     _locations: dict[int, PatchLocation] = field(default_factory=dict)  # by seed
 
@@ -132,13 +145,15 @@ class Experiment:
         all_picks: list[Picks] = [*({} for _ in range(unforced)), *(each for each in paths for _ in range(per_branch))]
         return list(starmap(Attempt, enumerate(all_picks)))
 
-    def repeats(self, attempts: list[Attempt]) -> list[Attempt]:
-        """Return more runs on the same test images, if the pipeline has Python callbacks."""
-        if not self.plan.runs_python or not attempts:
-            return []
-        stride = len(PLACES) * (attempts[-1].seed + 1)
-        again = (Attempt(seed + shift, picks) for shift in count(stride, stride) for seed, picks in attempts)
-        return list(islice(again, max(0, PYTHON_RUNS - len(attempts))))
+    def more_attempts(self, attempts: list[Attempt], scored: list[Attempt]) -> list[Attempt]:
+        """Return more runs on the same test images, if too few were `scored` or the pipeline has Python callbacks."""
+        if self.plan.runs_python:
+            again, wanted = scored, PYTHON_RUNS - len(scored)
+        else:
+            again, wanted = attempts, _EXTRA_RUNS if len(scored) < _MIN_SCORED_RUNS and not self.blocker else 0
+        stride = len(PLACES) * (max(seed for seed, _ in attempts) + 1)
+        more = (Attempt(seed + shift, picks) for shift in count(stride, stride) for seed, picks in again)
+        return list(islice(more, max(0, wanted) if again else 0))
 
     def sample(self, seed: int, is_blank: bool = False) -> Sample:
         patch = Patch(self.size, seed % len(PLACES), is_blank)
@@ -177,17 +192,47 @@ class Experiment:
         return observations
 
     def _locate(self, attempt: Attempt, run: Run, blank: Run | None) -> PatchLocation:
-        images = {step.id: (step.tensor, step.layout) for step in self.plan.geometric_steps if run.took(step)}
-        images[RESULT] = self.plan.image.output, self.plan.image.output_layout
-        regions = {}
-        for step_id, (tensor, layout) in images.items():
-            if (image := _channels_last(run.image(tensor), layout)) is not None:
-                regions[step_id] = find_patch(image, _channels_last(blank.image(tensor), layout) if blank else None)
-        may_be_hidden = any(step.kind.may_hide_pixels and run.took(step) for step in self.plan.steps)
-        return PatchLocation(attempt, regions, may_be_hidden)
+        taken = [step for step in self.plan.steps if run.took(step)]
+        regions, enlargement, slack = {}, 1.0, APPROXIMATE_SLACK if self._has_jitter else EXACT_SLACK
+
+        def locate(step_id: str, tensor: Tensor, layout: str) -> None:
+            if (image := channels_last(run.image(tensor), layout)) is not None:
+                found = find_patch(image, channels_last(blank.image(tensor), layout) if blank else None)
+                pixel = np.maximum(found.pixel, enlargement / np.maximum(found.size, 1))
+                regions[step_id] = replace(found, pixel=pixel, slack_share=slack)
+
+        for step in taken:
+            slack = APPROXIMATE_SLACK if self._is_approximate(step) else slack
+            if step.kind is StepKind.RESIZE:
+                enlargement = max(1.0, enlargement * _scale_of(step, run))
+            if step.kind.may_move_pixels:
+                locate(step.id, step.tensor, step.layout)
+        locate(RESULT, self.plan.image.output, self.plan.image.output_layout)
+        return PatchLocation(attempt, regions, any(step.kind.may_hide_pixels for step in taken))
+
+    @cached_property
+    def _followed_streams(self) -> set[str]:
+        return self.plan.streams_behind(self.ends)
+
+    @cached_property
+    def _has_jitter(self) -> bool:
+        return bool(self._followed_streams - self.plan.streams_of(self.plan.steps))
+
+    def _is_approximate(self, step: PlannedStep) -> bool:
+        """Return whether the annotation may follow a step only roughly. One that ignores the step gets no allowance."""
+        if step.kind.change is Change.WARP or step.kind is StepKind.CROP_AND_RESIZE:
+            return not step.is_random or not self._followed_streams.isdisjoint(self.plan.streams_of([step]))
+        return step.kind.change in (Change.FILTER, Change.MIX) or step.kind in _IRREGULAR
 
 
-def _channels_last(image: Array | None, layout: str) -> Array | None:
+def _scale_of(resize: PlannedStep, run: Run) -> float:
+    before, after = (channels_last(run.image(tensor), resize.layout) for tensor in (resize.source, resize.tensor))
+    if before is None or after is None:
+        return 1.0
+    return float(np.max(np.divide(after.shape[:2], np.maximum(before.shape[:2], 1))))
+
+
+def channels_last(image: Array | None, layout: str) -> Array | None:
     if image is None or image.ndim not in (2, 3) or image.dtype.kind not in "biuf":
         return None
     return np.moveaxis(image, 0, 2) if layout.endswith("CHW") and image.ndim == 3 else np.atleast_3d(image)

@@ -51,6 +51,7 @@ class Feed:
     batch: int
     tensors: dict[Tensor, Array] = field(default_factory=dict)
     fitted: dict[str, Array] = field(default_factory=dict)  # annotations that were adapted to the input, by name
+    row_counts: dict[str, int] = field(default_factory=dict)  # the rows that were fed for one image, by name
     object_count: int = 0
     padded_count: int = 0  # the number of objects after padding
     feeds_labels: bool = False

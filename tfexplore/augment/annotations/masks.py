@@ -1,6 +1,6 @@
 """Segmentation masks: either one map of class numbers, or one mask per object."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -10,22 +10,20 @@ from PIL import Image, ImageColor
 from tfexplore.augment.annotations.base import OBJECT_COLOURS, Annotation, Reading, Search, Verdict
 from tfexplore.augment.annotations.experiment import Experiment, Observation, Run
 from tfexplore.augment.annotations.feed import Feed, Source
+from tfexplore.augment.annotations.mask_inputs import holds_classes, is_target, mask_route
 from tfexplore.augment.annotations.patch import Patch, Regions, find_patch
 from tfexplore.augment.checks import not_checked
 from tfexplore.augment.checks.evidence import ExampleRun, RunEvidence
 from tfexplore.augment.model import Plan
-from tfexplore.augment.route.image_inputs import ImageInput
 from tfexplore.augment.route.route import Route
 from tfexplore.augment.trace import Step
 from tfexplore.errors import TfExploreError
 from tfexplore.findings import Finding
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
-from tfexplore.program.flow import SINKS
-from tfexplore.samples.axis_order import layout_of, to_layout
+from tfexplore.samples.axis_order import to_layout
 from tfexplore.samples.images import resized
 
-_MAX_CLASSES = 64  # A class mask has at most this many distinct values. A photograph has more.
 # In an integer mask, blending the classes 0 and 1 gives no new value, so larger classes are tried first. A graph may
 # scale or clip class numbers, so the first of these that reaches the output is used.
 _TEST_CLASSES = (7, 255, 1)
@@ -53,8 +51,11 @@ class Masks(Annotation):
 
     @classmethod
     def find(cls, search: Search) -> Self | None:
-        if (route := _mask_route(search)) is None:
-            return None
+        route = mask_route(search)
+        return None if route is None or is_target(route, search) else cls.on_route(route, search)
+
+    @classmethod
+    def on_route(cls, route: Route, search: Search) -> Self:
         port, example = route.port, search.examples.get(route.entry.tensor)
         carriers = search.side_inputs.carriers(port.entry, [port.output])
         ops = [op for op in route.flow.in_order(carriers) if op.type not in op_types.SWITCHES]
@@ -63,7 +64,7 @@ class Masks(Annotation):
             [port.output],
             carriers,
             nodes={op.output: op.node.name if op.node else op.name for op in ops},
-            holds_classes=_holds_classes(route.entry, example),
+            holds_classes=holds_classes(route.entry, example),
             example_class=float(example.max()) if example is not None and example.any() else None,
         )
 
@@ -73,10 +74,10 @@ class Masks(Annotation):
             size, channels = feed.image.shape[:2], None
             blank_planes = len(feed.tensors[plan.boxes.entry])
         else:
-            size, channels = port.size_for(feed.image), port.length("C")
+            size, channels = self.size_for(feed), port.length("C")
             blank_planes = channels or 1
         if feed.sample.masks is None:
-            planes = np.zeros((*size, blank_planes))
+            planes = self.default_planes(feed, size, blank_planes)
         else:
             planes = resized(np.moveaxis(feed.sample.masks, 0, 2), size, Image.Resampling.NEAREST)
             if channels == 1 and planes.shape[2] > 1:
@@ -93,9 +94,17 @@ class Masks(Annotation):
         planes = np.moveaxis(planes, 2, 0) if is_per_object else to_layout(planes, port.layout, batch)
         feed.tensors[port.entry] = planes.astype(port.dtype)
 
+    def size_for(self, feed: Feed) -> tuple[int, int]:
+        return self.port.size_for(feed.image)
+
+    def default_planes(self, feed: Feed, size: tuple[int, int], count: int) -> Array:
+        """Return the input for a sample that has no masks."""
+        return np.zeros((*size, count))
+
     def _is_per_object(self, plan: Plan) -> bool:
         """Return whether the masks enter as one plane per box, rather than as the channels of an image."""
-        return bool(plan.boxes) and self.port.layout == "HWC" and self.port.length("H") is None
+        has_sides = self.port.length("H") is not None or self.port.length("C") in (1, 3)
+        return bool(plan.boxes) and self.port.layout == "HWC" and not has_sides
 
     def read(self, run: Run, source: Source, size: tuple[int, ...] = ()) -> Reading | None:
         values = (masks for masks in map(run.image, source.candidates) if masks is not None and masks.ndim >= 2)
@@ -123,7 +132,9 @@ class Masks(Annotation):
     def test(self, experiment: Experiment) -> Verdict:
         self._choose_test_class(experiment)
         attempts = experiment.attempts(experiment.plan.geometric_steps)
-        observations = experiment.observe(attempts + experiment.repeats(attempts), self.port, self._measure)
+        observations = experiment.observe(attempts, self.port, self._measure)
+        scored = [each.location.attempt for each in observations if _value_count(each, self.port.output)]
+        observations += experiment.observe(experiment.more_attempts(attempts, scored), self.port, self._measure)
         verdict = self.judge(experiment, observations, self.nodes.get(self.port.output, self.port.output.node))
         if any(finding.rule == not_checked.RULE for finding in verdict.findings):
             return verdict
@@ -186,55 +197,6 @@ class Masks(Annotation):
     def resized(values: Array, size: tuple[int, int]) -> Array:
         planes = resized(np.moveaxis(values, 0, 2), size, Image.Resampling.NEAREST)
         return np.moveaxis(planes, 2, 0).astype(values.dtype)
-
-
-def _mask_route(search: Search) -> Route | None:
-    """Return the route of the input that is the image's mask, whether or not the graph augments it correctly."""
-    image = search.side_inputs.route
-    for route in (route for route in search.other_images if route.entry.tensor not in search.taken):
-        is_augmented_alike = route.streams & image.streams and route.is_image
-        example = search.examples.get(route.entry.tensor)
-        if not (is_augmented_alike or _could_be_mask(route.entry, image.entry, example)):
-            continue
-        if route.entry.shape and image.entry.shape and len(route.entry.shape) < len(image.entry.shape):
-            entry = replace(route.entry, layout=layout_of(image.entry.shape).replace("C", ""))
-            route = Route(image.flow, entry, route.foreign)
-        route.extend_to_output().end_at_other_output(image)
-        if route.streams & image.streams or _share_a_sink(route, image):
-            return route
-    return None
-
-
-def _holds_classes(entry: ImageInput, example: Array | None) -> bool:
-    """Return whether the input holds class numbers, rather than depths or a target image."""
-    if example is None:
-        return entry.channels == 1
-    values = np.unique(example)
-    return len(values) <= _MAX_CLASSES and bool((values == np.rint(values)).all())
-
-
-def _could_be_mask(entry: ImageInput, image: ImageInput, example: Array | None) -> bool:
-    if not entry.shape or not image.shape or len(image.shape) < 3:
-        return False
-    layout = layout_of(image.shape)
-    sizes = tuple(size for axis, size in zip(layout, image.shape, strict=True) if axis != "C")
-    if entry.shape == sizes:
-        return True
-    if len(entry.shape) != len(layout):
-        return False
-    own_sizes = tuple(size for axis, size in zip(layout, entry.shape, strict=True) if axis != "C")
-    if own_sizes != sizes:
-        return False
-    if entry.channels == image.channels:  # Only the values distinguish this from a second photograph.
-        return example is not None and _holds_classes(entry, example) and len(np.unique(example)) > 1
-    return entry.channels == 1 or None not in sizes[-2:]
-
-
-def _share_a_sink(mask: Route, image: Route) -> bool:
-    """Return whether the mask and the image reach the same queue or function output, or the graph has neither."""
-    sinks = [op for op in image.program if op.type in SINKS]
-    after_image = image.program.wiring.downstream(image.pixels)
-    return not sinks or any(op.name in after_image and any(map(mask.has_pixels, op.inputs)) for op in sinks)
 
 
 def _regions(masks: Array, blank: Reading | None) -> _MaskRegions:

@@ -1,6 +1,6 @@
 """Creates test images that contain a bright patch, and locates that patch in the result of a step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -26,7 +26,9 @@ _MIN_BACKGROUND_SHARE = 1 / 3  # If fewer pixels are above the darkest value, th
 
 # Thresholds for deciding whether an annotation is on the patch.
 _MIN_IOU = 0.25  # This is low because each rotation makes a box larger than its object.
-_SLACK_PIXELS, _SLACK_SHARE = 1.5, 0.1  # Rounding and interpolation move the patch's edges slightly.
+_SLACK_PIXELS = 1.5  # Rounding and interpolation move the patch's edges slightly.
+# These are shares of the patch's size. Libraries only approximate the effect of a warp, and may add jitter on purpose.
+EXACT_SLACK, APPROXIMATE_SLACK = 0.03, 0.1
 
 _Bounds: TypeAlias = tuple[int, int, int, int]
 
@@ -50,7 +52,12 @@ class Regions:
 
     boxes: Array
     size: Size  # of the image
-    pixel: Array  # the height and width of one searched pixel, in 0..1
+    pixel: Array  # the height and width of one pixel, in 0..1, at the lowest resolution that the image has had
+    slack_share: float = field(default=APPROXIMATE_SLACK, kw_only=True)
+
+    def slack(self, region: Array) -> Array:
+        """Return how far a correct annotation may be from a region, vertically and horizontally."""
+        return np.asarray(_SLACK_PIXELS * self.pixel + self.slack_share * (region[2:] - region[:2]))
 
 
 class Match(NamedTuple):
@@ -113,10 +120,16 @@ def match(boxes: Array, regions: Regions, may_be_hidden: bool) -> Match | None:
     ious = shared / (_areas(ours) + _areas(theirs) - shared)
     row, column = np.unravel_index(ious.argmax(), ious.shape)
     box, region, iou = ours[row, 0], theirs[0, column], float(ious.max())
-    slack = _SLACK_PIXELS * regions.pixel + _SLACK_SHARE * (region[2:] - region[:2])
+    slack = regions.slack(region)
     contains_region = bool((box[:2] <= region[:2] + slack).all() and (box[2:] >= region[2:] - slack).all())
-    may_be_partial = may_be_hidden or region.min() == 0 or region.max() == 1
+    may_be_partial = may_be_hidden or touches_border(region)
+    if may_be_partial and (ours[..., :2] == ours[..., 2:]).any(axis=2).all():
+        return None  # The box of a partly visible object may have been dropped, which leaves only padding.
     return Match(iou, contains_region and (iou >= _MIN_IOU or may_be_partial))
+
+
+def touches_border(region: Array) -> bool:
+    return bool(region.min() == 0 or region.max() == 1)
 
 
 def _areas(boxes: Array) -> Array:

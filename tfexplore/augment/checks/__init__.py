@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tfexplore.augment.checks import boxes, not_checked, pixel_values, randomness, runs
+from tfexplore.augment.checks import boxes, data_order, not_checked, outputs, pixel_values, randomness, runs
 from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, RunEvidence
 from tfexplore.augment.trace import Step
 from tfexplore.findings import Finding
@@ -19,16 +19,27 @@ RUN_RULES: list[Callable[[list[Step]], Iterable[Finding[RunEvidence]]]] = [
 # These rules need no data set.
 RULES: list[Callable[[PipelineFacts], Iterable[Finding[RunEvidence]]]] = [
     randomness.live_in_serving,
-    lambda facts: facts.examination.annotation_findings,
+    lambda facts: facts.examination.findings,
+    data_order.split_leaks,
+    data_order.pairs_shuffled_apart,
     pixel_values.scaled_twice,
+    pixel_values.never_scaled,
+    pixel_values.channels_reversed,
     randomness.cached_augmentation,
     randomness.constant_seed,
     randomness.shared_seed,
+    randomness.one_draw_per_batch,
     randomness.fixed_flip,
     randomness.no_augmentation,
     runs.on_test_images,
     lambda facts: facts.examination.unchecked.values(),
+    outputs.unfollowed_outputs,
 ]
+# These findings are about too little variety, or about randomness that `random_validation` reports in any case.
+_ONLY_FOR_TRAINING = {
+    "no-augmentation", "flip-always", "flip-never", "constant-seed", "shared-draw", "cached-augmentation",
+    "one-draw-per-batch", "live-in-serving", "no-effect",
+}  # fmt: skip
 
 AUDIT_RULES: list[Callable[[AuditedRuns], Iterable[Finding[RunEvidence]]]] = [
     runs.failed_runs,
@@ -50,3 +61,8 @@ def findings_from(facts: PipelineFacts, audited: AuditedRuns | None = None) -> l
     replaced |= {(not_checked.RULE, node) for rule, node in replaced if rule == runs.FAILED_RUNS}
     general = [finding for rule in RULES for finding in rule(facts)]
     return [finding for finding in general if (finding.rule, finding.node) not in replaced] + measured
+
+
+def for_validation(findings: Iterable[Finding[RunEvidence]], facts: PipelineFacts) -> list[Finding[RunEvidence]]:
+    """Adapt a pipeline's findings to a data set that is not used for training."""
+    return [*randomness.random_validation(facts), *(each for each in findings if each.rule not in _ONLY_FOR_TRAINING)]

@@ -6,7 +6,9 @@ from typing import NamedTuple, Self, TypeAlias
 import pandas as pd
 
 from tfexplore.augment.model import Picks, Plan, PlannedStep, Serving
+from tfexplore.augment.pixel_encoding import PixelEncoding
 from tfexplore.findings import Finding
+from tfexplore.program.data_source import DataSource
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import percent
 from tfexplore.utils.rates import Rate, rate_of
@@ -68,9 +70,11 @@ class Examination:
 
     runs: int = 0
     problems: dict[Finding[RunEvidence], list[ExampleRun]] = field(default_factory=dict)  # found in single runs
-    annotation_findings: list[Finding[RunEvidence]] = field(default_factory=list)
+    findings: list[Finding[RunEvidence]] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)  # phrases such as "the alignment of the boxes"
     varying: set[str] = field(default_factory=set)  # the ids of the steps whose result is random
-    spans: dict[str, float] = field(default_factory=dict)  # white minus black after each step, by step id
+    encodings: dict[str, PixelEncoding] = field(default_factory=dict)  # after each step, by step id
+    reversing_channels: set[str] = field(default_factory=set)  # the ids of the flips that also swap red and blue
     unchecked: dict[str | None, Finding[RunEvidence]] = field(default_factory=dict)  # by node
 
 
@@ -78,6 +82,7 @@ class PipelineFacts(NamedTuple):
     plan: Plan
     examination: Examination
     serving: Serving | None
+    source: DataSource
 
 
 class AuditedRuns(NamedTuple):

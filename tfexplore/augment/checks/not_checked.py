@@ -12,6 +12,15 @@ def finding(message: str, remedy: str, node: str | None = None) -> Finding[RunEv
     return Finding(RULE, message, remedy, RunEvidence(), (node,) if node else ())
 
 
+def python_source(node: str | None = None) -> Finding[RunEvidence]:
+    return finding(
+        "Python code produces the images, so its steps cannot be followed. tfexplore did not check whether it augments "
+        "them, or whether their annotations stay aligned.",
+        "Use tx.view(data) to see real batches with their annotations.",
+        node,
+    )
+
+
 def unfinished_audit(audited: AuditedRuns) -> Iterator[Finding[RunEvidence]]:
     if len(audited.runs) < audited.planned:
         yield finding(

@@ -14,8 +14,12 @@ from tfexplore.utils.formatting import number, percent
 
 _MIN_SPAN = 0.1  # White minus black is at least 1 after any usual scaling, and about 0.004 after dividing by 255 twice.
 
+_MIN_BYTE_SPAN = 250  # Pixels in 0..255 keep at least this span if they are only shifted, or divided by a deviation.
+_MIN_UNIT_MEAN = 0.1  # The means that are subtracted from pixels in 0..1 are larger than this.
+
 _MIN_CONTRAST_BEFORE = 0.02  # An image with a smaller standard deviation (in 0..1) was already flat.
 _MIN_SHARE_KEPT = 0.05  # Deliberate contrast changes keep far more than this.
+_MIN_WHITE = 0.95  # An image whose mean (in 0..1) is above this is saturated.
 
 _MIN_VISIBLE_RANGE = 0.008  # of white minus black, which is about 2 of 255 grey levels
 
@@ -32,7 +36,7 @@ _MAX_BRIGHTNESS_CHANGE = 2  # A change of 1 already turns any image completely b
 
 def scaled_twice(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
     """Detect pixels that are scaled down although they are already in a range such as 0..1."""
-    spans = facts.examination.spans
+    spans = {step_id: encoding.span for step_id, encoding in facts.examination.encodings.items()}
     steps = [step for step in facts.plan.steps if step.id in spans]
     if not steps or spans[steps[-1].id] >= _MIN_SPAN:
         return
@@ -48,12 +52,51 @@ def scaled_twice(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
         )
 
 
+def never_scaled(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
+    """Detect a normalisation that is meant for pixels in 0..1, on pixels that are still in 0..255."""
+    encodings = facts.examination.encodings
+    steps = [step for step in facts.plan.steps if step.id in encodings]
+    if not steps or encodings[steps[-1].id].span < _MIN_BYTE_SPAN:
+        return
+    blacks = [0.0, *(float(encodings[step.id].black.mean()) for step in steps)]
+    for step, black_before in zip(steps, blacks, strict=False):
+        # Truncating to integers lowers the values by half a level, which is not a normalisation.
+        if not step.kind.only_recodes or step.kind is StepKind.TO_INTEGERS or encodings[step.id].span < _MIN_BYTE_SPAN:
+            continue
+        shift = step.effect.line[1] if step.effect.line else encodings[step.id].black - black_before
+        if ((-shift > _MIN_UNIT_MEAN) & (-shift < MAX_UNIT_SPAN)).all() and (step.effect.line or not step.when):
+            yield Finding(
+                "never-scaled",
+                f"'{step.title}' is meant for pixels in 0..1, but receives pixels in 0..255. White becomes "
+                f"{number(float(encodings[step.id].white.max()))}.",
+                "Divide the pixels by 255 before this step. convert_image_dtype scales only integer images, so it does "
+                "nothing after tf.image.resize, which returns floats.",
+                RunEvidence.certain(facts.plan, step),
+                (step.node,),
+            )
+            return
+
+
+def channels_reversed(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
+    """Detect a random flip that also reverses the colour channels."""
+    for step in (step for step in facts.plan.steps if step.id in facts.examination.reversing_channels and step.draws):
+        yield Finding(
+            "channels-reversed",
+            f"'{step.title}' also reverses the channels, so red and blue are swapped whenever the image is flipped.",
+            "Name the axis to flip, as in keras.ops.flip(image, axis=1), or use tf.image.flip_left_right.",
+            RunEvidence.certain(facts.plan, step),
+            (step.node,),
+        )
+
+
 def flat_image(steps: list[Step]) -> Iterator[Finding[RunEvidence]]:
     """Detect a step that removes nearly all of the image's contrast."""
     for before, step in pairwise(steps):
         contrast = _contrast(before) if step.kind.changes_values else 0
         if contrast <= _MIN_CONTRAST_BEFORE or _contrast(step) >= _MIN_SHARE_KEPT * contrast:
             continue
+        if before.encoding.span > MAX_UNIT_SPAN and step.encoding.decoded(step.image, max_side=32).mean() > _MIN_WHITE:
+            continue  # Strong brightening saturates a light image on purpose. A clip to 0..1 would leave it black.
         if before.encoding.span > MAX_UNIT_SPAN:
             cause = _MEANT_FOR_UNIT
             remedy = "Scale the pixels to 0..1 before this step, or change its settings to suit the range 0..255."
@@ -102,6 +145,8 @@ def out_of_range(steps: list[Step]) -> Iterator[Finding[RunEvidence]]:
     if _share_outside(steps[-1]) <= _MAX_SHARE_OUTSIDE + _share_outside(steps[0]):
         return
     step = max(changing, key=_share_outside)
+    if _share_outside(step) <= _MAX_SHARE_OUTSIDE or steps[-1].encoding.is_uncertain:
+        return  # A step may saturate the image on purpose, which makes the scale of the later steps hard to measure.
     message = f"'{step.title}' pushes over {percent(_MAX_SHARE_OUTSIDE)} of the values below black or above white."
     remedy = "Clip the values after the colour steps, and check that their amounts suit the range of the pixels."
     if step.encoding.span <= MAX_UNIT_SPAN and _share_outside(step, _LARGE_MARGIN) > _MAX_SHARE_OUTSIDE:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from tfexplore.augment.checks import not_checked
 from tfexplore.augment.checks.evidence import PipelineFacts, RunEvidence
 from tfexplore.augment.model import Plan, PlannedStep
 from tfexplore.augment.step_kinds import Change
@@ -114,14 +115,48 @@ def no_augmentation(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
     plan, exam = facts.plan, facts.examination
     has_more_specific_finding = any(step.fixed_draws or step.kind.change is Change.FLIP for step in plan.steps)
     has_untested_randomness = exam.unchecked and any(step.draws for step in plan.steps)
-    if not (exam.varying or has_more_specific_finding or has_untested_randomness):
+    node = (plan.steps or [plan.input_step])[-1].node
+    if facts.source.is_python and not exam.varying:
+        yield not_checked.python_source(node)
+    elif not (exam.varying or has_more_specific_finding or has_untested_randomness):
         yield Finding(
             "no-augmentation",
             "No random step changes the image, so the model sees the same images in every epoch.",
             "If this pipeline is for training, call Keras's random layers with training=True. Use tf.random for random "
             "values, because Python's and NumPy's generators run only once, during tracing.",
             RunEvidence.certain(plan),
-            ((plan.steps or [plan.input_step])[-1].node,),
+            (node,),
+        )
+
+
+def one_draw_per_batch(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
+    """Detect a random crop that cuts the same window from every image of a batch."""
+    for step in (step for step in facts.plan.steps if step.takes_batch and step.corner and step.parameters):
+        yield Finding(
+            "one-draw-per-batch",
+            f"'{step.title}' is applied to a whole batch, so all the images of a batch get the same crop.",
+            "Crop each image in a map before batch(). This also applies to Keras's RandomCrop, which chooses one "
+            "window for each call.",
+            RunEvidence.certain(facts.plan, step),
+            (step.node,),
+        )
+
+
+def random_validation(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
+    """Detect random steps in a pipeline that is meant for validation."""
+    if not (steps := [step for step in facts.plan.steps if step.id in facts.examination.varying]):
+        return
+    if flags := [port.entry.node for port in facts.plan.missing_inputs if port.dtype == "bool"]:
+        message = f"The random steps may be turned off by the flag {flags[0]!r}, but were checked with it set to true."
+        yield not_checked.finding(message, "Check a graph that was built for validation.", flags[0])
+    else:
+        yield Finding(
+            "random-validation",
+            f"This pipeline is for validation, but has random steps: {_titles(steps)}. The metrics will vary from run "
+            "to run, and will not show how the model performs on real images.",
+            "Apply the random steps only to the training data. Use a resize or a centre crop for validation.",
+            RunEvidence.certain(facts.plan, steps[0]),
+            tuple(step.node for step in steps),
         )
 
 

@@ -7,6 +7,7 @@ from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow
 from tfexplore.augment.checks import first_problem
 from tfexplore.augment.checks.boxes import count_tiny
+from tfexplore.augment.checks.keypoints import keypoints_not_swapped
 from tfexplore.augment.execute.runner import Runner
 from tfexplore.augment.model import BOXES
 from tfexplore.augment.step_kinds import StepKind
@@ -36,7 +37,8 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
         row.boxes_in, row.boxes_out = feed.object_count if len(given) else 0, len(boxes.values)
         row.boxes_tiny = max(0, count_tiny(boxes.values, size) - count_tiny(given, feed.image.shape[:2]))
     steps = run.steps()
-    row.stretch, row.problem = _stretch(steps), first_problem(steps)
+    row.stretch = _stretch(steps)
+    row.problem = next(keypoints_not_swapped(steps, feed.sample.flip_indices), None) or first_problem(steps)
     return row
 
 

@@ -3,24 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from tfexplore.augment.annotations.experiment import Attempt
 from tfexplore.augment.annotations.patch import Patch, patch_image
 from tfexplore.augment.execute.feeding import MIXING_BATCH
 from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.model import PlannedStep
 from tfexplore.augment.step_kinds import Change, Effect, StepKind
+from tfexplore.augment.steps.op_effects import flip_effect, to_size
 from tfexplore.graph.tensors import Array
+from tfexplore.samples.axis_order import size_of
 from tfexplore.samples.sample import Sample
 
 _MAX_SEEDS = 8
 _ENOUGH_OBSERVATIONS = 3
 _PALETTE_SIZE = 24
+_CENTRING_PIXELS = 2  # Rounding makes the margins of a centre crop differ by up to this much.
 _VAGUE = (StepKind.REPLACE_PIXELS, StepKind.BLEND_WITH_COPY, StepKind.BLEND, StepKind.UNKNOWN)
 _ROTATE_AND_ZOOM = Effect(StepKind.ROTATE, "Rotate and zoom", details=StepKind.ZOOM)
 
@@ -44,6 +47,7 @@ def confirmed_effects(experiments: PatchExperiments) -> dict[str, Effect]:
     confirmed = {}
     for step in (step for step in experiments.plan.steps if step.effect.is_guess):
         observe = _observe_mixing if step.kind.change is Change.MIX else _observe_step
+        observe = _observe_crop if step.corner and not step.parameters else observe
         observations = filter(None, (observe(step, seed, experiments) for seed in range(_MAX_SEEDS)))
         if seen := list(islice(observations, _ENOUGH_OBSERVATIONS)):
             kind = Counter(effect.kind for effect in seen).most_common(1)[0][0]
@@ -58,7 +62,7 @@ def _observe_step(step: PlannedStep, seed: int, experiments: PatchExperiments) -
     plan, runner = experiments.plan, experiments.runner
     picks = plan.picks_leading_to(step)
     feed = runner.feed(Sample(patch_image(Patch(experiments.size, 0))), {})
-    run = runner.attempt(feed, seed, picks, only=step.tensor)
+    run = runner.attempt(feed, seed, picks, only=[step.tensor])
     before, after = run.read(step.source), run.read(step.tensor)
     if before is None or after is None or before.ndim < 3 or before.size != after.size or "CHW" in step.layout:
         return None
@@ -69,11 +73,34 @@ def _observe_step(step: PlannedStep, seed: int, experiments: PatchExperiments) -
     def apply(image: Array) -> Array:
         stored = np.broadcast_to(low + span * image, before.shape)
         stored = np.rint(stored) if before.dtype.kind in "iu" else stored
-        probed = replace(feed, tensors=feed.tensors | {step.source: stored.astype(before.dtype)})
-        result = runner.attempt(probed, seed, picks, only=step.tensor).read(step.tensor)
+        result = runner.repeat_with(run, Attempt(seed, picks), step.source, stored.astype(before.dtype), step.tensor)
         return np.full(shape, np.nan) if result is None else (result.reshape(-1, *shape)[0].astype(float) - low) / span
 
     return _classify(apply, shape, step.kind, resolution=1 / span if before.dtype.kind in "iu" else 0)
+
+
+def _observe_crop(step: PlannedStep, seed: int, experiments: PatchExperiments) -> Effect | None:
+    """Name a fixed crop after the part of the image that it keeps."""
+    feed = experiments.runner.feed(Sample(patch_image(Patch(experiments.size, 0))), {})
+    run = experiments.runner.attempt(feed, seed, experiments.plan.picks_leading_to(step), only=[step.tensor])
+    before, after = run.image(step.source), run.image(step.tensor)
+    if before is None or after is None or not step.corner or (corner := run.read(step.corner.tensor)) is None:
+        return None
+    whole, kept = (np.array(size_of(image, step.layout)) for image in (before, after))
+    start = np.array([0 if index is None else corner[index] for index in step.corner[1:]]) % np.maximum(whole, 1)
+    if (whole == kept).all():
+        return None
+    size = step.effect.details[0] if isinstance(step.effect.details, tuple) else None
+    is_centred = bool((np.abs(2 * start + kept - whole) <= _CENTRING_PIXELS).all())
+    title = ("Crop the centre" if is_centred else "Crop") + to_size(size)
+    for axis, sides in enumerate((("top", "bottom"), ("left", "right"))):
+        if not is_centred and kept[1 - axis] == whole[1 - axis] and abs(2 * kept[axis] - whole[axis]) <= 1:
+            title = (
+                f"Take the {sides[int(start[axis] > 0)]} half"
+                if start[axis] in (0, whole[axis] - kept[axis])
+                else title
+            )
+    return Effect(StepKind.CROP, title, (size, is_centred, False))
 
 
 def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution: float) -> Effect | None:
@@ -86,9 +113,14 @@ def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution:
     changed: Any = ~(np.abs(result - chart) <= _TOLERANCE).all(axis=2)
     if not changed.any() or not np.isfinite(result).all():
         return None
+    for axes in ("W", "H", "HW", "C", "WC", "HC", "HWC"):
+        if np.allclose(result, np.flip(chart, tuple(map("HWC".index, axes))), rtol=0, atol=_TOLERANCE):
+            return flip_effect(set(axes))
     recoloured = np.zeros_like(palette)
     recoloured[indices] = result
     if np.abs(recoloured[indices] - result).max() <= _TOLERANCE:
+        if (reordering := _classify_reordering(palette, recoloured)) or guess is StepKind.REORDER_CHANNELS:
+            return reordering
         kind = _classify_colour_change(palette, recoloured)
         if guess not in _VAGUE and guess.changes_values and kind in (StepKind.CONTRAST, StepKind.RECOLOUR):
             kind = guess  # The chart agrees with guesses such as gamma or gain, but cannot distinguish them.
@@ -97,6 +129,19 @@ def _classify(apply: Apply, shape: tuple[int, ...], guess: StepKind, resolution:
     if len(rows) * len(columns) < _MAX_ERASED_SHARE * changed.size:
         return Effect.of(StepKind.ERASE)
     return _classify_warp(apply, shape, resolution)
+
+
+def _classify_reordering(before: Array, after: Array) -> Effect | None:
+    """Recognise channels that changed places, even if each was also scaled or shifted."""
+    if before.shape[1] != 3 or not after.std(axis=0).all():
+        return None
+    correlations = np.corrcoef(after.T, before.T)[:3, 3:]
+    order = correlations.argmax(axis=1).tolist()
+    if correlations.max(axis=1).min() < 1 - _TOLERANCE or sorted(order) != [0, 1, 2] or order == [0, 1, 2]:
+        return None
+    title = "Swap red and blue" if order == [2, 1, 0] else StepKind.REORDER_CHANNELS.title
+    is_exact = np.allclose(after, before[:, order], rtol=0, atol=_TOLERANCE)
+    return Effect(StepKind.REORDER_CHANNELS, title if is_exact else f"{title}, and normalise")
 
 
 def _classify_colour_change(before: Array, after: Array) -> StepKind:

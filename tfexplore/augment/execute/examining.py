@@ -2,15 +2,21 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from tfexplore.augment.annotations.experiment import PYTHON_RUNS
+from tfexplore.augment.annotations.experiment import PYTHON_RUNS, Experiment
 from tfexplore.augment.checks import first_problem, not_checked
 from tfexplore.augment.checks.evidence import Examination, ExampleRun, RunEvidence
+from tfexplore.augment.execute.label_mixing import label_finding
+from tfexplore.augment.execute.overflow import overflows
 from tfexplore.augment.execute.patch_experiments import PatchExperiments
+from tfexplore.augment.execute.second_images import second_image_finding
 from tfexplore.augment.model import Plan
+from tfexplore.augment.step_kinds import Change
+from tfexplore.augment.trace import Step
 from tfexplore.findings import Finding
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array
@@ -35,24 +41,57 @@ def examination_of(experiments: PatchExperiments) -> Examination:
         if problem := first_problem(steps):
             exam.problems.setdefault(problem, []).append(ExampleRun(feed.sample, *attempt))
         for before, step in pairwise(steps):
-            exam.spans.setdefault(step.id, step.encoding.span)
+            if not step.encoding.is_uncertain:
+                exam.encodings.setdefault(step.id, step.encoding)
+            if step.kind.change in (Change.FLIP, Change.TURN) and _swaps_red_and_blue(before, step):
+                exam.reversing_channels.add(step.id)
             if plan.runs_python:
                 results_by_input[step.id, _digest(before.image)].add(_digest(step.image))
     exam.varying = {step.id for step in plan.steps if any(plan.program.ops[draw].stream for draw in step.draws)}
     exam.varying |= {step_id for (step_id, _), digests in results_by_input.items() if len(digests) > 1}
-    for finding in (finding for verdict in verdicts.values() for finding in verdict.findings):
-        if finding.rule == not_checked.RULE:
-            exam.unchecked.setdefault(finding.node, finding)
-        else:
-            exam.annotation_findings.append(finding)
+    for subject, findings in _experiments_on_outputs(experiments, experiment):
+        for finding in findings:
+            if finding.rule == not_checked.RULE:
+                exam.unchecked.setdefault(finding.node, finding)
+            else:
+                exam.findings.append(finding)
+        if subject and all(finding.rule != not_checked.RULE for finding in findings):
+            exam.checked.append(subject)
     return exam
+
+
+def _experiments_on_outputs(
+    experiments: PatchExperiments, experiment: Experiment
+) -> Iterator[tuple[str | None, Sequence[Finding[RunEvidence]]]]:
+    """Yield what each experiment examines, and its findings."""
+    for name, annotation in experiments.annotations.items():
+        tracking, findings = experiments.verdict(name)
+        # A flip of the wrong axis is correct for another format, so the user must be able to see the format.
+        read_as = f", read as {tracking.format}" if tracking.format else ""
+        yield f"the alignment of the {annotation.noun or name}{read_as}" if tracking.sources else None, findings
+    yield None, list(overflows(experiments.runner, experiment))
+    others = experiments.plan.other_outputs
+    for second in others.second_images:
+        finding = second_image_finding(second, experiments.runner_of_all_outputs, experiment)
+        yield f"the relation between the image and {second.output.name}", [finding] if finding else []
+    if others.mixed_labels:
+        finding = label_finding(others.mixed_labels, experiments.runner_of_all_outputs, experiments.size)
+        yield "the weights of the mixed labels", [finding] if finding else []
+
+
+def _swaps_red_and_blue(before: Step, step: Step) -> bool:
+    old, new = (each.encoding.decoded(each.image).mean(axis=(0, 1), dtype=float) for each in (before, step))
+    return old.shape == new.shape and not np.allclose(old, new) and np.allclose(old[::-1], new)
 
 
 def _stopped(blocker: Blocked, plan: Plan) -> Finding[RunEvidence]:
     if plan.program.ops[blocker.node].type in op_types.PYTHON_CALLBACKS and not plan.runs_python:
         remedy = "Pass the live data set or function instead of a file, so that its Python code can run."
     else:
-        remedy = "Fix the error in that node, or check only the steps before it with load_pipeline(..., output=)."
+        remedy = (
+            "tfexplore's test input may not suit that node, so this need not be a mistake in your pipeline. To check "
+            "the steps before the node, use load_pipeline(..., output=)."
+        )
     message = f"Some steps could not be checked, because test runs stop at node {blocker.node!r}: {blocker.reason}."
     return not_checked.finding(message, remedy, blocker.node)
 

@@ -8,7 +8,7 @@ from itertools import cycle
 import numpy as np
 from PIL import Image
 
-from tfexplore.augment.annotations import ANNOTATION_TYPES, annotations_of
+from tfexplore.augment.annotations import FIELD_TYPES, annotations_of
 from tfexplore.augment.annotations.feed import Feed, Trackings
 from tfexplore.augment.model import Plan, Port
 from tfexplore.graph.tensors import Array, numpy_dtype
@@ -34,7 +34,7 @@ def feed_for(plan: Plan, sample: Sample, trackings: Trackings, partners: Sequenc
         feed.notes += feed.tracking(name).notes
     if plan.labels:
         _feed_labels(feed, plan.labels)
-    for name in (each.name for each in ANNOTATION_TYPES):
+    for name in (each.name for each in FIELD_TYPES):
         if getattr(sample, name) is not None and not feed.tracking(name).sources:
             feed.notes.append(f"This pipeline has no input for {name}, so its result has no {name}.")
     for port in plan.missing_inputs:

@@ -1,6 +1,7 @@
 """Tests each annotation of a plan against the test patch, at the time when its verdict is first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -11,6 +12,7 @@ from tfexplore.augment.annotations.feed import Feed, Tracking, Trackings
 from tfexplore.augment.annotations.patch import Patch, patch_image
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
+from tfexplore.graph.tensors import Tensor
 from tfexplore.samples.box_formats import Size
 from tfexplore.samples.sample import Sample
 
@@ -39,9 +41,18 @@ class PatchExperiments:
                 break
         return min(failures, key=failures.__getitem__, default=sizes[0])
 
-    def new_experiment(self, trackings: Trackings) -> Experiment:
+    @cached_property
+    def runner_of_all_outputs(self) -> Runner:
+        """A runner that can also compute the plan's other outputs."""
+        others = self.plan.other_outputs
+        batching = [name for name in others.batching if name in others.program.ops]
+        return Runner(
+            replace(self.plan, program=others.program, missing_inputs=others.missing_inputs, batching=batching)
+        )
+
+    def new_experiment(self, trackings: Trackings, ends: Sequence[Tensor] = ()) -> Experiment:
         annotators = {name: annotation.for_patch for name, annotation in self.annotations.items()}
-        return Experiment(self.plan, self.size, self._execute, dict(annotators), trackings)
+        return Experiment(self.plan, self.size, self._execute, dict(annotators), trackings, ends)
 
     def _execute(self, sample: Sample, trackings: Trackings, attempt: Attempt) -> RunReadout:
         return self.runner.attempt(self.runner.feed(sample, trackings), *attempt)
@@ -49,8 +60,8 @@ class PatchExperiments:
     def verdict(self, name: str) -> Verdict:
         if name not in self._verdicts:
             earlier = takewhile(lambda other: other != name, self.annotations)
-            experiment = self.new_experiment({other: self.verdict(other).tracking for other in earlier})
-            self._verdicts[name] = self.annotations[name].test(experiment)
+            trackings, annotation = {other: self.verdict(other).tracking for other in earlier}, self.annotations[name]
+            self._verdicts[name] = annotation.test(self.new_experiment(trackings, annotation.ends))
         return self._verdicts[name]
 
     def feed(self, sample: Sample, partners: Sequence[Sample] = ()) -> Feed:

@@ -25,7 +25,7 @@ def plain_results(plan: Plan, skipped: Collection[str], images: Sequence[Array],
         if are_fitted:
             entry = feed.tensors[plan.image.entry]
             feed.tensors[plan.image.entry] = np.resize(image, entry.shape[:-3] + image.shape[-3:]).astype(entry.dtype)
-        run = runner.attempt(feed, 0, {}, only=plan.image.output)
+        run = runner.attempt(feed, 0, {}, only=[plan.image.output])
         if (result := run.image(plan.image.output)) is None:
             blocker = run.blocker(plan.image.output)
             reason = f"stops at node {blocker.node!r}: {blocker.reason}" if blocker else "does not return an image"

@@ -39,6 +39,11 @@ class Readout:
         return outputs[tensor.port] if tensor.port < len(outputs) else None
 
     def read(self, tensor: Tensor) -> Array | None:
+        """Return a tensor's value for calculations. NumPy has little support for bfloat16, so that is widened."""
+        value = self.stored(tensor)
+        return value.astype(np.float32) if value is not None and value.dtype.kind == "V" else value
+
+    def stored(self, tensor: Tensor) -> Array | None:
         """Return a tensor's value, or None if its branch was not taken, its op failed, or it is not an array."""
         value = self.raw(tensor)
         if isinstance(value, np.ndarray):
@@ -53,8 +58,10 @@ class Readout:
         return value if isinstance(value := self.raw(tensor), Blocked) else None
 
     def image(self, tensor: Tensor) -> Array | None:
-        image = self.read(tensor)
-        return image[0] if image is not None and image.ndim == 4 and len(image) else image
+        return _first_image(self.read(tensor))
+
+    def stored_image(self, tensor: Tensor) -> Array | None:
+        return _first_image(self.stored(tensor))
 
     def readings(self, step_id: str, size: Size, before: Step | Sample) -> dict[str, Reading | None]:
         """Return the annotations that a step may have changed, by name. `size` is that of the step's image."""
@@ -102,11 +109,11 @@ class Readout:
             is_index = any(decision.cases.get(selector) for decision in self.plan.decisions)
             if value is None or (not is_index and bool(value.flat[selector.element or 0]) != bool(branch)):
                 return False
-        image = self.read(planned.tensor)
+        image = self.stored(planned.tensor)
         return image is not None and image.ndim >= 2 and image.dtype.kind not in "OS"
 
     def step(self, planned: PlannedStep, before: Step) -> Step:
-        image = self.image(planned.tensor)
+        image = self.stored_image(planned.tensor)
         assert image is not None
         step = _step(planned, image, self._encoding(planned, before, image))
         step.labels, step.kept = before.labels, before.kept if self.feed.tracking(BOXES).sources else None
@@ -130,11 +137,13 @@ class Readout:
         if not planned.kind.only_recodes:
             is_same = channels_first == before.encoding.channels_first
             return before.encoding if is_same else replace(before.encoding, channels_first=channels_first)
+        if (line := planned.effect.line) and channels_first == before.encoding.channels_first:
+            return before.encoding.rescaled(*line)
         key, known = (planned.id, before.encoding), self.feed.encodings
         if key in known:
             return known[key]
         encoding = before.encoding.recoded(before.image, image, channels_first)
-        if planned.kind in _FIXED_RECODINGS and len(known) < _MAX_CACHED_ENCODINGS:
+        if planned.kind in _FIXED_RECODINGS and len(known) < _MAX_CACHED_ENCODINGS and not encoding.is_uncertain:
             known[key] = encoding
         return encoding
 
@@ -197,6 +206,10 @@ class RunReadout(Readout):
                 values = Readout(self.feed, ChainMap(own, self.execution.values), iteration)
                 values.shows_misaligned = self.shows_misaligned
                 yield from ((values, planned) for planned in inside)
+
+
+def _first_image(images: Array | None) -> Array | None:
+    return images[0] if images is not None and images.ndim == 4 and len(images) else images
 
 
 def _step(planned: PlannedStep, image: Array, encoding: PixelEncoding) -> Step:

@@ -2,27 +2,30 @@
 
 import pickle
 import zlib
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from tfexplore.augment import forcing
-from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.annotations.base import Reading
+from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, Task
 from tfexplore.augment.checks.evidence import Examination
 from tfexplore.augment.execute.audit_runs import measured
 from tfexplore.augment.execute.effect_experiments import confirmed_effects
 from tfexplore.augment.execute.examining import examination_of
+from tfexplore.augment.execute.label_mixing import measure_shares
 from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.execute.plain_runs import plain_results
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
-from tfexplore.augment.model import BOXES, Picks, TimedPath
+from tfexplore.augment.model import BOXES, MixedLabels, Picks, TimedPath
 from tfexplore.augment.step_kinds import Effect
 from tfexplore.augment.trace import Request, StoppedError, Trace
 from tfexplore.errors import TfExploreError
-from tfexplore.graph.tensors import Array
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.runtime.tensorflow import kernels
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import load_partners
@@ -90,15 +93,28 @@ def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
     readout.shows_misaligned = request.shows_misaligned
     if blocker := readout.stopped_by():
         raise StoppedError(blocker.node, blocker.reason, _trace(readout, request.seed, with_steps=True))
-    return _trace(readout, request.seed, request.with_steps)
+    trace = _trace(readout, request.seed, request.with_steps)
+    if request.with_steps and plan.other_outputs.mixed_labels:
+        _add_shares(trace, plan.other_outputs.mixed_labels, prepared.runner_of_all_outputs, sample, request)
+    return trace
+
+
+def _add_shares(trace: Trace, labels: MixedLabels, runner: Runner, sample: Sample, request: Request) -> None:
+    def replay(feed: Feed, outputs: Sequence[Tensor]) -> RunReadout:
+        return runner.attempt(feed, request.seed, trace.picks, outputs, trace.draws)
+
+    if shares := measure_shares(labels, runner.feed(sample, {}, request.partners), replay):
+        for step in (step for step in trace.steps if step.id == shares.step.id):
+            step.shares = shares.image, shares.label
 
 
 def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
     plan, feed = readout.plan, readout.feed
     steps = readout.steps() if with_steps else []
-    image, readings, picks = readout.image(plan.image.output), readout.final_readings(), readout.picks(plan.outline)
+    image, readings = readout.stored_image(plan.image.output), readout.final_readings()
+    picks = readout.picks(plan.outline)
     notes = list(feed.notes)
-    annotations = dict.fromkeys(each.name for each in ANNOTATION_TYPES)
+    annotations = dict.fromkeys(each.name for each in FIELD_TYPES)
     for name in feed.trackings:
         annotations[name] = reading.values if (reading := readings.get(name)) else None
         if blocker := readout.blocker(plan.annotations[name].port.output):
@@ -121,7 +137,7 @@ def _final_labels(readout: RunReadout, boxes: Reading | None) -> Array | None:
     made = readout.read(plan.labels.output) if plan.labels and readout.feed.feeds_labels else None
     if made is None:
         return readout.labels(boxes.kept if boxes else None)
-    if "N" in plan.image.layout and made.ndim > (1 if plan.boxes else 0):
+    if plan.is_batched and made.ndim > (1 if plan.boxes else 0):
         made = made[0]
     if boxes and boxes.rows is not None and made.ndim:
         return made[boxes.rows] if len(made) > boxes.rows.max(initial=-1) else readout.labels(boxes.kept)
@@ -129,6 +145,6 @@ def _final_labels(readout: RunReadout, boxes: Reading | None) -> Array | None:
 
 
 def _rotated(sample: Sample) -> Sample:
-    present = [each for each in ANNOTATION_TYPES if getattr(sample, each.name) is not None]
+    present = [each for each in FIELD_TYPES if getattr(sample, each.name) is not None]
     annotations = {each.name: each.rotated(getattr(sample, each.name)) for each in present}
     return sample.altered(image=np.rot90(sample.image), encoded=None, **annotations)

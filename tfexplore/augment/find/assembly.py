@@ -1,18 +1,31 @@
 """Extracts one image's route from a Program, and assembles its Plan."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from tfexplore.augment.annotations import ANNOTATION_TYPES
 from tfexplore.augment.annotations.base import Search
 from tfexplore.augment.find.decisions import decisions_of
 from tfexplore.augment.find.hosts import Host
 from tfexplore.augment.find.naming import name_decisions
-from tfexplore.augment.model import BOXES, AnnotationPlan, Decision, Item, Option, Plan, PlannedStep, Port, When
+from tfexplore.augment.find.other_outputs import OutputClassifier
+from tfexplore.augment.model import (
+    BOXES,
+    AnnotationPlan,
+    Decision,
+    Item,
+    Option,
+    OtherOutputs,
+    Plan,
+    PlannedStep,
+    Port,
+    When,
+)
 from tfexplore.augment.paths import walk_decisions
 from tfexplore.augment.route.forks import forks_of
 from tfexplore.augment.route.pixel_range import expected_white
 from tfexplore.augment.route.route import Route
 from tfexplore.augment.route.side_inputs import SideInputs, port_between, value_ports
+from tfexplore.augment.step_kinds import Change
 from tfexplore.augment.steps.planning import input_step, planned_steps
 from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Tensor
@@ -27,7 +40,7 @@ def plan_of(
     formats: Mapping[str, object],
     entries: Mapping[str, Tensor | None],
     other_images: Sequence[Route] = (),
-    partners: Container[Tensor] = (),
+    partners: Sequence[Route] = (),
 ) -> Plan:
     """Return the plan for an image's route.
 
@@ -37,45 +50,58 @@ def plan_of(
         formats: The formats that the user gave, by the name of the annotation.
         entries: The inputs that the user named, by the name of the annotation.
         other_images: The routes of other inputs that have the shape of an image, and may be annotations.
-        partners: The inputs of the images that are mixed with this image.
+        partners: The routes of the images that are mixed with this image.
     """
-    image = route.port
-    inputs = SideInputs(route)
+    image, steps = route.port, planned_steps(route)
+    inputs = SideInputs(route, mixes_images=any(step.kind.change is Change.MIX for step in steps))
     annotations: dict[str, AnnotationPlan] = {}
-    for each in reversed(ANNOTATION_TYPES):
+    for each in (each for each in reversed(ANNOTATION_TYPES) if each.name not in annotations):
         taken = {found.port.entry for found in annotations.values()}
-        search = Search(inputs, host.examples, other_images, entries.get(each.name), formats.get(each.name), taken)
-        if annotation := each.find(search):
-            annotations = {each.name: annotation, **annotations}
+        given = entries.get(each.name), formats.get(each.name)
+        if found := each.find(Search(inputs, host.examples, other_images, *given, taken, host.data_source.are_paired)):
+            annotations = {each.name: found, **annotations}
     labels = inputs.labels(has_boxes=BOXES in annotations)
 
-    steps = planned_steps(route)
+    batched = _batched_ops(route, host)
     for step in steps:
-        for name, found in annotations.items():
-            step.annotations[name] = inputs.at_step(step, found.port.entry, found.carriers)
+        for name, annotation in annotations.items():
+            step.annotations[name] = inputs.at_step(step, annotation.port.entry, annotation.carriers)
         step.cached_by = host.maps.cached_by.get(_stored_op(step, route)) if host.maps else None
+        step.takes_batch = step.id in batched and "N" in step.layout
     outline = _outline_of(steps, decisions_of(forks_of(route), route), route.program)
     name_decisions(list(walk_decisions(outline)))
 
     ports = [port for port in (image, *(found.port for found in annotations.values()), labels) if port]
-    program, other_inputs = _cut_out(route, ports, [end for found in annotations.values() for end in found.ends])
+    ends = [end for annotation in annotations.values() for end in annotation.ends]
+    program, other_inputs = _cut_out(route, ports, ends)
+    others = OutputClassifier(inputs, host, steps, annotations, partners).classify(other_images)
+    whole, all_inputs = _cut_out(route, ports, [*ends, *others.tensors]) if others.tensors else (Program([]), [])
+    batching = host.maps.batching.names if host.maps else []
+    partner_entries = {partner.entry.tensor for partner in partners}
     return Plan(
         program=program,
         image=image,
         annotations=annotations,
         labels=labels,
-        partners=[port for port in other_inputs if port.entry in partners],
-        missing_inputs=[port for port in other_inputs if port.entry not in partners],
+        partners=[port for port in other_inputs if port.entry in partner_entries],
+        missing_inputs=[port for port in other_inputs if port.entry not in partner_entries],
         white=expected_white(route, host.examples.get(image.entry)),
         input_step=input_step(route),
         steps=steps,
         outline=outline,
         decisions=list(walk_decisions(outline)),
         decoder=_unusual_decoder(route.entry.decoder),
-        batching=[name for name in host.maps.batching if name in program.ops] if host.maps else [],
+        batching=[name for name in batching if name in program.ops],
         runs_python=host.is_live and any(op.type in op_types.PYTHON_CALLBACKS for op in program),
         repeats=any(_feeds_image_back(op, route) for op in route.ops),
+        other_outputs=OtherOutputs(whole, [p for p in all_inputs if p.entry not in partner_entries], batching, *others),
     )
+
+
+def _batched_ops(route: Route, host: Host) -> set[str]:
+    if not host.maps or not (batching := host.maps.batching).has_several:
+        return set()
+    return route.reached if batching.is_source_batched else route.program.wiring.downstream(batching.names)
 
 
 def _stored_op(step: PlannedStep, route: Route) -> str:
@@ -130,7 +156,8 @@ def _cut_out(route: Route, ports: list[Port], more_outputs: list[Tensor]) -> tup
 
 
 def _is_input(op: Op, program: Program) -> bool:
-    if op.type == op_types.RAGGED_UNPACK:
+    # Synthetic values for the parts of a ragged or sparse tensor would contradict each other.
+    if op.type in (op_types.RAGGED_UNPACK, "SparseToDense"):
         op = program[program.origin(op.inputs[0])]
     return op.type in SOURCES and op.type != op_types.MISSING
 

@@ -19,6 +19,7 @@ from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.callbacks import result_tensor
+from tfexplore.program.data_source import DataSource, describe_source
 from tfexplore.program.flow import Flow
 from tfexplore.program.tf_data import chains
 from tfexplore.samples.box_formats import BoxFormat
@@ -46,6 +47,7 @@ class Discovery:
     host: Host
     copies: list["Discovery"] = field(default_factory=list)
     hints: Hints = field(default_factory=Hints)
+    pipeline_count: int = 1  # in its host
 
     def notes(self) -> Iterator[str]:
         yield from _plan_notes(self.plan)
@@ -63,6 +65,12 @@ class Discovery:
         """The tf.data stages that contain the pipeline, or that it reads from."""
         reads_dataset = self.host.program[self.plan.image.entry].type in op_types.ITERATOR_READS
         return self.host.stages or max(chains(self.host.graph) if reads_dataset else [], key=len, default=[])
+
+    @property
+    def data_source(self) -> DataSource:
+        source = self.host.data_source if self.host.stages else describe_source(self.stages)
+        is_loaded_in_python = self.host.program[self.plan.image.entry].type in op_types.PYTHON_CALLBACKS
+        return source._replace(is_python=source.is_python or is_loaded_in_python, pipeline_count=self.pipeline_count)
 
     @property
     def _fixed_warps(self) -> list[str]:
@@ -127,7 +135,8 @@ def _plan_notes(plan: Plan) -> Iterator[str]:
 def discover(graph: Structure, model: Structure | None = None, box_format: BoxFormat | None = None) -> list[Discovery]:
     """Return each distinct pipeline in which a random op or Python code changes an image, the most likely first."""
     hosts, hints = hosts_in(graph, model, only_random=True), Hints(box_format=box_format)
-    found = [Discovery(plan, host, hints=hints) for host in hosts for plan in _plans(host, box_format)]
+    plans = [(host, list(_plans(host, box_format))) for host in hosts]
+    found = [Discovery(plan, host, [], hints, len(own)) for host, own in plans for plan in own]
     found.sort(key=lambda each: _likelihood(each.plan), reverse=True)
     distinct: list[Discovery] = []
     for each in found:
@@ -210,8 +219,8 @@ def _plan_among(
     partners = [other for other in others if route.is_mixed_with(other)]
     route.partner_pixels = set().union(*(partner.pixels for partner in partners))
     entries = {partner.entry.tensor for partner in partners}
-    plan = plan_of(route, host, {BOXES: box_format}, {}, [other for other in others if other not in partners], entries)
-    return plan, entries | {port.entry for port in plan.ports if port.layout}
+    plan = plan_of(route, host, {BOXES: box_format}, {}, [other for other in others if other not in partners], partners)
+    return plan, entries | {port.entry for port in plan.ports}
 
 
 def _image_likeness(route: Route) -> tuple[bool, int, bool]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.chained_maps import ChainedMaps, chained_maps
+from tfexplore.program.data_source import DataSource, describe_source
 from tfexplore.program.lowering import lower
 from tfexplore.program.program import Program
 from tfexplore.program.tf_data import MAPS, chains, stage_name
@@ -24,6 +26,10 @@ class Host:
     is_live: bool
     stages: tuple[Node, ...] = ()
     maps: ChainedMaps | None = None
+
+    @cached_property
+    def data_source(self) -> DataSource:
+        return describe_source(self.stages)
 
     @property
     def examples(self) -> Mapping[Tensor, Array]:

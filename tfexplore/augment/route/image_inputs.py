@@ -11,6 +11,9 @@ from tfexplore.program.program import Op
 from tfexplore.samples.axis_order import layout_of
 
 _UNPACKING = frozenset({"Identity", "Cast", "Slice", "StridedSlice", "Squeeze", "Reshape", "Split", "Mul", "RealDiv"})
+_KEEPING_SIZE = op_types.ELEMENTWISE | op_types.OpSet(
+    "Identity|Cast|Reshape|EnsureShape|Squeeze|Switch|Merge|Reverse(V2)?"
+)
 _PIXEL_TYPES = re.compile(r"u?int\d+|b?float\d+")
 
 
@@ -36,7 +39,22 @@ def image_inputs(flow: Flow) -> list[ImageInput]:
 
 
 def input_at(tensor: Tensor, flow: Flow) -> ImageInput:
-    return ImageInput(tensor, flow.program.dtype(tensor) or "float32", flow.program.shape(tensor))
+    shape = flow.program.shape(tensor)
+    if shape and len(shape) == 3 and None in shape:
+        shape = _required_shape(tensor, flow) or shape
+    return ImageInput(tensor, flow.program.dtype(tensor) or "float32", shape)
+
+
+def _required_shape(image: Tensor, flow: Flow) -> Shape | None:
+    """Return the shape to which an image is reshaped before any op changes its size, since no other size would work."""
+    program, later = flow.program, flow.downstream(image)
+    resizing = {name for name in later if program.ops[name].type not in _KEEPING_SIZE}
+    for op in flow.in_order(flow.downstream(image, stop_at=resizing)):
+        sizes = flow.constants.entries(op.inputs[1]) if op.type == "Reshape" else op.attr("shape")
+        if op.type in ("Reshape", "EnsureShape") and sizes and all(size and size > 0 for size in sizes[-3:]):
+            shape = (*sizes, 1) if len(sizes) == 2 else tuple(sizes[-3:])
+            return shape if len(shape) == 3 and shape[2] <= 4 < min(shape[:2]) else None
+    return None
 
 
 def _at(op: Op, flow: Flow) -> Iterator[ImageInput]:
@@ -46,6 +64,7 @@ def _at(op: Op, flow: Flow) -> Iterator[ImageInput]:
         shape = program.shape(tensor)
         if not shape or len(shape) <= 2:
             shape = (None, None, op.attr("channels") or None)
+        shape = _required_shape(tensor, flow) or shape
         yield ImageInput(tensor, program.dtype(tensor) or "uint8", shape, True, op if tensor == op.output else None)
     elif op.type == "DecodeAndCropJpeg" and op.inputs:
         yield ImageInput(program.origin(op.inputs[0]), "string", (), decoded=True)

@@ -106,7 +106,8 @@ class Route:
     @property
     def is_image(self) -> bool:
         has_image_op = any(op_category(op.type) is Category.IMAGE for op in self.ops)
-        is_cropped = any(stream.type in op_types.CROP_SAMPLERS for op in self.ops for stream in self.own_draws(op))
+        slices = (op for op in self.ops if op.type in ("Slice", "StridedSlice"))
+        is_cropped = any(draw.type in op_types.CROP_SAMPLERS for op in slices for draw in self.direct_draws(op))
         return self.entry.decoded or _has_image_shape(self.entry) or has_image_op or is_cropped
 
     def is_mixed_with(self, other: "Route") -> bool:

@@ -1,22 +1,24 @@
 """Finds the data that accompanies an image, such as labels, and relates its tensors to the image's steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from tfexplore.augment.model import PlannedStep, Port
 from tfexplore.augment.route.route import Route
 from tfexplore.graph import op_types
-from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.program.flow import SINKS, SOURCES
 from tfexplore.program.program import Op, Program
 
 
 class SideInputs:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, mixes_images: bool) -> None:
+        self.mixes_images = mixes_images
         self.route, self.flow, self.program = route, route.flow, route.program
         last = [route.port.output.node, *self.flow.downstream(route.port.output)]
         sinks = [op for name in last for op, _ in self.program.readers[name] if op.type in SINKS]
-        self.results = [tensor for sink in sinks[:1] for tensor in sink.inputs if not route.has_pixels(tensor)]
+        self.outputs = [tensor for sink in sinks[:1] for tensor in sink.inputs]
+        self.results = [tensor for tensor in self.outputs if not route.has_pixels(tensor)]
 
     @cached_property
     def streams_at(self) -> dict[str, frozenset[str]]:
@@ -35,7 +37,7 @@ class SideInputs:
         flow = self.flow
         affected = [op.output for op in self.program if self.streams_at.get(op.name)]
         near = flow.upstream([*self.results, *affected], stop_at=self.route.reached)
-        sources = [op for op in flow.in_order(near) if op.type in SOURCES or op.type == op_types.RAGGED_UNPACK]
+        sources = [op for op in flow.in_order(near) if flow.is_source(op)]
         ports = [port for op in sources for port in value_ports(op)]
         later = set().union(*(flow.downstream(port) for port in ports if port != self.route.entry.tensor)) & near
         tensors = [*ports, *(value_ports(op)[0] for op in flow.in_order(later) if not self.streams_at.get(op.name))]
@@ -86,6 +88,25 @@ class SideInputs:
         ends = self.results_from(entry) or [entry, *self.settled(self.flow.downstream(entry))]
         output = max(ends, key=lambda tensor: len(self.streams_at.get(tensor.node, ())))
         return port_between(entry, output, self.program)
+
+    def final_among(self, ends: Iterable[Tensor]) -> set[Tensor]:
+        """Return the tensors that reach the pipeline's results without any more arithmetic."""
+
+        def is_final(end: Tensor) -> bool:
+            between = self.flow.in_order(self.carriers(end, self.results))
+            return not any(op.type in op_types.ELEMENTWISE for op in between)
+
+        return set(filter(is_final, ends))
+
+    def example(self, entry: Tensor, examples: Mapping[Tensor, Array]) -> Array | None:
+        """Return real values of an input, if the graph contains its data."""
+        op = self.program[entry]
+        return examples.get(self.program.origin(op.inputs[0]) if op.type == op_types.RAGGED_UNPACK else entry)
+
+    def element_shape(self, entry: Tensor) -> Shape | None:
+        """Return the shape of an input for one image, without the axis of the batch."""
+        shape = self.program.shape(entry)
+        return shape[1:] if shape and "N" in self.route.port.layout else shape
 
     def settled(self, names: Iterable[str]) -> list[Tensor]:
         """Return the results of the named ops that run exactly once in every run."""

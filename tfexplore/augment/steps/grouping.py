@@ -74,7 +74,14 @@ def _effect_of_cluster(effects: dict[Op, Effect], route: Route) -> Effect:
     if len(own) < len(effects) or any(effect.kind.change is Change.MIX for effect in own):
         kind = StepKind.MOSAIC if any(map(route.joins_side_by_side, effects)) else StepKind.MIXUP
         return main.retitled(kind, is_guess=True)
-    return main._replace(is_guess=not main.kind.only_recodes and main.kind is not StepKind.SOLARISE)
+    resize = next((effect for effect in own if effect.kind is StepKind.RESIZE), None)
+    if resize and main.kind is not StepKind.RESIZE:
+        kind = main.kind if main.kind.may_move_pixels else StepKind.RESIZE
+        main = main.retitled(kind, f"{main.title}, and {resize.title[0].lower()}{resize.title[1:]}")
+    is_certain = main.kind is StepKind.SOLARISE or (
+        main.kind.only_recodes and main.kind is not StepKind.REORDER_CHANNELS
+    )
+    return main._replace(is_guess=not is_certain)
 
 
 def _main_effect(effects: list[Effect]) -> Effect:

@@ -14,6 +14,7 @@ from tfexplore.utils.formatting import number
 
 _USUAL_RANGES = {(1 / 255, 0): "0..1", (255, 0): "0..255", (2, -1): "−1..1", (2 / 255, -1): "−1..1"}
 _MAX_CHANNELS = 4
+_SCALED_TWICE = 1e-4  # One change of range gives at least 1 / 255, and two give about 1 / 65,000.
 
 
 class OpGroup(NamedTuple):
@@ -101,13 +102,24 @@ def _grey_in_three_channels(groups: list[OpGroup], route: Route) -> tuple[int, E
 def _rescaling(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
     """Match arithmetic with constants, and a saturating cast to integers if one follows."""
     length = _end_of_run(groups, 0, StepKind.RESCALE)
+    lines = [_scale_and_shift(_ops_of(groups[:end]), route) for end in range(1, length + 1)]
+    # A second division by 255 is a step of its own, so that it can be seen.
+    too_small = (end for end, line in enumerate(lines) if end and line and _is_second_scaling(lines[end - 1], line))
+    length = next(too_small, length)
     cast = _end_of_run(groups, length, StepKind.CLIP)
     if cast and _is_at(groups, cast, StepKind.TO_INTEGERS):
         length = cast + 1
     if not length:
         return None
-    effect, last = _net_rescaling(_ops_of(groups[:length]), route), groups[length - 1].effect
-    return length, effect or Effect(StepKind.RESCALE, last.title, last.details)
+    ops, last = _ops_of(groups[:length]), groups[length - 1].effect
+    if (line := _scale_and_shift(ops, route)) is None:
+        return length, Effect(StepKind.RESCALE, "Normalise", is_guess=bool(route.when[ops[-1].name]))
+    effect = _net_rescaling(*line, ops, route) or Effect(StepKind.RESCALE, last.title, last.details)
+    return length, effect._replace(line=line if line[0].size in (1, 3) and line[0].all() else None)
+
+
+def _is_second_scaling(before: tuple[Array, Array] | None, after: tuple[Array, Array]) -> bool:
+    return before is not None and 0 < np.abs(after[0]).max() < _SCALED_TWICE < np.abs(before[0]).max() < 1
 
 
 def _clipping(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
@@ -128,15 +140,12 @@ def _mixing(groups: list[OpGroup], route: Route) -> tuple[int, Effect] | None:
     return length, groups[length - 1].effect._replace(plain_titles=plain_titles)
 
 
-def _net_rescaling(ops: list[Op], route: Route) -> Effect | None:
+def _net_rescaling(scales: Array, shifts: Array, ops: list[Op], route: Route) -> Effect | None:
     """Return the net effect of casts and arithmetic with constants, or None if the values stay the same."""
-    line = _scale_and_shift(ops, route)
-    if line is None:
-        return Effect(StepKind.RESCALE, "Normalise")
-    if line[0].size > 1:
-        title = "Subtract the mean colour" if np.ptp(line[0]) == 0 else "Normalise by mean and deviation"
-        return Effect(StepKind.RESCALE, title, np.array(line).tobytes())
-    scale, shift = line[0].item(), line[1].item()
+    if scales.size > 1:
+        title = "Subtract the mean colour" if np.ptp(scales) == 0 else "Normalise by mean and deviation"
+        return Effect(StepKind.RESCALE, title, np.array([scales, shifts]).tobytes())
+    scale, shift = scales.item(), shifts.item()
     for usual, name in _USUAL_RANGES.items():
         if np.allclose([scale, shift], usual, rtol=0.01):
             return Effect(StepKind.RESCALE, f"Scale to {name}", usual)
@@ -148,10 +157,11 @@ def _net_rescaling(ops: list[Op], route: Route) -> Effect | None:
     if shift:
         parts.append(f"shift by {number(shift)}")
     effect = Effect(StepKind.RESCALE, ", ".join(parts).capitalize(), (scale, shift))
-    if not route.when[ops[-1].name]:
+    # Inside a branch, or from bytes to bytes, the arithmetic changes the picture rather than its range.
+    ends = route.image_inputs(ops[0])[0], ops[-1].output
+    if not route.when[ops[-1].name] and any(route.program.dtype(tensor) != "uint8" for tensor in ends):
         return effect
-    # Inside a branch, the arithmetic is an augmentation rather than a change of range.
-    if scale == 1:
+    if np.isclose(scale, 1, rtol=0.01):  # TensorFlow converts back to bytes with a factor of 255.5.
         return effect.retitled(StepKind.BRIGHTNESS, f"Brightness {'+' if shift > 0 else '−'}{number(abs(shift))}")
     if not shift and scale > 0:
         return effect.retitled(StepKind.GAIN, f"Brightness ×{number(scale)}")
@@ -162,6 +172,8 @@ def _scale_and_shift(ops: list[Op], route: Route) -> tuple[Array, Array] | None:
     """Return the scale and shift, overall or per channel. Return None unless all operands are constants."""
     scale, shift = np.ones(1), np.zeros(1)
     for op in ops:
+        if len(route.image_inputs(op)) > 1:
+            return None
         if op.type not in op_types.ELEMENTWISE or op.type in op_types.BOUNDS:
             continue
         numbers = route.constants.numbers(route.settings(op)[0])

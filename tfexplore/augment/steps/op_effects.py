@@ -44,6 +44,12 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
         return Effect.of(StepKind.WARP, is_guess=True)
     if route.picks_channels(op) and route.direct_draws(op):
         return Effect.of(StepKind.SHUFFLE_CHANNELS)
+    if route.joins_side_by_side(op):
+        title = "Pad" if len(route.image_inputs(op)) == 1 else "Join parts side by side"
+        return Effect(StepKind.PAD, title, plain_titles=(StepKind.JOIN_CHANNELS.title,))
+    if _reassembles_channels(op, route):
+        kind = StepKind.JOIN_CHANNELS if op.type in op_types.CONCATS else StepKind.REORDER_CHANNELS
+        return Effect.of(kind, is_guess=True)
     if op.type in _NO_VISIBLE_EFFECT:
         return None
     if op.type in op_types.ELEMENTWISE:
@@ -53,7 +59,7 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
         return Effect.of(kind, is_guess=kind is not StepKind.SOLARISE)
     if op.type in op_types.RESIZES:
         size, method = _known_size(route.constants.entries(op.inputs[1])), _resize_method(op)
-        title = f"Resize{_to_size(size)}"
+        title = f"Resize{to_size(size)}"
         return Effect(StepKind.RESIZE, f"{title} ({method})", (size, method), plain_titles=(title,))
     if op.type in op_types.PROJECTIVE_WARPS:
         return Effect.of(_warp(op, route), is_guess=True)
@@ -75,6 +81,15 @@ def _effect_on_its_own(op: Op, route: Route) -> Effect | None:
         if op.type in kind.ops:
             return Effect.of(kind)
     return Effect(StepKind.UNKNOWN, op.type, op.type, is_guess=True)
+
+
+def _reassembles_channels(op: Op, route: Route) -> bool:
+    if route.picks_channels(op):
+        return sorted(order := route.constants.numbers(op.inputs[1]) or []) == [0, 1, 2] != order
+    is_last_axis = op.type in op_types.CONCATS or (
+        op.type == "Pack" and op.attr("axis") in (-1, len(route.layout_before(op)))
+    )
+    return is_last_axis and len(set(route.image_inputs(op))) == 3
 
 
 def _selects_at_random(op: Op, route: Route) -> bool:
@@ -164,18 +179,21 @@ def _reverse(op: Op, route: Route) -> Effect | None:
     layout = route.layout_before(op)
     setting = route.constants.numbers(op.inputs[1])
     if setting is None:
-        return Effect.of(StepKind.FLIP_ANY_AXIS)
+        return Effect.of(StepKind.FLIP_ANY_AXIS, is_guess=not route.direct_draws(op))
     if op.type == "Reverse":
-        return _flip({axis for axis, is_reversed in zip(layout, setting, strict=False) if is_reversed})
-    return _flip({layout[axis % len(layout)] for axis in setting})
+        return flip_effect({axis for axis, is_reversed in zip(layout, setting, strict=False) if is_reversed})
+    return flip_effect({layout[axis % len(layout)] for axis in setting})
 
 
-def _flip(axes: set[str]) -> Effect | None:
-    if axes >= {"H", "W"}:
-        return Effect.of(StepKind.TURN_HALF)
-    if "C" in axes:
+def flip_effect(axes: set[str]) -> Effect | None:
+    """Return the effect of reversing these axes."""
+    kind = StepKind.TURN_HALF if axes >= {"H", "W"} else next((k for a, k in FLIP_OF_AXIS.items() if a in axes), None)
+    if "C" not in axes:
+        return Effect.of(kind) if kind else None
+    if kind is None:
         return Effect(StepKind.REORDER_CHANNELS, "Swap red and blue")
-    return next((Effect.of(kind) for axis, kind in FLIP_OF_AXIS.items() if axis in axes), None)
+    plain_title = kind.title if kind is StepKind.TURN_HALF else "Swap red and blue"
+    return Effect(kind, f"{kind.title}, and swap red and blue", "C", plain_titles=(plain_title,))
 
 
 def _transpose(op: Op, route: Route) -> Effect | None:
@@ -199,7 +217,7 @@ def _slice(op: Op, route: Route) -> Effect | None:
     if op.type == "StridedSlice":
         parts, strides = list(sliced_axes(op, layout, constants)), constants.entries(op.inputs[-1]) or []
         if backward := {part.axis for part in parts if part.position is not None and strides[part.position] == -1}:
-            return _flip(backward)
+            return flip_effect(backward)
         cut = {part.axis for part in parts if not part.is_whole}
     else:
         sizes = dict(zip(layout, constants.entries(op.inputs[-1]) or [None] * len(layout), strict=False))
@@ -208,10 +226,12 @@ def _slice(op: Op, route: Route) -> Effect | None:
     if not cut & {"H", "W"}:
         return Effect.of(StepKind.SELECT_CHANNELS) if "C" in cut else None
     if is_centred := _is_centred(op, route):
-        title = f"Crop the centre{_to_size(size)}"
+        title = f"Crop the centre{to_size(size)}"
     else:
-        title = f"Crop{_to_size(size)} at random" if draws else f"Crop{_to_size(size)}"
-    return Effect(StepKind.CROP, title, (size, is_centred, bool(draws)))
+        title = f"Crop{to_size(size)} at random" if draws else f"Crop{to_size(size)}"
+    return Effect(
+        StepKind.CROP, title, (size, is_centred, bool(draws)), is_guess=not draws and (is_centred or not size)
+    )
 
 
 def _is_centred(op: Op, route: Route) -> bool:
@@ -244,5 +264,5 @@ def _known_size(size: list[int | None] | None) -> list[int | None] | None:
     return size if size and len(size) == 2 and all(side and side > 0 for side in size) else None
 
 
-def _to_size(size: list[int | None] | None) -> str:
+def to_size(size: list[int | None] | None) -> str:
     return f" to {size[0]}×{size[1]}" if size else ""

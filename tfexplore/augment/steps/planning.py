@@ -30,12 +30,19 @@ def planned_steps(route: Route) -> list[PlannedStep]:
     steps = []
     for group in op_groups(route):
         for step in _steps_of(group, route):
-            step.source = route.image_inputs(group.ops[0])[0]
+            step.source = _whole_image(route.image_inputs(group.ops[0])[0], group, route)
             causes = _causes(step, group, route)
             step.draws = tuple(op.name for op in causes if op.chance)
             step.fixed_draws = tuple(op.name for op in causes if op.distribution and not op.stream)
             steps.append(step)
     return steps
+
+
+def _whole_image(source: Tensor, group: OpGroup, route: Route) -> Tensor:
+    """Return the image before it was split into channels, if the step joins them again."""
+    op = route.program[source]
+    is_split = op.type in ("Split", "SplitV", "Unpack") and any(each.type in op_types.JOINS for each in group.ops)
+    return route.image_inputs(op)[0] if is_split else source
 
 
 def _causes(step: PlannedStep, group: OpGroup, route: Route) -> list[Op]:

@@ -67,7 +67,15 @@ def _dataset(dataset: Any) -> StoredGraph:
         raise TfExploreError(
             f"TensorFlow cannot serialise this Dataset: {error.message[:300]} Pass its map function as a tf.function."
         ) from None
-    return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset")
+    keys = {str(index): key for index, key in enumerate(_keys_in(dataset.element_spec)) if key}
+    return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset", [], Packaging(output_keys=keys))
+
+
+def _keys_in(structure: Any, key: str = "") -> list[str]:
+    """Return the innermost dict key of each component, or "", in the order in which tf.data flattens them."""
+    if isinstance(structure, dict):
+        return [name for each in sorted(structure) for name in _keys_in(structure[each], str(each))]
+    return [name for each in structure for name in _keys_in(each, key)] if isinstance(structure, tuple) else [key]
 
 
 def _first_trace(trace: Callable[[Any], Any], name: str, guesses: Iterable[Any]) -> Any:

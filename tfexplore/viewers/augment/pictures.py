@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.annotations.boxes import coloured_boxes
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array
@@ -23,7 +23,7 @@ def _annotated(step: Step, max_side: int, is_static: bool) -> Image.Image:
     image.thumbnail((max_side, max_side), Image.Resampling.BILINEAR)
     if is_static and (scale := max_side // max(image.size)) > 1:
         image = image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST)
-    for each in reversed(ANNOTATION_TYPES):  # Boxes are drawn last, over the others.
+    for each in reversed(FIELD_TYPES):  # Boxes are drawn last, over the others.
         if is_static or not each.is_drawn_by_browser:
             image = each.draw(image, step)
     return image

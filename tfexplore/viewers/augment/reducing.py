@@ -3,7 +3,7 @@
 from PIL import Image
 
 from tfexplore import limits
-from tfexplore.augment.annotations import ANNOTATION_TYPES
+from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.samples.images import resized
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import shape_text
@@ -16,7 +16,7 @@ def viewable(sample: Sample) -> Sample:
     if (scale := (limits.VIEWED_PIXELS / (height * width)) ** 0.5) >= 1:
         return sample
     size = (max(1, int(height * scale)), max(1, int(width * scale)))
-    present = [each for each in ANNOTATION_TYPES if getattr(sample, each.name) is not None]
+    present = [each for each in FIELD_TYPES if getattr(sample, each.name) is not None]
     annotations = {each.name: each.resized(getattr(sample, each.name), size) for each in present}
     remark = (
         f"To save memory, this image was scaled from {shape_text((height, width))} to {shape_text(size)}. A crop of a "
