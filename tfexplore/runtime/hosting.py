@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from tfexplore.runtime.backend import Backend
-from tfexplore.worker import release_free_memory, worker
+from tfexplore.worker import Result, release_free_memory, worker
 
 _backends: dict[str, Backend] = {}  # This is filled only in the worker.
 
@@ -36,10 +36,30 @@ class HostedBackend:
 
     def call(self, method: str, *arguments: object) -> Any:
         """Call a method of the backend, and return its result."""
-        return worker.call(methodcaller(method, *arguments), self)
+        return self.apply(methodcaller(method, *arguments))
+
+    def apply(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Call an importable function with the backend and the arguments, and return its result."""
+        return worker.call(function, self, *arguments)
 
     def close(self) -> None:
         worker.call_if_running(_close, self._key)
+
+
+class LocalBackend(HostedBackend):
+    """A handle to a Backend in this process. A task on an executor needs one, because it may not start a worker."""
+
+    is_open = True
+
+    def __init__(self, make: Callable[..., Backend], *arguments: object) -> None:
+        self._backend = make(*arguments)
+        self.settings = self._backend.settings
+
+    def apply(self, function: Callable[..., Result], *arguments: object) -> Result:
+        return function(self._backend, *arguments)
+
+    def close(self) -> None:
+        self._backend.close()
 
 
 @cache

@@ -56,11 +56,13 @@ class Model:
         delegate: bool = True,
         threads: int | None = None,
         use_all_cores: bool = False,
+        session_type: type[Session] = Session,
     ) -> "Model":
         """Open a signature of a graph, by default its main one. `inputs` and `outputs` override its tensors."""
         runner = RUNNERS[graph.packaging.format]
         threads = threads or (runner.parallel_threads if use_all_cores else None)
-        session = Session(graph, checkpoint, optimize=delegate if runner.uses_delegate else optimize, threads=threads)
+        optimize = delegate if runner.uses_delegate else optimize
+        session = session_type(graph, checkpoint, optimize=optimize, threads=threads)
         default_inputs, named_outputs = _inputs_and_outputs(graph, signature, outputs)
         named_inputs = default_inputs if inputs is None else {name: name for name in inputs}
         model = Model(session, named_inputs, named_outputs, threads or runner.default_threads)
@@ -122,7 +124,7 @@ class Model:
 
     def run_batch(self, examples: Sequence[Example]) -> list[dict[str, Array]]:
         """Return the outputs for each example. They run one at a time, but in one call to the worker."""
-        results = worker.call(_run_each, self.backend(), list(map(self.request, examples)))
+        results = self.backend().apply(_run_each, list(map(self.request, examples)))
         quantizations = [self.graph[tensor].quantization for tensor in self.outputs.values()]
         return [dict(zip(self.outputs, map(dequantize, quantizations, values), strict=True)) for values in results]
 
@@ -140,7 +142,7 @@ class Model:
 
     def profile(self, example: Example, runs: int) -> list[ProfiledRun]:
         """Time each op, in each of several runs."""
-        return worker.call(_profile, self.backend(), self.request(example), runs)
+        return self.backend().apply(_profile, self.request(example), runs)
 
     @cached_property
     def layers(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.protos.messages import GraphDef
 from tfexplore.runtime.backend import Request
 from tfexplore.runtime.formats import RUNNERS
-from tfexplore.runtime.hosting import HostedBackend
+from tfexplore.runtime.hosting import HostedBackend, LocalBackend
 from tfexplore.utils.formatting import format_count, format_list, shape_text
 
 
@@ -66,6 +66,8 @@ class Session:
     Attributes:
         notes: The repairs that were made to a copy of the graph so that it runs.
     """
+
+    _host: ClassVar[type[HostedBackend]] = HostedBackend
 
     def __init__(
         self, graph: object, checkpoint: PathLike | None = None, *, optimize: bool = True, threads: int | None = None
@@ -169,7 +171,7 @@ class Session:
         if self._backend is None or not self._backend.is_open:
             if self._backend and self.graph.variables:
                 self.notes.append("The worker was restarted, so the variables lost the values that runs had assigned.")
-            self._backend = self._runner.start(*self._options)
+            self._backend = self._runner.start(self._host, *self._options)
         return self._backend
 
     def _check_allowed(self, needed: set[str]) -> None:
@@ -180,3 +182,9 @@ class Session:
                 f"Node {refused[-1]!r} cannot run: {self._runner.refusals[refused[-1]]}.{others} Feed values for its "
                 "outputs, or fetch a tensor that does not depend on it."
             )
+
+
+class LocalSession(Session):
+    """Runs a graph in this process instead of the worker."""
+
+    _host = LocalBackend

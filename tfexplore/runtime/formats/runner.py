@@ -32,7 +32,7 @@ class Runner(ABC):
         self.checkpoint: str | None = None
 
     @abstractmethod
-    def start(self, optimize: bool, threads: int | None) -> HostedBackend: ...
+    def start(self, host: type[HostedBackend], optimize: bool, threads: int | None) -> HostedBackend: ...
 
     def check_tensor(self, tensor: Tensor) -> None:  # noqa: B027
         """Raise an error if the tensor does not exist and the backend would not say so."""

@@ -34,10 +34,10 @@ class TensorFlowRunner(Runner):
         if checkpoint := checkpoint or graph.packaging.checkpoint:
             self.checkpoint = checkpoint_prefix(checkpoint)
 
-    def start(self, optimize: bool, threads: int | None) -> HostedBackend:
+    def start(self, host: type[HostedBackend], optimize: bool, threads: int | None) -> HostedBackend:
         graph_def = (self._repaired or RepairedGraph(self.graph)).proto.SerializeToString()
         self._repaired = None  # It holds a copy of the weights, and is needed again only if the worker is replaced.
-        backend = HostedBackend(_TensorFlowBackend, graph_def, optimize, threads)
+        backend = host(_TensorFlowBackend, graph_def, optimize, threads)
         initializers = self._table_initializers()
         if self.checkpoint:
             self._restore(backend)

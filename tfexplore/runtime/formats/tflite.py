@@ -42,14 +42,14 @@ class TfLiteRunner(Runner):
         subgraphs = reach(called_by([name]), lambda index: called_by(self._schedule[index]))
         return [inner for index in sorted(subgraphs) for inner in self._schedule[index]]
 
-    def start(self, optimize: bool, threads: int | None) -> HostedBackend:
+    def start(self, host: type[HostedBackend], optimize: bool, threads: int | None) -> HostedBackend:
         blocked = {
             Address(subgraph, number)
             for subgraph, operators in enumerate(self._schedule)
             for number, name in enumerate(operators)
             if name in self.refusals
         }
-        return HostedBackend(_LiteRtBackend, self.graph.packaging, blocked, optimize, threads or self.default_threads)
+        return host(_LiteRtBackend, self.graph.packaging, blocked, optimize, threads or self.default_threads)
 
     def check_tensor(self, tensor: Tensor) -> None:
         if tensor.port and tensor not in self._model.tensors:
