@@ -29,7 +29,7 @@ SIGNATURES = {
     "find_pipelines": "(source)",
     "Pipeline.run": "(self, image, boxes=None, labels=None, seed=None, force=None, draws=None, masks=None, "
     "partners=None, keypoints=None)",
-    "Pipeline.audit": "(self, samples, runs=100, seed=0, executor=None, workers=None)",
+    "Pipeline.audit": "(self, samples, runs=100, seed=0, executor=None, workers=None, model=None)",
     "Sample": "(image, boxes=None, labels=None, masks=None, name=None, keypoints=None)",
     "load_samples": "(source, images=None)",
     "load_profile": "(source)",

@@ -10,6 +10,7 @@ import tensorflow as tf
 from pytest import approx  # noqa: PT013
 
 import tfexplore as tx
+from tests.augment.checks.pipelines import files, layers, network
 from tests.truth import graph_around, graph_def_of, session_for
 
 ONES = np.ones((8, 8, 3), "float32")
@@ -168,3 +169,58 @@ def test_audits_with_no_run_in_common_cannot_be_compared(detector_pipeline):
     first, second = (detector_pipeline.audit(tx.examples.boxes, 2, seed) for seed in (0, 1))
     with pytest.raises(tx.TfExploreError, match="no run in common"):
         first.compare(second)
+
+
+def rotation(angle):
+    def rotate(image):
+        radians = angle()
+        transform = [[tf.cos(radians), -tf.sin(radians), 0, tf.sin(radians), tf.cos(radians), 0, 0, 0]]
+        return tf.raw_ops.ImageProjectiveTransformV3(
+            images=image[None], transforms=transform, output_shape=[8, 8], fill_value=0, interpolation="NEAREST"
+        )[0]
+
+    return rotate
+
+
+@pytest.mark.parametrize(
+    ("step", "unit", "degrees_each"),
+    [
+        (lambda: rotation(lambda: tf.random.uniform([], -0.5, 0.5)), "radians", 180 / np.pi),
+        (lambda: rotation(lambda: tf.random.uniform([], -20, 20) * np.pi / 180), "degrees", 1),
+        (lambda: rotation(lambda: tf.random.uniform([], -0.1, 0.1) * 2 * np.pi), "turns of 360°", 360),
+    ],
+)
+def test_an_angle_has_its_unit(step, unit, degrees_each, photo):
+    pipeline = tx.load_pipeline(files().map(lambda image: step()(tf.cast(image, tf.float32))))
+    [highest] = pipeline.settings[pipeline.settings["name"] == f"highest angle ({unit})"]["value"]
+    assert pipeline.run(photo, seed=0).steps[-1].dials[0].high == approx(highest * degrees_each)
+
+
+def test_the_angle_of_a_keras_layer_has_its_unit():
+    pipeline = tx.load_pipeline(network(layers.RandomRotation(0.1)))
+    [(name, value)] = pipeline.settings.query("value > 0")[["name", "value"]].to_numpy()
+    assert (name, value) in [("highest angle (degrees)", approx(36)), ("highest angle (radians)", approx(0.2 * np.pi))]
+
+
+def test_the_same_change_to_several_steps_is_one_row():
+    pipeline = tx.load_pipeline(graph_around(lambda x: tf.image.random_hue(tf.image.random_hue(x, 0.1), 0.1)))
+    [row] = pipeline.with_settings(dict.fromkeys(ids(pipeline, "highest").index, 0.2)).changes.itertuples()
+    assert (row.before, row.after, "2 places" in row.in_code) == (0.1, 0.2, True)
+
+
+def test_changes_to_an_ssd_pipeline_are_text_for_its_config(ssd_pipeline):
+    values = dict.fromkeys(ids(ssd_pipeline, "smallest area").index, 0.3)
+    values |= {ids(ssd_pipeline, "probability", step).index[0]: 0.6 for step in ("Flip", "anywhere")}
+    areas, flip, skipping = ssd_pipeline.with_settings(values).changes["in_code"]
+    assert areas == skipping
+    config = re.sub(r"#.*", "", areas)
+    assert config.split()[:4] == ["data_augmentation_options", "{", "ssd_random_crop", "{"]
+    operations = [dict(re.findall(r"(\w+): (\S+)", each)) for each in config.split("operations")[1:]]
+    shared = {"min_aspect_ratio": "0.5", "max_aspect_ratio": "2", "min_area": "0.3", "max_area": "1"}
+    assert operations == [
+        shared | {"min_object_covered": overlap, "overlap_thresh": overlap, "random_coef": skipped}
+        for overlap, skipped in zip(["0", "0.1", "0.3", "0.5", "0.7", "0.9", "1"], ["0.4"] + ["0.15"] * 6, strict=True)
+    ]
+    assert " ".join(re.sub(r"#.*", "", flip).split()) == (
+        "data_augmentation_options { random_horizontal_flip { probability: 0.6 } }"
+    )

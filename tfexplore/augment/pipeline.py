@@ -13,14 +13,17 @@ import pandas as pd
 from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.arguments import checked_draws, checked_seed
+from tfexplore.augment.audit.accuracy import ScoredRuns
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.job import Job
+from tfexplore.augment.audit.scores import AuditModel
 from tfexplore.augment.checks.evidence import PipelineFacts
 from tfexplore.augment.find.discovery import Discovery, rediscover
 from tfexplore.augment.find.naming import name_decisions
 from tfexplore.augment.model import Picks, Plan, Serving, TimedPath
 from tfexplore.augment.paths import count_paths, list_paths, path_probability
-from tfexplore.augment.settings.editing import change_table, checked_values, edited_graph, raise_if_rejected
+from tfexplore.augment.settings.change_table import change_table
+from tfexplore.augment.settings.editing import checked_values, edited_graph, raise_if_rejected
 from tfexplore.augment.settings.finding import settings_of
 from tfexplore.augment.settings.setting import Setting
 from tfexplore.augment.trace import Request, Step, Trace
@@ -38,6 +41,8 @@ _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
     Remote(f"tfexplore.augment.execute.tasks:{name}")
     for name in ("run", "examine", "confirm_effects", "time_ops", "run_plainly")
 )
+# The prediction package builds on this one, so it is imported only when an audit has a model.
+_audit_model = Remote("tfexplore.prediction.augmented.scoring:audit_model")
 
 
 class Pipeline:
@@ -140,13 +145,17 @@ class Pipeline:
     @cached_property
     def settings(self) -> pd.DataFrame:
         """A row per constant that controls a step or a decision: id, step, name, value."""
-        rows = [(each.id, each.title, each.name, each.value) for each in self._settings.values()]
+        rows = [(each.id, each.title, each.name, each.value) for each in self.settings_by_id.values()]
         return pd.DataFrame(rows, columns=["id", "step", "name", "value"]).astype({"value": float})
 
     @property
     def changes(self) -> pd.DataFrame:
-        """A row per setting that `with_settings` changed: id, step, name, before, after, node, and in_code."""
-        return change_table(self._original._settings if self._edits else {}, self._edits)
+        """A row per change that `with_settings` made: id, step, name, before, after, node, and in_code.
+
+        The same change to several steps is one row, which has the id and the node of the first.
+        """
+        original = self._original
+        return change_table(original._discovery.plan, original.settings_by_id if self._edits else {}, self._edits)
 
     def with_settings(self, values: Mapping[str, float]) -> "Pipeline":
         """Return a new Pipeline on an edited copy of the graph. A seed produces the same random values in both.
@@ -154,22 +163,22 @@ class Pipeline:
         Args:
             values: The new values, keyed by the ids in `settings`.
         """
-        wanted = checked_values(self._settings, as_dict(values, "values", '{pipeline.settings["id"][0]: 0.5}'))
+        wanted = checked_values(self.settings_by_id, as_dict(values, "values", '{pipeline.settings["id"][0]: 0.5}'))
         # Edits always start from the original graph, whose ids and constants match the user's code.
         original, edits = self._original, self._edits | wanted
-        changes = {original._settings[id_]: value for id_, value in edits.items()}
+        changes = {original.settings_by_id[id_]: value for id_, value in edits.items()}
         graph, model = edited_graph(original.graph, changes), original.model and edited_graph(original.model, changes)
         edited = Pipeline(graph, rediscover(original._discovery, graph, model), self.serving, model)
         edited._original, edited._edits = original, edits
         if original._discovery.copies:
             edited.notes.append("The graph has several copies of this pipeline. Only this copy was changed.")
-        new_values = {self._settings[id_]: value for id_, value in wanted.items()}
+        new_values = {self.settings_by_id[id_]: value for id_, value in wanted.items()}
         raise_if_rejected(new_values, self._run_through, edited._run_through)
         return edited
 
     def picks_through(self, setting: str) -> Picks:
         """Return the options that lead to the step that a `setting` affects."""
-        affected = self._settings[setting].step
+        affected = self.settings_by_id[setting].step
         step = next((step for step in self.plan.steps if affected and step.id == affected.id), None)
         return self.plan.picks_leading_to(step) if step else {}
 
@@ -177,7 +186,7 @@ class Pipeline:
         return self.run(sample, force=self.picks_through(setting), **arguments)
 
     @cached_property
-    def _settings(self) -> dict[str, Setting]:
+    def settings_by_id(self) -> dict[str, Setting]:
         """The settings by id. An edited pipeline reuses the list, since values such as 0 can hide a setting."""
         if self._original is self:
             return {setting.id: setting for setting in settings_of(self.plan, self.host_program)}
@@ -185,7 +194,7 @@ class Pipeline:
         titles |= {decision.id: decision.name for decision in self.plan.decisions}
         return {
             id_: replace(each, value=self._edits.get(id_, each.value), title=titles.get(each.owner, each.title))
-            for id_, each in self._original._settings.items()
+            for id_, each in self._original.settings_by_id.items()
         }
 
     def run(
@@ -230,7 +239,13 @@ class Pipeline:
         return trace
 
     def audit(
-        self, samples: Any, runs: int = 100, seed: int = 0, executor: Any = None, workers: int | None = None
+        self,
+        samples: Any,
+        runs: int = 100,
+        seed: int = 0,
+        executor: Any = None,
+        workers: int | None = None,
+        model: object = None,
     ) -> Audit:
         """Run each sample many times, and measure the results. An interrupt keeps the runs that have finished.
 
@@ -240,13 +255,17 @@ class Pipeline:
             seed: The seed from which the seed of each run is derived.
             executor: A concurrent.futures.Executor or a Dask Client to run on.
             workers: The number of local processes, if there is no executor. By default it depends on the workload.
+            model: A trained model, in any form that `load_graph` takes. The audit then also measures its accuracy on
+                the augmented images, so the samples need labels.
         """
-        runs = as_count(runs, "runs")
-        job = Job(self.pickled_plan, load_samples(samples), runs, checked_seed(seed), self.plan.mixes_images)
+        runs, seed, samples = as_count(runs, "runs"), checked_seed(seed), load_samples(samples)
+        scoring: AuditModel | None = None if model is None else _audit_model(self, model, samples)
+        job = Job(self.pickled_plan, samples, runs, seed, self.plan.mixes_images, scoring and scoring.pickled_scorer)
         with ThreadPoolExecutor(1) as here:  # The user's callbacks exist only in this process.
             finished = job.run(here if self.plan.runs_python else executor, workers)
-        planned = len(job.samples) * job.runs
-        return Audit(self, job.samples, finished.table(), finished.picks, finished.problems, planned)
+        table = finished.table() if scoring else finished.table().drop(columns="accuracy")
+        scored = scoring and ScoredRuns(self.plan, scoring, table, finished.picks, finished.step_scores())
+        return Audit(self, samples, table, finished.picks, finished.problems, len(samples) * runs, scored)
 
     def submit(self, sample: Sample, request: Request) -> Trace:
         """Run a loaded `sample` with a validated `request`."""

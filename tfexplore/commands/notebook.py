@@ -45,7 +45,13 @@ def _graph(arguments: Namespace) -> Any:
 
 
 @command(
-    "augment", "step through a graph's augmentation", GRAPH, source("images", nargs="*"), SAMPLES, *PIPELINE_OPTIONS
+    "augment",
+    "step through a graph's augmentation",
+    GRAPH,
+    source("images", nargs="*"),
+    SAMPLES,
+    *PIPELINE_OPTIONS,
+    source("--model", help="a trained model, whose prediction is shown under each step"),
 )
 def _augment(arguments: Namespace) -> Any:
     if arguments.image and Path(arguments.image).is_file():
@@ -56,6 +62,8 @@ def _augment(arguments: Namespace) -> Any:
     pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
     viewer = tx.view(pipeline, samples=images_of(arguments.images, arguments.samples))
     with viewer.showing_errors():
+        if arguments.model is not None:
+            viewer.use_model(arguments.model)
         if arguments.seed:
             viewer.reseed(arguments.seed)
         if arguments.set:

@@ -32,12 +32,13 @@ def predict(arguments: Namespace) -> Any:
     source("graph"),
     source("model", nargs="?"),
     source("--samples", help="a data set, on which to also measure how many boxes are lost"),
+    option("--validation", action="store_true", help="check data for validation, in which nothing should be random"),
 )
 def check(arguments: Namespace) -> Any:
     from tfexplore.viewers.augment.checks import CheckTable
 
     pipeline = arguments.graph if arguments.model is None else (arguments.graph, arguments.model)
-    return CheckTable(tx.check(pipeline, arguments.samples))
+    return CheckTable.of(tx.check(pipeline, arguments.samples, training=not arguments.validation))
 
 
 @command(
@@ -47,14 +48,16 @@ def check(arguments: Namespace) -> Any:
     source("samples"),
     option("--runs", type=int, default=100, help="the number of runs for each sample (default: 100)"),
     option("--images", metavar="FOLDER", help="the folder of the images, if they are not beside the annotations"),
+    source("--model", help="a trained model, whose accuracy on the augmented images is measured"),
     *options.PIPELINE_OPTIONS,
 )
 def audit(arguments: Namespace) -> Any:
     pipeline = tx.load_pipeline(arguments.graph, *options.pipeline_hints(arguments))
     given = (tx.load_samples(arguments.samples, arguments.images), arguments.runs, arguments.seed)
+    model = None if arguments.model is None else tx.load_graph(arguments.model)
     edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
-    result = pipeline.audit(*given)
-    return result.compare(edited.audit(*given)) if edited else result
+    result = pipeline.audit(*given, model=model)
+    return result.compare(edited.audit(*given, model=model)) if edited else result
 
 
 @command("settings", "list the settings of a pipeline, which --set can change", GRAPH)

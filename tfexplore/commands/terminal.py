@@ -73,7 +73,7 @@ def _predict(result: "tx.Predictions", arguments: Namespace) -> None:
 @shared.check.extended(JSON)
 def _check(findings: Any, arguments: Namespace) -> bool:
     if arguments.json:
-        print_result(arguments, {"findings": findings})
+        print_result(arguments, {"findings": findings}, checked=findings.attrs["checked"])
     else:
         print(repr(findings))
     return not findings.empty
@@ -82,7 +82,8 @@ def _check(findings: Any, arguments: Namespace) -> bool:
 @shared.audit.extended(JSON)
 def _audit(result: Any, arguments: Namespace) -> None:
     if isinstance(result, tx.Audit):
-        print_result(arguments, {"paths": result.by_path(), "findings": result.findings()}, result.notes)
+        accuracy = {"accuracy": result.accuracy()} if result.scored else {}
+        print_result(arguments, {"paths": result.by_path(), **accuracy, "findings": result.findings()}, result.notes)
     else:
         print_result(arguments, {"changes": result})
 

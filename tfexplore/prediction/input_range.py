@@ -14,7 +14,7 @@ from tfexplore.graph.readers import is_live_dataset
 from tfexplore.prediction.preprocessing.inference import Inference
 from tfexplore.program.data_source import GENERATORS
 from tfexplore.runtime.inputs.examples import Examples
-from tfexplore.runtime.inputs.preprocessing import Unchanged, preset_with_range, range_overlap, value_range
+from tfexplore.runtime.inputs.preprocessing import Unchanged, preset_with_range, range_fits, value_range
 from tfexplore.runtime.model import Model
 from tfexplore.samples.readers import dataset as dataset_reader
 from tfexplore.samples.readers import load_samples
@@ -26,8 +26,6 @@ from tfexplore.worker import Remote
 _copy_of_dataset = Remote("tfexplore.runtime.tensorflow.datasets:copy_of")
 _IMAGES = 16
 _OUTLIERS = 0.001  # Noise and brightness steps push a few values beyond the range.
-_MAX_SCALE_ERROR = 8  # Dark images, or strong augmentation, change the range by less than this factor.
-_MAX_OVERLAP = 0.6  # The ranges of two different presets overlap by at most 0.5.
 
 
 def input_range(images: list[Sample], model: Graph) -> Iterator[Finding[RunEvidence]]:
@@ -43,7 +41,7 @@ def input_range(images: list[Sample], model: Graph) -> Iterator[Finding[RunEvide
             expected, reason, is_certain, is_usable = inference.conclude().conclusion
             if not (is_certain or (is_usable and examples.image_input.calibrated_range)):
                 return
-            if _fits((low, high), value_range(expected)):
+            if range_fits((low, high), value_range(expected)):
                 return
             # The model's own statistics outweigh a conclusion that was drawn from other images.
             batch_norm = inference.batch_norm
@@ -76,12 +74,3 @@ def _as_pixels(images: list[Sample], low: float, high: float) -> Samples:
     if preset is None or preset.is_bgr or any(each.image.shape[2:] != (3,) for each in images):
         return load_samples(PHOTOGRAPHS)
     return Samples.of(Sample((each.image * preset.std + preset.mean).clip(0, 255).astype(np.uint8)) for each in images)
-
-
-def _fits(actual: tuple[float, float], expected: tuple[float, float]) -> bool:
-    span, expected_span = actual[1] - actual[0], expected[1] - expected[0]
-    if not span:
-        return True
-    is_other_scale = max(span / expected_span, expected_span / span) > _MAX_SCALE_ERROR
-    is_other_preset = preset_with_range(*actual) is not None and range_overlap(actual, expected) <= _MAX_OVERLAP
-    return not (is_other_scale or is_other_preset)

@@ -150,6 +150,14 @@ class Predictions:
         """Each prediction that can be scored, with its truth."""
         return [(answer, truth) for answer, truth in zip(self.answers, self.truths, strict=True) if answer and truth]
 
+    @property
+    def class_numbers(self) -> dict[Any, int]:
+        """The model's class for each label that occurs in the samples."""
+        truths = ((own, matched) for own, matched in zip(self._truths, self.truths, strict=False) if own and matched)
+        return {
+            k: v for own, matched in truths for k, v in zip(own.labels.tolist(), matched.labels.tolist(), strict=True)
+        }
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per predicted class, object or region: sample (an index), label, name, score, and image (a name).

@@ -49,6 +49,10 @@ class Predictor:
         self.names: dict[int, str] = {}
         self._is_prepared = False
 
+    def use(self, decoder: Decoder) -> None:
+        """Use the decoder that was chosen for another copy of the model."""
+        self.decoder, self._is_prepared = decoder, True
+
     def decode(self, example: Example, outputs: Mapping[str, Array]) -> Answer | None:
         outputs = self.by_key(outputs)
         if not self._is_prepared:
@@ -98,7 +102,7 @@ class Predictor:
         for numbers, note in class_matches(labels, samples.class_names, self.names, decoder.class_count):
             names: dict[int, Any] = {number: label for label, number in numbers.items() if isinstance(label, str)}
             names |= {numbers[label]: name for label, name in samples.class_names.items() if label in numbers}
-            options.append(Labelled([_relabelled(truth, numbers) for truth in truths], names, [note] if note else []))
+            options.append(Labelled([relabelled(truth, numbers) for truth in truths], names, [note] if note else []))
 
         def total_score(option: Labelled) -> float:
             pairs = zip(predictions, option.truths, strict=True)
@@ -115,7 +119,7 @@ class Predictor:
         return Labelled([None] * len(truths), {}, [note])
 
 
-def _relabelled(truth: Answer | None, numbers: Mapping[Any, int]) -> Answer | None:
+def relabelled(truth: Answer | None, numbers: Mapping[Any, int]) -> Answer | None:
     """Return the truth in the model's class numbers, or None if the model has none of its classes."""
     found = truth and truth.relabelled(numbers)
     return None if found is None or (len(found.labels) and np.all(found.labels == UNKNOWN_CLASS)) else found

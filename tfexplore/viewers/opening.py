@@ -5,6 +5,7 @@ from typing import Any
 
 from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.changes import AuditChanges
+from tfexplore.augment.batches import Batches, is_python_data
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.errors import TfExploreError
@@ -20,6 +21,7 @@ from tfexplore.timing.runs import Profiles, load_profiles
 from tfexplore.tuning.speed_up_result import SpeedUpResult
 from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.augment.audit import AuditViewer
+from tfexplore.viewers.augment.batches import BatchesViewer
 from tfexplore.viewers.augment.changes import AuditChangesViewer
 from tfexplore.viewers.augment.skew import SkewViewer
 from tfexplore.viewers.augment.stepper import Stepper
@@ -55,13 +57,16 @@ def view(*things: object, samples: object = None) -> Any:
     """Return the right viewer for the arguments. Several arguments open in tabs, and no arguments open the start page.
 
     Args:
-        *things: Graphs, pipelines, profiles or images, or their paths; or one result, such as an audit or a diff.
+        *things: Graphs, pipelines, profiles or images, or their paths; one result, such as an audit or a diff; or a
+            PyDataset or a generator of batches.
         samples: Images to use, in any form that `load_samples` accepts. The default is the bundled photographs.
     """
     if not things:
         return StartPage(view)
     if len(things) == 1 and has_own_viewer(things[0]):
         return _OWN_VIEWERS[type(things[0])](things[0])
+    if len(things) == 1 and is_python_data(things[0]):
+        return BatchesViewer(Batches(things[0]))
     found = LoadedSources(things)
     match found.graphs, found.pipelines, found.profiles:
         case [], [], []:
@@ -72,6 +77,8 @@ def view(*things: object, samples: object = None) -> Any:
             return GraphViewer(graph, samples=found.samples(None))
         case [], [pipeline], []:
             return Stepper(pipeline, found.samples(samples))
+        case [graph], [pipeline], [] if graph is not pipeline.graph and _is_image_model(graph):
+            return Workbench([graph], [pipeline], [], found.samples(samples), model=graph)
         case [], [], [profile]:
             return TimingsViewer(profile)
         case [], [], [before, after]:
@@ -103,11 +110,15 @@ def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     return workbench
 
 
-def try_to_predict(graph: Graph, samples: Samples) -> Predictions | None:
-    """Return the predictions if the graph is an image model for inference, and it runs."""
+def _is_image_model(graph: Graph) -> bool:
     has_layers = any(part.of_category(Category.CONVOLUTION, Category.MATRIX_PRODUCT) for part in graph.parts)
     is_for_training = not graph.signatures and graph.role_column.among("gradient").any()
-    if has_layers and not is_for_training and image_input(graph):
+    return has_layers and not is_for_training and image_input(graph) is not None
+
+
+def try_to_predict(graph: Graph, samples: Samples) -> Predictions | None:
+    """Return the predictions if the graph is an image model for inference, and it runs."""
+    if _is_image_model(graph):
         with suppress(TfExploreError):  # The probe in the graph viewer shows the reason.
             return predict(graph, samples)
     return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TypedDict
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
@@ -12,7 +11,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.prediction.answer import UNKNOWN_CLASS, Answer
 from tfexplore.samples.images import as_rgb, as_rgb_bytes, load_channels
 from tfexplore.samples.sample import Sample
-from tfexplore.viewers.augment.state import BoxView, PictureView
+from tfexplore.viewers.image_state import BoxView, PictureView, RankedClasses, ScoreLine
 from tfexplore.viewers.previews import encoded
 
 _PICTURE_SIDE = 320
@@ -20,20 +19,10 @@ _LISTED_CLASSES = 3
 _MIN_LISTED_SCORE = 0.005  # A lower score would be shown as 0%.
 
 
-class Line(TypedDict):
-    name: str
-    score: float
-    colour: str | None
-    isTrue: bool
-
-
-class PredictionCard(TypedDict):
+class PredictionCard(RankedClasses):
     id: int
     name: str
     pictures: list[PictureView]  # The prediction, and beside it the truth if that has boxes or masks.
-    lines: list[Line]
-    truth: str
-    isWrong: bool
 
 
 def class_name(names: Mapping[int, str], label: int) -> str:
@@ -53,20 +42,24 @@ def prediction_card(
     has_positions = answer is not None and (answer.boxes is not None or answer.mask is not None)
     shown = [answer, truth] if truth and has_positions else [answer]
     colours = _colours(shown) if has_positions else {}
-    true_class = int(truth.labels[0]) if truth and not has_positions else None
-    lines = [
-        Line(
-            name=class_name(names, label),
-            score=score,
-            colour=colours.get(label),
-            isTrue=label == true_class,
-        )
-        for label, score in _top_classes(answer)
-    ]
     return PredictionCard(
+        **ranked_classes(answer, truth, names, colours),
         id=index,
         name=sample.name or f"sample {index}",
         pictures=[_picture(image, each, names, colours, each is answer, is_static) for each in shown] if image else [],
+    )
+
+
+def ranked_classes(
+    answer: Answer | None, truth: Answer | None, names: Mapping[int, str], colours: Mapping[int, str]
+) -> RankedClasses:
+    """Return the best classes of a prediction and, for a classifier, whether the first is the true one."""
+    true_class = int(truth.labels[0]) if truth and truth.boxes is None and truth.mask is None else None
+    lines = [
+        ScoreLine(name=class_name(names, label), score=score, colour=colours.get(label), isTrue=label == true_class)
+        for label, score in _top_classes(answer)
+    ]
+    return RankedClasses(
         lines=lines,
         truth="" if true_class is None else class_name(names, true_class),
         isWrong=true_class is not None and not (lines and lines[0]["isTrue"]),

@@ -55,6 +55,7 @@ class Workbench(Viewer):
         profiles: list[Profile],
         samples: Samples,
         predictions: Predictions | None = None,
+        model: Graph | None = None,
     ) -> None:
         self._container = ipywidgets.VBox()
         super().__init__(self._container)
@@ -69,7 +70,7 @@ class Workbench(Viewer):
         graph_tabs = self._add_tabs("Graph", graphs, partial(self._graph_viewer, samples=samples))
         pipelines = pipelines or find_pipelines(self.graph)[:1]
         title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
-        self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples))
+        self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples, model=model))
         timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
         predicted = [] if predictions is None else [predictions]
         prediction_tabs = self._add_tabs("Predictions", predicted, partial(PredictionViewer, probe=self._show_graph))

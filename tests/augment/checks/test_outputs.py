@@ -9,6 +9,7 @@ from tests.augment.checks import output_pipelines as cases
 from tests.augment.checks import pipelines
 from tests.augment.checks.output_pipelines import POINTS
 from tests.augment.checks.pipelines import BOXES, PHOTOS, layers, rows
+from tfexplore.cli import main
 
 
 def test_keypoints_follow_a_crop_in_each_step(photo):
@@ -84,3 +85,17 @@ def test_a_python_source_that_fails_is_named():
 
 def test_a_flip_in_a_branch_of_a_tensorflow_1_graph_is_not_accused(corpus):
     assert tx.check(corpus.parent / "cases/files/ssd_vgg_preprocessing.meta").empty
+
+
+def test_a_python_source_is_shown_with_its_annotations():
+    viewer = tx.view(cases.python_batches())
+    [(_, first), *others] = viewer.panel.pictures
+    np.testing.assert_allclose([each["box"] for each in first["boxes"]], BOXES[0], atol=1e-6)
+    assert (len(others), viewer.panel.findings[0]["rule"]) == (3, "not-checked")
+    assert len(tx.view(iter(cases.a_generator_that_flips_in_python())).panel.pictures) == 3
+
+
+def test_the_command_checks_validation_data_and_lists_what_it_checked(capsys):
+    assert main(["check", str(tx.examples.detector_input), "--validation"]) == 1
+    printed = capsys.readouterr().out
+    assert ("random-validation" in printed, "alignment of the boxes" in printed) == (True, True)

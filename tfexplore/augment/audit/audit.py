@@ -7,12 +7,15 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from tfexplore.augment.audit.accuracy import CAVEAT, ScoredRuns
 from tfexplore.augment.audit.changes import AuditChanges, changes_between, counts_per_run
+from tfexplore.augment.audit.harm import harmful_steps
 from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.evidence import AuditedRuns, PipelineFacts, Problems, RunEvidence
 from tfexplore.augment.model import Choices, Picks, Plan
 from tfexplore.augment.paths import path_probability
-from tfexplore.errors import TfExploreError
+from tfexplore.augment.settings.setting import Setting
+from tfexplore.errors import Argument, TfExploreError
 from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import format_count
@@ -32,6 +35,8 @@ class AuditedPipeline(Protocol):
     def plan(self) -> Plan: ...
     @property
     def evidence(self) -> PipelineFacts: ...
+    @property
+    def settings_by_id(self) -> dict[str, Setting]: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +45,8 @@ class Audit:
 
     Attributes:
         samples: The data set.
-        runs: A row per run. `pipeline.run(audit.samples[row.sample], seed=row.seed)` repeats one.
+        runs: A row per run. `pipeline.run(audit.samples[row.sample], seed=row.seed)` repeats one. An audit
+            with a model also has the column `accuracy`.
     """
 
     pipeline: AuditedPipeline
@@ -49,6 +55,7 @@ class Audit:
     picks: dict[str, Picks]
     problems: Problems
     planned: int
+    scored: ScoredRuns | None = None
 
     def __repr__(self) -> str:
         stopped = "" if self.complete else ", interrupted"
@@ -80,7 +87,7 @@ class Audit:
             )
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:
             notes.append("This pipeline has no input for boxes, so the audit has no figures about boxes.")
-        return notes
+        return list(dict.fromkeys([*notes, *self.scored.model.notes, CAVEAT])) if self.scored else notes
 
     def summary(self) -> dict[str, Any]:
         """Return the rates and ranges over all runs. Each rate has a 95% interval, in NAME_low and NAME_high."""
@@ -100,6 +107,16 @@ class Audit:
         table = pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
         table = table.astype(dict.fromkeys(table.columns.drop(["path", "runs", "choices"]), float))
         return table.sort_values("runs", ascending=False, kind="stable", ignore_index=True)
+
+    def accuracy(self) -> pd.DataFrame:
+        """Return the model's accuracy without augmentation, with all of it, and by each step's option or strength.
+
+        The columns are step, level, accuracy, low, high and runs. A step's row has the accuracy on the final images of
+        the runs that had that level. The 95% interval, from low to high, allows for repeated runs of a sample.
+        """
+        if self.scored is None:
+            raise TfExploreError("This audit has no model. Run it again with ", Argument("model"), ".")
+        return self.scored.accuracy_table()
 
     def compare(self, other: "Audit") -> AuditChanges:
         """Return a row per measure: measure, before, after, delta, and the 95% interval of delta in low and high.
@@ -125,7 +142,8 @@ class Audit:
     def found(self) -> list[Finding[RunEvidence]]:
         """The rows of `findings()` as objects, each with a run that shows the problem."""
         audited = AuditedRuns(self.pipeline.plan, self.runs, self.picks, self.problems, self.planned)
-        return findings_from(self.pipeline.evidence, audited)
+        harmful = harmful_steps(self.scored, list(self.pipeline.settings_by_id.values())) if self.scored else ()
+        return [*findings_from(self.pipeline.evidence, audited), *harmful]
 
     def findings(self) -> pd.DataFrame:
         """Return a row per finding: rule, rate, rate_low, rate_high, nodes, message, remedy, sample, seed.

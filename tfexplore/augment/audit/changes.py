@@ -12,11 +12,13 @@ MEASURES = {
     "no_box": "Runs with no box left",
     "boxes_tiny": "Boxes made too small",
     "failed": "Failed runs",
+    "accuracy": "Accuracy",
     "height": "Mean height (px)",
     "width": "Mean width (px)",
     "stretch": "Mean stretch factor",
 }
 RATES = tuple(MEASURES)[:4]
+PERCENTAGES = (*RATES, "accuracy")
 
 
 class AuditChanges(pd.DataFrame):
@@ -52,8 +54,10 @@ def counts_per_run(runs: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
         "boxes_tiny": (np.where(followed, tiny, 0), boxes),
         "failed": (runs["error"].notna().to_numpy(), np.ones(len(runs))),
     }
-    sizes = {name: runs[name].to_numpy(float, na_value=np.nan) for name in ("height", "width", "stretch")}
-    return counts | {name: (np.nan_to_num(values), ~np.isnan(values)) for name, values in sizes.items()}
+    means = runs.reindex(columns=["accuracy", "height", "width", "stretch"]).astype(float)
+    return counts | {
+        str(name): (values.fillna(0).to_numpy(), values.notna().to_numpy()) for name, values in means.items()
+    }
 
 
 def _mean_and_influences(amounts: Array, counts: Array) -> tuple[float, Array]:

@@ -22,7 +22,9 @@ _run_task = Remote("tfexplore.augment.execute.tasks:audit")
 _RUNS_PER_TASK = 50
 _MIN_RUNS_PER_WORKER = 2000  # Starting TensorFlow takes about as long as this many runs.
 _BYTES_PER_WORKER = 1.5e9
-_MAX_PENDING = 256
+_COST_WITH_MODEL = 10  # A run with a model takes about as long as this many without.
+_MIN_PENDING, _MAX_PENDING = 16, 256
+_MAX_PENDING_BYTES = 2**29
 
 Rows = list[RunRow]
 Submit = Callable[[Task], "Future[Rows]"]
@@ -35,6 +37,7 @@ class Job:
     runs: int
     seed: int
     mixes_images: bool
+    pickled_scorer: bytes | None = None
 
     def run(self, executor: Any, workers: int | None) -> RowCollector:
         """Run all tasks, and return their rows. After an interrupt, return the rows that were finished."""
@@ -42,11 +45,14 @@ class Job:
         finished = RowCollector()
         pending: dict[Future[Rows], int] = {}
         tasks = enumerate(self._tasks())
-        submitting = self._on(executor) if executor else self._locally(workers or _default_worker_count(total))
+        workers = workers or _default_worker_count(total * (_COST_WITH_MODEL if self.pickled_scorer else 1))
+        submitting = self._on(executor) if executor else self._locally(workers)
+        # An executor may copy the arguments of every pending task, and a model is large.
+        limit = int(np.clip(_MAX_PENDING_BYTES // len(self.pickled_scorer or b" "), _MIN_PENDING, _MAX_PENDING))
         with submitting as submit, progress("Audit", total) as bar:
             try:
                 while True:
-                    pending |= {submit(task): number for number, task in islice(tasks, _MAX_PENDING - len(pending))}
+                    pending |= {submit(task): number for number, task in islice(tasks, limit - len(pending))}
                     if not pending:
                         break
                     for future in wait(pending, timeout=0.2, return_when=FIRST_COMPLETED).done:
@@ -82,7 +88,7 @@ class Job:
         pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
         if not hasattr(pool, "submit"):
             raise TfExploreError(f"executor= must be an Executor or a Dask Client, not a {type(executor).__name__}.")
-        yield lambda task: pool.submit(_run_task, self.pickled_plan, task)
+        yield lambda task: pool.submit(_run_task, self.pickled_plan, self.pickled_scorer, task)
 
     @contextmanager
     def _locally(self, count: int) -> Iterator[Submit]:
@@ -110,7 +116,7 @@ class Job:
     def _run_with_retry(self, own: Worker, task: Task, is_wanted: Callable[[], bool]) -> Rows:
         for _ in range(2):
             try:
-                return cast(Rows, own.call(_run_task, self.pickled_plan, task))
+                return cast(Rows, own.call(_run_task, self.pickled_plan, self.pickled_scorer, task))
             except WorkerLostError as error:
                 reason = str(error)
             if not is_wanted():

@@ -16,7 +16,7 @@ def python_source(node: str | None = None) -> Finding[RunEvidence]:
     return finding(
         "Python code produces the images, so its steps cannot be followed. tfexplore did not check whether it augments "
         "them, or whether their annotations stay aligned.",
-        "Use tx.view(data) to see real batches with their annotations.",
+        "To see real batches with their annotations, pass the PyDataset, the generator or iter(dataset) to tx.view().",
         node,
     )
 

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow
+from tfexplore.augment.audit.scores import Scorer
 from tfexplore.augment.checks import first_problem
 from tfexplore.augment.checks.boxes import count_tiny
 from tfexplore.augment.checks.keypoints import keypoints_not_swapped
 from tfexplore.augment.execute.runner import Runner
+from tfexplore.augment.execute.step_scores import scores_of
 from tfexplore.augment.model import BOXES
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Step
@@ -16,10 +18,11 @@ from tfexplore.errors import TfExploreError
 from tfexplore.samples.axis_order import size_of
 
 
-def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
+def measured(row: RunRow, runner: Runner, feed: Feed, scorer: Scorer | None) -> RunRow:
     plan, given = runner.plan, feed.sample.boxes
     try:
-        run = runner.execute_quickly(feed, row.seed, with_steps=True)
+        # Only the interpreter reads every parameter and annotation, which the model's scores need.
+        run = runner.execute(feed, row.seed) if scorer else runner.execute_quickly(feed, row.seed, with_steps=True)
     except TfExploreError as error:
         return replace(row, error=str(error))
     row.picks = run.picks(plan.outline)
@@ -39,6 +42,8 @@ def measured(row: RunRow, runner: Runner, feed: Feed) -> RunRow:
     steps = run.steps()
     row.stretch = _stretch(steps)
     row.problem = next(keypoints_not_swapped(steps, feed.sample.flip_indices), None) or first_problem(steps)
+    if scorer:
+        row.accuracy, row.step_scores = scores_of(run, steps, scorer)
     return row
 
 

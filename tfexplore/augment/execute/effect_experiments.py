@@ -21,7 +21,6 @@ from tfexplore.samples.axis_order import size_of
 from tfexplore.samples.sample import Sample
 
 _MAX_SEEDS = 8
-_ENOUGH_OBSERVATIONS = 3
 _PALETTE_SIZE = 24
 _CENTRING_PIXELS = 2  # Rounding makes the margins of a centre crop differ by up to this much.
 _VAGUE = (StepKind.REPLACE_PIXELS, StepKind.BLEND_WITH_COPY, StepKind.BLEND, StepKind.UNKNOWN)
@@ -49,7 +48,10 @@ def confirmed_effects(experiments: PatchExperiments) -> dict[str, Effect]:
         observe = _observe_mixing if step.kind.change is Change.MIX else _observe_step
         observe = _observe_crop if step.corner and not step.parameters else observe
         observations = filter(None, (observe(step, seed, experiments) for seed in range(_MAX_SEEDS)))
-        if seen := list(islice(observations, _ENOUGH_OBSERVATIONS)):
+        seen = list(islice(observations, 2))
+        is_settled = len({each.kind for each in seen}) == 1 and seen[0].kind.changes_values
+        seen += islice(observations, 0 if is_settled else 1)  # A third observation breaks a tie, or adds detail.
+        if seen:
             kind = Counter(effect.kind for effect in seen).most_common(1)[0][0]
             # Some random values leave out a part of a step, so the most detailed observation is used.
             effect = max((each for each in seen if each.kind is kind), key=lambda each: each.details is not None)

@@ -4,6 +4,7 @@ import pickle
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.annotations.base import Reading
 from tfexplore.augment.annotations.feed import Feed
 from tfexplore.augment.audit.rows import RunRow, Task
+from tfexplore.augment.audit.scores import Scorer
 from tfexplore.augment.checks.evidence import Examination
 from tfexplore.augment.execute.audit_runs import measured
 from tfexplore.augment.execute.effect_experiments import confirmed_effects
@@ -41,6 +43,11 @@ def _prepared(pickled_plan: bytes) -> PatchExperiments:
     return prepared
 
 
+@lru_cache(maxsize=1)
+def _scorer(pickled_scorer: bytes) -> Scorer:
+    return cast(Scorer, pickle.loads(pickled_scorer))
+
+
 def confirm_effects(pickled_plan: bytes) -> dict[str, Effect]:
     return confirmed_effects(_prepared(pickled_plan))
 
@@ -49,8 +56,8 @@ def examine(pickled_plan: bytes) -> Examination:
     return examination_of(_prepared(pickled_plan))
 
 
-def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
-    prepared, rows = _prepared(pickled_plan), []
+def audit(pickled_plan: bytes, pickled_scorer: bytes | None, task: Task) -> list[RunRow]:
+    prepared, scorer, rows = _prepared(pickled_plan), _scorer(pickled_scorer) if pickled_scorer else None, []
     for position, (index, seeds) in enumerate(task.runs):
         try:
             partners = load_partners(task.partners[position]) if task.partners else []
@@ -58,7 +65,7 @@ def audit(pickled_plan: bytes, task: Task) -> list[RunRow]:
         except TfExploreError as error:
             rows += [RunRow(index, seed, error=str(error)) for seed in seeds]
         else:
-            rows += [measured(RunRow(index, seed), prepared.runner, feed) for seed in seeds]
+            rows += [measured(RunRow(index, seed), prepared.runner, feed, scorer) for seed in seeds]
     return rows
 
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tfexplore.augment.settings.setting import Setting
 from tfexplore.augment.trace import StoppedError, Trace
@@ -77,20 +76,6 @@ def edited_graph(graph: Graph, changes: Mapping[Setting, float]) -> Graph:
     live = None if whole.packaging.live is None else (None, whole.packaging.live)
     edited = Graph(editor.proto, whole.name, packaging=replace(whole.packaging, live=live))
     return edited.functions[graph.name] if graph.is_function else edited
-
-
-def change_table(first: Mapping[str, Setting], values: Mapping[str, float]) -> pd.DataFrame:
-    """Return a row per changed setting. `first` has the settings before any edit."""
-    rows = []
-    for id_, value in values.items():
-        if (setting := first.get(id_)) and value != setting.value:
-            old, new = setting.stored_for(setting.value), setting.stored_for(value)
-            node = setting.slots[0].op.node
-            in_code = f"Change {setting.in_code} from {old:g} to {new:g}."
-            if not math.isclose(new, value, abs_tol=1e-9):  # The code holds a threshold rather than the probability.
-                in_code += f" This changes the {setting.name} of {setting.title!r} from {setting.value:g} to {value:g}."
-            rows.append((id_, setting.title, setting.name, setting.value, value, node and node.name, in_code))
-    return pd.DataFrame(rows, columns=["id", "step", "name", "before", "after", "node", "in_code"])
 
 
 def raise_if_rejected(

@@ -12,6 +12,7 @@ import numpy as np
 from tfexplore.augment.model import Decision, Item, Plan, PlannedStep
 from tfexplore.augment.paths import steps_of_ops
 from tfexplore.augment.settings.setting import Setting, Slot, plain
+from tfexplore.augment.step_kinds import Quantity
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Distribution
 from tfexplore.graph.tensors import Tensor
@@ -22,6 +23,7 @@ from tfexplore.program.program import Op, Program
 
 _UNIT, _POSITIVE = (0.0, 1.0), (0.0, math.inf)
 _SEARCH = "tf.image.sample_distorted_bounding_box"
+_ANGLE_UNITS = {"radians": 1, "degrees": math.pi / 180, "turns of 360°": 2 * math.pi, "turns of 180°": math.pi}
 _FIXED_AMOUNTS = {
     op_types.OpSet(r"Mul|AdjustContrast(v2)?|AdjustSaturation"): {0: "factor", 1: "factor"},
     op_types.OpSet(r"Add(V2)?|AdjustHue"): {0: "amount added", 1: "amount added"},
@@ -80,7 +82,7 @@ class _Finder:
             slope = self.threshold_slope(decision, slots) if len(thresholds) == 1 else None
             if slope and (probability := decision.options[0].probability) is not None:
                 setting = replace(setting, id=f"{decision.id}:probability", name="probability", value=probability)
-                setting = replace(setting, bounds=_UNIT, slope=slope)
+                setting = replace(setting, bounds=_UNIT, slope=slope, limits_strength=True)
             yield setting
         for draw in draws:
             if draw.distribution is Distribution.CATEGORICAL and (logits := self.slot(draw, 0)):
@@ -127,13 +129,30 @@ class _Finder:
         yield from (each for op in draws if op.type in op_types.CROP_SAMPLERS for each in self.of_search(op, make))
         ranged = [op for op in draws if self.range_ends(op) and not (draws[1:] and self.is_unit_range(op))]
         for position, draw in enumerate(ranged, start=1):
-            label = labels.get(draw.name, "noise")
-            yield from self.range_of(draw, f"{label}, draw {position}" if ranged[1:] else label, make)
+            label = labels.get(draw.name, "noise") + (f", draw {position}" if ranged[1:] else "")
+            is_angle = labels.get(draw.name) == Quantity.ANGLE.noun
+            yield from self.range_of(draw, label + (self.angle_unit(draw) if is_angle else ""), make)
         for op in self.ops[step]:
             if op.name in self.boxes:
                 yield from self.box_threshold(op, make)
             if op.output == step.tensor or (step.kind.only_recodes and step.source in op.inputs):
                 yield from self.fixed_amounts(op, make)
+
+    def angle_unit(self, draw: Op) -> str:
+        """Return text such as " (degrees)", from the factor between the op's range and the sine that reads it."""
+        later = self.program.wiring.downstream([draw.name])
+        sine = next((op for op in self.plan.program if op.type in ("Sin", "Cos", "Tan") and op.name in later), None)
+        ends = {name: slots[0].stored.item() for name, slots in self.range_ends(draw).items()}
+        width = ends.get("stddev") or ends.get("span") or ends.get("maxval", 0) - ends.get("minval", 0)
+        values = self.constants.given(lambda _: np.zeros(1)), self.constants.given(lambda _: np.ones(1))
+        angles = [each.value(sine.inputs[0]) for each in values] if sine else [None]
+        if not width or angles[0] is None or angles[1] is None:
+            return ""
+        radians = float(np.abs(angles[1] - angles[0]).max())
+        radians /= 1 if draw.distribution is Distribution.UNIFORM_INT else width
+        return next(
+            (f" ({unit})" for unit, size in _ANGLE_UNITS.items() if math.isclose(radians, size, rel_tol=0.01)), ""
+        )
 
     def range_ends(self, draw: Op) -> dict[str, list[Slot]]:
         """Return the slots of a random op's range, by the name of the argument.
@@ -177,6 +196,7 @@ class _Finder:
         names |= {"stddev": f"deviation of the {label}", "mean": f"mean of the {label}"}
         for end, slots in ends.items():
             setting = make(f"{draw.name}:{end}", names[end], slots, f"the {end} of the random op")
+            setting = replace(setting, limits_strength=end != "mean")
             yield replace(setting, below=f"{draw.name}:maxval") if end == "minval" and "maxval" in ends else setting
 
     def of_search(self, op: Op, make: Callable[..., Setting]) -> Iterator[Setting]:
@@ -196,6 +216,7 @@ class _Finder:
             for end in (0, 1):
                 entry = f"{name}[{end}]"
                 setting = make(f"{op.name}:{entry}", words[end], [attr(name, default, end)], f"{entry} of {_SEARCH}")
+                setting = replace(setting, limits_strength=entry == "area_range[0]")
                 yield replace(setting, bounds=bounds, below=None if end else f"{op.name}:{name}[1]")
         yield make(f"{op.name}:max_attempts", "attempts", [attr("max_attempts", 100)], f"max_attempts of {_SEARCH}")
 

@@ -31,6 +31,12 @@ class Setting:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     slope: float = 1  # the stored number's change per unit of value; a probability may be stored as 1 - p
     below: str | None = None  # the id of the setting that this one may not exceed
+    limits_strength: bool = False  # whether it decides how strong the step can be, or how often it is applied
+
+    @property
+    def argument(self) -> str:
+        """The last part of the id, such as "probability" or "area_range[0]"."""
+        return self.id.rpartition(":")[2]
 
     @property
     def is_whole(self) -> bool:

@@ -16,6 +16,7 @@ _MIN_IMAGES_FOR_ONE_CLASS = 4  # Fewer images than this often show the same thin
 class Classification(Task):
     name = "classification"
     confusion_unit = "images"
+    accuracy_name = "top-1 accuracy"
 
     def truth(self, sample: Sample) -> Answer | None:
         labels = sample.labels
@@ -27,6 +28,9 @@ class Classification(Task):
         """Return the reciprocal of the true class's rank. Unlike its probability, this does not reward confidence."""
         ranks = np.flatnonzero(prediction.labels == truth.labels[0])
         return 1 / (int(ranks[0]) + 1) if len(ranks) else 0.0
+
+    def accuracy(self, prediction: Answer, truth: Answer) -> float:
+        return float(prediction.labels[0] == truth.labels[0])
 
     def agreement(self, first: Answer, second: Answer) -> float:
         return float(first.labels[0] == second.labels[0])

@@ -27,6 +27,7 @@ _MIN_IOU = 0.5  # This is the threshold of Pascal VOC, and of mAP@0.5.
 class Detection(Task):
     name = "detection"
     confusion_unit = "objects"
+    accuracy_name = "mean F1 score per image"
 
     def truth(self, sample: Sample) -> Answer | None:
         if sample.boxes is None:

@@ -18,6 +18,7 @@ BACKGROUND = "background"
 class Segmentation(Task):
     name = "segmentation"
     confusion_unit = "pixels"
+    accuracy_name = "mean IoU per image"
     min_agreement = 0.98  # Rounding alone moves the pixels on the edges of regions.
 
     def truth(self, sample: Sample) -> Answer | None:

@@ -18,6 +18,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     confusion_unit: ClassVar[str]
+    accuracy_name: ClassVar[str]  # What `accuracy` measures.
     min_agreement: ClassVar[float] = 1.0  # A prediction whose `agreement` is lower counts as changed.
 
     @abstractmethod
@@ -27,6 +28,10 @@ class Task(ABC):
     @abstractmethod
     def score(self, prediction: Answer, truth: Answer) -> float:
         """Return how good one prediction is, from 0 to 1."""
+
+    def accuracy(self, prediction: Answer, truth: Answer) -> float:
+        """Return a figure from 0 to 1 for one prediction, whose mean over many predictions is a usual metric."""
+        return self.score(prediction, truth)
 
     @abstractmethod
     def agreement(self, first: Answer, second: Answer) -> float:

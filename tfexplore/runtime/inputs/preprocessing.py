@@ -14,6 +14,8 @@ from tfexplore.samples.images import as_rgb_bytes
 from tfexplore.samples.sample import Sample
 from tfexplore.utils.formatting import number
 
+_MAX_SCALE_ERROR = 8  # Dark images, or strong augmentation, change the range by less than this factor.
+_MAX_OVERLAP = 0.6  # The ranges of two different presets overlap by at most 0.5.
 _MIN_RANGE_OVERLAP = 0.75  # The ranges of two different presets overlap by at most 0.5.
 _SAME_SCALING = 0.01  # As a fraction of the range. This makes dividing by 128 the same as dividing by 127.5.
 
@@ -123,6 +125,16 @@ def value_range(scaling: Scaling) -> tuple[float, float]:
 def preset_with_range(low: float, high: float) -> Scaling | None:
     """Return the preset whose values span about this range."""
     return next((p for p in PRESETS if range_overlap(value_range(p), (low, high)) >= _MIN_RANGE_OVERLAP), None)
+
+
+def range_fits(actual: tuple[float, float], expected: tuple[float, float]) -> bool:
+    """Return False if the values clearly have another scale than expected."""
+    span, expected_span = actual[1] - actual[0], expected[1] - expected[0]
+    if not span:
+        return True
+    is_other_scale = max(span / expected_span, expected_span / span) > _MAX_SCALE_ERROR
+    is_other_preset = preset_with_range(*actual) is not None and range_overlap(actual, expected) <= _MAX_OVERLAP
+    return not (is_other_scale or is_other_preset)
 
 
 def scaling_from_quantization(target: ImageInput) -> Scaling | None:

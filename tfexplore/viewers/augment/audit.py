@@ -14,6 +14,7 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.charts.figures import as_text, ranking
 from tfexplore.utils.formatting import number, percent
+from tfexplore.viewers.augment.accuracy import accuracy_cards, accuracy_chart
 from tfexplore.viewers.augment.railroad import path_words
 from tfexplore.viewers.augment.state import PathWord
 from tfexplore.viewers.augment.stepper import Stepper
@@ -27,6 +28,7 @@ _COLUMNS = [
     Column("name", "Sample"),
     Column("words", "Path", tooltip="The options that the run took at the pipeline's decisions"),
     Column("problem", "Problem"),
+    Column("accuracy", "Accuracy", percent, "The model's accuracy on the result of this run"),
     Column("boxes_in", "Boxes in", str, "The number of boxes before augmentation"),
     Column("boxes_out", "Boxes out", str, "The number of boxes after augmentation"),
     Column("height", "Height (px)", str),
@@ -56,7 +58,8 @@ class AuditViewer(ChartedViewer):
         outline = audit.pipeline.plan.outline
         self._words = {path: _in_words(path_words(outline, picks)) for path, picks in audit.picks.items()}
         self._runs = self._with_problems(audit.runs)
-        self._charts = {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
+        self._charts = {"accuracy": "Accuracy by step"} if audit.scored else {}
+        self._charts |= {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
         self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(audit.found))
         self.choose_chart(next(iter(self._charts), "share"))
         self.show_page(0)
@@ -71,7 +74,9 @@ class AuditViewer(ChartedViewer):
         return {title: partial(self._chart_of, name) for name, title in self._charts.items()}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
-        return self._runs, [column for column in _COLUMNS if self._runs[column.name].notna().any()]
+        return self._runs, [
+            each for each in _COLUMNS if each.name in self._runs and self._runs[each.name].notna().any()
+        ]
 
     @action
     def choose_chart(self, name: str) -> None:
@@ -89,12 +94,13 @@ class AuditViewer(ChartedViewer):
         if finding.evidence.sample is None:
             self._open(0, 0).show_example(finding)
         else:
-            self._open(finding.evidence.sample, finding.evidence.seed)
+            self._open(finding.evidence.sample, finding.evidence.seed).go_to_node(finding.node)
 
     def _open(self, sample: Any, seed: Any) -> Stepper:
         if self.stepper:
             self.stepper.close()
-        self.stepper = Stepper(self._pipeline, self.audit.samples, int(seed), first=int(sample))
+        model = self.audit.scored.model.graph if self.audit.scored else None
+        self.stepper = Stepper(self._pipeline, self.audit.samples, int(seed), first=int(sample), model=model)
         self.children = (self.panel, self._chart, self.stepper)
         return self.stepper
 
@@ -119,6 +125,8 @@ class AuditViewer(ChartedViewer):
     def _chart_of(self, measure: str) -> Any:
         if self._paths.empty:
             raise TfExploreError("No run finished, so there is nothing to chart.")
+        if measure == "accuracy" and self.audit.scored:
+            return accuracy_chart(self.audit.accuracy(), self.audit.scored.model.metric)
         paths = self._paths.nlargest(_BARS, measure)
         rates, low, high = (100 * paths[name] for name in (measure, f"{measure}_low", f"{measure}_high"))
         names = [self._words[path] for path in paths["path"]]
@@ -139,6 +147,7 @@ def _in_words(words: Iterable[PathWord]) -> str:
 def _headline(audit: Audit, pipeline: Pipeline) -> Headline:
     summary = audit.summary()
     cards = [Card("Runs", f"{summary['runs']:,}", f"on {audit.coverage}")]
+    cards += accuracy_cards(audit.accuracy(), audit.scored.model.metric) if audit.scored else []
     for name in (name for name in RATES if pd.notna(summary[name])):
         rate, low, high = (percent(summary[name + suffix]) for suffix in ("", "_low", "_high"))
         tooltip = f"{_TOOLTIPS[name]} The range is the 95% confidence interval (CI)."

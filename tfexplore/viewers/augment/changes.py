@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.augment.audit.changes import MEASURES, RATES, AuditChanges
+from tfexplore.augment.audit.changes import MEASURES, PERCENTAGES, AuditChanges
 from tfexplore.timing.charts.figures import ranking
 from tfexplore.utils.formatting import format_count, number, percent
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
@@ -29,7 +29,7 @@ class AuditChangesViewer(TableViewer):
         cards = [
             Card(row["title"], row["now"], f"before the change: {row['was']}")
             for row in self._table.to_dict("records")
-            if row["measure"] in RATES
+            if row["measure"] in PERCENTAGES
         ]
         explanation = "Each run is compared with the run that has the same sample and seed in the other audit."
         about = f"{format_count(changes.attrs.get('runs', 0), 'pair')} of runs"
@@ -53,7 +53,7 @@ class AuditChangesViewer(TableViewer):
         return self._table, _COLUMNS
 
     def _figure(self) -> Any:
-        rates = self._table[self._table["measure"].isin(RATES)]
+        rates = self._table[self._table["measure"].isin(PERCENTAGES)]
         errors = {"array": (100 * (rates["high"] - rates["delta"])).tolist(), "color": "#888", "thickness": 1}
         title = "Change (percentage points), with 95% confidence intervals"
         names, deltas, texts = rates["title"].tolist(), (100 * rates["delta"]).tolist(), rates["change"].tolist()
@@ -65,7 +65,7 @@ def in_words(changes: AuditChanges) -> pd.DataFrame:
     """Return the table with the extra text columns title, was, now, change and interval."""
     rows = []
     for measure, before, after, *shifts in changes[["measure", "before", "after", "delta", "low", "high"]].to_numpy():
-        write, factor, unit = (percent, 100, " pp") if measure in RATES else (number, 1, "")
+        write, factor, unit = (percent, 100, " pp") if measure in PERCENTAGES else (number, 1, "")
         delta, low, high = (f"{factor * shift:+.3g}" for shift in shifts)
         change = (delta + unit, f"{low} to {high}{unit}") if any(shifts) else ("none", "")
         rows.append((MEASURES[measure], write(before), write(after), *change))

@@ -11,7 +11,7 @@ from tfexplore.augment.annotations.boxes import coloured_boxes
 from tfexplore.augment.trace import Step
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import number, shape_text
-from tfexplore.viewers.augment.state import BoxView, PictureView
+from tfexplore.viewers.image_state import BoxView, PictureView
 from tfexplore.viewers.previews import encoded
 
 

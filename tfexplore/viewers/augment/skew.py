@@ -10,9 +10,9 @@ from tfexplore.augment.skew.skew import Skew
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import number
 from tfexplore.viewers.augment.pictures import describe_image
-from tfexplore.viewers.augment.state import PictureView
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.findings import finding_views
+from tfexplore.viewers.image_state import PictureView
 from tfexplore.viewers.previews import encoded, render
 from tfexplore.viewers.sample_menu import SampleMenu
 

@@ -1,22 +1,10 @@
 """The types of the data that the stepper sends to static/stepper.js."""
+# ruff: noqa: N815  # The keys are named for JavaScript.
 
 from typing import TypedDict
 
 from tfexplore.augment.model import Picks
-
-
-class BoxView(TypedDict):
-    id: int
-    box: list[float]
-    label: str
-    colour: str
-
-
-class PictureView(TypedDict):
-    src: str
-    size: tuple[int, int]
-    boxes: list[BoxView]
-    about: str
+from tfexplore.viewers.image_state import PictureView, RankedClasses
 
 
 class ParameterView(TypedDict):
@@ -29,6 +17,8 @@ class ParameterView(TypedDict):
 
 
 class StepView(PictureView):
+    prediction: RankedClasses | None
+    shares: list[tuple[str, str]]  # how a mixing step weights this image and its label
     id: str
     title: str
     node: str
@@ -51,6 +41,7 @@ class RunView(TypedDict):
     forced: Picks
     isPinned: bool
     isWhole: bool
+    predicts: bool | None  # whether predictions are shown, or None if there is no model
     chance: str
     steps: list[StepView]
     notes: list[str]
@@ -106,3 +97,4 @@ class SettingsView(TypedDict):
     pictures: list[PictureView]  # the original result and, after an edit, the new result
     effects: list[tuple[str, str, str, str]]  # the measure, before, after, and the interval of the change
     inCode: list[str]
+    configs: list[str]  # text to paste into a configuration file

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 import traitlets
@@ -10,13 +11,15 @@ import traitlets
 from tfexplore.augment import forcing
 from tfexplore.augment.arguments import checked_seed
 from tfexplore.augment.checks import findings_from
+from tfexplore.augment.checks.coverage import checked_parts
 from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
 from tfexplore.augment.pipeline import Pipeline
-from tfexplore.augment.trace import Request, Trace
+from tfexplore.augment.trace import Request, Step, Trace
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.findings import Finding
+from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples, load_partners
@@ -25,8 +28,10 @@ from tfexplore.viewers.augment import pictures, railroad, views
 from tfexplore.viewers.augment.gallery import attempt, gallery
 from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.state import GalleryView, RunView
+from tfexplore.viewers.augment.step_predictions import StepPredictions
 from tfexplore.viewers.augment.what_if import WhatIf
 from tfexplore.viewers.base import Viewer, action, passive_action
+from tfexplore.viewers.image_state import RankedClasses
 from tfexplore.viewers.previews import render
 from tfexplore.viewers.sample_menu import SampleChoices
 
@@ -43,7 +48,7 @@ class Stepper(Viewer):
     """
 
     script = "stepper"
-    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings", "costs", "settings")
+    pieces = ("stages", "diagram", "samples", "run", "current", "gallery", "findings", "checked", "costs", "settings")
 
     step = traitlets.Int(0)
 
@@ -54,6 +59,7 @@ class Stepper(Viewer):
         seed: int = 0,
         force: Mapping[str, object] | None = None,
         first: int = 0,
+        model: Graph | None = None,
     ) -> None:
         super().__init__()
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
@@ -66,10 +72,18 @@ class Stepper(Viewer):
         self._chosen = 0
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
+        self._model = model or pipeline.model or (pipeline.graph if pipeline.graph.packaging.is_model else None)
+        self._shows_predictions = model is not None  # A pipeline's own model is often not trained yet.
+        self._predictions: StepPredictions | None = None
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=views.stage_views(pipeline))
         with self.showing_errors():
-            self.publish(findings=views.finding_views_of(pipeline))
+            self.publish(findings=views.finding_views_of(pipeline), checked=checked_parts(pipeline.evidence))
             self.choose_sample(first)
+
+    def close(self) -> None:
+        if self._predictions:
+            self._predictions.close()
+        super().close()
 
     def description(self) -> str:
         return f"Augmentation stepper: {self.pipeline!r}"
@@ -158,6 +172,11 @@ class Stepper(Viewer):
         self.step = step
         self._announce()
 
+    def go_to_node(self, node: str | None) -> None:
+        """Show the step that ends at a node, if the current run takes it."""
+        nodes = [step.node for step in self.trace.steps] if self.trace else []
+        self.step = nodes.index(node) if node in nodes else self.step
+
     def follow(self, nodes: list[str], function: str | None) -> None:
         """Go to a node's step, and force its branch if necessary."""
         plan = self.pipeline.plan
@@ -203,6 +222,26 @@ class Stepper(Viewer):
         costs = PipelineTiming(self.pipeline, [self._sample()], _TIMED_RUNS).step_costs() if is_shown else None
         self.publish(costs=None if costs is None else views.cost_views(costs))
 
+    @action
+    def show_predictions(self, is_shown: bool = True) -> None:
+        """Show what the model predicts from the image of each step."""
+        self._shows_predictions = is_shown
+        self._run_in_place()
+
+    def use_model(self, model: object) -> None:
+        """Show the predictions of this model, which may be in any form that `load_graph` takes."""
+        self._model, self._predictions = load_graph(model), None
+        self.show_predictions()
+
+    def _predict(self, steps: list[Step]) -> list[RankedClasses]:
+        """Return a prediction per step, or none if they are turned off. An error turns them off."""
+        is_wanted, self._shows_predictions = self._shows_predictions, False
+        if not (is_wanted and self._model):
+            return []
+        self._predictions = self._predictions or StepPredictions(self.pipeline, self._model, self.samples)
+        predictions, self._shows_predictions = self._predictions.of(steps), True
+        return predictions
+
     @traitlets.observe("step")
     def _show_step(self, _: Any) -> None:
         self.publish(current=self.step)
@@ -235,16 +274,21 @@ class Stepper(Viewer):
             self.trace = None
             self.publish(run=None)  # Otherwise the previous image would stay under the new name.
             raise
-        ids = [step.id for step in self.trace.steps]
+        ids, predictions = [step.id for step in self.trace.steps], []
+        with self.showing_errors():
+            self.publish(problem=problem)
+            predictions = self._predict(self.trace.steps)
+        model_notes = self._predictions.notes if self._predictions and predictions else []
         run = RunView(
             seed=str(self.seed),
             picks=self.trace.picks,
             forced=dict(self.forced),
             isPinned=bool(self.pins),
             isWhole=problem is None,
+            predicts=None if self._model is None else self._shows_predictions,
             chance=views.chance_in_words(self.pipeline, self.trace.picks),
-            steps=[views.step_view(step, sample, self.pins) for step in self.trace.steps],
-            notes=list(dict.fromkeys([*self.pipeline.notes, *self.samples.remarks, *self.trace.notes])),
+            steps=[views.step_view(*each, sample, self.pins) for each in zip_longest(self.trace.steps, predictions)],
+            notes=list(dict.fromkeys([*self.pipeline.notes, *self.samples.remarks, *self.trace.notes, *model_notes])),
         )
         self.step = next((ids.index(step) for step in wanted if step in ids), len(ids) - 1)
-        self.publish(run=run, current=self.step, problem=problem)
+        self.publish(run=run, current=self.step)

@@ -17,11 +17,13 @@ from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, ParameterView, StepView
 from tfexplore.viewers.findings import FindingView, finding_views
+from tfexplore.viewers.image_state import RankedClasses
 
 # The labels for those keys of Step.params that need a unit, or are not clear on their own.
 _PARAMETER_LABELS = {"branch draw": "random value for branch", "coin": "random choice", "pixels": "shift (px)"} | {
     name: f"{name} (px)" for name in ("top", "left", "height", "width")
 }
+_SHARE_LABELS = ("share of the result", "weight of its label")
 
 
 def _parameter_view(dial: Dial, pins: Mapping[str, Array]) -> ParameterView:
@@ -31,10 +33,12 @@ def _parameter_view(dial: Dial, pins: Mapping[str, Array]) -> ParameterView:
     )
 
 
-def step_view(step: Step, sample: Sample, pins: Mapping[str, Array]) -> StepView:
+def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins: Mapping[str, Array]) -> StepView:
     with_slider = {dial.name for dial in step.dials}
     return StepView(
         **pictures.view_of(step, 520, sample.class_names),
+        prediction=prediction,
+        shares=[] if step.shares is None else list(zip(_SHARE_LABELS, map(percent, step.shares), strict=True)),
         id=step.id,
         title=step.title,
         node=step.node,

@@ -44,11 +44,13 @@ class WhatIf:
         ]
         sides = [self.original, self.edited] if self._values else [self.original]
         ends = [attempt(each, sample, request)[0].steps[-1] for each in sides]
+        changes = self.edited.changes[["step", "in_code"]].to_numpy()
         return SettingsView(
             rows=rows,
             pictures=[pictures.view_of(step, 360, sample.class_names) for step in ends],
             effects=[*self._changed_chances(), *self._rates],
-            inCode=[f"{step}: {text}" for step, text in self.edited.changes[["step", "in_code"]].to_numpy()],
+            inCode=[f"{step}: {text}" for step, text in changes if "\n" not in text],
+            configs=list(dict.fromkeys(text for _, text in changes if "\n" in text)),
         )
 
     @cached_property

@@ -11,7 +11,12 @@ function settingRows(rows, edit) {
   ]);
 }
 
-export function settingsView({ rows, pictures, effects, inCode }, edit) {
+function configText(text) {
+  return h("div", { class: "tfx-config" }, button("Copy", () => navigator.clipboard.writeText(text)), h("pre", { tabindex: 0 }, text));
+}
+
+export function settingsView({ rows, pictures, effects, inCode, configs }, edit) {
+  const isEdited = inCode.length + configs.length > 0;
   if (!rows.length) return notes(["This pipeline has no constant that can be changed here."]);
   const figure = (picture, index) => h("figure", {},
     h("header", {}, ["Result with the original settings", "Result with your changes"][index]), photo(picture, { labelled: true }), h("figcaption", {}, picture.about));
@@ -19,8 +24,8 @@ export function settingsView({ rows, pictures, effects, inCode }, edit) {
   return [
     h("div", { class: "tfx-setting-list", "data-key": "settings" }, settingRows(rows, edit)),
     h("div", {},
-      h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !inCode.length && h("figure", { class: "tfx-blank" }, "Change a setting and press Enter to see its effect.")),
+      h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !isEdited && h("figure", { class: "tfx-blank" }, "Change a setting and press Enter to see its effect.")),
       effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["Measure", "Before", "After", "Change (95% confidence interval, in percentage points)"]), effects.map((effect) => cells("td", effect)))),
-      inCode.length > 0 && h("div", { class: "tfx-table" }, h("h4", {}, "Changes to make in your training code"), notes(inCode), button("Undo all changes", () => edit(null)))),
+      isEdited && h("div", { class: "tfx-table" }, h("h4", {}, "Changes to make in your training code"), notes(inCode), configs.map(configText), button("Undo all changes", () => edit(null)))),
   ];
 }

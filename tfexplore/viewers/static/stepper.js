@@ -3,6 +3,7 @@ import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.j
 import { findingList } from "./charted.js";
 import { connect, onKeys } from "./kernel.js";
 import { photo } from "./photo.js";
+import { rankedClasses } from "./prediction-card.js";
 import { railroad } from "./railroad.js";
 import { settingsView } from "./settings.js";
 
@@ -48,13 +49,21 @@ function stage(steps, index, costs, pin) {
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
       lost && h("p", { class: "tfx-warning" }, `Boxes dropped: ${lost}`),
+      step.shares.length > 0 && [h("h4", {}, "This image in the mix"), facts(step.shares)],
+      step.prediction && [h("h4", {}, "Prediction"), step.prediction.lines.length ? rankedClasses(step.prediction) : h("small", {}, "Nothing was detected.")],
       h("h4", {}, "Node"),
       h("code", {}, step.node)),
   ];
 }
 
+function topClass({ lines: [best], truth, isWrong }) {
+  const mark = truth && (isWrong ? "✕ " : "✓ ");
+  const parts = best ? [h("span", {}, mark, best.name), ` ${Math.round(100 * best.score)}%`] : "nothing";
+  return h("div", { class: ["tfx-top-class", truth && (isWrong ? "tfx-wrong" : "tfx-right")], title: best?.name }, parts);
+}
+
 function filmstrip(steps, index, costs, goTo) {
-  const frame = (step, number) => button([photo(step), h("span", {}, step.title), costs && h("small", {}, costs[step.id]?.time ?? "\u00a0")], () => goTo(number), {
+  const frame = (step, number) => button([photo(step), h("span", {}, step.title), step.prediction && topClass(step.prediction), costs && h("small", {}, costs[step.id]?.time ?? "\u00a0")], () => goTo(number), {
     class: "tfx-frame", title: step.title, "aria-current": `${number === index}`,
   });
   return [
@@ -106,6 +115,7 @@ function render({ model, el }) {
       h("label", {}, "Seed ", h("input", { inputmode: "numeric", size: Math.max(6, (run?.seed.length ?? 0) + 1), value: run?.seed, "data-key": "seed", onchange })),
       button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary", title: "Run again with a new random seed" }),
       button("Step times", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
+      run && run.predicts !== null && button("Predictions", () => kernel.send("show_predictions", !run.predicts), { title: "Show what the model predicts after each step", "aria-pressed": `${run.predicts}` }),
       isForced && button("Reset to random", () => kernel.send("release"), { title: "Stop forcing branches, and unpin all parameters" }));
   }
 
@@ -150,7 +160,9 @@ function render({ model, el }) {
 
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
   const findings = findingList(kernel, "Show an example run", (number) => (showTab("steps"), kernel.send("open_finding", number)), "The checks on test images found no problems.");
-  fill(el, findings, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
+  const checked = h("div", { class: "tfx-checked" });
+  kernel.watch(["checked"], (parts) => fill(checked, parts?.length > 0 && h("small", {}, `Checked: ${parts.join("; ")}.`)));
+  fill(el, findings, checked, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run", "costs"], drawBar);
   kernel.watch(["costs"], drawRun);
