@@ -1,6 +1,7 @@
 import os
 from collections.abc import Iterator
 from functools import partial
+from statistics import median
 
 import numpy as np
 import psutil
@@ -11,6 +12,7 @@ from tensorflow.python.framework.function_def_to_graph import function_def_to_gr
 import tfexplore as tx
 from benchmarks.harness import Result, corpus, median_ms
 from tests.augment.checks.output_pipelines import CASES
+from tests.augment.checks.pipelines import FLOATS, layers, rows
 from tests.truth import graph_def_of
 from tfexplore.worker import worker
 
@@ -39,6 +41,7 @@ def results() -> Iterator[Result]:
     yield Result("An audit on one worker, against a Session loop, per run", audit / 500, loop / 500, "ms", at_most=3)
     yield _imagenet_audit(image)
     yield _slowest_check()
+    yield _rand_augment_check()
     one, two = median_ms(*(partial(pipeline.audit, sample, 24_000, workers=n) for n in (1, 2)), repeats=1, warm=False)
     yield Result("Audit throughput of two workers, against one", 24e6 / two, 24e6 / one, "runs/s", at_least=1.6)
     few, many = (_worker_mb_after(pipeline, count) for count in (100, 1000))
@@ -63,6 +66,16 @@ def _slowest_check() -> Result:
     """Time `check` on pipelines that the worker has not seen. The worker is already running."""
     times = [median_ms(partial(tx.check, build()), repeats=1, warm=False)[0] for build, _ in CASES.values()]
     return Result(f"The slowest `check` of {len(times)} small pipelines", max(times), None, "ms", at_most=3000)
+
+
+def _rand_augment_check() -> Result:
+    def check(size: int) -> float:
+        data = rows(FLOATS).batch(2).map(lambda images: tf.image.resize(images, (size, size)))
+        return median_ms(partial(tx.check, data.map(layers.RandAugment())), repeats=1, warm=False)[0]
+
+    return Result(
+        "`check` of Keras's default RandAugment", median(map(check, (72, 73, 74))), None, "ms", at_most=10_000
+    )
 
 
 def _worker_mb_after(pipeline: tx.Pipeline, samples: int) -> float:
