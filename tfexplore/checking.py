@@ -92,7 +92,7 @@ class _Checks:
         self.findings += [
             each for each in value_findings(batches.examples, *batches.value_range) if each.rule not in known
         ]
-        self.checked.append(f"the values of {len(batches.examples)} real images and their masks")
+        self.checked.append(f"the values of {len(batches.examples)} real images")
         self.inputs = [Sample(each.image).altered(is_model_input=True) for each in batches.examples]
 
     def table(self) -> pd.DataFrame:

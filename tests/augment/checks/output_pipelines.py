@@ -116,6 +116,74 @@ def cutmix_labels_reversed():
     return cutmix(lambda replaced: replaced)
 
 
+def pasted_patch(weight_of):
+    def mix(own, other):
+        top, left, height, width = (tf.random.uniform([], 5, 45, tf.int32) for _ in range(4))
+
+        def patch(image):
+            cropped = image_ops.crop_to_bounding_box(image, top, left, height, width)
+            return image_ops.pad_to_bounding_box(cropped, top, left, ROWS, COLUMNS)
+
+        weight = weight_of(tf.cast(height * width, tf.float32) / (ROWS * COLUMNS))
+        return own[0] - patch(own[0]) + patch(other[0]), (1 - weight) * own[1] + weight * other[1]
+
+    return tf.data.Dataset.zip(rows(FLOATS, ONE_HOT).shuffle(3), rows(FLOATS, ONE_HOT).shuffle(3)).map(mix)
+
+
+@case()
+def cutmix_of_two_data_sets():
+    return pasted_patch(lambda area: area)
+
+
+@case("labels-adrift")
+def cutmix_with_a_weight_of_its_own():
+    return pasted_patch(lambda _: tf.random.uniform([]))
+
+
+def cropped_side(images):
+    return rows(images).shuffle(3).map(lambda image: image_ops.random_crop(image, (64, 64, 3)))
+
+
+@case()
+def two_unpaired_domains():
+    return tf.data.Dataset.zip(cropped_side(PHOTOS // 64 * 64), cropped_side(PHOTOS // 128 * 99))
+
+
+@case("pairs-shuffled-apart")
+def two_views_shuffled_apart():
+    return tf.data.Dataset.zip(cropped_side(PHOTOS), cropped_side(PHOTOS))
+
+
+@case()
+def a_label_from_a_lookup_table():
+    lookup = layers.StringLookup(vocabulary=list("abc"))
+    data = rows(PHOTOS, ["ab", "bc", "ca"])
+    return data.map(lambda x, text: (image_ops.random_flip_up_down(x), lookup(tf.strings.bytes_split(text))))
+
+
+def five_columns(augment):
+    def parse(record):
+        features = dict.fromkeys("abcde", tf.io.VarLenFeature(tf.float32)) | {"x": tf.io.FixedLenFeature([], tf.string)}
+        row = tf.io.parse_single_example(record, features)
+        return tf.io.decode_png(row["x"], 3), tf.stack([tf.sparse.to_dense(row[key]) for key in "abcde"], 1)
+
+    return tf.data.TFRecordDataset("boxes.tfrecord").map(parse).map(augment)
+
+
+@case()
+def boxes_with_a_class_column_flipped():
+    def augment(image, table):
+        image, boxes = flip_both(image, table[:, :4])
+        return image, tf.concat([boxes, table[:, 4:]], 1)
+
+    return five_columns(augment)
+
+
+@case("boxes-adrift", "boxes-not-flipped")
+def boxes_with_a_class_column_forgotten():
+    return five_columns(lambda image, table: (image_ops.random_flip_left_right(image), table))
+
+
 def flipped(data):
     return data.map(lambda image, label: (image_ops.random_flip_left_right(image), label))
 

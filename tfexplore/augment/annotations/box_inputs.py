@@ -8,10 +8,10 @@ from tfexplore.augment.annotations.format_search import Form
 from tfexplore.augment.route.side_inputs import SideInputs
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import OpSet
-from tfexplore.graph.tensors import Array, Tensor
+from tfexplore.graph.tensors import Array, Shape, Tensor
 from tfexplore.program.allowed import refusal
 from tfexplore.program.flow import SOURCES, Flow
-from tfexplore.program.program import Op
+from tfexplore.program.program import Op, Program
 from tfexplore.samples.box_formats import FORMATS, BoxFormat
 
 _ENCODING = OpSet("Log|Log1p|Sqrt|Exp")  # These ops encode a box's size relative to an anchor's.
@@ -69,7 +69,7 @@ def first_columns(inputs: SideInputs, entry: Tensor, examples: Mapping[Tensor, A
     """Return the columns at which the coordinates may start. In YOLO's rows, the class comes first."""
     if (values := _example_rows(entry, inputs, examples)) is not None:
         return [_first_column(values)]
-    return [0, 1] if ((inputs.program.shape(entry) or (4,))[-1] or 4) > 4 else [0]
+    return [0, 1] if ((stored_shape(entry, inputs.program) or (4,))[-1] or 4) > 4 else [0]
 
 
 def _first_column(rows: Array) -> int:
@@ -91,6 +91,8 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
     shape, op, dtype = program.shape(tensor), program[tensor], program.dtype(tensor) or ""
     if not dtype.startswith(("float", "int")):
         return False
+    if _stacks_features(op, program):
+        return dtype.startswith("float")
     if shape is not None and (len(shape) < 2 or shape[-1] is not None):
         is_given = op.type in SOURCES
         if not (is_given or dtype.startswith("float")) or not 0 < len(shape) < 4:
@@ -111,6 +113,19 @@ def _has_box_form(tensor: Tensor, flow: Flow) -> bool:
     readers = [reader for reader, _ in program.readers_of(tensor)]
     is_split = any(map(_splits_in_four, readers))
     return is_split or (_joins_four(op) and not any(reader.type == "Transpose" for reader in readers))
+
+
+def _stacks_features(op: Op, program: Program) -> bool:
+    """Return whether the op stacks four parsed lists, and perhaps a class and a weight, as the columns of a table."""
+    columns = [program[program.origin(tensor)] for tensor in op.inputs] if op.type == "Pack" else []
+    is_parsed = sum(column.type == "SparseToDense" for column in columns) >= 4
+    return is_parsed and len(columns) in _WIDTHS and op.attr("axis") in (1, -1)
+
+
+def stored_shape(entry: Tensor, program: Program) -> Shape | None:
+    """Return the shape of an input. A function does not record that of a table with more than four columns."""
+    is_wide_table = _stacks_features(program[entry], program) and len(program[entry].inputs) > 4
+    return program.shape(entry) or ((None, len(program[entry].inputs)) if is_wide_table else None)
 
 
 def _splits_in_four(op: Op) -> bool:
@@ -138,7 +153,7 @@ def is_single(entry: Tensor, inputs: SideInputs) -> bool:
 def _is_guess(entry: Tensor, inputs: SideInputs) -> bool:
     """Return whether the input may be something else. One row per image may be 4 classes; a wider row, anything."""
     shape = inputs.program.shape(entry)
-    is_wide = bool(shape and shape[-1] not in (4, None))
+    is_wide = bool(shape and shape[-1] not in (4, None)) and not _stacks_features(inputs.program[entry], inputs.program)
     return is_wide or is_single(entry, inputs) or not _has_box_form(entry, inputs.flow)
 
 

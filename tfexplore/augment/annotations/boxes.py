@@ -8,7 +8,14 @@ from PIL import Image, ImageDraw
 
 from tfexplore.augment.annotations.base import OBJECT_COLOURS, Reading, Search, Verdict
 from tfexplore.augment.annotations.box_format_search import BoxFormatSearch
-from tfexplore.augment.annotations.box_inputs import box_ends, box_form, find_box_input, first_columns, is_single
+from tfexplore.augment.annotations.box_inputs import (
+    box_ends,
+    box_form,
+    find_box_input,
+    first_columns,
+    is_single,
+    stored_shape,
+)
 from tfexplore.augment.annotations.experiment import Experiment, Run
 from tfexplore.augment.annotations.feed import Feed, Source
 from tfexplore.augment.annotations.format_search import Coordinates
@@ -42,7 +49,7 @@ class Boxes(Coordinates):
             return None
         ends, final = box_ends(inputs, entry)
         return cls(
-            port_between(entry, ends[0], inputs.program),
+            port_between(entry, ends[0], inputs.program)._replace(shape=stored_shape(entry, inputs.program)),
             ends,
             inputs.carriers(entry, ends[:-1]),
             box_form(inputs, entry, search.examples, search.given_format, final),

@@ -137,8 +137,8 @@ class FormatSearch:
     def _not_recognised(self) -> Verdict:
         node = self.annotation.port.entry.node
         message = (
-            f"The input at node {node!r} was not checked. It has the shape of {self.name}, but does not follow the "
-            "image in any known format."
+            f"tfexplore could not tell whether the data at node {node!r} holds {self.name}. It has their shape, but it "
+            "is not aligned with the image in any known format."
         )
         remedy = f"If it holds {self.name}, they may be misaligned. Draw them on a few results of the pipeline."
         is_harmless = self.form.is_class_label or not self.plan.geometric_steps

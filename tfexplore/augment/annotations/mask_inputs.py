@@ -22,6 +22,9 @@ def mask_route(search: Search) -> Route | None:
         is_augmented_alike = route.streams & image.streams and route.is_image
         example = search.examples.get(route.entry.tensor)
         is_only_other = search.are_paired and len(search.side_inputs.outputs) == 2 and route.entry.channels == 3
+        is_unpaired = not search.are_paired and route.entry.channels == 3 and route.is_augmentation  # as in CycleGAN
+        if is_unpaired and not is_augmented_alike:
+            continue
         if not (is_augmented_alike or is_only_other or _could_be_mask(route.entry, image.entry, example)):
             continue
         if route.entry.shape and image.entry.shape and len(route.entry.shape) < len(image.entry.shape):

@@ -21,8 +21,9 @@ def split_leaks(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
 
 
 def pairs_shuffled_apart(facts: PipelineFacts) -> Iterator[Finding[RunEvidence]]:
-    """Detect zipped sources that have different orders. Images that are mixed, or augmented separately, may have."""
-    if (stages := facts.source.zips_shuffled_apart) and not facts.plan.partners and facts.source.pipeline_count == 1:
+    """Detect zipped sources that have different orders. Images that are mixed may have, and so may unpaired ones."""
+    is_unpaired = facts.source.pipeline_count > 1 and not facts.source.zips_copies
+    if (stages := facts.source.zips_shuffled_apart) and not (facts.plan.partners or is_unpaired):
         yield Finding(
             "pairs-shuffled-apart",
             "The data sets that are zipped together are shuffled separately, so the parts of an element do not belong "

@@ -67,13 +67,14 @@ def _experiments_on_outputs(
     for name, annotation in experiments.annotations.items():
         tracking, findings = experiments.verdict(name)
         # A flip of the wrong axis is correct for another format, so the user must be able to see the format.
-        read_as = f", read as {tracking.format}" if tracking.format else ""
+        read_as = f", read as {tracking.format}" if tracking.format and not findings else ""
         yield f"the alignment of the {annotation.noun or name}{read_as}" if tracking.sources else None, findings
     yield None, list(overflows(experiments.runner, experiment))
     others = experiments.plan.other_outputs
     for second in others.second_images:
         finding = second_image_finding(second, experiments.runner_of_all_outputs, experiment)
-        yield f"the relation between the image and {second.output.name}", [finding] if finding else []
+        subject = f"that {second.output.name} is aligned with the image, or is an independent view of it"
+        yield subject, [finding] if finding else []
     if others.mixed_labels:
         finding = label_finding(others.mixed_labels, experiments.runner_of_all_outputs, experiments.size)
         yield "the weights of the mixed labels", [finding] if finding else []

@@ -54,7 +54,7 @@ def label_finding(labels: MixedLabels, runner: Runner, size: Size) -> Finding[Ru
         if shares := measure_shares(labels, feed, run, np.random.default_rng(attempt.seed)):
             runs.append((abs(shares.image - shares.label), attempt, shares))
     if not runs:
-        return unchecked_output(labels.output, "the share of each image in the mixed image could not be measured")
+        return unchecked_output(labels.output, "its images or labels are mixed in a way that tfexplore cannot measure")
     mixed = runner.attempt(feed, *runs[0][1]).image(runs[0][2].step.tensor)
     tolerance = _TOLERANCE + _TOLERANCE_PIXELS / min(size if mixed is None else sorted(mixed.shape)[-2:])
     if (misses := sum(error > tolerance for error, _, _ in runs)) < _MIN_MISSES:
@@ -115,8 +115,7 @@ def measure_shares(
 
 
 def _images_like(value: Array, levels: Array) -> Array:
-    levels = np.asarray(levels)
-    return np.broadcast_to(levels[..., None, None, None], (*levels.shape, *value.shape[-3:])).astype(value.dtype)
+    return np.asarray(np.zeros(value.shape) + np.asarray(levels)[..., None, None, None], value.dtype)
 
 
 def _labels_like(value: Array, classes: Array) -> Array:

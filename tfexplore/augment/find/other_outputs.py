@@ -16,6 +16,7 @@ from tfexplore.graph.wiring import reach
 from tfexplore.program.flow import SOURCES
 
 _MIN_COORDINATES = 4  # A shorter vector that the pipeline leaves alone is taken for a regression target.
+_WITHOUT_NUMBERS = ("string", "resource")  # The resource is a lookup table, from which text gets its class numbers.
 
 
 class Classified(NamedTuple):
@@ -84,7 +85,7 @@ class OutputClassifier:
 
     def _needs_checking(self, tensor: Tensor) -> bool:
         """Return False for an output such as a class label, which no step can invalidate."""
-        sources = [each for each in self._sources_of(tensor) if self.program.dtype(each) != "string"]
+        sources = [each for each in self._sources_of(tensor) if self.program.dtype(each) not in _WITHOUT_NUMBERS]
         moves_pixels = any(step.kind.may_move_pixels for step in self.steps)
         if moves_pixels and any(map(self._may_have_geometry, sources)):
             return True
