@@ -8,7 +8,7 @@ def test_a_setting_is_edited_in_the_stepper(lab):
     output = lab.run(0)
     output.get_by_role("tab", name="Settings").click()
     field = output.get_by_label("probability").first
-    for value, result in (("7", "cannot be 7"), ("0.2", "from 0.5 to 0.2")):
+    for value, result in (("7", "cannot be 7"), ("0.2", "probability: 0.2")):
         field.fill(value)
         field.press("Enter")
         expect(output).to_contain_text(result)
