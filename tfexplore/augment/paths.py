@@ -67,6 +67,14 @@ def decisions_among(items: Sequence[Item]) -> list[Decision]:
     return [item for item in items if isinstance(item, Decision)]
 
 
+def walk_items(items: Sequence[Item]) -> Iterator[Item]:
+    """Yield each step and decision, followed by those inside its options. Several options may contain the same item."""
+    for item in items:
+        yield item
+        for option in item.options if isinstance(item, Decision) else ():
+            yield from walk_items(option.contents)
+
+
 def walk_decisions(items: Sequence[Item]) -> Iterator[Decision]:
     """Yield each decision once, before the decisions that are nested in it."""
     for decision in decisions_among(items):

@@ -82,7 +82,7 @@ class Pipeline:
     @property
     def is_in_unused_function(self) -> bool:
         """Whether the steps are in a function that the graph does not call, such as a model's training trace."""
-        return self._discovery.host.graph.is_function and not self._discovery.host.stages
+        return self._discovery.host.is_unused_function
 
     @cached_property
     def plan(self) -> Plan:

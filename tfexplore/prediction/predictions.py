@@ -55,10 +55,11 @@ class Predictions:
         self.decoder = predictor.decoder
         self.task = self.decoder.task.name if self.decoder else None
         self.complete = len(self) == len(self.samples)
-        self.truths, sample_names, matching_notes = predictor.match(self.answers, self._truths[: len(self)])
-        self.class_names = sample_names | predictor.names
+        matched = predictor.match(self.answers, self._truths[: len(self)])
+        self.truths, self.class_numbers = matched.truths, matched.numbers
+        self.class_names = matched.names | predictor.names
         self.warnings = self._warnings()
-        self.notes = [*self.warnings, *self.notes, *matching_notes, *self.samples.remarks]
+        self.notes = [*self.warnings, *self.notes, *matched.notes, *self.samples.remarks]
 
     def _run(self, examples: Examples, predictor: Predictor) -> None:
         frame_of = cache(partial(measure_frame, examples))
@@ -149,14 +150,6 @@ class Predictions:
     def pairs(self) -> Pairs:
         """Each prediction that can be scored, with its truth."""
         return [(answer, truth) for answer, truth in zip(self.answers, self.truths, strict=True) if answer and truth]
-
-    @property
-    def class_numbers(self) -> dict[Any, int]:
-        """The model's class for each label that occurs in the samples."""
-        truths = ((own, matched) for own, matched in zip(self._truths, self.truths, strict=False) if own and matched)
-        return {
-            k: v for own, matched in truths for k, v in zip(own.labels.tolist(), matched.labels.tolist(), strict=True)
-        }
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -27,6 +27,7 @@ class Labelled(NamedTuple):
     truths: list[Answer | None]
     names: dict[int, str]  # The names that the samples give to the model's classes.
     notes: list[str]
+    numbers: dict[Any, int]  # The model's class for each label of the samples.
 
 
 class Predictor:
@@ -97,12 +98,13 @@ class Predictor:
         samples, decoder = self._examples.samples, self.decoder
         labels = {label for truth in truths if truth for label in truth.labels.tolist()}
         if not (decoder and samples and any(truths)):
-            return Labelled([None] * len(truths), {}, [])
+            return Labelled([None] * len(truths), {}, [], {})
         options = []
         for numbers, note in class_matches(labels, samples.class_names, self.names, decoder.class_count):
             names: dict[int, Any] = {number: label for label, number in numbers.items() if isinstance(label, str)}
             names |= {numbers[label]: name for label, name in samples.class_names.items() if label in numbers}
-            options.append(Labelled([relabelled(truth, numbers) for truth in truths], names, [note] if note else []))
+            matched = [relabelled(truth, numbers) for truth in truths]
+            options.append(Labelled(matched, names, [note] if note else [], numbers))
 
         def total_score(option: Labelled) -> float:
             pairs = zip(predictions, option.truths, strict=True)
@@ -116,7 +118,7 @@ class Predictor:
             f"There are no metrics, because the samples' {sample_classes} could not be matched to the model's "
             f"{model_classes}. Pass the model's class names, in order, with classes=."
         )
-        return Labelled([None] * len(truths), {}, [note])
+        return Labelled([None] * len(truths), {}, [note], {})
 
 
 def relabelled(truth: Answer | None, numbers: Mapping[Any, int]) -> Answer | None:

@@ -8,10 +8,9 @@ import numpy as np
 from tfexplore.graph import op_types
 from tfexplore.graph.structure import Node
 from tfexplore.graph.wiring import in_dependency_order
-from tfexplore.program.tf_data import inputs_of, scalar_input, stage_name, types_of
+from tfexplore.program.tf_data import SHUFFLES, inputs_of, scalar_input, stage_name, types_of
 
 GENERATORS = op_types.OpSet("GeneratorDataset")
-_SHUFFLES = ("Shuffle", "ShuffleAndRepeat")
 _REPEATS = ("Repeat", "ShuffleAndRepeat")
 _COMPARED_ELEMENTS = 2
 _COUNTERS = ("Random", "Range", "Tensor")  # Such a side of a zip supplies seeds, indices or a constant.
@@ -57,7 +56,7 @@ def _is_counter(side: list[Node]) -> bool:
 
 
 def _shuffles(stages: list[Node]) -> list[Node]:
-    return [stage for stage in stages if stage_name(stage) in _SHUFFLES and scalar_input(stage, 1) != 1]
+    return [stage for stage in stages if stage_name(stage) in SHUFFLES and scalar_input(stage, 1) != 1]
 
 
 def _splits_after_reshuffle(stage: Node) -> bool:

@@ -14,6 +14,7 @@ KEEPING_ELEMENTS = (
     "Filter", "Options", "Optimize", "Model", "IgnoreErrors", "AssertCardinality", "MaxIntraOpParallelism",
     "PrivateThreadPool", "Finalize", "Snapshot",
 )  # fmt: skip
+SHUFFLES = ("Shuffle", "ShuffleAndRepeat")
 BATCHING = ("Batch", "PaddedBatch", "MapAndBatch")
 
 

@@ -38,7 +38,7 @@ class Baseline:
         self.monitor, self.notes = OutputMonitor(), list[str]()
         truths = self._run_original(run_batch, random_indices(examples, limit))
         self.task = self._predictor.decoder.task if self._predictor.decoder else None
-        matched, names, notes = self._predictor.match(list(self.answers.values()), truths)
+        matched, names, notes, _ = self._predictor.match(list(self.answers.values()), truths)
         self.truths = {index: truth for index, truth in zip(self.answers, matched, strict=True) if truth}
         self.class_names, self.notes = names | self._predictor.names, [*self.notes, *notes]
         pairs = [(self.answers[index], truth) for index, truth in self.truths.items()]

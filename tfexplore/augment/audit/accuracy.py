@@ -1,13 +1,14 @@
 """Breaks a model's accuracy in an audit down by each step's option or strength."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from tfexplore.augment.audit.scores import AREA, AuditModel
-from tfexplore.augment.model import Decision, Item, Picks, Plan, PlannedStep
+from tfexplore.augment.model import Decision, Picks, Plan, PlannedStep
+from tfexplore.augment.paths import walk_items
 from tfexplore.utils.formatting import number, percent
 from tfexplore.utils.rates import clustered_rate
 from tfexplore.utils.text_columns import TEXT
@@ -40,18 +41,17 @@ class ScoredRuns:
         )
         groups = [("No augmentation", "none", plain), ("All augmentation", "all", self.runs)]
         rows = []
-        for step, level, runs in (*groups, *self._groups(self.plan.outline, set(), Counter())):
+        for step, level, runs in (*groups, *self._groups()):
             if len(runs := runs.dropna(subset="accuracy")):
                 rate = clustered_rate(runs["accuracy"].to_numpy(), runs["sample"].to_numpy())
                 rows.append((step, level, *rate, len(runs)))
         return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
-    def _groups(self, items: Sequence[Item], seen: set[Item], titles: Counter[str]) -> Iterator[_Group]:
-        for item in (item for item in items if item not in seen):  # Several options may contain the same item.
-            seen.add(item)
+    def _groups(self) -> Iterator[_Group]:
+        titles = Counter[str]()
+        for item in dict.fromkeys(walk_items(self.plan.outline)):
             if isinstance(item, Decision):
                 yield from self._by_option(item)
-                yield from self._groups([each for option in item.options for each in option.contents], seen, titles)
             elif len(scores := self.of_step(item).drop_duplicates(["sample", "seed"])):
                 titles[item.title] += 1
                 title = item.title + (f" #{titles[item.title]}" if titles[item.title] > 1 else "")

@@ -19,7 +19,7 @@ from tfexplore.utils.rates import clustered_mean
 # to a crop that keeps at least 0.5%. A step is harmful if it loses more than this share.
 _MIN_RELATIVE_LOSS = 0.28
 _MIN_CERTAIN_LOSS = 0.05  # The whole confidence interval of the loss must be above this.
-_MIN_OVERALL_LOSS = 0.02  # A strong step that is rarely taken, as in RandAugment, costs less than this in all runs.
+_MIN_OVERALL_LOSS = 0.02  # Over all runs. A step that costs less is too rare to matter, however strong it is.
 _MIN_RECOGNISED = 10  # With fewer correct predictions to lose, even a harmful step would pass.
 
 

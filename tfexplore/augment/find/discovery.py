@@ -239,7 +239,7 @@ def _likelihood(plan: Plan) -> tuple[int, int, int]:
 
 def _repeats(one: Discovery, other: Discovery) -> bool:
     """Return whether `one` is a copy of `other`, or one of its layers that was also saved as a function."""
-    if one.host.graph.is_function and not one.host.stages:
+    if one.host.is_unused_function:
         remaining = iter(_effects(other.plan))
         return all(effect in remaining for effect in _effects(one.plan))
     return _settings(one.plan) == _settings(other.plan) and _effects(one.plan) == _effects(other.plan)

@@ -32,6 +32,11 @@ class Host:
         return describe_source(self.stages)
 
     @property
+    def is_unused_function(self) -> bool:
+        """Whether this is a function that the graph neither calls nor maps, such as one layer of a SavedModel."""
+        return self.graph.is_function and not self.stages
+
+    @property
     def examples(self) -> Mapping[Tensor, Array]:
         return self.maps.examples if self.maps else {}
 

@@ -3,10 +3,11 @@
 Its users configure their crops and flips in pipeline.config, and never call the ops themselves.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from textwrap import indent
 
-from tfexplore.augment.model import Decision, Item, Plan, PlannedStep
+from tfexplore.augment.model import Decision, Plan, PlannedStep
+from tfexplore.augment.paths import walk_items
 from tfexplore.augment.settings.setting import Setting
 from tfexplore.augment.step_kinds import StepKind
 
@@ -46,22 +47,15 @@ def _ssd_operations(decision: Decision, settings: Sequence[Setting]) -> list[_Op
         return []
     operations = []
     for option in decision.options:
-        items = list(_with_nested(option.contents))
+        items = list(walk_items(option.contents))
         if [item.kind for item in items if isinstance(item, PlannedStep)] != [StepKind.CROP]:
             return []
         operations.append({each.argument: each for each in settings if each.owner in {item.id for item in items}})
     return operations if all(each.keys() >= _CROP_FIELDS.keys() for each in operations) else []
 
 
-def _with_nested(items: Iterable[Item]) -> Iterator[Item]:
-    for item in items:
-        yield item
-        for option in item.options if isinstance(item, Decision) else ():
-            yield from _with_nested(option.contents)
-
-
 def _is_flip(decision: Decision) -> bool:
-    steps = [item for item in _with_nested([decision]) if isinstance(item, PlannedStep)]
+    steps = [item for item in walk_items([decision]) if isinstance(item, PlannedStep)]
     return [step.kind for step in steps] == [StepKind.FLIP_LEFT_RIGHT]
 
 

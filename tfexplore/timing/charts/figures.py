@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from tfexplore.utils.formatting import shorten_middle
@@ -51,3 +52,8 @@ def ranking(names: list[str], values: list[float], title: str, *more: dict[str, 
         yaxis={"tickvals": rows, "ticktext": labels(names, 64), "range": [len(rows) - 0.5, -0.5], "showgrid": False,
                "zeroline": False, "ticklabelstandoff": 6},
     )  # fmt: skip
+
+
+def error_bars(values: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, Any]:
+    """Return the `error_x` that draws an interval around each value."""
+    return {"array": (high - values).tolist(), "arrayminus": (values - low).tolist(), "color": "#888", "thickness": 1}

@@ -13,7 +13,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.edit import GraphEditor, Use
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.graph.tensors import Shape, element_count
-from tfexplore.program.tf_data import chains, stage_name
+from tfexplore.program.tf_data import SHUFFLES, chains, stage_name
 from tfexplore.runtime.benchmark import Schedule, time_calls
 from tfexplore.runtime.formats.tensorflow import TensorFlowRunner
 from tfexplore.runtime.inner_outputs import ending_within
@@ -33,7 +33,6 @@ _copy_of = Remote("tfexplore.runtime.tensorflow.datasets:copy_of")
 _thread_count = Remote("tfexplore.runtime.tensorflow.datasets:thread_count")
 _component_shapes = Remote("tfexplore.runtime.tensorflow.datasets:last_component_shapes")
 _NAME = "tf.data.Dataset (measured)"
-_SHUFFLES = ("Shuffle", "ShuffleAndRepeat")
 _PARTS = 5  # The spread is computed over parts of a pass, because single elements arrive in bursts.
 _CACHE_FILLING_SECONDS = 3.0
 
@@ -63,7 +62,7 @@ def _sustained_profile(dataset: object, runs: int, graph: Graph) -> Profile | No
     A large buffer holds more elements than are measured, so the stages before it would appear to take no time.
     """
     editor, is_edited = GraphEditor(graph), False
-    for stage in (stage for chain in chains(graph) for stage in chain if stage_name(stage) in _SHUFFLES):
+    for stage in (stage for chain in chains(graph) for stage in chain if stage_name(stage) in SHUFFLES):
         before = [graph[name] for name in graph.wiring.upstream([stage.name])]
         # After the first epoch, a cache is as fast as the buffer.
         if any(node.calls for node in before) and all(stage_name(node) != "Cache" for node in before):

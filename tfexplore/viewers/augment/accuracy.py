@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfexplore.timing.charts.figures import as_text, ranking
+from tfexplore.timing.charts.figures import as_text, error_bars, ranking
 from tfexplore.utils.formatting import percent
 from tfexplore.viewers.charted import Card
 
@@ -32,12 +32,7 @@ def accuracy_chart(table: pd.DataFrame, metric: str) -> Any:
         colours.append(_OVERALL_COLOUR if is_overall else _STEP_COLOURS[groups[index] % 2])
         texts.append(f"{as_text(step)}<br>{as_text(level)}<br>{percent(accuracy)} in {runs:,} runs")
     accuracies, low, high = (100 * table[name] for name in ("accuracy", "low", "high"))
-    errors = {
-        "array": (high - accuracies).tolist(),
-        "arrayminus": (accuracies - low).tolist(),
-        "color": "#888",
-        "thickness": 1,
-    }
+    errors = error_bars(accuracies, low, high)
     title = f"The model's {metric} (%), with 95% confidence intervals"
     chart = ranking(names, accuracies.tolist(), title, error_x=errors, hovertext=texts, marker={"color": colours})
     for baseline in accuracies[:1]:

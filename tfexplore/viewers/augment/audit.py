@@ -12,7 +12,7 @@ from tfexplore.augment.checks.boxes import TINY_PIXELS
 from tfexplore.augment.loading import load_pipeline
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.errors import TfExploreError
-from tfexplore.timing.charts.figures import as_text, ranking
+from tfexplore.timing.charts.figures import as_text, error_bars, ranking
 from tfexplore.utils.formatting import number, percent
 from tfexplore.viewers.augment.accuracy import accuracy_cards, accuracy_chart
 from tfexplore.viewers.augment.railroad import path_words
@@ -131,8 +131,7 @@ class AuditViewer(ChartedViewer):
         rates, low, high = (100 * paths[name] for name in (measure, f"{measure}_low", f"{measure}_high"))
         names = [self._words[path] for path in paths["path"]]
         texts = [f"{as_text(n)}<br>{r:.3g}% of {c:,} runs" for n, r, c in zip(names, rates, paths["runs"], strict=True)]
-        above, below = (high - rates).tolist(), (rates - low).tolist()
-        errors = {"array": above, "arrayminus": below, "color": "#888", "thickness": 1}
+        errors = error_bars(rates, low, high)
         part = f"; the top {_BARS} of {len(self._paths)} paths" if len(self._paths) > _BARS else ""
         title = f"{_CHARTS[measure]} (%), with 95% confidence intervals{part}"
         chart = ranking(names, rates.tolist(), title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tfexplore.augment.audit.changes import MEASURES, PERCENTAGES, AuditChanges
-from tfexplore.timing.charts.figures import ranking
+from tfexplore.timing.charts.figures import error_bars, ranking
 from tfexplore.utils.formatting import format_count, number, percent
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 
@@ -54,7 +54,7 @@ class AuditChangesViewer(TableViewer):
 
     def _figure(self) -> Any:
         rates = self._table[self._table["measure"].isin(PERCENTAGES)]
-        errors = {"array": (100 * (rates["high"] - rates["delta"])).tolist(), "color": "#888", "thickness": 1}
+        errors = error_bars(*(100 * rates[name] for name in ("delta", "low", "high")))
         title = "Change (percentage points), with 95% confidence intervals"
         names, deltas, texts = rates["title"].tolist(), (100 * rates["delta"]).tolist(), rates["change"].tolist()
         chart = ranking(names, deltas, title, error_x=errors, hovertext=texts, marker={"color": "#0072B2"})

@@ -28,7 +28,7 @@ class StepPredictions:
         if (decoder := self._predictor.decoder) is None:
             name = self._model.graph.name
             raise TfExploreError(f"The outputs of {name} are not of a known kind. Use tx.predict to see them.")
-        truths, sample_names, _ = self._predictor.match(answers, list(map(self._steps.truth, steps)))
+        truths, sample_names, *_ = self._predictor.match(answers, list(map(self._steps.truth, steps)))
         # A WordNet id, as in ImageNet's folder names, would fill the narrow space under a step.
         names = {label: _WORDNET_ID.sub("", name) for label, name in (sample_names | self._predictor.names).items()}
         return [
