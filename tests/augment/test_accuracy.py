@@ -1,6 +1,7 @@
 """Audits with a trained model. The truth is the Keras model, run on what the pipeline returns."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 
 import loky
@@ -109,6 +110,16 @@ def test_a_saved_model_runs_in_a_process_pool(tmp_path):
 def test_too_few_samples_do_not_pass():
     audit = strong_audit().pipeline.audit(labelled(60), runs=2, model=MODEL)
     assert audit.findings()["rule"].tolist() == ["not-checked"]
+
+
+def test_a_large_loss_in_few_runs_does_not_pass():
+    audit = strong_audit()
+    scores = audit.scored.step_scores
+    crops = scores[(scores["quantity"] == "area kept") & (scores["before"] == 1)].drop_duplicates("sample")
+    few = crops.groupby("after").head(2)  # The crop loses two of four correct answers.
+    scored = replace(audit.scored, runs=audit.runs[:4], step_scores=few)
+    [finding] = replace(audit, scored=scored).findings().itertuples()
+    assert (finding.rule, "from 100% to 50% in 4 runs" in finding.message) == ("not-checked", True)
 
 
 def test_an_audit_without_a_model_or_without_labels(photo):

@@ -25,15 +25,27 @@ _MIN_RECOGNISED = 10  # With fewer correct predictions to lose, even a harmful s
 
 def harmful_steps(scored: ScoredRuns, settings: Sequence[Setting]) -> Iterator[Finding[RunEvidence]]:
     """Compare the model's accuracy just before and just after each random step, on the same runs."""
-    if (problem := _too_little_evidence(scored)) is not None:
+    if problem := _too_little_evidence(scored):
         yield problem
     # A mixing step also changes the label, so the image's own label no longer applies.
     for step in (step for step in scored.plan.steps if step.kind.change is not Change.MIX):
-        if len(scores := scored.of_step(step)) and _is_harmful(scores, len(scored.runs)):
+        if (scores := scored.of_step(step)).empty:
+            continue
+        loss, margin = _loss(scores)
+        if not _is_large(loss, scores, len(scored.runs)):
+            continue
+        if loss - margin > _MIN_CERTAIN_LOSS:
             own = [each for each in settings if each.limits_strength and _controls(each, step, scored)]
             lost = scores[scores["after"] < scores["before"]]
             evidence = RunEvidence.measured(len(lost), len(scores), "runs", lost)
             yield Finding("harmful-step", _message(step, scores, scored), _remedy(own), evidence, (step.node,))
+        elif not problem:
+            before, after = (percent(scores[side].mean()) for side in ("before", "after"))
+            message = (
+                f"'{step.title}' may be harmful. The model's {scored.model.metric} fell from {before} to {after} in "
+                f"{format_count(len(scores), 'run')}, which is too few to be sure."
+            )
+            yield not_checked.finding(message, "Use more samples, or more runs for each sample.", step.node)
 
 
 def _too_little_evidence(scored: ScoredRuns) -> Finding[RunEvidence] | None:
@@ -56,12 +68,9 @@ def _loss(scores: pd.DataFrame) -> tuple[float, float]:
     return loss, error * float(scipy.stats.t.ppf(0.975, max(1, scores["sample"].nunique() - 1)))
 
 
-def _is_harmful(scores: pd.DataFrame, run_count: int) -> bool:
-    loss, margin = _loss(scores)
-    is_large = (
-        loss >= _MIN_RELATIVE_LOSS * scores["before"].mean() and loss * len(scores) >= _MIN_OVERALL_LOSS * run_count
-    )
-    return bool(is_large and loss - margin > _MIN_CERTAIN_LOSS)
+def _is_large(loss: float, scores: pd.DataFrame, run_count: int) -> bool:
+    is_frequent = loss * len(scores) >= _MIN_OVERALL_LOSS * run_count
+    return is_frequent and bool(loss >= _MIN_RELATIVE_LOSS * scores["before"].mean())
 
 
 def _controls(setting: Setting, step: PlannedStep, scored: ScoredRuns) -> bool:
