@@ -99,3 +99,10 @@ def test_the_command_checks_validation_data_and_lists_what_it_checked(capsys):
     assert main(["check", str(tx.examples.detector_input), "--validation"]) == 1
     printed = capsys.readouterr().out
     assert ("random-validation" in printed, "alignment of the boxes" in printed) == (True, True)
+
+
+def test_the_stepper_lists_what_was_checked_after_an_edit(detector_pipeline):
+    stepper = tx.view(detector_pipeline)
+    stepper.panel.checked = ["outdated"]
+    stepper.edit({detector_pipeline.settings["id"][0]: 0.2})
+    assert stepper.panel.checked == tx.check(stepper.pipeline).attrs["checked"]

@@ -77,7 +77,7 @@ class Stepper(Viewer):
         self._predictions: StepPredictions | None = None
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=views.stage_views(pipeline))
         with self.showing_errors():
-            self.publish(findings=views.finding_views_of(pipeline), checked=checked_parts(pipeline.evidence))
+            self._publish_checks()
             self.choose_sample(first)
 
     def close(self) -> None:
@@ -208,11 +208,8 @@ class Stepper(Viewer):
         self.pipeline = self._what_if.edited
         self.forced = self.pipeline.picks_through(next(iter(values))) if values else {}
         self.pins = {}
-        self.publish(
-            diagram=railroad.diagram(self.pipeline.plan.outline),
-            findings=views.finding_views_of(self.pipeline),
-            costs=None,
-        )
+        self.publish(diagram=railroad.diagram(self.pipeline.plan.outline), costs=None)
+        self._publish_checks()
         self._run()
 
     @action
@@ -246,6 +243,9 @@ class Stepper(Viewer):
     def _show_step(self, _: Any) -> None:
         self.publish(current=self.step)
         self._announce()
+
+    def _publish_checks(self) -> None:
+        self.publish(findings=views.finding_views_of(self.pipeline), checked=checked_parts(self.pipeline.evidence))
 
     def _picks(self, force: Mapping[str, object]) -> Picks:
         forced = forcing.resolve(self.pipeline.plan, force)
