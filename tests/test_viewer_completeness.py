@@ -86,4 +86,4 @@ def test_a_report_has_every_run_and_their_chart(tmp_path):
     for number in range(47):
         (tmp_path / f"run{number}.log").write_bytes(tx.examples.detector_folded_log.read_bytes())
     html = tx.report(tx.load_profiles(tmp_path), path=tmp_path / "report.html").read_text()
-    assert (html.count("<td>run"), html.count("<div data-figure")) == (47, 1)
+    assert (html.count('left">run'), html.count("<div data-figure")) == (47, 1)

@@ -7,7 +7,7 @@ import pytest
 
 import tfexplore as tx
 from tfexplore.viewers import base
-from tfexplore.viewers.charted import Card, Column, Headline, TableViewer
+from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
 
 
 def send(viewer, action, *arguments, content=None):
@@ -21,6 +21,7 @@ class Squares(TableViewer):
         super().__init__()
         cards = [Card("Rows", "30", tooltip="<all of them>")]
         self.publish(headline=Headline(about="", cards=cards, explanation="", notes=[]))
+        self.publish(view=TableMenus(charts={}, chart="", menus=[]))
 
     def rows(self):
         table = pd.DataFrame({"name": [f"n{n:02}" for n in range(30)], "square": [n * n for n in range(30)]})

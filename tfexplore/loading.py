@@ -20,11 +20,14 @@ from tfexplore.graph.readers import NoGraphError, is_live
 from tfexplore.samples.readers import is_data_set, load_samples, tfrecord
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
+from tfexplore.timing.comparison import Comparison
+from tfexplore.timing.pairing import is_same_capture
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import captures_in, load_profile, main_run, read_profiles
-from tfexplore.timing.runs import load_profiles
+from tfexplore.timing.runs import load_profiles, order_in_name, run_order
 
 _MAX_INSPECTED_FILES = 200
+_GUESSED_ORDER = "Which run came first is a guess from the file names."
 _FORMAT_HINT = (
     "A text graph must have `node {` blocks. A table of timings needs its header line, with an `avg ms` column and a "
     "`node type` or `name` column."
@@ -39,7 +42,19 @@ class LoadedSources:
         self.pipelines: list[Pipeline] = []
         self.profiles: list[Profile] = []
         self.images: list[Any] = []
+        self._is_order_guessed = False
         self._add(list(items))
+
+    def comparison(self) -> tuple[Comparison, str]:
+        """Return the comparison of the two profiles, and a remark if their order is a guess.
+
+        Names that say "before" and "after" outweigh the order of the arguments, which a shell may have sorted.
+        """
+        first, second = self.profiles
+        if [run.path and order_in_name(run.path) for run in self.profiles] == [1, -1]:
+            return Comparison(second, first), _GUESSED_ORDER
+        is_guessed = self._is_order_guessed and first.path != second.path
+        return Comparison(first, second), _GUESSED_ORDER if is_guessed else ""
 
     def samples(self, explicit: object) -> Samples:
         """Return the `explicit` samples if there are any, else the loaded images, else the bundled photographs."""
@@ -52,7 +67,8 @@ class LoadedSources:
             case Pipeline():
                 self.pipelines.append(item)
             case Profile():
-                self.profiles.append(item)
+                if not any(is_same_capture(item, other) for other in self.profiles):
+                    self.profiles.append(item)
             case Sample() | Samples() | Image.Image() | np.ndarray():
                 self.images.append(item)
             case Trace():
@@ -63,9 +79,18 @@ class LoadedSources:
             case _ if hasattr(item, "SerializeToString") or is_live(item):
                 self._add(load_graph(item))
             case _ if is_folder(item):
-                self._add(_load_folder(Path(item).expanduser()))
+                self._add_listed(_load_folder(Path(item).expanduser()))
+            case _ if matches := glob_matches(item):
+                self._add_listed(matches)
             case _:
-                self._add(glob_matches(item) or _load_file(item))
+                self._add(_load_file(item))
+
+    def _add_listed(self, files: object) -> None:
+        """Add the files of a folder or a glob, whose order the user did not choose."""
+        start = len(self.profiles)
+        self._add(files)
+        self.profiles[start:] = sorted(self.profiles[start:], key=lambda run: run_order(run.path or Path()))
+        self._is_order_guessed |= len(self.profiles) > start + 1
 
 
 def _load_folder(folder: Path) -> object:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.lab import LOAD
 
-HINT = "Run the cell"
+HINT = "run the notebook from its first cell"
 
 
 @pytest.fixture(autouse=True)

@@ -34,6 +34,7 @@ from tfexplore.program.program import Program
 from tfexplore.program.stages import stage_table
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count
 from tfexplore.worker import Remote, worker
 
@@ -45,7 +46,7 @@ _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
 _audit_model = Remote("tfexplore.prediction.augmented.scoring:audit_model")
 
 
-class Pipeline:
+class Pipeline(Displayable):
     """An augmentation pipeline, with its decisions and paths. `load_pipeline` returns one.
 
     Attributes:

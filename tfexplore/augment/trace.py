@@ -13,6 +13,7 @@ from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, shape_text
 
 
@@ -117,7 +118,7 @@ class Step:
 
 
 @dataclass(eq=False, repr=False)
-class Trace:
+class Trace(Displayable):
     """One run of a pipeline.
 
     Attributes:

@@ -22,11 +22,12 @@ from tfexplore.graph.readers import read_graph
 from tfexplore.graph.structure import Structure
 from tfexplore.graph.wiring import Mask
 from tfexplore.protos.messages import GraphDef
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count
 from tfexplore.utils.text_columns import matches
 
 
-class Graph(Structure):
+class Graph(Structure, Displayable):
     """A graph to explore, as returned by `load_graph`. Index it with a node's name to get a Node.
 
     Args:

@@ -23,6 +23,7 @@ from tfexplore.runtime.inputs.examples import Examples
 from tfexplore.runtime.model import Model
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, format_list, shape_text
 from tfexplore.utils.progress import progress
 from tfexplore.utils.text_columns import TEXT
@@ -31,7 +32,7 @@ _CORNERS = ["ymin", "xmin", "ymax", "xmax"]
 _CLEARLY_WORKING = 0.9  # A model that scores this well is fed correctly, even if it is very confident.
 
 
-class Predictions:
+class Predictions(Displayable):
     """A model's predictions for some samples. `predict` returns this. Index it to get one prediction as a Sample.
 
     Attributes:

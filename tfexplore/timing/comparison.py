@@ -12,19 +12,22 @@ from tfexplore.timing.measurements import describe_threads
 from tfexplore.timing.partitions import KERNEL_ROW_PREFIXES
 from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import load_profile
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, milliseconds, percent
 from tfexplore.utils.text_columns import TEXT
 
 ALIGNMENTS = {"name": "node name", "op": "op type", "scope": "scope"}
 # Node names are the most precise alignment, so they are used if they match at least this share of the op time.
 _MIN_MATCHED_BY_NAME = 0.5
+# Unrelated models often share a few generic names, such as that of their output.
+_MIN_SHARED_NAMES = 3
 # A difference of two standard errors is significant at about the 95% level.
 _MIN_STANDARD_ERRORS = 2
 # Ops that are not delegated are named as the cause of a slowdown only if they explain most of it.
 _MIN_FALLBACK_SHARE = 0.5
 
 
-class Comparison:
+class Comparison(Displayable):
     """The differences between two profiles, as returned by `compare`.
 
     Attributes:
@@ -42,6 +45,7 @@ class Comparison:
         self.matches = {key: _matched_share(table) for key, table in aligned.items()}
         if len(aligned["scope"]) < 2:
             self.matches["scope"] = 0.0  # Aligning by a single scope would only repeat the totals.
+        self._shared_names = int((aligned["name"]["presence"] == "both").sum())
         fallback = max(("op", "scope"), key=self.matches.__getitem__)
         by_name = self.matches["name"] >= min(_MIN_MATCHED_BY_NAME, self.matches[fallback])
         self.by = by or ("name" if by_name else fallback)
@@ -50,6 +54,13 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.before.name!r} and {self.after.name!r}>"
+
+    @property
+    def is_same_model(self) -> bool:
+        """Whether the names of the nodes or of the model files show that both runs measured versions of one model."""
+        before, after = (run.settings.get("graph") for run in (self.before, self.after))
+        have_same_nodes = self.matches["name"] >= _MIN_MATCHED_BY_NAME and self._shared_names >= _MIN_SHARED_NAMES
+        return have_same_nodes or (before is not None and before == after)
 
     @property
     def latency_delta_ms(self) -> float | None:

@@ -17,13 +17,14 @@ from tfexplore.timing.partitions import applies_weights
 from tfexplore.timing.placing import chain_to_row
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import load_profile
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import percent
 from tfexplore.utils.text_columns import TEXT
 
 _SAME_MODEL = 0.75  # Related models share some names, so most of the op time must match before we trust the link.
 
 
-class Link:
+class Link(Displayable):
     """The rows of a profile, matched to the nodes of a graph. `link` returns this.
 
     Attributes:

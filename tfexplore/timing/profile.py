@@ -17,6 +17,7 @@ from tfexplore.timing.findings import as_table, findings_of
 from tfexplore.timing.measurements import Measurements, Stage, Unit
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.timing.summary import ProfileSummary, summarize
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, milliseconds, percent
 
 # Profiling that slows a run by less than 1% is not worth a mention.
@@ -25,7 +26,7 @@ _NOTICEABLE_PROFILING_RATIO = 1.01
 _MIN_SERIAL_RATIO, _MAX_SERIAL_RATIO = 0.9, 1.02
 
 
-class Profile(Measurements):
+class Profile(Measurements, Displayable):
     """The timings of one run, from `load_profile` or `measure`. A value that was not measured is missing, not zero.
 
     Attributes:

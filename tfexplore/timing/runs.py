@@ -10,12 +10,13 @@ from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.files import files_in, glob_matches, is_folder, plain_name, read_source
 from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.timing.readers import captures_in, load_profile, read_profiles
+from tfexplore.utils.displaying import Displayable
 
 _BEFORE, _AFTER = {"before", "old", "base", "baseline", "original"}, {"after", "new"}
 _RESULT_COLUMNS = ["run", "latency_ms", "std_ms", "op_time_ms", "nodes", "complete"]
 
 
-class Profiles(list[Profile]):
+class Profiles(list[Profile], Displayable):
     """A list of profiles. `notes` lists the files that were skipped."""
 
     def __init__(self, *profiles: Any) -> None:
@@ -78,7 +79,7 @@ def _load(source: object) -> Profiles:
             profiles += each
             profiles.notes += each.notes
         return profiles
-    if not (files := sorted(_files(source), key=_sort_key)):
+    if not (files := sorted(_files(source), key=run_order)):
         return Profiles([source] if isinstance(source, Profile) else _runs_in(source))
     for file in files:
         try:
@@ -99,12 +100,17 @@ def _files(source: object) -> list[Path]:
     return list(filter(Path.is_file, glob_matches(source)))
 
 
-def _sort_key(file: Path) -> tuple[int, list[str | int]]:
+def order_in_name(file: Path) -> int:
+    """Return -1 if a file's name or folder has a word such as "before", 1 for one such as "after", and otherwise 0."""
+    own, folder = (set(re.findall(r"[a-z]+", name.lower())) for name in (file.stem, file.parent.name))
+    words = own if own & (_BEFORE | _AFTER) else folder
+    return bool(words & _AFTER) - bool(words & _BEFORE)
+
+
+def run_order(file: Path) -> tuple[int, list[str | int]]:
     """Sort names with "before" first and names with "after" last, and otherwise naturally (run2 before run10)."""
-    words = set(re.findall(r"[a-z]+", f"{file.parent.name} {file.stem}".lower()))
-    is_before, is_after = (bool(words & kind) for kind in (_BEFORE, _AFTER))
     parts = re.split(r"(\d+)", str(file))
-    return is_after - is_before, [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return order_in_name(file), [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _runs_in(source: object) -> list[Profile]:

@@ -13,6 +13,7 @@ from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.split import Cut
 from tfexplore.tuning.split_code import split_model_code
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, format_si, milliseconds, percent
 from tfexplore.utils.text_columns import TEXT
 
@@ -38,7 +39,7 @@ class Variant(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class SpeedUpResult:
+class SpeedUpResult(Displayable):
     """The variants of a model. `speed_up` returns this. Index it by a variant's name to get that variant's Graph.
 
     Attributes:

@@ -24,6 +24,7 @@ from tfexplore.tuning.pairing import paired_inputs
 from tfexplore.tuning.prediction_change import check_max_drop, metrics_table
 from tfexplore.tuning.sensitivity import layer_sensitivity, summarize_sensitivity
 from tfexplore.tuning.speed import compare_speed, describe_speed
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count, format_list
 
 TOLERANCE = 1e-4  # Reordering float32 arithmetic causes errors well below this.
@@ -34,7 +35,7 @@ _UNCERTAIN_INPUT = (
 )
 
 
-class Verification:
+class Verification(Displayable):
     """The comparison of two models. `verify` returns this.
 
     Attributes:

@@ -13,7 +13,7 @@ import traitlets
 from IPython.display import display
 
 from tfexplore.errors import Argument, TfExploreError
-from tfexplore.viewers.previews import render
+from tfexplore.viewers.previews import Section, render
 
 _STATIC = Path(__file__).with_name("static")
 _STYLES = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted(_STATIC.glob("*.css")))
@@ -106,17 +106,21 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         """Return a static preview, as HTML without scripts."""
         raise NotImplementedError
 
-    def figures(self) -> dict[str, Callable[[], Any]]:
-        """Return the functions that make the charts for a report, by title."""
-        return {}
+    def sections(self) -> list[Section]:
+        """Return the viewer's part of a report."""
+        return [Section(self.heading, self.preview())]
+
+    def _widget_bundle(self) -> dict[str, Any]:
+        """Return the output that shows the widget. ipywidgets 7, which Colab has, has no method for this."""
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        return {"application/vnd.jupyter.widget-view+json": view, "text/plain": self.description()}
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
-        return bundle | {"text/plain": self.description(), "text/html": self.preview()}
+        return self._widget_bundle() | {"text/html": self.preview()}
 
     def _ipython_display_(self) -> None:
         """Display the widget, followed by a static preview that is visible only when the widget is not."""
-        display(super()._repr_mimebundle_() | {"text/plain": self.description()}, raw=True)
+        display(self._widget_bundle(), raw=True)
         self._preview_html = self._render_preview()
         self._preview_outputs.append(display({"text/html": self._preview_html}, raw=True, display_id=True))
 

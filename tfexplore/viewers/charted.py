@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple, NotRequired, TypedDict
 
-import ipywidgets
 import pandas as pd
 
 from tfexplore.errors import TfExploreError
 from tfexplore.timing.saving import as_csv
-from tfexplore.viewers.base import Viewer, action
-from tfexplore.viewers.previews import render
+from tfexplore.viewers.base import Viewer, action, passive_action
+from tfexplore.viewers.previews import Section, render
 
-_CHART_CONFIG = {"displaylogo": False, "responsive": True, "showSendToCloud": False}
 _ROWS_PER_PAGE = 12
-_MAX_PREVIEW_ROWS = 200
+_MAX_REPORT_ROWS = 200
 
 
 class Column(NamedTuple):
@@ -28,10 +27,6 @@ class Column(NamedTuple):
     def cells(self, table: pd.DataFrame) -> list[str]:
         write = self.write or str
         return ["" if pd.isna(value) else write(value) for value in table[self.name].tolist()]
-
-
-def _formatted_rows(table: pd.DataFrame, columns: list[Column]) -> list[list[str]]:
-    return [list(row) for row in zip(*(column.cells(table) for column in columns), strict=True)]
 
 
 class Card(NamedTuple):
@@ -67,33 +62,74 @@ class TablePage(TypedDict):
 
 
 class ChartViewer(Viewer):
-    """A viewer with a Plotly chart."""
+    """A viewer with a headline, a Plotly chart, and details such as a table."""
 
-    def __init__(self) -> None:
-        # An Output uses JupyterLab's own Plotly renderer. A FigureWidget would send 5 MB of script.
-        self._chart = ipywidgets.Output().add_class("tfx-chart")
-        super().__init__(self._chart)
+    pieces: ClassVar[tuple[str, ...]] = ("headline", "findings", "chart", "chartImage")
 
-    def show_chart(self, make_chart: Callable[[], Any]) -> None:
+    def figures(self) -> dict[str, Callable[[], Any]]:
+        """Return the functions that make the charts for a report, by title."""
+        raise NotImplementedError
+
+    def caption(self) -> str:
+        """Return the title of what is shown, with any filters that the user has chosen."""
+        raise NotImplementedError
+
+    def static_details(self, is_for_report: bool) -> str:
+        """Return the HTML below the chart. A report has more than the page that is on screen."""
+        raise NotImplementedError
+
+    def preview(self) -> str:
+        chart = self.panel.chart or {}
+        if "figure" in chart and not self.panel.chartImage:
+            from tfexplore.viewers.chart_image import chart_image  # Matplotlib is slow to import.
+
+            self.publish(chartImage=chart_image(chart["figure"]))
+        image, message = self.panel.chartImage, chart.get("message")
+        shown = render("chart", caption=self.caption(), image=image, message=message)
+        return self._static_headline() + shown + self.static_details(is_for_report=False)
+
+    def sections(self) -> list[Section]:
+        charts = []
+        for title, make_chart in self.figures().items():
+            with suppress(TfExploreError):  # Some charts need data that may be missing, such as start times.
+                charts.append((title, make_chart().to_json()))
+        return [Section(self.heading, self._static_headline(), charts, self.static_details(is_for_report=True))]
+
+    def show_chart(self, make_chart: Callable[[], Any] | None) -> None:
+        """Show a chart, or the reason why it cannot be made. None hides the chart."""
         try:
-            spec = json.loads(make_chart().to_json()) | {"config": _CHART_CONFIG}
-            data = {
-                "application/vnd.plotly.v1+json": spec,
-                "text/plain": "To see this chart, install plotly in the environment that runs JupyterLab.",
-            }
-            height = spec["layout"]["height"]
+            chart = {"figure": json.loads(make_chart().to_json())} if make_chart else None
         except TfExploreError as error:
-            data, height = {"text/plain": str(error)}, 90
-        self._chart.layout.height = f"{height}px"
-        self._chart.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
+            chart = {"message": str(error)}
+        if chart != self.panel.chart:
+            self.publish(chart=chart, chartImage=None)
+
+    @passive_action
+    def send_plotly(self) -> None:
+        from plotly.offline import get_plotlyjs  # Plotly is slow to import.
+
+        self.panel.send({"plotly": True}, [get_plotlyjs().encode()])
+
+    def _static_headline(self) -> str:
+        return render("headline", headline=self.panel.headline, findings=self.panel.findings or [])
 
 
 class ChartedViewer(ChartViewer):
     """A viewer with a chart above a table."""
 
+    pieces = (*ChartViewer.pieces, "view", "table")
+
     def __init__(self, sort_by: str = "") -> None:
         super().__init__()
-        self._order = (sort_by, False)
+        self._order, self._page = (sort_by, False), 0
+
+    def caption(self) -> str:
+        view = self.panel.view
+        return str(view["charts"].get(view["chart"], ""))
+
+    def static_details(self, is_for_report: bool) -> str:
+        page = self._table_page(0, _MAX_REPORT_ROWS) if is_for_report else self._table_page(self._page, _ROWS_PER_PAGE)
+        return render("table", **page)
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         """Return the whole table, and the columns to display."""
@@ -114,18 +150,20 @@ class ChartedViewer(ChartViewer):
     @action
     def show_page(self, page: int) -> None:
         """Show one page of the table."""
+        self._page = page
+        self.publish(table=self._table_page(page, _ROWS_PER_PAGE))
+
+    def _table_page(self, page: int, size: int) -> TablePage:
         table, columns = self.rows()
-        shown = self._sorted(table).iloc[page * _ROWS_PER_PAGE : (page + 1) * _ROWS_PER_PAGE]
-        self.publish(
-            table=TablePage(
-                columns=[(column.name, column.title, bool(column.write), column.tooltip) for column in columns],
-                rows=_formatted_rows(shown, columns),
-                ids=shown.index.tolist(),
-                order=self._order,
-                count=len(table),
-                page=page,
-                size=_ROWS_PER_PAGE,
-            )
+        shown = self._sorted(table).iloc[page * size : (page + 1) * size]
+        return TablePage(
+            columns=[(column.name, column.title, bool(column.write), column.tooltip) for column in columns],
+            rows=[list(row) for row in zip(*(column.cells(shown) for column in columns), strict=True)],
+            ids=shown.index.tolist(),
+            order=self._order,
+            count=len(table),
+            page=page,
+            size=size,
         )
 
 
@@ -133,18 +171,18 @@ class TableMenus(ChartMenu):
     menus: list[tuple[str, str, list[tuple[str, str]], str]]  # title, action, (value, label) pairs, the chosen value
     hasNodes: NotRequired[bool]  # whether a click on a row or in the chart selects a node
     buttons: NotRequired[list[tuple[str, str]]]  # label, action
+    remark: NotRequired[str]  # shown beside the buttons
 
 
 class TableViewer(ChartedViewer):
     """A viewer with a headline, a chart and a table that can be exported. It needs no script of its own."""
 
     script = "results"
-    pieces = ("headline", "view", "table")
 
-    def preview(self) -> str:
-        table, columns = self.rows()
-        rows = _formatted_rows(self._sorted(table).iloc[:_MAX_PREVIEW_ROWS], columns)
-        return render("table", headline=self.panel.headline, columns=columns, rows=rows, count=len(table))
+    def caption(self) -> str:
+        view = self.panel.view
+        chosen = [dict(choices)[value] for _, _, choices, value in view["menus"]]
+        return " · ".join(filter(None, [super().caption(), *chosen]))
 
     @action
     def download(self) -> None:

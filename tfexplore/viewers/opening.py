@@ -81,11 +81,12 @@ def view(*things: object, samples: object = None) -> Any:
             return Workbench([graph], [pipeline], [], found.samples(samples), model=graph)
         case [], [], [profile]:
             return TimingsViewer(profile)
-        case [], [], [before, after]:
-            return ComparisonViewer(Comparison(before, after))
+        case [], [], [_, _]:
+            return ComparisonViewer(*found.comparison())
         case [], [], profiles:
             return TrendViewer(load_profiles(profiles))
-    return Workbench(found.graphs, found.pipelines, found.profiles, found.samples(samples))
+    pipelines = found.pipelines or find_pipelines(found.graphs[0])[:1]
+    return Workbench(found.graphs, pipelines, found.profiles, found.samples(samples))
 
 
 def _view_with_images(graph: Graph, samples: Samples) -> Viewer:

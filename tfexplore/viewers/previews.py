@@ -2,11 +2,13 @@
 
 import base64
 import io
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jinja2
+from markupsafe import Markup
 from PIL import Image
-
-from tfexplore.utils import formatting
 
 _MIN_JPEG_SIZE = 96  # Smaller images are shown enlarged, where JPEG artefacts would be visible.
 
@@ -17,7 +19,25 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters |= {"ms": formatting.milliseconds, "percent": formatting.percent}
+
+
+def _breakable(text: str) -> Markup:
+    """Let a line break inside a long word, such as a node's name. Numbers and short words are never broken."""
+    if re.search(r"\S{30}", text):
+        return Markup('<span style="overflow-wrap: anywhere">{}</span>').format(text)
+    return Markup.escape(text)
+
+
+_TEMPLATES.filters["breakable"] = _breakable
+
+
+class Section(NamedTuple):
+    """A part of a report. Its HTML must come from our templates, which escape the user's text."""
+
+    title: str
+    html: str
+    charts: Sequence[tuple[str, str]] = ()  # title and Plotly JSON
+    details: str = ""  # the HTML below the charts
 
 
 def render(template: str, **values: object) -> str:

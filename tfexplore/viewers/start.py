@@ -13,6 +13,7 @@ from tfexplore.bundled import examples
 from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.viewers.base import Viewer, action
+from tfexplore.viewers.previews import Section
 
 _EXAMPLES = {
     "A trained classifier on labelled images": ("shape_classifier", "shapes"),
@@ -60,6 +61,9 @@ class StartPage(Viewer):
         if self.viewer:
             return self.viewer.preview()
         return "<p>The start page: choose files, upload your own, or try an example.</p>"
+
+    def sections(self) -> list[Section]:
+        return self.viewer.sections() if self.viewer else []
 
     @action
     def browse(self, name: str, page: int = 0) -> None:

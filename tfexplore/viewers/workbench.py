@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypedDict
 
 import ipywidgets
 import traitlets
 
-from tfexplore.augment.loading import find_pipelines
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.trace import Trace
 from tfexplore.errors import unknown_name
@@ -15,13 +15,14 @@ from tfexplore.files import PathLike
 from tfexplore.graph.graph import Graph
 from tfexplore.prediction.predictions import Predictions
 from tfexplore.samples.sequence import Samples
-from tfexplore.timing.linking import Link
-from tfexplore.timing.profile import Profile
+from tfexplore.timing.pairing import Pairing, paired
+from tfexplore.timing.profile import Profile, with_distinct_names
 from tfexplore.viewers.augment.stepper import Stepper
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph.overlays import overlays_of
 from tfexplore.viewers.graph.viewer import GraphViewer
 from tfexplore.viewers.prediction.viewer import PredictionViewer
+from tfexplore.viewers.previews import Section, render
 from tfexplore.viewers.timing.timings import TimingsViewer
 
 
@@ -31,7 +32,7 @@ class TabNote(TypedDict):
 
 
 class Tabs(TypedDict):
-    titles: list[str]
+    titles: list[tuple[str, str]]  # each tab's title and label
     chosen: str
     notes: list[TabNote]
 
@@ -61,17 +62,22 @@ class Workbench(Viewer):
         super().__init__(self._container)
         graphs = graphs or [pipeline.graph for pipeline in pipelines[:1]]
         self.graph = graphs[0]
-        self.links = [Link(self.graph, profile) for profile in profiles]
+        self._pairings = [paired(profile, graphs) for profile in with_distinct_names(profiles)]
+        self._labels: dict[str, str] = {}
         self._factories: dict[str, Callable[[], Viewer]] = {}
         self._viewers: dict[str, Viewer] = {}
         self._selected: list[str] = []
         self._function: str | None = None
         self._is_syncing = False
-        graph_tabs = self._add_tabs("Graph", graphs, partial(self._graph_viewer, samples=samples))
-        pipelines = pipelines or find_pipelines(self.graph)[:1]
+        graph_tabs = self._add_tabs("Graph", graphs, partial(self._graph_viewer, samples=samples), attrgetter("name"))
         title = "Augmentation" if any(pipeline.is_random for pipeline in pipelines) else "Preprocessing"
-        self._stepper_tabs = self._add_tabs(title, pipelines, partial(Stepper, samples=samples, model=model))
-        timing_tabs = self._add_tabs("Timings", self.links, lambda link: TimingsViewer(link.profile, link))
+        make_stepper = partial(Stepper, samples=samples, model=model)
+        self._stepper_tabs = self._add_tabs(title, pipelines, make_stepper, attrgetter("graph.name"))
+        timing_tabs = self._add_tabs(
+            "Timings", self._pairings, lambda each: TimingsViewer(each.profile, each.link), attrgetter("profile.name")
+        )
+        self._notes = dict(zip(timing_tabs, ([each] for each in self._pairings), strict=True))
+        self._notes |= {title: self._pairings_of(graph) for title, graph in zip(graph_tabs, graphs, strict=True)}
         predicted = [] if predictions is None else [predictions]
         prediction_tabs = self._add_tabs("Predictions", predicted, partial(PredictionViewer, probe=self._show_graph))
         self._previewed = graph_tabs + timing_tabs + prediction_tabs  # A preview of a stepper would start TensorFlow.
@@ -126,13 +132,21 @@ class Workbench(Viewer):
         return f"Workbench: {', '.join(self.titles)}"
 
     def preview(self) -> str:
-        return "\n".join(self[title].preview() for title in dict.fromkeys([self._chosen, *self._previewed]))
+        titles = dict.fromkeys([self._chosen, *self._previewed])
+        return "".join(self._static_notes(title, self._labels[title]) + self[title].preview() for title in titles)
+
+    def sections(self) -> list[Section]:
+        sections = ((title, section) for title in self.titles for section in self[title].sections())
+        return [section._replace(html=self._static_notes(title) + section.html) for title, section in sections]
+
+    def _static_notes(self, title: str, heading: str = "") -> str:
+        return render("tab", heading=heading, notes=[each.note for each in self._notes.get(title, [])])
 
     @action
     def show_tab(self, title: str) -> None:
         self._container.children, self._chosen = [self[title]], title
-        notes = [TabNote(text=link.note, isWarning=not link.is_same_model) for link in self.links[:1]]
-        self.publish(tabs=Tabs(titles=self.titles, chosen=title, notes=notes))
+        notes = [TabNote(text=each.note, isWarning=each.graph is None) for each in self._notes.get(title, [])]
+        self.publish(tabs=Tabs(titles=list(self._labels.items()), chosen=title, notes=notes))
 
     @traitlets.observe("selection")
     def _on_selection_change(self, change: Any) -> None:
@@ -158,12 +172,23 @@ class Workbench(Viewer):
         viewer: GraphViewer = self[self.titles[0]]
         return viewer
 
+    def _pairings_of(self, graph: Graph) -> list[Pairing]:
+        """Return the first profile that measured this graph, or else the profiles that belong to no graph."""
+        own = [each for each in self._pairings if each.graph is graph]
+        return own[:1] or [each for each in self._pairings if each.graph is None]
+
     def _graph_viewer(self, graph: Graph, samples: Samples) -> GraphViewer:
-        if graph is self.graph and self.links and (link := self.links[0]).is_same_model:
-            return GraphViewer(graph, overlays_of(link), samples, link.main_part)
+        for each in self._pairings:
+            if each.link and each.graph is graph:
+                return GraphViewer(graph, overlays_of(each.link), samples, each.link.main_part)
         return GraphViewer(graph, samples=samples)
 
-    def _add_tabs(self, title: str, items: Sequence[Any], make: Callable[[Any], Viewer]) -> list[str]:
+    def _add_tabs(
+        self, title: str, items: Sequence[Any], make: Callable[[Any], Viewer], name_of: Callable[[Any], str] = str
+    ) -> list[str]:
+        """Add a tab for each item. If there are several, their titles are numbered and their labels name the files."""
         titles = [title] if len(items) == 1 else [f"{title} {number + 1}" for number in range(len(items))]
-        self._factories |= {each: partial(make, item) for each, item in zip(titles, items, strict=True)}
+        for each, item in zip(titles, items, strict=True):
+            self._factories[each] = partial(make, item)
+            self._labels[each] = f"{each}: {name_of(item)}" if items[1:] else each
         return titles

@@ -18,6 +18,7 @@ from tfexplore.augment.settings.setting import Setting
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.findings import Finding, findings_table
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_count
 from tfexplore.utils.rates import rate_of
 from tfexplore.utils.text_columns import TEXT
@@ -40,7 +41,7 @@ class AuditedPipeline(Protocol):
 
 
 @dataclass(eq=False, repr=False)
-class Audit:
+class Audit(Displayable):
     """The results of many runs of a pipeline. `Pipeline.audit` returns one.
 
     Attributes:

@@ -15,6 +15,7 @@ from tfexplore.graph.tensors import Array
 from tfexplore.samples.images import as_rgb_bytes, resized
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import number, shape_text
 from tfexplore.utils.text_columns import TEXT
 
@@ -38,7 +39,7 @@ class PixelChange(NamedTuple):
         return f"{number(self.grey_levels)} grey levels"
 
 
-class Skew:
+class Skew(Displayable):
     """The differences between training and serving. `skew` returns one.
 
     Attributes:

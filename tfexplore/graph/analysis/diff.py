@@ -14,6 +14,7 @@ from tfexplore.graph.analysis.variables import overwritten_note, stored_values
 from tfexplore.graph.structure import Node, Structure
 from tfexplore.graph.tensors import Array
 from tfexplore.protos.messages import AttrValue, GraphDef
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import number, shape_text, shorten_middle
 from tfexplore.utils.text_columns import TEXT
 
@@ -21,7 +22,7 @@ CHANGES = ("added", "removed", "changed")
 _NUMBERED_ATTRS = ("shared_name", "debug_name", "_user_specified_name", "_class")  # These repeat the name of a node.
 
 
-class GraphDiff:
+class GraphDiff(Displayable):
     """The changes from one graph to another, as returned by `before.diff(after)`.
 
     Attributes:

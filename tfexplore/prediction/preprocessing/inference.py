@@ -34,6 +34,7 @@ from tfexplore.runtime.inputs.preprocessing import (
 )
 from tfexplore.runtime.tensor_reader import TensorReader
 from tfexplore.samples.sample import Sample
+from tfexplore.utils.displaying import Displayable
 from tfexplore.utils.formatting import format_list, number, percent
 
 _COLUMNS = ["preset", "graph", "metadata", "batch_norm", "quantization", "accuracy", "samples", "stability"]
@@ -49,7 +50,7 @@ class Conclusion(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class InferredPreprocessing:
+class InferredPreprocessing(Displayable):
     """The preprocessing that a model seems to expect. `infer_preprocessing` returns this, and `preprocess=` takes it.
 
     It prints as a short report, with the verdict, the evidence and the code.

@@ -18,10 +18,10 @@ from tfexplore.viewers.augment.accuracy import accuracy_cards, accuracy_chart
 from tfexplore.viewers.augment.railroad import path_words
 from tfexplore.viewers.augment.state import PathWord
 from tfexplore.viewers.augment.stepper import Stepper
+from tfexplore.viewers.augment.views import has_run_to_show
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, Headline
 from tfexplore.viewers.findings import finding_views
-from tfexplore.viewers.previews import render
 
 _CHARTS = {name: MEASURES[name] for name in ("no_box", "boxes_lost", "failed")} | {"share": "Paths taken"}
 _COLUMNS = [
@@ -48,7 +48,6 @@ _BARS = 14
 
 class AuditViewer(ChartedViewer):
     script, heading = "audit", "Audit"
-    pieces = ("headline", "findings", "view", "table")
 
     def __init__(self, audit: Audit) -> None:
         super().__init__(sort_by="severity")
@@ -60,7 +59,8 @@ class AuditViewer(ChartedViewer):
         self._runs = self._with_problems(audit.runs)
         self._charts = {"accuracy": "Accuracy by step"} if audit.scored else {}
         self._charts |= {name: title for name, title in _CHARTS.items() if self._paths[name].max() > 0}
-        self.publish(headline=_headline(audit, self._pipeline), findings=finding_views(audit.found))
+        findings = finding_views(audit.found, partial(has_run_to_show, self._pipeline))
+        self.publish(headline=_headline(audit, self._pipeline), findings=findings)
         self.choose_chart(next(iter(self._charts), "share"))
         self.show_page(0)
 
@@ -68,7 +68,7 @@ class AuditViewer(ChartedViewer):
         return f"Audit viewer: {self.audit!r}"
 
     def preview(self) -> str:
-        return render("audit", headline=self.panel.headline, findings=self.panel.findings)
+        return super().preview() + (self.stepper.preview() if self.stepper else "")
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {title: partial(self._chart_of, name) for name, title in self._charts.items()}
@@ -101,7 +101,7 @@ class AuditViewer(ChartedViewer):
             self.stepper.close()
         model = self.audit.scored.model.graph if self.audit.scored else None
         self.stepper = Stepper(self._pipeline, self.audit.samples, int(seed), first=int(sample), model=model)
-        self.children = (self.panel, self._chart, self.stepper)
+        self.children = (self.panel, self.stepper)
         return self.stepper
 
     def _with_problems(self, runs: pd.DataFrame) -> pd.DataFrame:

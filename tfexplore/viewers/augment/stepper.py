@@ -27,12 +27,13 @@ from tfexplore.timing.measuring.pipeline import PipelineTiming
 from tfexplore.viewers.augment import pictures, railroad, views
 from tfexplore.viewers.augment.gallery import attempt, gallery
 from tfexplore.viewers.augment.reducing import viewable
+from tfexplore.viewers.augment.report import pipeline_section
 from tfexplore.viewers.augment.state import GalleryView, RunView
 from tfexplore.viewers.augment.step_predictions import StepPredictions
 from tfexplore.viewers.augment.what_if import WhatIf
 from tfexplore.viewers.base import Viewer, action, passive_action
 from tfexplore.viewers.image_state import RankedClasses
-from tfexplore.viewers.previews import render
+from tfexplore.viewers.previews import Section, render
 from tfexplore.viewers.sample_menu import SampleChoices
 
 _TIMED_RUNS = 15
@@ -99,6 +100,9 @@ class Stepper(Viewer):
             findings=self.panel.findings or [],
         )
 
+    def sections(self) -> list[Section]:
+        return [pipeline_section(self.pipeline, self.samples)]
+
     @action
     def choose_sample(self, index: int) -> None:
         self._choose(index)
@@ -116,6 +120,8 @@ class Stepper(Viewer):
             self.seed, self.forced = example.seed, dict(example.picks)
             self._shows_misaligned = example.sample is not None
             self._run(next((step.id for step in self.pipeline.plan.steps if step.node == finding.node), None))
+        else:
+            self.follow(list(finding.nodes), None)
 
     @action
     def upload(self, name: str, content: bytes) -> None:

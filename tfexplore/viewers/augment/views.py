@@ -1,14 +1,17 @@
 """Builds the data that the stepper sends to the browser, from a pipeline and its runs."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from tfexplore.augment.checks import findings_from
+from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import path_probability
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Dial, Step
+from tfexplore.findings import Finding
 from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measuring.pipeline import StepCost
@@ -56,7 +59,13 @@ def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins
 
 
 def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
-    return finding_views(findings_from(pipeline.evidence))
+    return finding_views(findings_from(pipeline.evidence), partial(has_run_to_show, pipeline))
+
+
+def has_run_to_show(pipeline: Pipeline, finding: Finding[RunEvidence]) -> bool:
+    """Return whether a finding has an example run, or at least a step that a run can be sent through."""
+    is_about_a_step = any(step.node in finding.nodes for step in pipeline.plan.steps)
+    return is_about_a_step or finding.evidence.example is not None or finding.evidence.sample is not None
 
 
 def cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
@@ -70,6 +79,11 @@ def cost_views(costs: dict[str, StepCost]) -> dict[str, CostView]:
 def card_view(card: Card, sample: Sample) -> CardView:
     picture = pictures.view_of(card.step, 260, sample.class_names)
     return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
+
+
+def path_caption(card: Card) -> str:
+    caption = "; ".join(f"skipped: {word['text']}" if word["isSkipped"] else word["text"] for word in card.words)
+    return f"{caption} (the run stopped early)" if card.problem else caption
 
 
 def chance_in_words(pipeline: Pipeline, picks: Picks) -> str:

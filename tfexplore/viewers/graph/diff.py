@@ -78,7 +78,7 @@ class _Changes:
 class DiffViewer(GraphViewer):
     """A graph viewer that colours the nodes that were added, removed or changed."""
 
-    heading = "Comparison"
+    heading = "Differences"
 
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff

@@ -21,7 +21,7 @@ from tfexplore.samples.sequence import Samples
 from tfexplore.utils.formatting import format_list, shape_text
 from tfexplore.viewers.graph import inspector
 from tfexplore.viewers.graph.state import PreprocessingMenu, ProbePrediction, ValueView
-from tfexplore.viewers.prediction_cards import prediction_card
+from tfexplore.viewers.prediction_cards import PredictionCard, prediction_card
 from tfexplore.viewers.previews import encoded
 from tfexplore.viewers.sample_menu import SampleChoices, SampleMenu
 
@@ -69,10 +69,15 @@ class Probing:
         self._offered |= {preprocessing.name: preprocessing} if preprocessing else {}
         self.prediction = self._describe_prediction(self.probe, sample) if self.probe and sample else None
 
-    def _describe_prediction(self, probe: Probe, sample: Sample) -> ProbePrediction:
+    def static_card(self) -> PredictionCard | None:
+        if self.probe is None or self.chosen is None:
+            return None
+        return self._describe_prediction(self.probe, self.choices[self.chosen], is_static=True)["card"]
+
+    def _describe_prediction(self, probe: Probe, sample: Sample, is_static: bool = False) -> ProbePrediction:
         answer = probe.prediction and probe.prediction.above(CONFIDENT_SCORE)
         names = probe.predictor.match([answer], [probe.predictor.truth(sample)]).names
-        card = prediction_card(0, sample, answer, None, names | probe.predictor.names)
+        card = prediction_card(0, sample, answer, None, names | probe.predictor.names, is_static)
         notes = [note for note in probe.notes if note not in probe.warnings]
         return ProbePrediction(card=card, warnings=probe.warnings, notes=notes)
 

@@ -25,7 +25,7 @@ from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
-from tfexplore.viewers.previews import data_uri, render
+from tfexplore.viewers.previews import Section, data_uri, render
 
 _MAX_VISIBLE_BOXES = 90  # If more boxes than this would be visible, opening one box closes the others.
 _HITS_PER_PAGE = 60
@@ -37,7 +37,7 @@ class GraphViewer(Viewer):
     `selection` is the name of the selected node. Set it to go to a node.
     """
 
-    script = "graph"
+    script, heading = "graph", "Graph"
     pieces = ("picture", "controls", "form", "marks", "details", "hits", "prediction")
 
     selection = traitlets.Unicode(None, allow_none=True)
@@ -80,7 +80,12 @@ class GraphViewer(Viewer):
 
     def preview(self) -> str:
         picture = data_uri(self.svg().encode(), "image/svg+xml")
-        return render("graph", graph=self.graph, picture=picture)
+        panel = self.panel
+        card = self._probing.static_card()
+        return render("graph", name=self.graph.name, picture=picture, hits=panel.hits, card=card, details=panel.details)
+
+    def sections(self) -> list[Section]:
+        return [Section(f"{self.heading}: {self.graph.name}", self.preview())]
 
     def svg(self) -> str:
         """Return the current drawing as SVG, with its legend."""

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypedDict
 
-import ipywidgets
-
 from tfexplore.prediction.answer import UNKNOWN_CLASS, Answer
 from tfexplore.prediction.predictions import Predictions
 from tfexplore.prediction.tasks.detection import CONFIDENT_SCORE
@@ -57,7 +55,7 @@ class PredictionViewer(ChartViewer):
     """`probe` returns the graph viewer that opens a clicked image. By default one is added below the gallery."""
 
     script = "predictions"
-    pieces = ("headline", "controls", "gallery")
+    pieces = (*ChartViewer.pieces, "controls", "gallery")
     heading = "Predictions"
 
     def __init__(self, result: Predictions, probe: Callable[[], GraphViewer] | None = None) -> None:
@@ -74,18 +72,26 @@ class PredictionViewer(ChartViewer):
     def description(self) -> str:
         return f"Prediction viewer: {self.result!r}"
 
+    def caption(self) -> str:
+        chosen_class = self._class is not None and class_name(self.result.class_names, self._class)
+        filters = [_ORDERS[self._order], chosen_class] if self._tab == "gallery" else []
+        threshold = self._threshold and f"minimum score {percent(self._threshold)}"
+        return " · ".join(text for text in (_TABS[self._tab], *filters, threshold) if text)
+
     def preview(self) -> str:
+        return super().preview() + (self.graph_viewer.preview() if self.graph_viewer else "")
+
+    def static_details(self, is_for_report: bool) -> str:
+        if self._tab != "gallery" and not is_for_report:
+            return ""
         indices = self.shown
         cards = self._cards(indices, is_static=True)
         return render(
-            "predictions", headline=self.panel.headline, cards=cards, count=len(indices), order=_ORDERS[self._order]
+            "predictions", title=_ORDERS[self._order] if is_for_report else "", cards=cards, count=len(indices)
         )
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {_TABS["confusion"]: partial(confusion_chart, self.result, self._threshold)}
-
-    def parts(self) -> list[ipywidgets.Widget]:
-        return [self.panel, self._chart, *filter(None, [self.graph_viewer])]
 
     @property
     def shown(self) -> list[int]:
@@ -132,7 +138,7 @@ class PredictionViewer(ChartViewer):
 
     def _own_graph_viewer(self) -> GraphViewer:
         self.graph_viewer = self.graph_viewer or GraphViewer(self.result.graph, samples=self.result.samples)
-        self.children = (self.panel, self._chart, self.graph_viewer)
+        self.children = (self.panel, self.graph_viewer)
         return self.graph_viewer
 
     def _answer(self, index: int) -> Answer | None:
@@ -184,9 +190,7 @@ class PredictionViewer(ChartViewer):
         )
         gallery = GalleryPage(cards=self._cards(indices), page=page, size=self._page_size, count=len(indices))
         self.publish(controls=controls, gallery=gallery)
-        self._chart.layout.display = None if self._tab == "confusion" else "none"
-        if self._tab == "confusion":
-            self.show_chart(self.figures()[_TABS["confusion"]])
+        self.show_chart(self.figures().get(_TABS[self._tab]))
 
 
 def _headline(result: Predictions) -> Headline:

@@ -1,10 +1,10 @@
-// The audit viewer. Its chart, and the stepper that opens on a click, are separate sibling widgets.
+// The audit viewer. The stepper that opens on a click is a sibling widget.
 import { fill, h, tabs } from "./dom.js";
-import { connect } from "./kernel.js";
+import { viewer } from "./kernel.js";
+import { chartView } from "./chart.js";
 import { findingList, headlineView, pagedTable } from "./charted.js";
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [headline, charts] = ["tfx-headline", "tfx-strip"].map((name) => h("div", { class: name }));
   const open = (action) => (index) => {
     kernel.send(action, index);
@@ -17,11 +17,11 @@ function render({ model, el }) {
     });
     arrival.observe(el.parentElement, { childList: true, subtree: true, attributeFilter: ["data-busy"] });
   };
-  fill(el, headline, kernel.banner, findingList(kernel, "Show an example run in the stepper", open("open_finding")), charts, pagedTable(kernel, open("open_run")));
+  fill(el, headline, kernel.banner, findingList(kernel, "Show an example run in the stepper", open("open_finding")), charts, chartView(kernel), pagedTable(kernel, open("open_run")));
   kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
   kernel.watch(["view"], (view) => {
     fill(charts, tabs(Object.entries(view.charts), view.chart, (kind) => kernel.send("choose_chart", kind)), h("small", {}, "Click a run in the table to see its steps"));
   });
 }
 
-export default { render };
+export default viewer(["headline", "view", "table"], render);

@@ -1,5 +1,7 @@
-// The parts of a viewer that has a headline, a Plotly chart and a table.
+// The parts of a viewer that has a headline, findings and a table.
 import { button, fill, h, notes, pager, warningList } from "./dom.js";
+
+const LONG_WORD = /\S{30}/; // Only a cell with such a word, like a node's name, may break inside a word.
 
 export function headlineView({ about, cards, explanation, notes: remarks, warnings }) {
   const card = ([title, value, remark, tooltip]) => h("div", { class: "tfx-figure", title: tooltip || null },
@@ -19,7 +21,7 @@ export function pagedTable(kernel, choose) {
     const [sorted, ascending] = table.order;
     const heading = ([name, title, isNumber, tooltip]) => h("th", { class: isNumber && "number", "aria-sort": name === sorted && (ascending ? "ascending" : "descending") },
       button(title, () => kernel.send("sort_by", name), { title: tooltip || null }));
-    const cell = (text, index) => h("td", { class: table.columns[index][2] && "number" }, text);
+    const cell = (text, index) => h("td", { class: table.columns[index][2] ? "number" : LONG_WORD.test(text) && "long" }, text);
     const row = (cells, index) => {
       const onclick = () => choose(table.ids[index]);
       return h("tr", choose ? { class: "choosable", tabindex: 0, onclick, onkeydown: ({ key }) => key === "Enter" && onclick() } : {}, cells.map(cell));
@@ -32,26 +34,12 @@ export function pagedTable(kernel, choose) {
   return container;
 }
 
-/** Reports clicks on the chart beside this panel. JupyterLab replaces the chart's element at each change. */
-export function onChartClick(el, onclick) {
-  const subscribed = new WeakSet();
-  const listen = () => {
-    const chart = el.parentElement?.querySelector(".js-plotly-plot");
-    if (!chart?.on || subscribed.has(chart)) return;
-    subscribed.add(chart);
-    chart.on("plotly_click", ({ points }) => points[0].customdata && onclick(points[0].customdata));
-  };
-  const hovered = (event) => el.parentElement?.contains(event.target) && listen();
-  document.addEventListener("pointerover", hovered);
-  return () => document.removeEventListener("pointerover", hovered);
-}
-
 /** Returns a list that shows the "findings" state. `choose` is called with the index of a clicked finding. */
 export function findingList(kernel, hint, choose, emptyText = "No findings.") {
   const container = h("div", { class: "tfx-findings" });
-  const view = ({ rule, amount, message, remedy }, index) => {
+  const view = ({ rule, amount, message, remedy, canOpen }, index) => {
     const parts = [h("b", { title: `Rule: ${rule}` }, amount), h("span", {}, message, h("small", {}, remedy))];
-    return choose ? button(parts, () => choose(index), { class: "tfx-finding", title: hint }) : h("div", { class: "tfx-finding" }, parts);
+    return choose && canOpen ? button(parts, () => choose(index), { class: "tfx-finding", title: hint }) : h("div", { class: "tfx-finding" }, parts);
   };
   kernel.watch(["findings"], (findings) => fill(container, findings && (findings.length ? findings.map(view) : h("small", {}, emptyText))));
   return container;

@@ -1,6 +1,6 @@
 // The graph viewer. The kernel computes the layout and the SVG. This script shows them and reports the user's actions.
 import { button, dropdown, fill, h, notes, searchBox, uploader, warningList } from "./dom.js";
-import { connect, onKeys } from "./kernel.js";
+import { onKeys, viewer } from "./kernel.js";
 import { Viewport } from "./viewport.js";
 import { predictionParts } from "./prediction-card.js";
 import { detailsView, hitList } from "./inspector.js";
@@ -58,8 +58,7 @@ function inputForm({ inputs, canInfer }, kernel) {
     inputs.some(({ takesValue }) => takesValue) && button("Use values in the probe", send("feed")));
 }
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [options, crumbs, legend, hits, prediction, details] = ["tfx-row", "tfx-crumbs", "tfx-legend", "tfx-hits", "tfx-probe-prediction", "tfx-details"].map((name) => h("div", { class: name }));
   const canvas = h("div", { class: "tfx-canvas", role: "application", "aria-label": `Graph. ${HELP}` });
   const viewport = new Viewport(canvas);
@@ -162,4 +161,4 @@ function render({ model, el }) {
   });
 }
 
-export default { render };
+export default viewer(["picture", "controls", "form", "marks", "details"], render);

@@ -3,9 +3,26 @@ import { fill, h } from "./dom.js";
 
 const MAX_MESSAGE_BYTES = 9_000_000; // The Jupyter server closes the connection if a message reaches 10 MiB.
 const PREVIEW_DELAY_MS = 400; // The static preview is updated after this long without a change.
-const KERNEL_STOPPED = "The kernel was restarted or stopped, so this viewer no longer responds. Run the cell to use the interactive viewer.";
+const BACKGROUND_ACTIONS = ["update_preview", "send_plotly"]; // These do not make the viewer look busy.
+const KERNEL_STOPPED = "The kernel was restarted or stopped, so this viewer no longer responds. To use it, run the notebook from its first cell.";
 
-export function connect(model, el) {
+/** Returns a widget that calls `render` once the `required` pieces of state have arrived, which may be after it is displayed. */
+export function viewer(required, render) {
+  return {
+    render({ model, el }) {
+      const kernel = connect(model, el);
+      let isRendered = false;
+      fill(el, kernel.banner);
+      kernel.watch(required, (...pieces) => {
+        if (isRendered || pieces.some((piece) => piece == null)) return;
+        isRendered = true;
+        render(kernel, el);
+      });
+    },
+  };
+}
+
+function connect(model, el) {
   const banner = h("div", { class: "tfx-problem", role: "alert" });
   let waiting = 0;
   let isStopped = false;
@@ -15,17 +32,18 @@ export function connect(model, el) {
   };
 
   model.on("msg:custom", (message, buffers) => {
-    if (message.done && message.done !== "update_preview") wait(-1);
-    if (message.download && waiting) save(message.download, new Blob(buffers, { type: message.type }));
+    if (message.done && !BACKGROUND_ACTIONS.includes(message.done)) wait(-1);
+    if (message.download && waiting) save(el, message.download, new Blob(buffers, { type: message.type }));
   });
 
   const kernel = {
     banner,
     get: (piece) => model.get(piece),
+    onMessage: (handle) => model.on("msg:custom", handle),
     send(action, ...values) {
       if (isStopped) return;
       const isBuffer = (value) => value instanceof ArrayBuffer;
-      wait(1);
+      if (!BACKGROUND_ACTIONS.includes(action)) wait(1);
       model.send({ action, arguments: values.filter((value) => !isBuffer(value)) }, undefined, values.filter(isBuffer));
     },
     upload(action, name, content) {
@@ -54,7 +72,7 @@ export function connect(model, el) {
   kernel.watch(["problem"], (problem) => fill(banner, problem));
   el.classList.add("tfx-panel");
   captureKeys(el);
-  onPause(el, () => isStopped || model.send({ action: "update_preview", arguments: [] }));
+  onPause(el, () => kernel.send("update_preview"));
   onKernelStopped(model, () => {
     isStopped = true;
     wait(-waiting);
@@ -106,8 +124,10 @@ export function onKeys(element, handlers) {
   });
 }
 
-function save(name, blob) {
+function save(el, name, blob) {
   const href = URL.createObjectURL(blob);
-  h("a", { href, download: name }).click();
+  const link = el.appendChild(h("a", { href, download: name })); // VS Code saves a file only if the link is on the page.
+  link.click();
+  link.remove();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,6 +1,7 @@
-// The gallery of a model's predictions. The confusion matrix is a sibling widget.
+// The gallery of a model's predictions, and their confusion matrix.
 import { button, dropdown, fill, h, pager, tabs } from "./dom.js";
-import { connect } from "./kernel.js";
+import { viewer } from "./kernel.js";
+import { chartView } from "./chart.js";
 import { headlineView } from "./charted.js";
 import { predictionParts } from "./prediction-card.js";
 
@@ -16,14 +17,13 @@ function thresholdSlider(initial, onchange) {
   return h("label", { class: "tfx-threshold", title: "Hide the predictions that have a lower score. The metrics do not change." }, "Minimum score", slider, shown);
 }
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [headline, menus, gallery] = ["tfx-headline", "tfx-row", "tfx-predictions-page"].map((name) => h("div", { class: name }));
   const { threshold } = kernel.get("controls");
   const slider = threshold !== null && thresholdSlider(threshold, (value) => kernel.send("set_threshold", value));
   fill(el, headline, kernel.banner,
     h("div", { class: "tfx-bar" }, menus, slider, button("Export CSV", () => kernel.send("download"), { class: "tfx-end" })),
-    gallery);
+    gallery, chartView(kernel));
 
   kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
   kernel.watch(["controls"], ({ tabs: titles, tab, orders, order, classes, chosenClass }) => {
@@ -45,4 +45,4 @@ function render({ model, el }) {
   });
 }
 
-export default { render };
+export default viewer(["headline", "controls", "gallery"], render);

@@ -1,11 +1,10 @@
 // The skew viewer. It shows the findings, one image in training and in serving, and a table of what each side does.
 import { dropdown, fill, h, notes } from "./dom.js";
 import { findingList } from "./charted.js";
-import { connect } from "./kernel.js";
+import { viewer } from "./kernel.js";
 import { photo } from "./photo.js";
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [bar, pictures] = ["tfx-bar", "tfx-pictures tfx-thirds"].map((name) => h("div", { class: name }));
   const row = ([rule, training, serving, differs]) => h("tr", { class: differs && "tfx-warning" }, [rule, training, serving].map((text) => h("td", {}, text)));
   const table = h("table", {}, h("thead", {}, h("tr", {}, ["Property", "Training", "Serving"].map((text) => h("th", {}, text)))), h("tbody", {}, kernel.get("properties").map(row)));
@@ -17,4 +16,4 @@ function render({ model, el }) {
     shown.map(([title, picture]) => h("figure", {}, h("header", {}, title), photo(picture), h("figcaption", {}, picture.about)))));
 }
 
-export default { render };
+export default viewer(["samples", "pictures", "properties"], render);

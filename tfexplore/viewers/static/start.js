@@ -1,9 +1,8 @@
 // The start page. The viewer that it opens is a sibling widget.
 import { button, fill, h, pager, uploader } from "./dom.js";
-import { connect } from "./kernel.js";
+import { viewer } from "./kernel.js";
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [files, chosen] = ["tfx-files", "tfx-row"].map((name) => h("div", { class: name }));
   const link = (text, ...message) => button(h("span", {}, text), () => kernel.send(...message), { class: "tfx-link" });
   const upload = uploader("Upload…", { multiple: true }, (name, content) => kernel.upload("upload", name, content));
@@ -24,4 +23,4 @@ function render({ model, el }) {
     button("Open", () => kernel.send("open_chosen"), { class: "tfx-primary", disabled: !names.length })));
 }
 
-export default { render };
+export default viewer(["examples", "listing", "chosen"], render);

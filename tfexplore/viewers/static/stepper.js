@@ -1,7 +1,7 @@
 // The stepper. It shows the branch diagram, the input and output of the current step, the filmstrip and the gallery.
 import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.js";
 import { findingList } from "./charted.js";
-import { connect, onKeys } from "./kernel.js";
+import { onKeys, viewer } from "./kernel.js";
 import { photo } from "./photo.js";
 import { rankedClasses } from "./prediction-card.js";
 import { railroad } from "./railroad.js";
@@ -81,8 +81,7 @@ function galleryView({ cards, count }, choose) {
   return [`${cards.length}` !== count && notes([`These are the ${cards.length} most likely of ${count} paths.`]), h("div", { class: "tfx-cards" }, cards.map(card))];
 }
 
-function render({ model, el }) {
-  const kernel = connect(model, el);
+function render(kernel, el) {
   const [bar, diagram, status, pictures, film, gallery, settings, remarks] = ["bar", "diagram", "strip", "pictures", "film", "gallery", "settings", "remarks"].map((name) => h("div", { class: `tfx-${name}` }));
   const stepping = h("div", { class: "tfx-stepping" }, diagram, status, pictures, film);
   let tab = "steps";
@@ -178,4 +177,4 @@ function render({ model, el }) {
   new ResizeObserver(() => diagram.clientWidth !== room && ((room = diagram.clientWidth), drawRun())).observe(diagram);
 }
 
-export default { render };
+export default viewer(["stages", "diagram", "samples"], render);

@@ -13,9 +13,11 @@ from tfexplore.timing.runs import Profiles
 from tfexplore.utils.formatting import format_count, milliseconds
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Card, Column, Headline, TableMenus, TableViewer
-from tfexplore.viewers.timing.timings import TOOLTIPS
+from tfexplore.viewers.previews import Section, render
+from tfexplore.viewers.timing.timings import TOOLTIPS, run_columns
 
 _CHARTS = {"waterfall": "Waterfall", "changes": "Regressions and gains"}
+_DIFFERENT_MODELS = "The runs have few node names in common, so they may have measured different models."
 
 _MS = "{:,.3f}".format
 _COLUMNS = [
@@ -31,13 +33,21 @@ _COLUMNS = [
 class ComparisonViewer(TableViewer):
     heading = "Comparison"
 
-    def __init__(self, comparison: Comparison) -> None:
+    def __init__(self, comparison: Comparison, order_remark: str = "") -> None:
         super().__init__(sort_by="size")
+        self._order_remark = order_remark
         self.comparison, self._chart_name, self._presence = comparison, "waterfall", ""
         self._refresh()
 
     def description(self) -> str:
         return f"Comparison viewer: {self.comparison!r}"
+
+    def caption(self) -> str:
+        return " · ".join(filter(None, [super().caption(), self._order_remark]))
+
+    def sections(self) -> list[Section]:
+        remark = render("notes", notes=[self._order_remark])
+        return [section._replace(html=section.html + remark) for section in super().sections()]
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {title: partial(self.comparison.chart, kind) for kind, title in _CHARTS.items()}
@@ -58,8 +68,8 @@ class ComparisonViewer(TableViewer):
         self._refresh()
 
     @action
-    def swap(self, _: str = "") -> None:
-        comparison = self.comparison
+    def swap(self) -> None:
+        comparison, self._order_remark = self.comparison, ""
         self.comparison, self._presence = Comparison(comparison.after, comparison.before, comparison.by), ""
         self._refresh()
 
@@ -83,13 +93,18 @@ class ComparisonViewer(TableViewer):
         ]
         about = f"Before: {before.name} → After: {after.name}"
         menus = [
-            ("Order", "swap", [("", "Keep this order"), ("swap", "Swap before and after")], ""),
             ("Alignment", "align_by", [(key, f"Align by {title}") for key, title in ALIGNMENTS.items()], comparison.by),
             ("Rows", "show_rows", [("", "All rows"), *((n, f"Only {n}") for n in counts.index)], self._presence),
         ]
+        warnings = [] if comparison.is_same_model else [_DIFFERENT_MODELS]
+        buttons = [("Swap before and after", "swap")]
         self.publish(
-            headline=Headline(about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes),
-            view=TableMenus(charts=_CHARTS, chart=self._chart_name, menus=menus),
+            headline=Headline(
+                about=about, cards=cards, explanation=comparison.verdict(), notes=comparison.notes, warnings=warnings
+            ),
+            view=TableMenus(
+                charts=_CHARTS, chart=self._chart_name, menus=menus, buttons=buttons, remark=self._order_remark
+            ),
         )
         self.show_chart(lambda: comparison.chart(self._chart_name))
         self.show_page(0)
@@ -119,13 +134,7 @@ class TrendViewer(TableViewer):
         return {"Latency": self.profiles.chart}
 
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
-        return self._table, [
-            Column("run", "Run"),
-            *(Column(name, name) for name in self.profiles.settings[:4]),
-            Column("latency_ms", "Latency (ms)", _MS, TOOLTIPS["Latency"]),
-            Column("std_ms", "Std. dev. (ms)", _MS, "The standard deviation of the latency. Lower is more stable."),
-            Column("op_time_ms", "Op time (ms)", _MS, TOOLTIPS["Op time"]),
-        ]
+        return self._table, run_columns(self.profiles)
 
     @action
     def choose_chart(self, setting: str) -> None:

@@ -12,12 +12,13 @@ from tfexplore.timing.findings.measurement import MEASUREMENT_RULES
 from tfexplore.timing.linking import Link
 from tfexplore.timing.measurements import INPUT_PIPELINE, Unit, describe_threads
 from tfexplore.timing.profile import Profile
+from tfexplore.timing.runs import Profiles
 from tfexplore.timing.saving import as_csv, as_trace
 from tfexplore.utils.formatting import format_count, format_si, milliseconds, number, percent
 from tfexplore.viewers.base import action
 from tfexplore.viewers.charted import Card, ChartedViewer, ChartMenu, Column, Headline
 from tfexplore.viewers.findings import finding_views
-from tfexplore.viewers.previews import render
+from tfexplore.viewers.previews import Section
 
 _COMMON_CHARTS = {"op": "By op type", "nodes": "Slowest nodes"}
 _MODEL_CHARTS = _COMMON_CHARTS | {"scope": "Scopes", "timeline": "Timeline", "memory": "Memory"}
@@ -73,30 +74,41 @@ class TimingsViewer(ChartedViewer):
     """Shows a profile's charts and table. One filter applies to all of them."""
 
     script = "timings"
-    pieces = ("headline", "findings", "choices", "view", "table")
+    pieces = (*ChartedViewer.pieces, "choices")
 
     def __init__(self, profile: Profile, link: Link | None = None) -> None:
         super().__init__(sort_by="time_ms")
         self.run, self.link, self._chart_name = profile, link, ""
-        self._runs = profile.siblings
+        self._runs = Profiles(profile.siblings)
         self.show_subgraph("")
 
     def description(self) -> str:
         return f"Timings viewer: {self.profile!r}"
 
-    def preview(self) -> str:
-        types = self.profile.by_op().dropna(subset="time_ms").head(8).to_dict("records")
-        return render("timings", headline=self.panel.headline, types=types, findings=self.panel.findings)
+    def caption(self) -> str:
+        labels = {"pattern": "names that match {!r}", "op": "op type {}", "scope": "scope {}", "label": "{}"}
+        filters = [labels[name].format(value) for name, value in self._filter.items() if value]
+        return " · ".join(filter(None, [super().caption(), *filters, self.panel.view["amount"]]))
+
+    def sections(self) -> list[Section]:
+        return [section._replace(title=f"Timings: {self.profile.name}") for section in super().sections()]
 
     def figures(self) -> dict[str, Callable[[], Any]]:
-        return {title: partial(self.profile.chart, kind) for kind, title in self._charts.items()}
+        return {title: partial(self._chart, kind) for kind, title in self._charts.items()}
 
     @property
     def selection(self) -> pd.DataFrame:
         """The rows that match the current filter."""
         return self._filtered.ops.copy()
 
+    @property
+    def _lists_runs(self) -> bool:
+        """Whether the table has the file's runs, because this run has no nodes to list."""
+        return bool(self._runs) and self.profile.ops.empty
+
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
+        if self._lists_runs:
+            return self._runs.table(), run_columns(self._runs)
         measured = self.profile.ops.dropna(axis="columns", how="all")
         return self._filtered.ops, [column for column in _COLUMNS if column.name in measured and len(measured)]
 
@@ -115,7 +127,7 @@ class TimingsViewer(ChartedViewer):
         if delegation := profile.delegation:
             kernels = dict.fromkeys(delegation.fallback, "not delegated") | delegation.kernels
             profile = self.profile = replace(profile, ops=profile.ops.assign(kernel=profile.ops["name"].map(kernels)))
-        self._charts = _MODEL_CHARTS if profile.unit is Unit.INFERENCE else _INPUT_CHARTS
+        self._charts = _charts_of(profile, has_other_runs=bool(self._runs))
         if self._chart_name not in self._charts:
             self._chart_name = next(iter(self._charts))
         findings = findings_of(profile, link.graph if link and link.is_same_model else None)
@@ -130,7 +142,11 @@ class TimingsViewer(ChartedViewer):
             run=next((number for number, run in enumerate(self._runs) if run is self.run), 0),
             hasStarts=bool(profile.ops["start_ms"].notna().any()),
         )
-        self.publish(headline=headline(profile, link), findings=finding_views(self._findings), choices=choices)
+        self.publish(
+            headline=headline(profile, link),
+            findings=finding_views(self._findings, lambda each: each.nodes),
+            choices=choices,
+        )
         self.filter()
 
     @action
@@ -159,7 +175,10 @@ class TimingsViewer(ChartedViewer):
 
     @action
     def choose_row(self, row: int) -> None:
-        self.choose_node(self.profile.ops["name"][row])
+        if self._lists_runs:
+            self.show_run(row)
+        else:
+            self.choose_node(self.profile.ops["name"][row])
 
     def follow(self, nodes: list[str], function: str | None) -> None:
         if self._shown_link and (names := self._shown_link.rows_of(nodes, function)):
@@ -175,14 +194,17 @@ class TimingsViewer(ChartedViewer):
     def choose_chart(self, kind: str) -> None:
         self._chart_name, ops = kind, self._filtered.ops
         time, share = milliseconds(ops["time_ms"].sum()), percent(ops["share"].sum())
-        amount = f"{format_count(len(ops), 'node')} · {time} · {share} of op time"
+        amount = f"{format_count(len(ops), 'node')} · {time} · {share} of op time" if len(self.profile.ops) else ""
         self.publish(view=TimingsView(filter=self._filter, charts=self._charts, chart=kind, amount=amount))
-        self.show_chart(lambda: self._filtered.chart(kind))
+        self.show_chart(partial(self._chart, kind))
+
+    def _chart(self, kind: str) -> Any:
+        return self._runs.chart() if kind == "runs" else self._filtered.chart(kind)
 
     @action
     def download(self, file_format: str) -> None:
         if file_format == "csv":
-            self.offer_download(f"{self.profile.name}.csv", as_csv(self._filtered.ops), "text/csv")
+            self.offer_download(f"{self.profile.name}.csv", as_csv(self.rows()[0]), "text/csv")
         else:
             self.offer_download(f"{self.profile.name}.trace.json", as_trace(self._filtered), "application/json")
 
@@ -192,6 +214,28 @@ class TimingsViewer(ChartedViewer):
         self._filtered, self._filter = filtered, RowFilter(pattern=pattern, op=op, scope=scope, label=label)
         self.choose_chart(self._chart_name)
         self.show_page(0)
+
+
+def _charts_of(profile: Profile, has_other_runs: bool) -> dict[str, str]:
+    runs = {"runs": "All runs"} if has_other_runs else {}
+    if not profile.ops.empty:
+        return (_MODEL_CHARTS if profile.unit is Unit.INFERENCE else _INPUT_CHARTS) | runs
+    if runs and profile.by_op().empty:
+        return runs
+    return {"op": _COMMON_CHARTS["op"]} | runs  # Without any per-op times, this tab says why there are none.
+
+
+def run_columns(runs: Profiles) -> list[Column]:
+    ms = "{:,.3f}".format
+    columns = [
+        Column("run", "Run"),
+        *(Column(name, name) for name in runs.settings[:4]),
+        Column("latency_ms", "Latency (ms)", ms, TOOLTIPS["Latency"]),
+        Column("std_ms", "Std. dev. (ms)", ms, "The standard deviation of the latency. Lower is more stable."),
+        Column("op_time_ms", "Op time (ms)", ms, TOOLTIPS["Op time"]),
+    ]
+    measured = runs.table().dropna(axis="columns", how="all")
+    return [column for column in columns if column.name in measured]
 
 
 def headline(profile: Profile, link: Link | None = None) -> Headline:

@@ -6,7 +6,7 @@ from tfexplore.tuning.verification import Verification
 from tfexplore.viewers.prediction_cards import prediction_card
 from tfexplore.viewers.previews import render
 
-_MAX_IMAGES = 14
+_MAX_IMAGES = 12
 
 
 def changed_gallery(result: Verification) -> str:

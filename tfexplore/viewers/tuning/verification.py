@@ -64,8 +64,8 @@ class VerificationViewer(TableViewer):
             result.graph, {"error": lambda _: _ErrorColouring(result.layers)}, first=result.graph
         )
         self.graph_viewer.selection = result.diverges_at
-        self._gallery = ipywidgets.HTML(changed_gallery(result), layout={"order": "2", "margin": "0"})
-        self.children = (self.panel, self._chart, self._gallery, *([self.graph_viewer] if len(result.layers) else []))
+        self._gallery = ipywidgets.HTML(changed_gallery(result), layout={"margin": "0"})
+        self.children = (self.panel, self._gallery, *([self.graph_viewer] if len(result.layers) else []))
         self.show_chart(result.chart)
         self.show_rows("metrics" if result.max_drop is not None and result.change else "outputs")
 
@@ -75,9 +75,9 @@ class VerificationViewer(TableViewer):
     def description(self) -> str:
         return f"Verification viewer: {self.result!r}"
 
-    def preview(self) -> str:
+    def static_details(self, is_for_report: bool) -> str:
         graph = self.graph_viewer.preview() if len(self.result.layers) else ""
-        return f"{super().preview()}{self._gallery.value}{graph}"
+        return f"{super().static_details(is_for_report)}{self._gallery.value}{graph}"
 
     def figures(self) -> dict[str, Callable[[], Any]]:
         return {_CHART: self.result.chart}
