@@ -86,12 +86,17 @@ def test_the_limit_on_pixels_can_be_raised(monkeypatch):
     assert tx.Sample(tx.examples.cat).loaded().image.shape == (300, 451, 3)  # Pillow's limit is raised to match ours.
 
 
-def test_the_stepper_scales_a_large_image_down_with_a_note(detector_pipeline, monkeypatch, photo):
+def test_the_stepper_runs_a_large_image_at_full_size_and_keeps_a_smaller_copy(detector_pipeline, monkeypatch, photo):
     monkeypatch.setattr(tx.limits, "VIEWED_PIXELS", 2400)
-    stepper = tx.view(detector_pipeline, photo)
+    sample = tx.Sample(photo, [[0.1, 0.1, 0.3, 0.3], [0.5, 0.6, 0.9, 0.9]])
+    stepper = tx.view(detector_pipeline, samples=sample)
     assert stepper.trace.steps[0].image.shape == (40, 60, 3)
-    assert any("80×120" in note and "40×60" in note for note in stepper.panel.run["notes"])
-    assert detector_pipeline.run(photo).steps[0].image.shape == (80, 120, 3)
+    assert stepper.panel.run["steps"][0]["about"].startswith("80×120×3")
+    for seed in range(12):
+        stepper.reseed(seed)
+        real = detector_pipeline.run(sample, seed=seed)
+        assert [step.window for step in stepper.trace.steps] == [step.window for step in real.steps]
+        assert stepper.trace.boxes.tolist() == real.boxes.tolist()
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """Tests of the actions that the browser can send to the stepper and the audit viewer."""
 
+from itertools import pairwise
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -66,3 +69,30 @@ def test_the_audit_chart_shows_the_rates_of_the_paths(detector_pipeline):
     audit = detector_pipeline.audit(tx.examples.boxes, runs=10)
     [bars] = tx.view(audit).figures()["Boxes lost"]().data
     assert max(bars.x) == pytest.approx(100 * audit.by_path()["boxes_lost"].max())
+
+
+def test_a_pinned_crop_stays_possible_after_an_earlier_step_changes(detector_pipeline, photo):
+    crop, flip = "Crop, covering at least 90% of a box", "Flip left-right"
+    stepper = tx.view(detector_pipeline, samples=tx.Sample(photo, [[0.3, 0.05, 0.6, 0.3]]))
+    for seed in range(6):
+        stepper.reseed(seed)
+        stepper.force({crop: "yes", flip: "no"})
+        stepper.go_to([step.title for step in stepper.trace.steps].index(crop))
+        stepper.pin(1, 0)
+        assert [dial["isPinned"] for dial in stepper.panel.run["steps"][stepper.step]["dials"]] == [False, True]
+        stepper.force({flip: "yes"})
+        before, after = next(pair for pair in pairwise(stepper.trace.steps) if pair[1].title == crop)
+        (box,), window = before.boxes, np.array(after.window)
+        covered = np.prod(np.minimum(window[2:], box[2:]) - np.maximum(window[:2], box[:2]))
+        assert covered >= 0.85 * np.prod(box[2:] - box[:2])
+
+
+def test_a_crop_slider_reaches_each_offset_and_keeps_the_size(photo):
+    layer = keras.layers.RandomCrop(64, 64)
+    data = tf.data.Dataset.from_tensors(photo).map(lambda image: layer(image, training=True))
+    stepper = tx.view(data, samples=photo)
+    stepper.go_to(next(index for index, step in enumerate(stepper.trace.steps) if step.dials))
+    for top in [*range(17), 1000]:
+        stepper.pin(0, top)
+        assert stepper.trace.image.shape == (64, 64, 3)
+        assert stepper.trace.steps[stepper.step].params["top"] == min(top, 16)

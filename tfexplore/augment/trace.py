@@ -26,6 +26,20 @@ class Request(NamedTuple):
     with_steps: bool = False
     partners: Sequence[Sample] = ()  # already loaded
     shows_misaligned: bool = False  # If so, boxes that match no format are returned in the closest format.
+    pins: Mapping[str, float] = {}  # values for parameters, by the key of their Dial
+    max_pixels: int | None = None  # Larger images in the result are subsampled, for display.
+
+
+class ImageFacts(NamedTuple):
+    """The shape, type and range of values of an image."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    extremes: tuple[float, float] | None  # None if the image is empty
+
+    @classmethod
+    def of(cls, image: Array) -> "ImageFacts":
+        return cls(image.shape, str(image.dtype), (float(image.min()), float(image.max())) if image.size else None)
 
 
 class Dependence(NamedTuple):
@@ -33,6 +47,7 @@ class Dependence(NamedTuple):
 
     draw: Array  # the value in the run
     slope: Array  # the change in that value that increases the parameter by 1
+    bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf)  # the values that the random op can return
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,11 @@ class Dial:
     is_whole: bool
     draws: dict[str, Dependence] = field(repr=False)
 
+    @property
+    def key(self) -> str:
+        """An identifier that is the same in every run."""
+        return f"{next(iter(self.draws))} {self.name}"
+
     def pinned(self, value: float) -> dict[str, Array]:
         """Return the random values that set the parameter to another value. Pass them as `draws=`.
 
@@ -60,8 +80,8 @@ class Dial:
         """
         change = min(max(value, self.low), self.high) - self.value
         pinned = {}
-        for key, (draw, slope) in self.draws.items():
-            moved = draw + slope * change
+        for key, (draw, slope, bounds) in self.draws.items():
+            moved = np.where(slope, np.clip(draw + slope * change, *bounds), draw)
             pinned[key] = np.asarray(moved if draw.dtype.kind == "f" else np.rint(moved), draw.dtype)
         return pinned
 
@@ -84,6 +104,7 @@ class Step:
         id: An identifier that does not change with the step's title or settings.
         keypoints: Rows of (y, x) in 0..1. A point that is not labelled or not visible is (NaN, NaN).
         shares: For a step that mixes labels, the share of this image in the result and the weight of its label.
+        full_size: The facts about the real image, if a viewer keeps only a subsampled copy in `image`.
     """
 
     title: str
@@ -102,6 +123,7 @@ class Step:
     id: str = ""
     keypoints: Array | None = None
     shares: tuple[float, float] | None = None
+    full_size: ImageFacts | None = None
 
     def __repr__(self) -> str:
         return f"<Step {self.title!r}: {_describe(self.image, self.boxes)}>"

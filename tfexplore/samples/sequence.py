@@ -115,10 +115,10 @@ def _identity(sample: Sample) -> Sample:
     return sample
 
 
-def load_partners(partners: Samples, load: Callable[[Sample], Sample] = Sample.loaded) -> list[Sample]:
+def load_partners(partners: Samples) -> list[Sample]:
     """Load the partner samples. An unreadable one is skipped, since its error is reported when it is run itself."""
     loaded = []
     for index in range(len(partners)):
         with suppress(TfExploreError):
-            loaded.append(load(partners[index]))
+            loaded.append(partners[index].loaded())
     return loaded

@@ -99,8 +99,8 @@ class Annotation(AnnotationPlan, ABC):
         """Return the annotation of the same image after an anticlockwise rotation by 90°."""
 
     @staticmethod
-    def resized(values: Array, size: tuple[int, int]) -> Array:
-        """Return the annotation of the same image after a resize. Relative coordinates do not change."""
+    def subsampled(values: Array, stride: int) -> Array:
+        """Return the annotation for every `stride`th row and column of the image. Relative coordinates stay as is."""
         return values
 
     def assumes_size(self, plan: Plan, size: tuple[int, int]) -> bool:

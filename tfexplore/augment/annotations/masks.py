@@ -194,9 +194,8 @@ class Masks(Annotation):
         return np.rot90(values, axes=(1, 2))
 
     @staticmethod
-    def resized(values: Array, size: tuple[int, int]) -> Array:
-        planes = resized(np.moveaxis(values, 0, 2), size, Image.Resampling.NEAREST)
-        return np.moveaxis(planes, 2, 0).astype(values.dtype)
+    def subsampled(values: Array, stride: int) -> Array:
+        return values[:, ::stride, ::stride]
 
 
 def _regions(masks: Array, blank: Reading | None) -> _MaskRegions:

@@ -17,7 +17,6 @@ Reader = Callable[[Tensor], Array | None]
 _MAX_VALUES_PER_OP = 4
 _OFFSETS = {"H": "top", "W": "left"}
 _RAW_RANGES: dict[Distribution | None, tuple[Array, Array]] = {
-    Distribution.UNIFORM: (np.array(0.0), np.array(1.0)),
     Distribution.TRUNCATED_NORMAL: (np.array(-2.0), np.array(2.0)),
     Distribution.NORMAL: (np.array(-4.0), np.array(4.0)),
 }
@@ -34,7 +33,7 @@ def read_parameters(
     if draw is None or amount is None or not draw.size or draw.size != amount.size:
         return
     known = {tensor: value for tensor in parameter.operands if (value := read(tensor)) is not None}
-    raw_range = _raw_range(op.distribution, [read(tensor) for tensor in op.inputs])
+    raw_range = _raw_range(op.distribution, [read(tensor) for tensor in op.inputs], draw)
     if program[parameter.amount].type in op_types.MODULOS:  # An offset is a large integer modulo the free space.
         draw, raw_range = amount, (np.zeros_like(amount), known[parameter.operands[-1]] - 1)
     if raw_range is None:
@@ -43,6 +42,7 @@ def read_parameters(
     if ends[0] is None or ends[1] is None:
         return
     unit = 180 / np.pi if parameter.quantity is Quantity.DEGREES else 1
+    is_whole = amount.dtype.kind != "f"
     parts = (ends[0], ends[1], *raw_range)
     first, last, raw_first, raw_last = (np.resize(part, draw.size).astype(float) for part in parts)
     if parameter.quantity is Quantity.OFFSET and draw.shape == (len(layout),):
@@ -53,11 +53,15 @@ def read_parameters(
     for index, name in names.items():
         if first[index] == last[index]:
             continue
-        slope = np.zeros(draw.shape)
-        slope.flat[index] = (raw_last - raw_first)[index] / (last - first)[index] / unit
+        start, slope, span = draw.copy(), np.zeros(draw.shape), (raw_last - raw_first)[index]
+        drawn, length = float(amount.flat[index]), (last - first)[index]
+        if is_whole and draw.dtype.kind == "f":  # Use the middle of the random values that give this number.
+            length += np.sign(length)
+            start.flat[index] = raw_first[index] + span * (abs(drawn - first[index]) + 0.5) / abs(length)
+        slope.flat[index] = span / length / unit
         low, high = sorted((float(first[index] * unit), float(last[index] * unit)))
-        drawn = float(amount.flat[index] * unit)
-        yield Dial(name, drawn, low, high, amount.dtype.kind != "f", {key(op.output): Dependence(draw, slope)})
+        dependence = Dependence(start, slope, (raw_first[index], raw_last[index]))
+        yield Dial(name, drawn * unit, low, high, is_whole, {key(op.output): dependence})
 
 
 def _amount_for(draw: Array, parameter: RandomParameter, program: Program, known: dict[Tensor, Array]) -> Array | None:
@@ -70,7 +74,11 @@ def _amount_for(draw: Array, parameter: RandomParameter, program: Program, known
     return arithmetic.value(parameter.amount)
 
 
-def _raw_range(distribution: Distribution | None, inputs: list[Array | None]) -> tuple[Array, Array] | None:
+def _raw_range(
+    distribution: Distribution | None, inputs: list[Array | None], draw: Array
+) -> tuple[Array, Array] | None:
+    if distribution is Distribution.UNIFORM:  # The value 1 never occurs, and would put a crop outside the image.
+        return np.zeros((), draw.dtype), np.asarray(1 - np.finfo(draw.dtype).epsneg, draw.dtype)
     if distribution is Distribution.UNIFORM_INT and inputs[1] is not None and inputs[2] is not None:
         return inputs[1], np.asarray(inputs[2] - 1)
     return _RAW_RANGES.get(distribution)

@@ -23,6 +23,7 @@ from tfexplore.augment.execute.patch_experiments import PatchExperiments
 from tfexplore.augment.execute.plain_runs import plain_results
 from tfexplore.augment.execute.readout import RunReadout
 from tfexplore.augment.execute.runner import Runner
+from tfexplore.augment.execute.subsampling import subsample
 from tfexplore.augment.model import BOXES, MixedLabels, Picks, TimedPath
 from tfexplore.augment.step_kinds import Effect
 from tfexplore.augment.trace import Request, StoppedError, Trace
@@ -88,22 +89,35 @@ def run(pickled_plan: bytes, sample: Sample, request: Request) -> Trace:
     feed, forced = prepared.feed(sample, request.partners), forcing.resolve(plan, request.force)
     follows_boxes = plan.boxes and sample.labels is not None and not feed.feeds_labels
     if request.with_steps or request.draws or follows_boxes:
-        readout = runner.execute(feed, request.seed, forced, request.draws)
+        readout = _execute_with_pins(runner, feed, forced, request)
     else:
         readout = runner.execute_quickly(feed, request.seed, forced)
     if readout.stopped_by() and runner.selectors.keys() & readout.execution.draws.keys():
         # A branch for portrait images can fail when a landscape image is forced into it.
-        turned = runner.execute(prepared.feed(_rotated(sample), request.partners), request.seed, forced, request.draws)
+        turned = _execute_with_pins(runner, prepared.feed(_rotated(sample), request.partners), forced, request)
         if not turned.stopped_by():
             turned.feed.notes.append("This path needs the other orientation, so the image was turned by 90°.")
             readout = turned
     readout.shows_misaligned = request.shows_misaligned
     if blocker := readout.stopped_by():
-        raise StoppedError(blocker.node, blocker.reason, _trace(readout, request.seed, with_steps=True))
-    trace = _trace(readout, request.seed, request.with_steps)
+        raise StoppedError(blocker.node, blocker.reason, _trace(readout, request._replace(with_steps=True)))
+    trace = _trace(readout, request)
     if request.with_steps and plan.other_outputs.mixed_labels:
         _add_shares(trace, plan.other_outputs.mixed_labels, prepared.runner_of_all_outputs, sample, request)
     return trace
+
+
+def _execute_with_pins(runner: Runner, feed: Feed, forced: forcing.Forced, request: Request) -> RunReadout:
+    """Set the pinned parameters one by one, because the range of each depends on the steps before it."""
+    draws, pending = dict(request.draws), dict(request.pins)
+    while True:
+        readout = runner.execute(feed, request.seed, forced, draws)
+        dials = (
+            (dial for step in readout.steps() for dial in step.dials if dial.key in pending) if pending else iter(())
+        )
+        if (dial := next(dials, None)) is None:
+            return readout
+        draws |= dial.pinned(pending.pop(dial.key))
 
 
 def _add_shares(trace: Trace, labels: MixedLabels, runner: Runner, sample: Sample, request: Request) -> None:
@@ -115,9 +129,9 @@ def _add_shares(trace: Trace, labels: MixedLabels, runner: Runner, sample: Sampl
             step.shares = shares.image, shares.label
 
 
-def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
+def _trace(readout: RunReadout, request: Request) -> Trace:
     plan, feed = readout.plan, readout.feed
-    steps = readout.steps() if with_steps else []
+    steps = readout.steps() if request.with_steps else []
     image, readings = readout.stored_image(plan.image.output), readout.final_readings()
     picks = readout.picks(plan.outline)
     notes = list(feed.notes)
@@ -126,10 +140,10 @@ def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
         annotations[name] = reading.values if (reading := readings.get(name)) else None
         if blocker := readout.blocker(plan.annotations[name].port.output):
             notes.append(f"The {name} could not be computed, because node {blocker.node!r} failed: {blocker.reason}.")
-    return Trace(
+    trace = Trace(
         image=steps[-1].image if image is None else image,
         labels=_final_labels(readout, readings.get(BOXES)),
-        seed=seed,
+        seed=request.seed,
         choices=plan.choices(picks),
         picks=picks,
         draws=readout.execution.draws,
@@ -137,6 +151,9 @@ def _trace(readout: RunReadout, seed: int, with_steps: bool) -> Trace:
         fetch_steps=steps.copy,
         **annotations,
     )
+    if request.max_pixels and steps:
+        subsample(trace, steps, request.max_pixels)
+    return trace
 
 
 def _final_labels(readout: RunReadout, boxes: Reading | None) -> Array | None:

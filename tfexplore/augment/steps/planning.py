@@ -116,6 +116,8 @@ def _parameter(quantity: Quantity, draw: Op, route: Route) -> RandomParameter:
         quantity = Quantity.DEGREES
     elif len(readers) == 1 and readers[0].type in op_types.ORDERINGS:
         quantity = Quantity.CHOICE
+    elif quantity is Quantity.OFFSET and [op.type for op in readers] == ["Cast"]:  # It is cut to whole pixels.
+        amount = readers[0].output
     return RandomParameter(quantity, draw.name, amount, tuple(operands), collected)
 
 

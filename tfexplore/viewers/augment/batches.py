@@ -5,6 +5,7 @@ from dataclasses import replace
 from tfexplore.augment.batches import Batches
 from tfexplore.augment.checks import not_checked
 from tfexplore.augment.checks.batch_values import value_findings
+from tfexplore.augment.trace import ImageFacts
 from tfexplore.utils.formatting import format_count
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.base import Viewer
@@ -23,7 +24,7 @@ class BatchesViewer(Viewer):
         self.publish(
             findings=finding_views([*value_findings(examples, *batches.value_range), unchecked]),
             pictures=[(each.title, pictures.view_of(each, 260, {})) for each in examples],
-            notes=[f"The first image is {pictures.describe_image(examples[0].image)}.", *batches.notes],
+            notes=[f"The first image is {pictures.describe_image(ImageFacts.of(examples[0].image))}.", *batches.notes],
         )
 
     def description(self) -> str:

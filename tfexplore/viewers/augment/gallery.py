@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tfexplore import limits
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import likeliest_paths, path_probability
 from tfexplore.augment.pipeline import Pipeline
@@ -24,10 +25,11 @@ class Card(NamedTuple):
 
 
 def gallery(pipeline: Pipeline, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Iterator[Card]:
-    """Yield a card per path. This is a generator because each card holds a full-size image."""
+    """Yield a card per path. This is a generator because each card holds a large image."""
     plan = pipeline.plan
     for _, picks in likeliest_paths(plan.outline, _GALLERY_PATHS):
-        trace, problem = attempt(pipeline, sample, Request(seed, picks, {}, with_steps=True, partners=partners))
+        request = Request(seed, picks, {}, with_steps=True, partners=partners, max_pixels=limits.VIEWED_PIXELS)
+        trace, problem = attempt(pipeline, sample, request)
         probability = path_probability(plan, picks)
         chance = "Depends on the image" if probability is None else f"{percent(probability)} of runs"
         yield Card(picks, list(railroad.path_words(plan.outline, picks)), chance, trace.steps[-1], problem)

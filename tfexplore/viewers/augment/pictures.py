@@ -8,8 +8,7 @@ from PIL import Image
 
 from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.annotations.boxes import coloured_boxes
-from tfexplore.augment.trace import Step
-from tfexplore.graph.tensors import Array
+from tfexplore.augment.trace import ImageFacts, Step
 from tfexplore.utils.formatting import number, shape_text
 from tfexplore.viewers.image_state import BoxView, PictureView
 from tfexplore.viewers.previews import encoded
@@ -38,15 +37,15 @@ def _box_views(step: Step, class_names: Mapping[Any, str]) -> list[BoxView]:
     ]
 
 
-def describe_image(image: Array) -> str:
-    values = f"values {number(float(image.min()))} to {number(float(image.max()))}" if image.size else "empty"
+def describe_image(image: ImageFacts) -> str:
+    values = f"values {number(image.extremes[0])} to {number(image.extremes[1])}" if image.extremes else "empty"
     return f"{shape_text(image.shape)} {image.dtype} · {values}"
 
 
 def view_of(step: Step, max_side: int, class_names: Mapping[Any, str]) -> PictureView:
     """Return what the browser needs to draw a step's image and boxes."""
     image, undone = _annotated(step, max_side, is_static=False), ", ".join(step.encoding.undone)
-    about = describe_image(step.image) + (f" · shown with {undone}" if undone else "")
+    about = describe_image(step.full_size or ImageFacts.of(step.image)) + (f" · shown with {undone}" if undone else "")
     return PictureView(src=encoded(image), size=image.size, boxes=_box_views(step, class_names), about=about)
 
 

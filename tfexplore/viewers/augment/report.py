@@ -4,14 +4,13 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.samples.sequence import Samples, load_partners
 from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import gallery
-from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.views import finding_views_of, path_caption
 from tfexplore.viewers.previews import Section, render
 
 
 def pipeline_section(pipeline: Pipeline, samples: Samples) -> Section:
-    partners = load_partners(samples.partners_of(0), viewable) if pipeline.plan.mixes_images else []
-    sample = viewable(samples[0])
+    partners = load_partners(samples.partners_of(0)) if pipeline.plan.mixes_images else []
+    sample = samples[0].loaded()
     cards = gallery(pipeline, sample, seed=0, partners=partners)
     frames = [(pictures.static_image(card.step, 180), path_caption(card), card.chance) for card in cards]
     notes = [*pipeline.notes, *samples.remarks, *sample.notes]

@@ -7,6 +7,7 @@ from PIL import Image
 from tfexplore.augment.skew.response import Response, planes_of
 from tfexplore.augment.skew.rules import RULES, resized_like
 from tfexplore.augment.skew.skew import Skew
+from tfexplore.augment.trace import ImageFacts
 from tfexplore.graph.tensors import Array
 from tfexplore.utils.formatting import number
 from tfexplore.viewers.augment.pictures import describe_image
@@ -58,8 +59,8 @@ class SkewViewer(Viewer):
         if gain > 1:
             about += f" · amplified {gain} times"
         pictures = [
-            ("Model input in training", _view(first, describe_image(trained))),
-            ("Model input in serving", _view(second, describe_image(served))),
+            ("Model input in training", _view(first, describe_image(ImageFacts.of(trained)))),
+            ("Model input in serving", _view(second, describe_image(ImageFacts.of(served)))),
             ("Difference", _view(gain * difference, about)),
         ]
         self.publish(

@@ -8,6 +8,7 @@ from typing import Any
 
 import traitlets
 
+from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.arguments import checked_seed
 from tfexplore.augment.checks import findings_from
@@ -20,13 +21,11 @@ from tfexplore.errors import TfExploreError
 from tfexplore.files import Source
 from tfexplore.findings import Finding
 from tfexplore.graph.graph import Graph, load_graph
-from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples, load_partners
 from tfexplore.timing.measuring.pipeline import PipelineTiming
 from tfexplore.viewers.augment import pictures, railroad, views
 from tfexplore.viewers.augment.gallery import attempt, gallery
-from tfexplore.viewers.augment.reducing import viewable
 from tfexplore.viewers.augment.report import pipeline_section
 from tfexplore.viewers.augment.state import GalleryView, RunView
 from tfexplore.viewers.augment.step_predictions import StepPredictions
@@ -66,7 +65,7 @@ class Stepper(Viewer):
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
         self.forced = self._picks(force or {})
         self._what_if = WhatIf(pipeline, samples)
-        self.pins: dict[str, Array] = {}
+        self.pins: dict[str, float] = {}  # the values of parameters, by the key of their Dial
         self.trace: Trace | None = None
         self._choices = SampleChoices(samples)
         self._shows_misaligned = self._shows_costs = False
@@ -125,13 +124,13 @@ class Stepper(Viewer):
 
     @action
     def upload(self, name: str, content: bytes) -> None:
-        sample = viewable(Sample(Source(name, content), name=name))
+        sample = Sample(Source(name, content), name=name).loaded()
         self.choose_sample(self._choices.add(sample))
 
     def _choose(self, index: int) -> None:
         self._chosen, self._loaded, self.pins, self._shows_misaligned = index, None, {}, False
         others = self.samples.partners_of(index) if index < len(self.samples) else self.samples[:3]
-        self._partners = load_partners(others, viewable) if self.pipeline.plan.mixes_images else []
+        self._partners = load_partners(others) if self.pipeline.plan.mixes_images else []
 
     @action
     def reseed(self, seed: int | str | None = None) -> None:
@@ -170,7 +169,7 @@ class Stepper(Viewer):
         """Pin a parameter of the current step to a value."""
         if self.trace:
             step = self.trace.steps[self.step]
-            self.pins |= step.dials[dial].pinned(value)
+            self.pins[step.dials[dial].key] = value
             self._run(step.id)
 
     @passive_action
@@ -259,11 +258,12 @@ class Stepper(Viewer):
 
     def _sample(self) -> Sample:
         if self._loaded is None:
-            self._loaded = viewable(self._choices[self._chosen])
+            self._loaded = self._choices[self._chosen].loaded()
         return self._loaded
 
     def _request(self) -> Request:
-        return Request(self.seed, self.forced, self.pins, True, self._partners, self._shows_misaligned)
+        max_pixels = None if self._shows_predictions else limits.VIEWED_PIXELS  # The model must get the real images.
+        return Request(self.seed, self.forced, {}, True, self._partners, self._shows_misaligned, self.pins, max_pixels)
 
     def _run_in_place(self) -> None:
         """Run again, and stay at the current step. If the new run skips it, go to the nearest earlier step."""

@@ -12,7 +12,6 @@ from tfexplore.augment.pipeline import Pipeline
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.augment.trace import Dial, Step
 from tfexplore.findings import Finding
-from tfexplore.graph.tensors import Array
 from tfexplore.samples.sample import Sample
 from tfexplore.timing.measuring.pipeline import StepCost
 from tfexplore.utils.formatting import milliseconds, number, percent
@@ -29,14 +28,14 @@ _PARAMETER_LABELS = {"branch draw": "random value for branch", "coin": "random c
 _SHARE_LABELS = ("share of the result", "weight of its label")
 
 
-def _parameter_view(dial: Dial, pins: Mapping[str, Array]) -> ParameterView:
-    label, is_pinned = _PARAMETER_LABELS.get(dial.name, dial.name), not pins.keys().isdisjoint(dial.draws)
+def _parameter_view(dial: Dial, pins: Mapping[str, float]) -> ParameterView:
+    label, is_pinned = _PARAMETER_LABELS.get(dial.name, dial.name), dial.key in pins
     return ParameterView(
         name=label, value=dial.value, low=dial.low, high=dial.high, isWhole=dial.is_whole, isPinned=is_pinned
     )
 
 
-def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins: Mapping[str, Array]) -> StepView:
+def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins: Mapping[str, float]) -> StepView:
     with_slider = {dial.name for dial in step.dials}
     return StepView(
         **pictures.view_of(step, 520, sample.class_names),
