@@ -165,3 +165,19 @@ def test_check_takes_a_function_that_builds_a_pipeline(capsys, tmp_path, monkeyp
 def test_a_command_prints_its_table_as_json(capsys, words, table):
     assert main([*map(str, words), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)[table]
+
+
+@pytest.mark.parametrize(("tasks", "message"), [(1, "were not audited"), (5, "only 50 of 200 runs are compared")])
+def test_one_interrupt_stops_an_audit_of_changed_settings(detector_pipeline, monkeypatch, capsys, tasks, message):
+    finished = []
+
+    def interrupt(bar, count):
+        finished.append(count)
+        if len(finished) == tasks:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("tqdm.tqdm.update", interrupt)
+    flip = detector_pipeline.settings.query("step == 'Flip left-right'")["id"].item()
+    main(["audit", str(tx.examples.detector_input), str(tx.examples.boxes), "--runs", "50", "--set", f"{flip}=0.2"])
+    assert len(finished) == tasks
+    assert message in capsys.readouterr().out

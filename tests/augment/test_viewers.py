@@ -1,11 +1,13 @@
 """Tests of the actions that the browser can send to the stepper and the audit viewer."""
 
 from itertools import pairwise
+from urllib.request import urlopen
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import tfexplore as tx
 
@@ -96,3 +98,59 @@ def test_a_crop_slider_reaches_each_offset_and_keeps_the_size(photo):
         stepper.pin(0, top)
         assert stepper.trace.image.shape == (64, 64, 3)
         assert stepper.trace.steps[stepper.step].params["top"] == min(top, 16)
+
+
+def test_a_step_whose_probability_is_set_to_0_is_not_shown_as_applied(stepper):
+    stepper.show_tab("settings")
+    stepper.edit({stepper.pipeline.settings.query("step == 'Flip left-right'")["id"].item(): 0})
+    for seed in range(4):
+        stepper.reseed(seed)
+        assert "Flip left-right" not in [step.title for step in stepper.trace.steps]
+        original, changed = stepper.panel.settings["pictures"]
+        assert original["src"] != changed["src"]
+    assert "300 runs on 1 image" in stepper.panel.settings["basis"]
+    assert "Flip left-right" in stepper.preview().partition("was changed")[0].rpartition("A setting of")[2]
+
+
+def test_the_preview_follows_the_tab(stepper):
+    stepper.show_tab("paths")
+    assert stepper.preview().count("<img") == stepper.pipeline.path_count
+
+
+def masked(*maps):
+    signature = tf.TensorSpec([96, 96, 3], tf.uint8), tf.TensorSpec([96, 96, 1], tf.uint8)
+    data = tf.data.Dataset.from_generator(list, output_signature=signature).batch(2)
+    for each in (*maps, lambda image, mask: (tf.cast(image, tf.float16), tf.cast(mask, tf.int32))):
+        data = data.map(each)
+    return tx.load_pipeline(data)
+
+
+def test_the_example_of_a_misaligned_mask_stops_at_the_flip_and_has_a_legend():
+    first, second = (keras.layers.RandomFlip("horizontal", seed=seed) for seed in (1, 2))
+    stepper = tx.view(masked(lambda image, mask: (first(image), second(mask))))
+    stepper.open_finding([finding["rule"] for finding in stepper.panel.findings].index("mask-adrift"))
+    step = stepper.trace.steps[stepper.step]
+    assert step.title == "Flip left-right"
+    assert step.picture[step.masks[0] > 0].max() < 150  # The mask is not on the bright patch.
+    assert [name for name, _ in stepper.panel.run["steps"][stepper.step]["legend"]] == ["mask value 7"]
+
+
+def test_a_flip_of_only_the_mask_is_named_rather_than_a_later_cast():
+    pipeline = masked(lambda image, mask: (tf.image.random_brightness(image, 0.01), mask[:, :, ::-1]))
+    [node] = tx.check(pipeline).query("rule == 'mask-adrift'")["node"]
+    assert "strided_slice" in node
+
+
+def test_a_finding_that_has_no_run_to_show_cannot_be_clicked(photo):
+    data = tf.data.Dataset.from_tensors(photo).map(lambda image: tf.image.random_flip_left_right(image, seed=1))
+    stepper = tx.view(tx.load_pipeline(data.cache().repeat()))
+    [cached] = [finding for finding in stepper.panel.findings if "cache" in finding["rule"]]
+    assert not cached["canOpen"]
+
+
+def test_skew_shows_an_image_of_another_range_in_that_range():
+    viewer = tx.view(tx.skew(lambda image: tf.cast(image, tf.float32), lambda image: image[..., ::-1] / 255))
+    trained, served = (
+        np.asarray(Image.open(urlopen(picture["src"]))).mean(axis=(0, 1)) for _, picture in viewer.panel.pictures[:2]
+    )
+    np.testing.assert_allclose(served, trained[::-1], atol=2)

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from tfexplore.augment.model import Decision, Option, Plan
+from tfexplore.augment.model import Decision, Option, Picks, Plan
 from tfexplore.errors import TfExploreError, unknown_name
 from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.program.arithmetic import Arithmetic
@@ -35,6 +35,15 @@ def resolve(plan: Plan, force: Mapping[str, object]) -> Forced:
     for decision in list(forced):
         _force_parents(decision, forced)
     return forced
+
+
+def possible_picks(plan: Plan, picks: Picks) -> Picks:
+    """Return the picks without those that no real run takes, because a probability on the way to them is 0."""
+    return {
+        decision: option
+        for decision, option in picks.items()
+        if all(each.probability != 0 for each in resolve(plan, {decision: option}).values())
+    }
 
 
 def _decision(plan: Plan, name: str) -> Decision:

@@ -57,7 +57,11 @@ def audit(arguments: Namespace) -> Any:
     model = None if arguments.model is None else tx.load_graph(arguments.model)
     edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
     result = pipeline.audit(*given, model=model)
-    return result.compare(edited.audit(*given, model=model)) if edited else result
+    if edited and result.complete:
+        return result.compare(edited.audit(*given, model=model))
+    if edited:
+        result.remarks.append("These figures are for the original settings. The changed settings were not audited.")
+    return result
 
 
 @command("settings", "list the settings of a pipeline, which --set can change", GRAPH)

@@ -85,7 +85,7 @@ def _audit(result: Any, arguments: Namespace) -> None:
         accuracy = {"accuracy": result.accuracy()} if result.scored else {}
         print_result(arguments, {"paths": result.by_path(), **accuracy, "findings": result.findings()}, result.notes)
     else:
-        print_result(arguments, {"changes": result})
+        print_result(arguments, {"changes": result}, result.attrs["notes"])
 
 
 @shared.settings.extended(JSON)

@@ -18,6 +18,7 @@ from tfexplore.augment.route.route import Route
 from tfexplore.augment.route.side_inputs import SideInputs
 from tfexplore.augment.trace import Step
 from tfexplore.findings import Finding
+from tfexplore.graph import op_types
 from tfexplore.graph.tensors import Array, Tensor
 
 OBJECT_COLOURS = ("#00d1b2", "#ffd23f", "#4cc9ff", "#ff8fd0", "#b5e853", "#ff9f43")
@@ -99,6 +100,11 @@ class Annotation(AnnotationPlan, ABC):
         """Return the annotation of the same image after an anticlockwise rotation by 90°."""
 
     @staticmethod
+    def legend(step: Step) -> list[tuple[str, str]]:
+        """Return the name and the colour of each thing that `draw` paints, if the colours need explaining."""
+        return []
+
+    @staticmethod
     def subsampled(values: Array, stride: int) -> Array:
         """Return the annotation for every `stride`th row and column of the image. Relative coordinates stay as is."""
         return values
@@ -107,12 +113,18 @@ class Annotation(AnnotationPlan, ABC):
         """Return whether the graph may move the annotation correctly only on images of this size."""
         return False
 
-    def judge(self, experiment: Experiment, observations: Sequence[Observation[Any]], last_node: str) -> Verdict:
-        """Return the verdict from observations whose values are the `Regions` that the annotation covers."""
+    def judge(
+        self, experiment: Experiment, observations: Sequence[Observation[Any]], nodes: Mapping[Tensor, str]
+    ) -> Verdict:
+        """Return the verdict from observations whose values are the `Regions` that the annotation covers.
+
+        The values must be in the order of the route. `nodes` has the name of each tensor's node in the user's graph.
+        """
         sources, first_bad_step = {RESULT: Source((self.port.output,))}, None
         for step in experiment.plan.geometric_steps:
             seen = [each for each in observations if step.id in each.location.regions]
-            live = [tensor for tensor in step.annotations[self.name] if all(tensor in each.values for each in seen)]
+            used = [tensor for tensor in step.annotations[self.name] if not _may_be_discarded(tensor, experiment.plan)]
+            live = [tensor for tensor in used if all(tensor in each.values for each in seen)]
             scores = {tensor: Score.of(seen, step.id, tensor, _match_regions) for tensor in live}
             if aligned := [tensor for tensor in live if scores[tensor].is_aligned()]:
                 location, values = seen[0]
@@ -125,8 +137,15 @@ class Annotation(AnnotationPlan, ABC):
         score = Score.of(observations, RESULT, self.port.output, _match_regions)
         if not score.matches:
             return Verdict(Tracking(sources), [self.unchecked(experiment)])
-        findings = [] if score.is_aligned() else [self.misaligned(experiment, score, first_bad_step, last_node)]
-        return Verdict(Tracking(sources), findings)
+        if score.is_aligned():
+            return Verdict(Tracking(sources))
+        finding = self.misaligned(experiment, score, first_bad_step, nodes.get(self.port.output, self.port.output.node))
+        worst = next((each for each in observations if score.misses and each.location is score.misses[0]), None)
+        if not first_bad_step and worst and (tensor := _first_moved_alone(worst)):
+            node = nodes.get(tensor, tensor.node)
+            message = self._misaligned_message(f"node {node!r}, which moves only the {self.name}", finding.evidence)
+            finding = replace(finding, message=message, nodes=(node,))
+        return Verdict(Tracking(sources), [finding])
 
     def misaligned(
         self, experiment: Experiment, score: Score, step: PlannedStep | None, last_node: str
@@ -139,12 +158,15 @@ class Annotation(AnnotationPlan, ABC):
         where = f"'{step.title}'" if step else "the last step"
         return Finding(
             self.misaligned_rule,
-            f"The {self.name} are misaligned with the image after {where}, in {evidence.affected} of {evidence.total} "
-            "test runs.",
+            self._misaligned_message(where, evidence),
             self.misaligned_remedy,
             evidence,
             (step.node if step else last_node,),
         )
+
+    def _misaligned_message(self, where: str, evidence: RunEvidence) -> str:
+        runs = f"{evidence.affected} of {evidence.total} test runs"
+        return f"The {self.name} are misaligned with the image after {where}, in {runs}."
 
     def unchecked(self, experiment: Experiment) -> Finding[RunEvidence]:
         """Return the finding for an annotation that could not be compared with the patch in any run."""
@@ -152,6 +174,24 @@ class Annotation(AnnotationPlan, ABC):
         node, reason = experiment.blocker or default
         message = f"The {self.noun or self.name} could not be checked at node {node!r}: {reason}."
         return not_checked.finding(message, self.unchecked_remedy, node)
+
+
+def _may_be_discarded(tensor: Tensor, plan: Plan) -> bool:
+    """Return whether a tensor is only one side of a Select. It is computed even in runs that do not use it."""
+    readers = plan.program.readers_of(tensor)
+    return bool(readers) and all(op.type in op_types.SELECTS for op, _ in readers)
+
+
+def _first_moved_alone(observation: Observation[Regions]) -> Tensor | None:
+    """Return the tensor from which on the annotation is at no place where the image has had the patch."""
+    location, values = observation
+    places, first = [next(iter(values.values())), *location.regions.values()], None
+    for tensor, covered in reversed(list(values.items())):
+        matches = (_match_regions(covered, place, location.may_be_hidden) for place in places)
+        if any(found and found.is_aligned for found in matches):
+            break
+        first = tensor
+    return first
 
 
 def _match_regions(covered: Regions, patch: Regions, may_be_hidden: bool) -> Match | None:

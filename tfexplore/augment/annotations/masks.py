@@ -135,7 +135,7 @@ class Masks(Annotation):
         observations = experiment.observe(attempts, self.port, self._measure)
         scored = [each.location.attempt for each in observations if _value_count(each, self.port.output)]
         observations += experiment.observe(experiment.more_attempts(attempts, scored), self.port, self._measure)
-        verdict = self.judge(experiment, observations, self.nodes.get(self.port.output, self.port.output.node))
+        verdict = self.judge(experiment, observations, self.nodes)
         if any(finding.rule == not_checked.RULE for finding in verdict.findings):
             return verdict
         return verdict._replace(findings=[*verdict.findings, *self._interpolation_findings(experiment, observations)])
@@ -188,6 +188,14 @@ class Masks(Annotation):
         numbers, pixels = np.asarray(classes).astype(int), np.asarray(image)
         tinted = (pixels + palette[(numbers - 1) % len(palette)]) // 2
         return Image.fromarray(np.where(numbers[..., None] > 0, tinted, pixels).astype(np.uint8))
+
+    @staticmethod
+    def legend(step: Step) -> list[tuple[str, str]]:
+        if step.masks is None or not step.masks.size:
+            return []
+        numbers = np.flatnonzero(np.bincount(_class_map(step.masks).ravel())[1:]) + 1
+        name = "mask value" if len(step.masks) == 1 else "mask"
+        return [(f"{name} {n}", OBJECT_COLOURS[(n - 1) % len(OBJECT_COLOURS)]) for n in numbers.tolist()]
 
     @staticmethod
     def rotated(values: Array) -> Array:

@@ -1,6 +1,6 @@
 """The Audit, which has a row for each run and computes rates from those rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any, Protocol
@@ -57,6 +57,7 @@ class Audit(Displayable):
     problems: Problems
     planned: int
     scored: ScoredRuns | None = None
+    remarks: list[str] = field(default_factory=list)  # further notes, from the command that ran the audit
 
     def __repr__(self) -> str:
         stopped = "" if self.complete else ", interrupted"
@@ -86,6 +87,7 @@ class Audit(Displayable):
             notes.append(
                 f"The audit was interrupted after {len(self.runs):,} of {self.planned:,} runs, on {self.coverage}."
             )
+        notes += self.remarks
         if self.runs["boxes_in"].notna().any() and not self.pipeline.plan.boxes:
             notes.append("This pipeline has no input for boxes, so the audit has no figures about boxes.")
         return list(dict.fromkeys([*notes, *self.scored.model.notes, CAVEAT])) if self.scored else notes
@@ -136,7 +138,11 @@ class Audit(Displayable):
             raise TfExploreError("The audits used different samples. Run both with the same samples and seed.")
         changes = changes_between(self.runs, other.runs)
         before, after = ({finding.rule for finding in audit.found} for audit in (self, other))
-        changes.attrs |= {"mended": sorted(before - after), "new": sorted(after - before)}
+        changes.attrs |= {"mended": sorted(before - after), "new": sorted(after - before), "notes": []}
+        if not (self.complete and other.complete):
+            changes.attrs["mended"] = []  # A finding may be missing only because its runs were not made.
+            compared = f"{changes.attrs['runs']:,} of {min(self.planned, other.planned):,}"
+            changes.attrs["notes"] = [f"An audit was interrupted, so only {compared} runs are compared."]
         return changes
 
     @cached_property

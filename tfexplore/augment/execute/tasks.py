@@ -112,12 +112,10 @@ def _execute_with_pins(runner: Runner, feed: Feed, forced: forcing.Forced, reque
     draws, pending = dict(request.draws), dict(request.pins)
     while True:
         readout = runner.execute(feed, request.seed, forced, draws)
-        dials = (
-            (dial for step in readout.steps() for dial in step.dials if dial.key in pending) if pending else iter(())
-        )
-        if (dial := next(dials, None)) is None:
+        steps = readout.steps() if pending else []
+        if not (dials := [dial for step in steps for dial in step.dials if dial.key in pending]):
             return readout
-        draws |= dial.pinned(pending.pop(dial.key))
+        draws |= dials[0].pinned(pending.pop(dials[0].key))
 
 
 def _add_shares(trace: Trace, labels: MixedLabels, runner: Runner, sample: Sample, request: Request) -> None:

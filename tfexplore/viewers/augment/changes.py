@@ -38,7 +38,10 @@ class AuditChangesViewer(TableViewer):
             for name, words in (("mended", "Findings that are fixed"), ("new", "New findings"))
             if (rules := changes.attrs.get(name))
         ]
-        self.publish(headline=Headline(about=about, cards=cards, explanation=explanation, notes=notes))
+        warnings = changes.attrs.get("notes", [])
+        self.publish(
+            headline=Headline(about=about, cards=cards, explanation=explanation, notes=notes, warnings=warnings)
+        )
         self.publish(view=TableMenus(charts={"rates": _CHART}, chart="rates", menus=[]))
         self.show_chart(self._figure)
         self.show_page(0)

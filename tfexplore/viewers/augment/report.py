@@ -2,9 +2,8 @@
 
 from tfexplore.augment.pipeline import Pipeline
 from tfexplore.samples.sequence import Samples, load_partners
-from tfexplore.viewers.augment import pictures
 from tfexplore.viewers.augment.gallery import gallery
-from tfexplore.viewers.augment.views import finding_views_of, path_caption
+from tfexplore.viewers.augment.views import finding_views_of, path_frame
 from tfexplore.viewers.previews import Section, render
 
 
@@ -12,7 +11,7 @@ def pipeline_section(pipeline: Pipeline, samples: Samples) -> Section:
     partners = load_partners(samples.partners_of(0)) if pipeline.plan.mixes_images else []
     sample = samples[0].loaded()
     cards = gallery(pipeline, sample, seed=0, partners=partners)
-    frames = [(pictures.static_image(card.step, 180), path_caption(card), card.chance) for card in cards]
+    frames = list(map(path_frame, cards))
     notes = [*pipeline.notes, *samples.remarks, *sample.notes]
     if len(frames) < pipeline.path_count:
         notes.insert(0, f"Only the {len(frames)} most likely of {pipeline.path_count:,} paths are shown.")

@@ -1,5 +1,7 @@
 """The skew viewer, which shows one image after training's and serving's preprocessing, and the difference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -18,6 +20,7 @@ from tfexplore.viewers.previews import encoded, render
 from tfexplore.viewers.sample_menu import SampleMenu
 
 _MAX_SIDE = 420
+_RANGE_TOLERANCE = 0.25  # of the range in training; with a smaller difference, the image is still easy to see
 
 
 class SkewViewer(Viewer):
@@ -51,22 +54,33 @@ class SkewViewer(Viewer):
     def choose_sample(self, index: int) -> None:
         """Show a sample. Both results are decoded as in training, so that serving looks as it does to the model."""
         _, trained, served = self.skew.seen[index]
-        response = self.skew.responses[0]
-        first, second = (_decoded_as_in_training(result, response) for result in (trained, served))
+        training, serving = self.skew.responses
+        first, second = (_decoded_as_in_training(result, training) for result in (trained, served))
         difference = np.abs(first - resized_like(second, first))
         gain = next(gain for gain in (16, 8, 4, 2, 1) if gain * np.quantile(difference, 0.99) <= 255 or gain == 1)
         about = f"Mean difference: {number(difference.mean())} grey levels"
         if gain > 1:
             about += f" · amplified {gain} times"
+        remark = ""
+        if _has_another_range(serving, training):  # It would be plain black or white, which hides other differences.
+            second = _decoded_as_in_training(served, replace(training, black=serving.black, white=serving.white))
+            remark = " · shown in its own range of values, which is not the range in training"
         pictures = [
             ("Model input in training", _view(first, describe_image(ImageFacts.of(trained)))),
-            ("Model input in serving", _view(second, describe_image(ImageFacts.of(served)))),
+            ("Model input in serving", _view(second, describe_image(ImageFacts.of(served)) + remark)),
             ("Difference", _view(gain * difference, about)),
         ]
         self.publish(
             samples=SampleMenu(choices=list(enumerate(each.name for each in self.skew.seen)), chosen=index),
             pictures=pictures,
         )
+
+
+def _has_another_range(serving: Response, training: Response) -> bool:
+    if serving.black.shape != training.black.shape:
+        return False
+    tolerance = _RANGE_TOLERANCE * np.abs(training.white - training.black).max()
+    return not np.allclose([serving.black, serving.white], [training.black, training.white], rtol=0, atol=tolerance)
 
 
 def _decoded_as_in_training(result: Array, training: Response) -> Array:

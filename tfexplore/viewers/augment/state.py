@@ -24,6 +24,7 @@ class StepView(PictureView):
     node: str
     window: tuple[float, float, float, float] | None
     isCallback: bool
+    legend: list[tuple[str, str]]  # the name and colour of each tint
     hasBoxes: bool
     tracksBoxes: bool
     dials: list[ParameterView]
@@ -41,6 +42,7 @@ class RunView(TypedDict):
     forced: Picks
     isPinned: bool
     isWhole: bool
+    isEdited: bool
     predicts: bool | None  # whether predictions are shown, or None if there is no model
     chance: str
     steps: list[StepView]
@@ -96,5 +98,6 @@ class SettingsView(TypedDict):
     rows: list[SettingView]
     pictures: list[PictureView]  # the original result and, after an edit, the new result
     effects: list[tuple[str, str, str, str]]  # the measure, before, after, and the interval of the change
+    basis: str  # how many runs the rates come from
     inCode: list[str]
     configs: list[str]  # text to paste into a configuration file

@@ -69,9 +69,10 @@ class Stepper(Viewer):
         self.trace: Trace | None = None
         self._choices = SampleChoices(samples)
         self._shows_misaligned = self._shows_costs = False
-        self._chosen = 0
+        self._chosen, self._tab = 0, "steps"
         self._partners: list[Sample] = []
         self._loaded: Sample | None = None
+        self._path_frames: list[views.Frame] = []  # the gallery, for the static preview
         self._model = model or pipeline.model or (pipeline.graph if pipeline.graph.packaging.is_model else None)
         self._shows_predictions = model is not None  # A pipeline's own model is often not trained yet.
         self._predictions: StepPredictions | None = None
@@ -91,13 +92,11 @@ class Stepper(Viewer):
     def preview(self) -> str:
         steps = self.trace.steps if self.trace else []
         frames = [(pictures.static_image(step, 180), step.title, "") for step in steps]
-        return render(
-            "pictures",
-            title=self.pipeline.description,
-            frames=frames,
-            notes=[self.panel.problem],
-            findings=self.panel.findings or [],
-        )
+        frames = self._path_frames if self._tab == "paths" and self.panel.gallery else frames
+        changes = self.pipeline.changes[["step", "in_code"]].to_numpy()
+        edits = [f"A setting of {step!r} was changed: {text}" for step, text in changes]
+        notes, findings = [self.panel.problem, *edits], self.panel.findings or []
+        return render("pictures", title=self.pipeline.description, frames=frames, notes=notes, findings=findings)
 
     def sections(self) -> list[Section]:
         return [pipeline_section(self.pipeline, self.samples)]
@@ -197,21 +196,31 @@ class Stepper(Viewer):
             self.on_select([self.trace.steps[self.step].node], self.trace.steps[self.step].function)
 
     @passive_action
+    def show_tab(self, tab: str) -> None:
+        """Show "steps", "paths" or "settings". If the current image has no run, all of them are empty."""
+        self._tab = tab
+        if self.trace and tab == "paths" and not self.panel.gallery:
+            self.show_gallery()
+        elif self.trace and tab == "settings" and not self.panel.settings:
+            self.show_settings()
+
     def show_gallery(self) -> None:
         sample = self._sample()
-        cards = [views.card_view(card, sample) for card in gallery(self.pipeline, sample, self.seed, self._partners)]
+        cards, self._path_frames = [], []
+        for card in gallery(self.pipeline, sample, self.seed, self._partners):
+            cards.append(views.card_view(card, sample))
+            self._path_frames.append(views.path_frame(card))
         self.publish(gallery=GalleryView(cards=cards, count=f"{self.pipeline.path_count:,}"))
 
-    @passive_action
     def show_settings(self) -> None:
-        self.publish(settings=self._what_if.view(self._sample(), self._request()))
+        self.publish(settings=self._what_if.view(self._sample(), self._request(), self.forced))
 
     @action
     def edit(self, values: Mapping[str, float] | None = None) -> None:
         """Change settings by id, and force a path through the first of them. With None, undo all changes."""
         self._what_if.change(values)
         self.pipeline = self._what_if.edited
-        self.forced = self.pipeline.picks_through(next(iter(values))) if values else {}
+        self.forced = self._what_if.picks_showing_change(self.pipeline)
         self.pins = {}
         self.publish(diagram=railroad.diagram(self.pipeline.plan.outline), costs=None)
         self._publish_checks()
@@ -291,6 +300,7 @@ class Stepper(Viewer):
             forced=dict(self.forced),
             isPinned=bool(self.pins),
             isWhole=problem is None,
+            isEdited=self.pipeline is not self._what_if.original,
             predicts=None if self._model is None else self._shows_predictions,
             chance=views.chance_in_words(self.pipeline, self.trace.picks),
             steps=[views.step_view(*each, sample, self.pins) for each in zip_longest(self.trace.steps, predictions)],
@@ -298,3 +308,4 @@ class Stepper(Viewer):
         )
         self.step = next((ids.index(step) for step in wanted if step in ids), len(ids) - 1)
         self.publish(run=run, current=self.step)
+        self.show_tab(self._tab)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from tfexplore.augment.annotations import FIELD_TYPES
 from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
@@ -20,6 +21,8 @@ from tfexplore.viewers.augment.gallery import Card
 from tfexplore.viewers.augment.state import CardView, CostView, ParameterView, StepView
 from tfexplore.viewers.findings import FindingView, finding_views
 from tfexplore.viewers.image_state import RankedClasses
+
+Frame = tuple[str, str, str]  # a picture in a static preview, its caption, and a remark
 
 # The labels for those keys of Step.params that need a unit, or are not clear on their own.
 _PARAMETER_LABELS = {"branch draw": "random value for branch", "coin": "random choice", "pixels": "shift (px)"} | {
@@ -46,6 +49,7 @@ def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins
         node=step.node,
         isCallback=step.kind is StepKind.PYTHON,
         window=step.window,
+        legend=[entry for each in FIELD_TYPES for entry in each.legend(step)],
         hasBoxes=step.boxes is not None,
         tracksBoxes=step.kept is not None,
         dials=[_parameter_view(dial, pins) for dial in step.dials],
@@ -80,9 +84,10 @@ def card_view(card: Card, sample: Sample) -> CardView:
     return CardView(**picture, picks=card.picks, words=card.words, chance=card.chance, problem=card.problem)
 
 
-def path_caption(card: Card) -> str:
+def path_frame(card: Card) -> Frame:
     caption = "; ".join(f"skipped: {word['text']}" if word["isSkipped"] else word["text"] for word in card.words)
-    return f"{caption} (the run stopped early)" if card.problem else caption
+    ending = " (the run stopped early)" if card.problem else ""
+    return pictures.static_image(card.step, 180), caption + ending, card.chance
 
 
 def chance_in_words(pipeline: Pipeline, picks: Picks) -> str:

@@ -10,26 +10,47 @@ function build(element, properties, children) {
   return fill(element, children);
 }
 
+let isReplacing = false; // Removing a field takes its focus away, which must not submit its half-typed text.
 const CONTROLS = "button, select, input, [tabindex]";
 
 function keyOf(element) {
   return `${element.tagName} ${element.dataset.key ?? element.ariaLabel ?? element.textContent}`;
 }
 
-/** Replaces an element's children. The focused control keeps the focus, and a list with a data-key keeps its scroll position. */
+/** Replaces an element's children. The focused control keeps the focus and any typed text, and a list with a data-key keeps its scroll position. */
 export function fill(element, ...children) {
   const { activeElement } = document;
   const hadFocus = element !== activeElement && element.contains(activeElement);
   const scrolls = element.isConnected ? [...element.querySelectorAll("div[data-key]")].map((list) => [keyOf(list), list.scrollTop]) : [];
+  isReplacing = true;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  isReplacing = false;
   const find = (selector, key) => [...element.querySelectorAll(selector)].find((each) => keyOf(each) === key);
   scrolls.forEach(([key, top]) => find("div[data-key]", key)?.scrollTo({ top }));
   if (hadFocus) {
     const replacement = find(CONTROLS, keyOf(activeElement));
     const neighbour = replacement?.parentElement.querySelector("button:enabled"); // The control may now be disabled, as "Next page" is on the last page.
     (replacement && !replacement.disabled ? replacement : neighbour ?? element.closest("[tabindex]"))?.focus({ preventScroll: true });
+    if (replacement?.matches("input[type=text]")) keepTyping(activeElement, replacement);
   }
   return element;
+}
+
+function keepTyping(field, replacement) {
+  const { value, defaultValue, selectionStart, selectionEnd } = field;
+  if (value !== defaultValue) replacement.value = value;
+  if (value === replacement.value) replacement.setSelectionRange(selectionStart, selectionEnd);
+  else replacement.select();
+}
+
+/** Returns a text field that calls `onsubmit` with its changed text, when the user presses Enter or leaves it. */
+export function textField(properties, onsubmit) {
+  const submit = ({ target }) => {
+    if (isReplacing || target.value === target.defaultValue) return;
+    target.defaultValue = target.value;
+    onsubmit(target.value);
+  };
+  return h("input", { type: "text", onblur: submit, onkeydown: (event) => event.key === "Enter" && submit(event), ...properties });
 }
 
 export function h(tag, properties, ...children) {
@@ -59,6 +80,11 @@ export function tabs(choices, chosen, onchoose) {
 export function facts(rows) {
   const cells = ([name, text, tooltip]) => [h("small", { title: tooltip || null }, name), h("span", {}, text)];
   return h("div", { class: "tfx-facts" }, rows.map(cells));
+}
+
+/** Returns a colour swatch for each [name, colour] pair. */
+export function swatches(entries) {
+  return entries.map(([name, colour]) => h("span", {}, h("i", { style: { background: colour } }), name));
 }
 
 export function notes(texts) {

@@ -1,5 +1,5 @@
 // The graph viewer. The kernel computes the layout and the SVG. This script shows them and reports the user's actions.
-import { button, dropdown, fill, h, notes, searchBox, uploader, warningList } from "./dom.js";
+import { button, dropdown, fill, h, notes, searchBox, swatches, uploader, warningList } from "./dom.js";
 import { onKeys, viewer } from "./kernel.js";
 import { Viewport } from "./viewport.js";
 import { predictionParts } from "./prediction-card.js";
@@ -141,7 +141,7 @@ function render(kernel, el) {
       controls.probe && probeControls(controls.probe, controls.preprocessing, kernel),
       controls.roles.length > 0 && h("small", {}, "Show"),
       controls.roles.map(roleSwitch));
-    fill(legend, controls.legend.map(([name, colour]) => h("span", {}, h("i", { style: { background: colour } }), name)));
+    fill(legend, swatches(controls.legend));
   });
 
   kernel.watch(["prediction", "marks"], (found, marks) => {

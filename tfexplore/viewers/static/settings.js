@@ -1,13 +1,14 @@
 // The stepper's Settings tab, which shows the editable constants beside the result before and after the edits.
-import { button, h, notes } from "./dom.js";
+import { button, h, notes, textField } from "./dom.js";
 import { photo } from "./photo.js";
 
 function settingRows(rows, edit) {
   const write = (number) => `${+number.toPrecision(6)}`;
+  const parse = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text); // The kernel explains what is wrong with other text.
   return rows.map(({ id, step, name, value, was }, index) => [
     step !== rows[index - 1]?.step && h("h4", {}, step),
     h("label", { class: value !== was && "edited" }, h("span", {}, name, value !== was && h("small", {}, ` was ${write(was)}`)),
-      h("input", { type: "number", step: "any", value: write(value), "data-key": id, onchange: ({ target }) => edit({ [id]: target.valueAsNumber }) })),
+      textField({ inputmode: "decimal", value: write(value), "data-key": id }, (text) => edit({ [id]: parse(text) }))),
   ]);
 }
 
@@ -15,7 +16,7 @@ function configText(text) {
   return h("div", { class: "tfx-config" }, button("Copy", () => navigator.clipboard.writeText(text)), h("pre", { tabindex: 0 }, text));
 }
 
-export function settingsView({ rows, pictures, effects, inCode, configs }, edit) {
+export function settingsView({ rows, pictures, effects, basis, inCode, configs }, edit) {
   const isEdited = inCode.length + configs.length > 0;
   if (!rows.length) return notes(["This pipeline has no constant that can be changed here."]);
   const figure = (picture, index) => h("figure", {},
@@ -23,9 +24,10 @@ export function settingsView({ rows, pictures, effects, inCode, configs }, edit)
   const cells = (tag, texts) => h("tr", {}, texts.map((text) => h(tag, {}, text)));
   return [
     h("div", { class: "tfx-setting-list", "data-key": "settings" }, settingRows(rows, edit)),
-    h("div", {},
+    h("div", { class: "tfx-effects" },
+      h("p", { class: "tfx-working", role: "status" }, "Running the pipeline…"),
       h("div", { class: "tfx-pictures tfx-halves" }, pictures.map(figure), !isEdited && h("figure", { class: "tfx-blank" }, "Change a setting and press Enter to see its effect.")),
-      effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["Measure", "Before", "After", "Change (95% confidence interval, in percentage points)"]), effects.map((effect) => cells("td", effect)))),
-      isEdited && h("div", { class: "tfx-table" }, h("h4", {}, "Changes to make in your training code"), notes(inCode), configs.map(configText), button("Undo all changes", () => edit(null)))),
+      effects.length > 0 && h("div", { class: "tfx-table" }, h("table", {}, cells("th", ["Measure", "Before", "After", "Change (95% confidence interval, in percentage points)"]), effects.map((effect) => cells("td", effect))), basis && notes([basis])),
+      isEdited && h("div", { class: "tfx-table" }, h("h4", {}, "Changes to make in your training code"), notes(inCode), configs.map(configText))),
   ];
 }

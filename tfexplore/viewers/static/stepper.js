@@ -1,11 +1,13 @@
 // The stepper. It shows the branch diagram, the input and output of the current step, the filmstrip and the gallery.
-import { button, dropdown, facts, fill, h, notes, tabs, uploader } from "./dom.js";
+import { button, dropdown, facts, fill, h, notes, swatches, tabs, textField, uploader } from "./dom.js";
 import { findingList } from "./charted.js";
 import { onKeys, viewer } from "./kernel.js";
 import { photo } from "./photo.js";
 import { rankedClasses } from "./prediction-card.js";
 import { railroad } from "./railroad.js";
 import { settingsView } from "./settings.js";
+
+const MAX_LEGEND_ENTRIES = 6;
 
 function droppedBy(step, before) {
   if (!before || !step.tracksBoxes) return [];
@@ -49,6 +51,7 @@ function stage(steps, index, costs, pin) {
       step.dials.map((dial, number) => slider(dial, (value) => pin(number, value))),
       facts(step.params),
       lost && h("p", { class: "tfx-warning" }, `Boxes dropped: ${lost}`),
+      step.legend.length > 0 && [h("h4", {}, "Tint"), h("div", { class: "tfx-legend" }, swatches(step.legend.slice(0, MAX_LEGEND_ENTRIES)), step.legend.length > MAX_LEGEND_ENTRIES && `and ${step.legend.length - MAX_LEGEND_ENTRIES} more`)],
       step.shares.length > 0 && [h("h4", {}, "This image in the mix"), facts(step.shares)],
       step.prediction && [h("h4", {}, "Prediction"), step.prediction.lines.length ? rankedClasses(step.prediction) : h("small", {}, "Nothing was detected.")],
       h("h4", {}, "Node"),
@@ -84,6 +87,7 @@ function galleryView({ cards, count }, choose) {
 function render(kernel, el) {
   const [bar, diagram, status, pictures, film, gallery, settings, remarks] = ["bar", "diagram", "strip", "pictures", "film", "gallery", "settings", "remarks"].map((name) => h("div", { class: `tfx-${name}` }));
   const stepping = h("div", { class: "tfx-stepping" }, diagram, status, pictures, film);
+  const edited = h("div", { class: "tfx-row tfx-edited" }, "You changed some settings. All tabs show the changed pipeline.", button("Undo all changes", () => kernel.send("edit", null)));
   let tab = "steps";
   let index = 0;
 
@@ -97,25 +101,24 @@ function render(kernel, el) {
   };
   const showTab = (name) => {
     tab = name;
+    kernel.send("show_tab", name);
     drawBar();
-    [stepping.hidden, gallery.hidden, settings.hidden] = ["steps", "paths", "settings"].map((each) => each !== tab);
-    drawGallery();
-    drawSettings();
+    drawTab();
   };
 
   function drawBar() {
     const [samples, run] = [kernel.get("samples"), kernel.get("run")];
-    const onchange = ({ target }) => kernel.send("reseed", target.value);
     const isForced = run && (run.isPinned || Object.keys(run.forced).length > 0);
     fill(bar,
       tabs([["steps", "Steps"], ["paths", "All paths"], ["settings", "Settings"]], tab, showTab),
       dropdown("Image", samples.choices, samples.chosen, (number) => kernel.send("choose_sample", Number(number))),
       uploader("Upload…", { accept: "image/*" }, (name, content) => kernel.upload("upload", name, content)),
-      h("label", {}, "Seed ", h("input", { inputmode: "numeric", size: Math.max(6, (run?.seed.length ?? 0) + 1), value: run?.seed, "data-key": "seed", onchange })),
+      h("label", {}, "Seed ", textField({ inputmode: "numeric", size: Math.max(6, (run?.seed.length ?? 0) + 1), value: run?.seed, "data-key": "seed" }, (seed) => kernel.send("reseed", seed))),
       button("Re-roll", () => kernel.send("reseed"), { class: "tfx-primary", title: "Run again with a new random seed" }),
       button("Step times", () => kernel.send("show_costs", !kernel.get("costs")), { title: "Time each step on this image", "aria-pressed": `${Boolean(kernel.get("costs"))}` }),
       run && run.predicts !== null && button("Predictions", () => kernel.send("show_predictions", !run.predicts), { title: "Show what the model predicts after each step", "aria-pressed": `${run.predicts}` }),
       isForced && button("Reset to random", () => kernel.send("release"), { title: "Stop forcing branches, and unpin all parameters" }));
+    edited.hidden = !run?.isEdited;
   }
 
   function drawDiagram() {
@@ -144,31 +147,24 @@ function render(kernel, el) {
     frames.scrollLeft = Math.min(frame.offsetLeft, Math.max(scrolled, frame.offsetLeft + frame.offsetWidth - frames.clientWidth));
   }
 
-  function drawGallery() {
-    const paths = kernel.get("gallery");
-    if (tab !== "paths") return;
-    if (!paths) kernel.send("show_gallery");
-    fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("take_path", picks))) : notes(["Running every path…"]));
-  }
-
-  function drawSettings() {
-    if (tab !== "settings") return;
-    if (!kernel.get("settings")) kernel.send("show_settings");
-    else fill(settings, settingsView(kernel.get("settings"), (values) => kernel.send("edit", values)));
+  /** Shows the chosen tab. If the image has no run, the tabs are hidden and the banner says why. */
+  function drawTab() {
+    const [run, paths, about] = ["run", "gallery", "settings"].map(kernel.get);
+    const working = (text) => h("p", { class: "tfx-working" }, text);
+    [stepping.hidden, gallery.hidden, settings.hidden] = ["steps", "paths", "settings"].map((each) => each !== tab || (!run && each !== "steps"));
+    fill(gallery, paths ? galleryView(paths, (picks) => (showTab("steps"), kernel.send("take_path", picks))) : working("Running every path…"));
+    fill(settings, about ? settingsView(about, (values) => kernel.send("edit", values)) : working("Reading the settings…"));
   }
 
   const stages = kernel.get("stages").map(([name, settings]) => h("span", { title: settings }, h("b", {}, name), " ", h("small", {}, settings)));
   const findings = findingList(kernel, "Show an example run", (number) => (showTab("steps"), kernel.send("open_finding", number)), "The checks on test images found no problems.");
   const checked = h("div", { class: "tfx-checked" });
   kernel.watch(["checked"], (parts) => fill(checked, parts?.length > 0 && h("small", {}, `Checked: ${parts.join("; ")}.`)));
-  fill(el, findings, checked, bar, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
+  fill(el, findings, checked, bar, edited, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run", "costs"], drawBar);
   kernel.watch(["costs"], drawRun);
-  gallery.hidden = settings.hidden = true;
-  kernel.watch(["gallery"], drawGallery);
-  kernel.watch(["settings"], drawSettings);
-  kernel.watch(["problem"], (problem) => problem && kernel.get("settings") && drawSettings()); // This restores a rejected value.
+  kernel.watch(["run", "gallery", "settings", "problem"], drawTab); // After a problem, this restores a rejected value.
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
     drawRun();
