@@ -142,10 +142,8 @@ def test_a_flip_of_only_the_mask_is_named_rather_than_a_later_cast():
 
 
 def test_a_finding_that_has_no_run_to_show_cannot_be_clicked(photo):
-    data = tf.data.Dataset.from_tensors(photo).map(lambda image: tf.image.random_flip_left_right(image, seed=1))
-    stepper = tx.view(tx.load_pipeline(data.cache().repeat()))
-    [cached] = [finding for finding in stepper.panel.findings if "cache" in finding["rule"]]
-    assert not cached["canOpen"]
+    data = tf.data.Dataset.from_tensors(photo).map(tf.image.random_flip_left_right).repeat(8).batch(2).shuffle(4)
+    assert [finding["canOpen"] for finding in tx.view(tx.load_pipeline(data)).panel.findings] == [False]
 
 
 def test_skew_shows_an_image_of_another_range_in_that_range():

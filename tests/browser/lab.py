@@ -32,7 +32,8 @@ class Lab:
 
     def __init__(self, browser, url, token, folder):
         self.browser, self.url, self.token, self.folder = browser, url, token, folder
-        self.page = None
+        self.page = self.path = None
+        self.in_notebook_7 = False  # The same server also serves Jupyter Notebook.
         self.errors = []
         self.requests = []
 
@@ -62,7 +63,9 @@ class Lab:
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
-        page.goto(f"{self.url}/lab/workspaces/{name[:-6]}/tree/{name}?token={self.token}")
+        self.path = self.folder / name
+        route = "notebooks" if self.in_notebook_7 else f"lab/workspaces/{name[:-6]}/tree"
+        page.goto(f"{self.url}/{route}/{name}?token={self.token}")
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
         )
@@ -114,6 +117,7 @@ def running_lab(folder: Path, *chromium_flags):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
     options += ["--port=0"]  # Otherwise two servers that start together both take the default port.
     options += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
+    options += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     with (folder / "server.log").open("w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stderr=log

@@ -1,7 +1,11 @@
+import shutil
+
+import pytest
 from playwright.sync_api import expect
 
 import tfexplore as tx
 from tests.browser.lab import LOAD
+from tests.keras_models import save_retrained_pair
 
 WEIGHTS = "FeatureExtractor/block_3/pointwise/weights"
 
@@ -12,7 +16,7 @@ def test_open_search_inspect_trace_probe_and_export(lab):
     graph.locator(".box", has_text="Postprocessor").click()
     lab.settle()
     lab.page.keyboard.press("Enter")
-    expect(graph.locator(".frame")).to_contain_text("Postprocessor")
+    expect(graph.locator(".frame-title")).to_contain_text("Postprocessor")
 
     graph.get_by_role("searchbox").fill("block_3/point*/weights")
     graph.locator(".tfx-hits .tfx-link", has_text=WEIGHTS).click()
@@ -82,3 +86,38 @@ def test_the_selection_follows_between_the_graph_and_its_augmentation(lab):
     expect(page.locator(".tfx-after header")).to_contain_text("Crop anywhere")
     page.get_by_role("tab", name="Graph").click()
     expect(page.locator(".tfx-details h3")).to_contain_text("Slice")
+
+
+@pytest.mark.parametrize("suffix", [".keras", ""], ids=["Keras", "SavedModel"])
+def test_a_changed_weight_is_shown_on_its_layer(lab, tmp_path, suffix):
+    before, after = save_retrained_pair(tmp_path, suffix)
+    lab.open(f"{LOAD}%tfexplore diff {before} {after}")
+    diff = lab.run(0)
+    diff.locator(".tfx-hits .tfx-link", has_text="logits/kernel").click()
+    expect(diff.locator(".box.picked")).to_contain_text("MatMul · ~1")
+    expect(diff.locator(".tfx-histogram")).to_have_count(2)
+    diff.get_by_role("searchbox").fill("stem")
+    expect(diff.locator(".tfx-hits .tfx-link").first).to_contain_text("layer")
+    diff.locator(".tfx-hits .tfx-link").first.click()
+    expect(diff.locator(".tfx-details")).to_contain_text("stem/bias")
+    expect(diff.locator(".tfx-crumbs")).not_to_contain_text("__inference")
+
+
+def test_a_viewer_waits_for_state_that_arrives_late(lab):
+    lab.open(
+        f"{LOAD}viewer = tx.view(tx.examples.detector)\npanel = viewer.panel\n"
+        "state = {piece: getattr(panel, piece) for piece in viewer.pieces}\nviewer.publish(**dict.fromkeys(state))\nviewer",
+        "viewer.publish(**state)",
+    )
+    graph = lab.run(0)
+    expect(graph.locator(".tfx-panel")).to_be_attached()
+    lab.run(1)
+    expect(graph.locator(".box").first).to_be_visible()
+
+
+def test_files_are_named_on_their_tabs_and_a_guessed_order_says_so(lab):
+    shutil.copy(tx.examples.detector_log, lab.folder / "run_before.log")
+    shutil.copy(tx.examples.detector_folded_log, lab.folder / "run_after.log")
+    lab.open(f"{LOAD}%tfexplore run_*.log", "%tfexplore tx.examples.detector tx.examples.detector_folded run_*.log")
+    expect(lab.run(0)).to_contain_text("guess")
+    expect(lab.run(1).get_by_role("tab", name="run_after.log")).to_be_visible()

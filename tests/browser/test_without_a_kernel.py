@@ -2,6 +2,7 @@
 
 import nbformat
 import pytest
+from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 from tests.browser.lab import LOAD
@@ -36,8 +37,37 @@ def test_a_reopened_notebook_shows_the_static_previews(lab):
     expect(page.locator(".tfx-static-preview").first).to_contain_text(HINT)
     expect(page.get_by_text("model not found").first).to_be_attached()
     assert "widget" not in page.locator(".jp-Notebook").inner_text()
-    saved = nbformat.read(max(lab.folder.glob("*.ipynb"), key=lambda path: path.stat().st_mtime), 4)
+    saved = nbformat.read(lab.path, 4)
     assert str(saved.cells[1].outputs).count("widget-view") == 1  # The progress bar is not a widget.
+    lab.errors.clear()  # JupyterLab reports the widget models that it cannot find.
+
+
+def test_the_chosen_chart_filter_and_rows_survive_saving_and_exporting(lab):
+    page = lab.open(
+        f"{LOAD}tx.view(tx.examples.detector_log)", "%tfexplore diff tx.examples.detector tx.examples.detector_folded"
+    )
+    timings, _ = lab.run(0), lab.run(1)
+    first_chart = page.locator(".tfx-static-preview img").first.get_attribute("src")
+    timings.get_by_role("tab", name="Slowest nodes").click()
+    timings.get_by_role("searchbox").fill("block_3")
+    expect(page.locator(".tfx-static-preview").first).not_to_contain_text("block_4")
+    expect(page.locator(".tfx-static-preview").first).to_contain_text("block_3")
+    top_row = timings.locator("tbody td").first.inner_text()
+    lab.command("docmanager:save")
+    lab.on_kernel("shutdown")
+
+    def check(previews):
+        expect(previews.first.locator("img")).to_be_visible()
+        expect(previews.first.locator("img")).not_to_have_attribute("src", first_chart)
+        expect(previews.first.locator("tbody td").first).to_have_text(top_row)
+        expect(previews.last).to_contain_text("weights differ", use_inner_text=True)
+
+    page.reload()
+    check(page.locator(".tfx-static-preview"))
+    exported = lab.browser.new_page(java_script_enabled=False, offline=True)
+    exported.set_content(HTMLExporter().from_filename(lab.path)[0])
+    check(exported.locator(".tfx-static-preview"))
+    exported.close()
     lab.errors.clear()  # JupyterLab reports the widget models that it cannot find.
 
 

@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import keras
 import numpy as np
@@ -86,6 +87,30 @@ def test_a_real_loop_is_still_drawn(corpus):
 )
 def test_the_overview_shows_the_network(corpus, path, text):
     assert text in tx.view(corpus / path).svg()
+
+
+def test_a_detection_head_has_its_own_box(corpus):
+    folding = Folding(tx.load_graph(corpus / "modern/yolov8n_full_integer_quant.tflite"))
+    boxes = {box.label: box for box in Scene(folding, folding.open_at_first()).leaves}
+    # YOLOv8's head has two branches of three convolutions at each of three scales, and one more that decodes the boxes.
+    assert len(folding.describer.layers(boxes["Head"])) == 19
+    assert "Stage 9 at 20×20" in boxes
+
+
+def test_a_network_without_skip_connections_has_no_residual_unit(corpus):
+    folding = Folding(tx.load_graph(corpus / "graphs/frozen/mtcnn.pb"))
+    assert not any("Residual" in box.label for scene in scenes(folding, 5) for box in scene.leaves)
+
+
+def test_a_frame_is_wide_enough_for_its_title():
+    scope = "a_scope_with_a_name_far_wider_than_its_nodes"
+    nodes = [{"name": "x", "op": "Placeholder"}]
+    for name in (f"{scope}/a", f"{scope}/b", "y"):
+        nodes.append({"name": name, "op": "Relu", "input": [nodes[-1]["name"]]})
+    svg = ElementTree.fromstring(tx.view(GraphDef(node=nodes)).svg())
+    frame, title = (svg.find(f".//*[@class='{kind}']") for kind in ("frame", "frame-title"))
+    assert title.find("{*}text").text == f"▾ {scope}"
+    assert float(frame.find("{*}rect").get("width")) > float(title.find("{*}rect").get("width"))
 
 
 def labels_of(model, inside=None):

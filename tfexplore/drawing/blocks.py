@@ -14,6 +14,7 @@ from tfexplore.drawing.hierarchy import Box, Grouping, enclose
 from tfexplore.drawing.level import Level
 from tfexplore.graph import op_types
 from tfexplore.graph.op_types import Category, OpSet, op_category
+from tfexplore.graph.wiring import reach
 from tfexplore.utils.formatting import shape_text
 
 _MAX_SKIP_LAYERS = 12  # A skip connection over this many layers connects stages, and is not part of one unit.
@@ -24,6 +25,8 @@ _PADS, _POOLS = OpSet(r"(?i:.*Pad(V2)?)"), OpSet(r"(?i:.*Pool.*|Mean)")
 _SUMS = OpSet(r"(?i:Add(V2|_?N)?|Sum)")
 _JOINS = op_types.CONCATS | OpSet("CONCATENATION")
 _MERGES = _SUMS | _JOINS
+# These ops decode a model's outputs, so a run that has one is not a block of layers.
+_SELECTIONS = OpSet(r"(?i:Where|Gather_?Nd|Non_?Max_?Suppression.*|Top_?K.*)")
 
 Run = list[Box]
 Item = TypeVar("Item")
@@ -92,12 +95,33 @@ class Blocks:
         if not convolving:
             return []
         first, end = convolving[0], convolving[-1] + 1
-        stages = list(map(_joined, _split_before(units[first:end], self._changes_resolution)))
-        lead, head = _joined(units[:first]), _joined(units[end:])
+        *earlier, last = map(_joined, _split_before(units[first:end], self._changes_resolution))
+        in_head = self._detection_head(last)
+        stages = [*earlier, [box for box in last if box not in in_head]]
+        lead, head = _joined(units[:first]), [box for box in last if box in in_head] + _joined(units[end:])
         titles = [self._stage_title(number, stage) for number, stage in enumerate(stages, start=1)]
         titles = [self._title(lead), *titles, "Head" if any(map(self.layers.get, head)) else self._title(head)]
         runs = [lead, *stages, head]
         return self._boxes([run for run in runs if run], list(compress(titles, runs)))
+
+    def _detection_head(self, stage: Run) -> set[Box]:
+        """Return the boxes of the last stage that form a detection head, which has a branch for each of several stages.
+
+        The branches of earlier stages are independent of this stage's change of resolution. This stage's own branch is
+        assumed to be as long as theirs. Everything after a branch is included, so the head adds no cycle.
+        """
+        after, before = self.level.targets.__getitem__, self.level.sources.__getitem__
+        resizing = [box for box in stage if self._changes_resolution([box])]
+        related = reach(resizing, after) | reach(resizing, before)
+        convolving = [box for box in stage if self._convolutions([box])]
+        branches = [box for box in convolving if box not in related]
+        origins = {source for box in branches for source in before(box)} - set(stage)
+        if not resizing or len(origins) < 2:
+            return set()
+        joined = reach(branches, after)
+        own = [box for box in convolving if box not in joined]
+        own_branch = own[1:][-max(1, len(branches) // len(origins)) :]
+        return joined | reach(own_branch, after)
 
     def _repeats(self, units: list[Run]) -> list[Box]:
         """Return a box for each unit, with repeating patterns grouped, such as a transformer's pairs of units."""
@@ -132,10 +156,18 @@ class Blocks:
         layers = sum(len(self.layers[box]) for box in run)
         if layers > 1 and any(op.lower() == "softmax" for op in ops) and any(map(_multiplies_activations, ops)):
             return "Attention"
-        joins = [self.describer.op_of(name) for name in self._joins(run)]
-        if layers > 1 and joins and joins[-1] in _SUMS:
-            return "Residual unit"
-        return "Branches" if layers > 1 and joins and joins[-1] in _JOINS else self.describer.title(names)
+        if layers > 1 and not any(op in _SELECTIONS for op in ops) and (joins := self._joins(run)):
+            if self.describer.op_of(joins[-1]) in _JOINS:
+                return "Branches"
+            if self._skips_a_layer(joins[-1], set(names)):
+                return "Residual unit"
+        return self.describer.title(names)
+
+    def _skips_a_layer(self, total: str, names: set[str]) -> bool:
+        """Return whether the terms of a sum come through different layers. Those of a PReLU, for example, do not."""
+        producers = self.graph.wiring.producers
+        paths = (reach({term} & names, lambda name: names.intersection(producers[name])) for term in producers[total])
+        return len({frozenset(path & self.describer.kinds.keys()) for path in paths}) > 1
 
     def _joins(self, run: Run) -> list[str]:
         """Return the sums and concatenations at which two data paths meet, excluding any that belong to a layer."""

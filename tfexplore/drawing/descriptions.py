@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.graph import op_types
+from tfexplore.graph.analysis.variables import weight_titles
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.op_types import Category, op_category
 from tfexplore.utils.formatting import format_count
 
 _LAYER_WORDS = {Category.CONVOLUTION: ("conv", "convs"), Category.MATRIX_PRODUCT: ("matmul", "matmuls")}
+_WEIGHT_HOLDERS = ("VarHandleOp", op_types.ARGUMENT)
 
 
 class BoxDescriber:
@@ -30,16 +33,32 @@ class BoxDescriber:
         """Return the convolutions and matrix products in a box."""
         return list(filter(self.kinds.__contains__, box.members))
 
+    @cached_property
+    def weight_titles(self) -> dict[str, str]:
+        return weight_titles(self.graph)
+
+    def label(self, box: Box) -> str:
+        """Return a box's label. TensorFlow names a traced weight after the op that reads it, which says little."""
+        is_weight = box.is_node and self.op_of(box.name) in _WEIGHT_HOLDERS
+        title = self.weight_titles.get(box.name, box.name) if is_weight else box.name
+        return box.label if title == box.name else title
+
+    def op_title(self, name: str) -> str:
+        """Return a node's op type, or a plain word for the argument of a function."""
+        if (op := self.op_of(name)) != op_types.ARGUMENT:
+            return op
+        return "Weight" if name in self.weight_titles else "Input"
+
     def caption(self, box: Box) -> str:
         if box.is_node:
-            return self.op_of(box.name)
+            return self.op_title(box.name)
         kinds = Counter(self.kinds[name] for name in self.layers(box))
         layers = [format_count(kinds[kind], *words) for kind, words in _LAYER_WORDS.items() if kinds[kind]]
         return ", ".join([format_count(len(box.members), "op"), *layers])
 
     def title(self, names: Iterable[str]) -> str:
         """Return a title made of the two most important op types among the nodes."""
-        counts = Counter(map(self.op_of, names))
+        counts = Counter(map(self.op_title, names))
         ops = sorted(counts, key=lambda op: (_importance(op_category(op)), counts[op]), reverse=True)
         return ", ".join(ops[:2]) + (", …" if ops[2:] else "")
 

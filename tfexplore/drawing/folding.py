@@ -163,6 +163,12 @@ class Folding:
             box = next((child for child in self.children(box) if name in child.members), None)
         return box
 
+    def box_of_scope(self, scope: str) -> Box | None:
+        """Return the largest box that has only nodes of a name scope, or None if all of them are hidden."""
+        inside = set(filter(self.is_shown, self._in_scope(scope)))
+        node = self.box_of(self.flow.in_order(list(inside))[0]) if inside else None
+        return next((box for box in node.lineage()[1:] if inside.issuperset(box.members)), None) if node else None
+
     def counterpart(self, other: Box) -> Box | None:
         """Return the box that corresponds to a box from another folding of the same graph, if there is one."""
         held = next(filter(self.is_shown, other.members), None)

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pygraphviz
 
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.scene import Arrow, Scene
+from tfexplore.graph.tensors import Array
 
 Point = tuple[float, float]
 _POINTS_PER_INCH = 72
@@ -15,6 +17,9 @@ _MANY_ARROWS = 150
 _MAX_LABELLED_ARROWS = 200
 _CHARACTER_WIDTH, _LABEL_HEIGHT, _GAP = 6.8, 11, 5  # In pixels.
 _TITLE_HEIGHT = 20
+_POINTS_PER_SEGMENT = 24
+# Graphviz makes a frame at least as wide as its label. An empty table gives the label a size without loading a font.
+_SPACER = '<<table border="0" fixedsize="true" width="{:.0f}" height="10"><tr><td></td></tr></table>>'
 
 
 class Rectangle(NamedTuple):
@@ -34,6 +39,7 @@ class Placement(NamedTuple):
 
 
 def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:
+    """Lay out a scene. `sizes` has the size of each leaf, and of each frame's title."""
     drawn = json.loads(pygraphviz.AGraph(string=_dot(scene, sizes)).draw(format="json0", prog="dot"))
     *_, width, height = map(float, drawn.get("bb", "0,0,0,0").split(","))
     named = {item["name"]: item for item in drawn.get("objects", ())}
@@ -68,7 +74,8 @@ def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
         while around != frames[: len(around)]:
             around.pop()
             lines.append("}")
-        lines += [f'subgraph "cluster{frame.key}" {{ margin=22' for frame in frames[len(around) :]]
+        for frame in frames[len(around) :]:
+            lines.append(f'subgraph "cluster{frame.key}" {{ margin=14 label={_SPACER.format(sizes[frame][0])}')
         around = frames
         width, height = (size / _POINTS_PER_INCH for size in sizes[box])
         lines.append(f'"{box.key}" [width={width:.3f} height={height:.3f}]')
@@ -84,13 +91,28 @@ def label_areas(scene: Scene, placement: Placement) -> dict[Arrow, Rectangle]:
     If Graphviz placed the labels, the drawing would be twice as tall.
     """
     taken = [placement.boxes[box] for box in scene.leaves]
-    taken += [placement.boxes[frame]._replace(height=_TITLE_HEIGHT) for frame in scene.frames]
+    for frame in map(placement.boxes.__getitem__, scene.frames):
+        taken += [frame._replace(height=_TITLE_HEIGHT), frame._replace(y=frame.y + frame.height, height=1)]
     areas: dict[Arrow, Rectangle] = {}
+    on_curves = np.concatenate([np.empty((0, 2)), *map(_points_on, placement.curves[:_MAX_LABELLED_ARROWS])])
+
+    def is_free(area: Rectangle) -> bool:
+        offsets = on_curves - area[:2]
+        return not any(map(area.overlaps, taken)) and not ((offsets > 0) & (offsets < area[2:])).all(axis=1).any()
+
     for arrow, curve in list(zip(scene.arrows, placement.curves, strict=True))[:_MAX_LABELLED_ARROWS]:
         places = _beside(curve, _CHARACTER_WIDTH * len(arrow.label)) if arrow.label.strip("?×") else ()
-        if area := next((place for place in places if not any(map(place.overlaps, taken))), None):
+        if area := next(filter(is_free, places), None):
             taken.append(areas.setdefault(arrow, area))
     return areas
+
+
+def _points_on(curve: list[Point]) -> Array:
+    """Return points along a path of cubic Bézier segments."""
+    t = np.linspace(0, 1, _POINTS_PER_SEGMENT)[:, None]
+    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    segments = np.reshape([curve[start : start + 4] for start in range(0, len(curve) - 3, 3)], (-1, 4, 2))
+    return np.reshape(weights @ segments, (-1, 2))
 
 
 def _beside(curve: list[Point], width: float) -> Iterator[Rectangle]:

@@ -12,7 +12,7 @@ from tfexplore.drawing.scene import Arrow, Scene
 from tfexplore.utils.formatting import shorten_middle
 
 _MARGIN = 12
-_MAX_LABEL_LENGTH = 34
+_MAX_LABEL_LENGTH, _MAX_FRAME_LABEL_LENGTH = 34, 60
 _CHARACTER_WIDTH = 7.3  # In pixels. This is slightly more than the average at a font size of 13 px.
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 # These are plain colours, which every SVG renderer supports. In JupyterLab, graph.css overrides them with the theme's.
@@ -24,7 +24,7 @@ _STYLE = """
 .tfx-drawing .caption { font-size: 11px; opacity: 0.75; }
 .tfx-drawing .paper { fill: #fff; }
 .tfx-drawing .frame rect { fill: #888; fill-opacity: 0.06; stroke: #888; stroke-opacity: 0.5; }
-.tfx-drawing .frame text { text-anchor: start; font-size: 12px; font-weight: 600; }
+.tfx-drawing .frame-title text { text-anchor: start; font-size: 12px; font-weight: 600; }
 .tfx-drawing .link path { fill: none; stroke: #8a8a8a; stroke-width: 1.1; marker-end: url(#tfx-arrow); }
 .tfx-drawing .link.control path { stroke-dasharray: 3 4; opacity: 0.7; }
 .tfx-drawing .link text { font-size: 10px; fill: #666; }
@@ -35,7 +35,8 @@ _STYLE = """
 class Drawing:
     def __init__(self, scene: Scene, paints: Mapping[Box, Paint]) -> None:
         self.scene, self.paints = scene, paints
-        self.placement = place(scene, {box: self._size(box) for box in scene.leaves})
+        titles = {box: _frame_title_size(box) for box in scene.frames}
+        self.placement = place(scene, {box: self._size(box) for box in scene.leaves} | titles)
         self.label_areas = label_areas(scene, self.placement)
 
     def svg(self, legend: Legend | None = None) -> str:
@@ -58,29 +59,31 @@ class Drawing:
         marker = _add(svg, "marker", markerWidth=6, markerHeight=6, **tip)
         _add(marker, "path", d="M0 0 6 3 0 6z", fill="#8a8a8a")
         for box in self.scene.frames:
-            self._frame(svg, box)
+            _rectangle(_box_group(svg, box, "frame"), self.placement.boxes[box], rx=8)
         for arrow, curve in zip(self.scene.arrows, self.placement.curves, strict=True):
             if len(curve) >= 4:
                 self._arrow(svg, arrow, curve)
+        for box in self.scene.frames:  # The titles are drawn over the arrows.
+            self._frame_title(svg, box)
         for box in self.scene.leaves:
             self._leaf(svg, box)
         return tostring(svg, "unicode")
 
     def _lines(self, box: Box) -> tuple[str, str]:
         caption = " · ".join(filter(None, [self.scene.folding.describer.caption(box), self.paints[box].remark]))
+        label = self.scene.folding.describer.label(box)
         count = f" ×{len(box.parts or ())}" if box.grouping is Grouping.SERIES else ""
-        return shorten_middle(box.label, _MAX_LABEL_LENGTH) + count, shorten_middle(caption, _MAX_LABEL_LENGTH + 8)
+        return shorten_middle(label, _MAX_LABEL_LENGTH) + count, shorten_middle(caption, _MAX_LABEL_LENGTH + 8)
 
     def _size(self, box: Box) -> Point:
         title, caption = map(_text_width, self._lines(box))
         return max(64, 22 + max(title * _CHARACTER_WIDTH * (1 if box.is_node else 1.14), caption * 6)), 34
 
-    def _frame(self, svg: Element, box: Box) -> None:
-        x, y, width, _ = area = self.placement.boxes[box]
-        group = _box_group(svg, box, "frame")
-        _rectangle(group, area, rx=8)
-        title = shorten_middle(box.label, max(4, int(width / _CHARACTER_WIDTH) - 4))
-        _add(group, "text", text=f"▾ {title}", x=x + 8, y=y + 15)
+    def _frame_title(self, svg: Element, box: Box) -> None:
+        x, y, *_ = self.placement.boxes[box]
+        group = _box_group(svg, box, "frame-title")
+        _rectangle(group, Rectangle(x + 4, y + 3, *_frame_title_size(box)), "paper", rx=4)
+        _add(group, "text", text=_frame_text(box), x=x + 8, y=y + 15)
 
     def _leaf(self, svg: Element, box: Box) -> None:
         x, y, width, height = area = self.placement.boxes[box]
@@ -102,6 +105,14 @@ class Drawing:
             _add(group, "title", text=label)
         if area := self.label_areas.get(arrow):
             _add(group, "text", text=label, x=area.x + area.width / 2, y=area.y + area.height - 2)
+
+
+def _frame_text(frame: Box) -> str:
+    return f"▾ {shorten_middle(frame.label, _MAX_FRAME_LABEL_LENGTH)}"
+
+
+def _frame_title_size(frame: Box) -> Point:
+    return _CHARACTER_WIDTH * _text_width(_frame_text(frame)) + 8, 15
 
 
 def _legend_areas(legend: Legend, room: float, top: float) -> list[Rectangle]:

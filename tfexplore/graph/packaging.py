@@ -56,6 +56,7 @@ class Packaging:
         unpacking_nodes: The nodes that only decompress weights. A runtime may run them once, before any inference.
         metadata: The preprocessing and class names that the model's author recorded.
         layer_inputs: For each Keras layer with one input, the layer before it.
+        weight_names: For each variable of a traced model, its own name, such as "dense/kernel".
         output_keys: For each output of a live function or data set that returns a dict, its key in that dict.
         lite: The details that LiteRT needs to run a TFLite model. Only the runtime reads them.
     """
@@ -78,6 +79,7 @@ class Packaging:
     unpacking_nodes: set[str] = field(default_factory=set)
     metadata: Metadata = field(default_factory=Metadata)
     layer_inputs: dict[str, str] = field(default_factory=dict)
+    weight_names: dict[str, str] = field(default_factory=dict)
     output_keys: dict[str, str] = field(default_factory=dict)
     lite: LiteModel = field(default_factory=LiteModel)
 

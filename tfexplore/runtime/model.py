@@ -182,8 +182,10 @@ class Model:
         graph = self.graph
         if graph.variables and not (self.session.checkpoint or graph.packaging.initializer):
             assignments = graph.of_any(op_types.ASSIGNMENTS)
-            self.session.run([name for name in assignments if graph.roles[name] == "initializer"])
-            self.notes.append(f"{graph.name} has no checkpoint, so its weights have their random initial values.")
+            initializers = [name for name in assignments if graph.roles[name] == "initializer"]
+            self.session.run(initializers)
+            result = "its weights have their random initial values" if initializers else "its layers cannot run"
+            self.notes.append(f"{graph.name} has no checkpoint, so {result}.")
 
 
 def time_models(models: Sequence[tuple[Model, Example]], schedule: Schedule) -> Array:

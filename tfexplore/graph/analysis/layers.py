@@ -31,14 +31,14 @@ def layer_output(part: Structure, layer: str) -> Tensor | None:
     for name in part.by_name:
         for slash in re.finditer("/", name):
             members[name[: slash.start()]].append(name)
-    scopes = [layer] if layer in members and "/" in layer else _scopes_of_layer(members, layer)
+    scopes = [layer] if layer in members and "/" in layer else scopes_of_layer(members, layer)
     outputs = {scope: output for scope in scopes if (output := group_output(part, set(members[scope])))}
     if len(outputs) > 1:
         raise TfExploreError(f"The layer {layer!r} runs several times. Name one of: {format_list(list(outputs), 6)}.")
     return next(iter(outputs.values()), None)
 
 
-def _scopes_of_layer(scopes: Collection[str], layer: str) -> list[str]:
+def scopes_of_layer(scopes: Collection[str], layer: str) -> list[str]:
     """Return the scopes that belong to a layer.
 
     Keras 3 adds a number to every layer's scope, so that "conv_1" is the layer "conv", and "conv_1_2" is the layer

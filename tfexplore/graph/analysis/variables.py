@@ -10,7 +10,7 @@ from tfexplore.graph import op_types
 from tfexplore.graph.analysis.origins import Origins, Place
 from tfexplore.graph.packaging import checkpoint_digest
 from tfexplore.graph.structure import Structure
-from tfexplore.graph.tensors import Array
+from tfexplore.graph.tensors import Array, Tensor
 from tfexplore.worker import Remote, worker
 
 _read_checkpoint = Remote("tfexplore.runtime.tensorflow.backend:read_checkpoint")
@@ -58,9 +58,7 @@ def stored_values(graph: Structure, variables: Collection[str]) -> dict[str, Arr
     """Return the saved value of each of `variables` that has one. Reading a checkpoint starts the worker."""
     if graph.packaging.initializer:
         held = {
-            variable: graph[value.node].value
-            for variable, (function, value) in _assignments(Origins(graph))
-            if not function and variable in variables
+            variable: graph[name].value for name, variable in value_constants(graph).items() if variable in variables
         }
         return {variable: value for variable, value in held.items() if value is not None}
     if not graph.packaging.checkpoint or not variables:
@@ -68,6 +66,27 @@ def stored_values(graph: Structure, variables: Collection[str]) -> dict[str, Arr
     keys = {name: key for name, key in checkpoint_keys(graph).items() if name in variables}
     values: dict[str, Array] = worker.call(_read_checkpoint, str(graph.packaging.checkpoint), keys)
     return values
+
+
+def value_constants(graph: Structure) -> dict[str, str]:
+    """Return the constants in which a traced model keeps its weights, each with its variable."""
+    assignments = _assignments(Origins(graph)) if graph.packaging.initializer else ()
+    return {value.node: variable for variable, (function, value) in assignments if not function}
+
+
+def variables_behind(part: Structure) -> dict[str, str]:
+    """Return the top-level variable for each weight of a graph or function that always receives the same one."""
+    if not part.owner:
+        return {name: name for name in part.variables}
+    origins = Origins(part.owner)
+    found = {name: origins.top_level_nodes([Place(part.function_name, Tensor(name))]) for name in part.weights}
+    return {name: variables[0] for name, variables in found.items() if len(variables) == 1}
+
+
+def weight_titles(part: Structure) -> dict[str, str]:
+    """Return the name by which the model's author knows each weight, such as "dense/kernel"."""
+    names = (part.owner or part).packaging.weight_names
+    return {weight: names.get(variable, variable) for weight, variable in variables_behind(part).items()}
 
 
 def _assignments(origins: Origins) -> Iterator[tuple[str, Place]]:

@@ -193,11 +193,13 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     nodes = {node.name: node for node in graph_def.node}
     variables = {id(variable.handle): variable for variable in function.graph.variables}
     _name_numbered_captures(nodes, [inner.op.name for _, inner in function.graph.captures])
-    assignments, trainable, initializer = [], set(), None
+    assignments, trainable, initializer, weight_names = [], set(), None, {}
     for outer, inner in function.graph.captures:
         node = nodes[inner.op.name]
         if (variable := variables.get(id(outer))) is not None:
             assignments.append(_make_variable(node, variable, graph_def.node.add))
+            if "/" in variable.name:  # Keras names a weight after its layer.
+                weight_names[node.name] = variable.name.partition(":")[0]
             if variable.trainable and id(variable) not in map(id, fixed):
                 trainable.add(node.name)
         elif _has_value(outer):
@@ -211,6 +213,8 @@ def _concrete(function: Any, name: str, notes: Iterable[str] = (), fixed: Collec
     sides = {"inputs": arguments, "outputs": function.outputs}
     signature = {side: {tensor.op.name: tensor.name for tensor in tensors} for side, tensors in sides.items()}
     packaging = Packaging({LIVE_SIGNATURE: signature}, frozenset(trainable), initializer=initializer, live=function)
+    counts = Counter(weight_names.values())
+    packaging.weight_names.update({node: own for node, own in weight_names.items() if counts[own] == 1})
     if isinstance(returned := function.structured_outputs, dict) and all(map(tf.is_tensor, returned.values())):
         packaging.output_keys.update(zip(signature["outputs"], map(str, sorted(returned)), strict=False))
     return StoredGraph(_to_our_proto(graph_def), name, list(notes), packaging)

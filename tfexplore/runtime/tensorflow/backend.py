@@ -29,11 +29,14 @@ def explain_errors(problem: str, advice: str) -> Iterator[None]:
     except (*KERNEL_ERRORS, RuntimeError, AssertionError) as error:
         node = getattr(error, "node_def", None)
         where = f" at node {node.name!r}" if node is not None and node.name else ""
-        message = f"{problem}{where}: {plain_message(error)}. "
-        if isinstance(error, tf.errors.FailedPreconditionError):
-            message += "The variables have no values. Run their initializer, or load them with "
-            raise TfExploreError(message, Argument("checkpoint"), ".") from None
-        raise TfExploreError(message, advice) from None
+        if isinstance(error, tf.errors.FailedPreconditionError) and "uninitialized" in error.message:
+            raise TfExploreError(
+                f"{problem}{where}, because its variables have no values. If it is a SavedModel in an archive, extract "
+                "the archive and open the folder. Otherwise, run the initializer, or load the values with ",
+                Argument("checkpoint"),
+                ".",
+            ) from None
+        raise TfExploreError(f"{problem}{where}: {plain_message(error)}. ", advice) from None
 
 
 _explain_failed_run = explain_errors("The graph failed", "Compare the feeds' shapes and types with graph.summary().")

@@ -1,7 +1,8 @@
 """The diff viewer, which shows two graphs in one drawing and lists their differences beside it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -10,13 +11,15 @@ import pandas as pd
 from tfexplore.drawing.colouring import FAINT, NEUTRAL, Legend, Paint
 from tfexplore.drawing.folding import Folding
 from tfexplore.drawing.hierarchy import Box
+from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.diff import GraphDiff
-from tfexplore.graph.analysis.origins import Origins, Place
+from tfexplore.graph.analysis.variables import value_constants, variables_behind
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.packaging import Packaging
 from tfexplore.graph.structure import Structure
-from tfexplore.graph.tensors import Tensor
+from tfexplore.graph.tensors import Array
 from tfexplore.samples.sequence import Samples
+from tfexplore.viewers.graph.inspector import stored_value, value_details
 from tfexplore.viewers.graph.probing import Probing
 from tfexplore.viewers.graph.state import Details
 from tfexplore.viewers.graph.viewer import GraphViewer
@@ -32,15 +35,6 @@ class _Change(NamedTuple):
     detail: str
 
 
-def _changed_arguments(function: Graph, after: Structure, top_level: list[_Change]) -> Iterator[tuple[str, _Change]]:
-    """Yield the arguments of a function that receive a changed variable, as the layers of a SavedModel do."""
-    changes = {row.name: row for row in top_level if row.change == "changed"}
-    origins, variables = Origins(after), changes.keys() & set(after.variables)
-    for argument in function.arguments:
-        for name in variables.intersection(origins.top_level_nodes([Place(function.name, Tensor(argument))])):
-            yield argument, changes[name]
-
-
 class _Changes:
     """The changes that belong to each box of one folding. This is also the diff's colour scheme."""
 
@@ -50,8 +44,13 @@ class _Changes:
         for *fields, function in diff.nodes[[*_Change._fields, "function"]].fillna("").to_numpy():
             self._rows[function].append(_Change(*fields))
         self.own = {row.name: row for row in self._rows[graph.function_name or ""]}
-        if graph.is_function:
-            self.own = dict(_changed_arguments(graph, diff.after, self._rows[""])) | self.own
+        # The values of a weight are stored elsewhere, so their change is moved to the weight that the layer reads.
+        holders = value_constants(diff.after)
+        stored = {holders.get(row.name, row.name): row for row in self._rows[""] if row.change == "changed"}
+        for weight, variable in variables_behind(graph).items():
+            if row := stored.get(variable):
+                self.own.pop(row.name, None)
+                self.own.setdefault(weight, row._replace(name=folding.describer.weight_titles[weight]))
         self._read_by = defaultdict(list)  # A constant has no box, so its change is shown on the node that uses it.
         for name in self.own:
             self._read_by[folding.drawn_as(name)].append(name)
@@ -83,7 +82,9 @@ class DiffViewer(GraphViewer):
     def __init__(self, diff: GraphDiff) -> None:
         self.diff = diff
         self._changes_in = lru_cache(1)(partial(_Changes, diff))
-        packaging = Packaging({} if diff.after.packaging.format.names_every_tensor else diff.after.packaging.signatures)
+        before, after = diff.before.packaging, diff.after.packaging
+        signatures = {} if after.format.names_every_tensor else after.signatures
+        packaging = Packaging(signatures, weight_names=before.weight_names | after.weight_names)
         union = Graph(diff.union(), f"{diff.before.name} → {diff.after.name}", packaging=packaging)
         super().__init__(union, {"change": self._changes_in})
         self.search("")
@@ -93,8 +94,12 @@ class DiffViewer(GraphViewer):
 
     def matches(self, pattern: str) -> pd.DataFrame | None:
         """Return the nodes that match a pattern or, if the pattern is empty, all the differences."""
-        nodes = self.diff.nodes
-        return super().matches(pattern) if pattern else nodes.assign(op=nodes["change"] + ": " + nodes["detail"])
+        if pattern:
+            return super().matches(pattern)
+        nodes, names = self.diff.nodes, self.graph.packaging.weight_names
+        titles = {name: names.get(variable, name) for name, variable in value_constants(self.diff.after).items()}
+        named = nodes["name"].map(lambda name: titles.get(name, name))
+        return nodes.assign(name=named, op=nodes["change"] + ": " + nodes["detail"])
 
     def _make_probing(self, samples: Samples) -> Probing:
         """Probe the second graph. The graph that is drawn is a mixture of both, so it must not be run."""
@@ -111,4 +116,16 @@ class DiffViewer(GraphViewer):
             rows = [changes.own[self.selection]] if self.selection in changes.own else []
         details["changes"] = [(row.name, f"{row.change}: {row.detail}") for row in rows[:_MAX_LISTED_CHANGES]]
         details["changeCount"] = len(rows)
+        if self.selection in changes.own and changes.own[self.selection].change == "changed":
+            old, new = (self._value_in(side, self.selection) for side in (self.diff.before, self.diff.after))
+            if old is not None and new is not None:
+                details["valueBefore"], details["value"] = value_details(old), value_details(new)
         return details
+
+    def _value_in(self, side: Structure, name: str) -> Array | None:
+        """Return the value that a shown constant or weight has in one of the two graphs."""
+        variable = variables_behind(self.shown).get(name)
+        part = side if variable or not self.shown.is_function else side.functions.get(self.shown.name)
+        with suppress(TfExploreError):  # The inspector has already said why a value cannot be read.
+            return None if part is None or self.diff.notes else stored_value(part[variable or name])
+        return None

@@ -1,6 +1,7 @@
 """The details that the graph viewer shows for the selected node or box."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfexplore.drawing.hierarchy import Box
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.origins import Origins, Place
 from tfexplore.graph.analysis.summary import tally
-from tfexplore.graph.analysis.variables import stored_values
+from tfexplore.graph.analysis.variables import stored_values, variables_behind
 from tfexplore.graph.graph import Graph
 from tfexplore.graph.structure import Node
 from tfexplore.graph.tensors import Array, Tensor
@@ -19,7 +20,7 @@ from tfexplore.utils.formatting import format_count, number, shape_text, shorten
 from tfexplore.viewers.graph.state import Details, Neighbours, ValueView
 from tfexplore.viewers.graph.statistics import statistics
 
-_MAX_NEIGHBOURS = 100
+_MAX_NEIGHBOURS, _MAX_WEIGHTS = 100, 16
 _INFER_HINT = "Some shapes are unknown. To compute them, open Inputs, enter any missing shapes and click Infer shapes."
 
 
@@ -35,27 +36,52 @@ def box_details(box: Box, folding: Folding) -> Details:
         "Contains": f"{format_count(len(box.members), 'op')} ({len(folding.contents(box)):,} including hidden nodes)",
         "Parameters": f"{params:,}" if params else "",
         "Roles": tally(Counter(graph.roles[name] for name in box.members)),
-        "Ops": tally(Counter(map(graph.columns.op_of, box.members))),
+        "Ops": tally(Counter(map(folding.describer.op_title, box.members))),
     }
-    return {"title": box.name or box.label, "facts": [(label, text) for label, text in facts.items() if text]}
+    return {
+        "title": box.name or box.label,
+        "facts": [(label, text) for label, text in facts.items() if text],
+        "weights": _weights_of(box.members, folding),
+    }
 
 
-def node_details(node: Node, graph: Graph) -> Details:
-    """Return the details of a node. `graph` is the graph or function that contains it."""
-    shape = "" if node.shape is None else shape_text(node.shape)
-    facts = {"Op": node.op, "Role": graph.roles[node.name], "Type": node.dtype, "Shape": shape, "Device": node.device}
+def _weights_of(nodes: Collection[str], folding: Folding) -> list[tuple[str, str]]:
+    """Return the title and shape of each weight that the nodes read, unless they are more than a layer would have."""
+    graph, titles, nodes = folding.graph, folding.describer.weight_titles, set(nodes)
+    weights = [weight for weight in titles if weight not in nodes and folding.drawn_as(weight) in nodes]
+    if not weights or len(weights) > _MAX_WEIGHTS:
+        return []
+    variables = variables_behind(graph)
+    shapes = ((graph.owner or graph)[variables[weight]].shape for weight in weights)
+    return [(titles[weight], shape_text(shape or ())) for weight, shape in zip(weights, shapes, strict=True)]
+
+
+def node_details(node: Node, folding: Folding) -> Details:
+    graph, describer = folding.graph, folding.describer
+    # The argument through which a function receives a weight has the type and shape of a handle.
+    variable = variables_behind(graph).get(node.name) if node.name in describer.weight_titles else None
+    tensor = (graph.owner or graph)[variable] if variable else node
+    shape = "" if tensor.shape is None else shape_text(tensor.shape)
+    facts = {
+        "Op": describer.op_title(node.name),
+        "Role": graph.roles[node.name],
+        "Type": tensor.dtype,
+        "Shape": shape,
+        "Device": node.device,
+    }
     attr_names = [name for name in sorted(node.proto.attr) if name != "value" or node.op != "Const"]
     details: Details = {
-        "title": node.name,
+        "title": describer.weight_titles.get(node.name, node.name),
         "isNode": True,
         "facts": [(label, text) for label, text in facts.items() if text],
         "attrs": [(name, _attr_text(node, name)) for name in attr_names],
-        "inputs": _neighbours(graph, node.inputs, node.controls),
-        "consumers": _neighbours(graph, node.consumers, []),
+        "weights": _weights_of([node.name], folding),
+        "inputs": _neighbours(folding, node.inputs, node.controls),
+        "consumers": _neighbours(folding, node.consumers, []),
         "functions": node.calls,
     }
     try:
-        if (value := _stored_value(node)) is not None:
+        if (value := stored_value(node)) is not None:
             details["value"] = value_details(value)
             if node.quantization:
                 details["realValue"] = value_details(node.quantization.real(value))
@@ -64,7 +90,7 @@ def node_details(node: Node, graph: Graph) -> Details:
     return details
 
 
-def _stored_value(node: Node) -> Array | None:
+def stored_value(node: Node) -> Array | None:
     """Return the value of a constant or variable. An argument that receives several variables has no single value."""
     if node.op != "ReadVariableOp" and node.name not in node.graph.weights:
         return node.value
@@ -84,14 +110,16 @@ def value_details(values: Array) -> ValueView:
     return details
 
 
-def _neighbours(graph: Graph, names: list[str], controls: list[str]) -> Neighbours:
+def _neighbours(folding: Folding, names: list[str], controls: list[str]) -> Neighbours:
+    graph = folding.graph
+
     def remark(name: str) -> str:
         if name not in graph:
             return "missing from the file"
         node = graph[name]
         if node.op == "Const" and len(node.shape or ()) <= 1 and all((size or 0) <= 8 for size in node.shape or ()):
             return f"= {shorten_middle(_attr_text(node, 'value'), 60)}"
-        return node.op + (f" {shape_text(node.shape)}" if node.shape else "")
+        return folding.describer.op_title(name) + (f" {shape_text(node.shape)}" if node.shape else "")
 
     shown = []
     for name in names[:_MAX_NEIGHBOURS]:
@@ -123,4 +151,4 @@ def _array_text(values: Array) -> str:
     if values.ndim > 2 and values.size > 24:
         return f"{_array_text(values.reshape(-1))}\n(flattened)"
     strings: Any = {"object": lambda text: repr(text[:200].decode(errors="replace"))}
-    return np.array2string(values, 44, 5, separator=", ", threshold=24, edgeitems=3, formatter=strings)[:2000]
+    return np.array2string(values, 40, 4, separator=", ", threshold=24, edgeitems=3, formatter=strings)[:2000]

@@ -42,7 +42,7 @@ class Controls(TypedDict):
     colour: str
     legend: Legend
     roles: list[tuple[str, bool]]  # Each role, and whether it is shown.
-    functions: list[str]
+    functions: list[tuple[str, str]]  # The name and title of each.
     function: str
     graph: str
     probe: SampleMenu | None
@@ -86,9 +86,11 @@ class Details(TypedDict):
     changeCount: NotRequired[int]
     isNode: NotRequired[bool]
     attrs: NotRequired[Facts]
+    weights: NotRequired[list[tuple[str, str]]]  # The title and shape of each.
     inputs: NotRequired[Neighbours]
     consumers: NotRequired[Neighbours]
     functions: NotRequired[list[str]]
     realValue: NotRequired[ValueView]
+    valueBefore: NotRequired[ValueView]  # In a diff, `value` is that in the second graph.
     value: NotRequired[ValueView]
     probed: NotRequired[ValueView]

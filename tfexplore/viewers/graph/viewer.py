@@ -15,6 +15,7 @@ from tfexplore.errors import unknown_name
 from tfexplore.files import PathLike, Source, write_atomically
 from tfexplore.graph.analysis.layers import group_output
 from tfexplore.graph.analysis.roles import AUXILIARY_ROLES
+from tfexplore.graph.analysis.variables import weight_titles
 from tfexplore.graph.calls import main_part
 from tfexplore.graph.graph import Graph
 from tfexplore.runtime.inputs.preprocessing import Preprocessing
@@ -24,6 +25,7 @@ from tfexplore.samples.sequence import Samples
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
+from tfexplore.viewers.graph.search import search_hits
 from tfexplore.viewers.graph.state import Controls, Details, GraphPicture, Hits, Marks
 from tfexplore.viewers.previews import Section, data_uri, render
 
@@ -64,7 +66,7 @@ class GraphViewer(Viewer):
         super().__init__()
         self.graph = graph
         self.colourings = {**(overlays or {}), **COLOURINGS}
-        first = first or main_part(graph)
+        first = self._model_part = first or main_part(graph)
         has_roles = bool(first.role_column.counts().keys() - {"input", "model", "initializer", "saver"})
         self._colour = next(iter(overlays or ["role" if has_roles else "op kind"]))
         self._probing = self._make_probing(samples or Samples([]))
@@ -109,9 +111,18 @@ class GraphViewer(Viewer):
 
     @action
     def select(self, name: str, function: str | None = None) -> None:
-        """Open the scopes around a node, centre it and inspect it."""
+        """Open the scopes around a node, a layer or a weight, centre it and inspect it."""
+        weights = {title: weight for weight, title in weight_titles(self._model_part).items()}
+        is_at_top_level = self.shown is self.graph and name in self.graph
+        if name in weights and not is_at_top_level:  # It is shown at its layer, not where a SavedModel stores it.
+            name, function = weights[name], self._model_part.function_name
         if (function or self.graph.name) != self.shown.name:
             self.step_into(function)
+        if name not in self.shown and (box := self._folding.box_of_scope(name)):
+            self._open(box.parent or box)
+            self.pick(box.key)
+            self._draw(focus=box)
+            return
         self.selection = name
         self._reveal(name)
 
@@ -180,11 +191,8 @@ class GraphViewer(Viewer):
             self.select(found["name"].iloc[0], found["function"].fillna("").iloc[0] or None)
 
     def matches(self, pattern: str) -> pd.DataFrame | None:
-        """Return the nodes that match a pattern, with exact matches of the name first, then exact matches of the op."""
-        if not pattern:
-            return None
-        found = self.graph.search(pattern).astype({"function": object})  # It is float if there are no functions.
-        return found.sort_values(["name", "op"], key=lambda texts: texts != pattern, kind="stable")
+        """Return the layers, weights and nodes that match a pattern, or None if it is empty."""
+        return search_hits(self.graph, self._model_part, pattern) if pattern else None
 
     @action
     def probe_with(self, index: int | None) -> None:
@@ -260,6 +268,9 @@ class GraphViewer(Viewer):
     def _make_probing(self, samples: Samples) -> Probing:
         return Probing(self.graph, samples)
 
+    def _function_title(self, name: str) -> str:
+        return "Model" if name == self._model_part.function_name else name
+
     def _announce(self, nodes: list[str]) -> None:
         self.on_select(nodes, self.shown.function_name)
 
@@ -308,7 +319,7 @@ class GraphViewer(Viewer):
             "colour": self._colour,
             "legend": self._legend,
             "roles": [(role, role not in self._hidden) for role in (WEIGHTS, *AUXILIARY_ROLES) if role in present],
-            "functions": list(self.graph.functions),
+            "functions": [(name, self._function_title(name)) for name in self.graph.functions],
             "function": self.shown.name if self.shown is not self.graph else "",
             "graph": self.graph.name,
             "probe": self._probing.menu(),
@@ -326,7 +337,9 @@ class GraphViewer(Viewer):
             edges = wiring.backward if self._tracing == "upstream" else wiring.forward
             related = edges.reach(self.shown.columns.mask_of(box.members))
         lit = [each.key for each in self._scene.boxes_with(related)] or None
-        crumbs = [(around.key, around.label) for around in (box or self._folding.root).lineage() if not around.is_node]
+        root, *inner = (box or self._folding.root).lineage()
+        crumbs = [(root.key, self._function_title(root.label))]
+        crumbs += [(around.key, around.label) for around in inner if not around.is_node]
         marks = Marks(picked=box.key if box else None, lit=lit, tracing=self._tracing, crumbs=crumbs)
         self.publish(marks=marks, details=self.details())
 
@@ -334,7 +347,7 @@ class GraphViewer(Viewer):
         box = self._picked
         if self.selection and self.selection in self.shown:
             node = self.shown[self.selection]
-            details, names = inspector.node_details(node, self.shown), [self.selection]
+            details, names = inspector.node_details(node, self._folding), [self.selection]
             if "value" not in details and (probed := self._probing.tensor_view(node)):
                 details["probed"] = probed
         elif box:

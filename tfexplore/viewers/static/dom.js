@@ -76,9 +76,15 @@ export function tabs(choices, chosen, onchoose) {
   return h("div", { class: "tfx-tabs", role: "tablist" }, choices.map(tab));
 }
 
+/** Returns the parts of a text, with each number or shape in an element that is never broken across lines. */
+function withWholeNumbers(text) {
+  const parts = String(text).split(/((?<![\w/])[-−]?[\d?](?:[\d.×?]|,\d|e[-+]\d){1,24})/);
+  return parts.map((part, index) => (index % 2 ? h("span", { class: "tfx-number" }, part) : part));
+}
+
 /** Returns a two-column list. Each row is [name, text] or [name, text, tooltip]. */
 export function facts(rows) {
-  const cells = ([name, text, tooltip]) => [h("small", { title: tooltip || null }, name), h("span", {}, text)];
+  const cells = ([name, text, tooltip]) => [h("small", { title: tooltip || null }, name), h("span", {}, withWholeNumbers(text))];
   return h("div", { class: "tfx-facts" }, rows.map(cells));
 }
 

@@ -133,7 +133,7 @@ function render(kernel, el) {
   }
 
   kernel.watch(["controls"], (controls) => {
-    const functions = [["", "Top level"], ...controls.functions.map((name) => [name, `ƒ ${name}`])];
+    const functions = [["", "Top level"], ...controls.functions.map(([name, title]) => [name, `ƒ ${title}`])];
     const roleSwitch = ([role, shown]) => button(role, () => kernel.send("show_role", role, !shown), { class: "tfx-switch", "aria-pressed": `${shown}` });
     fill(options,
       dropdown("Colour", controls.colours.map((name) => [name, `Colour: ${name}`]), controls.colour, (name) => kernel.send("colour_by", name)),
@@ -151,7 +151,7 @@ function render(kernel, el) {
   });
 
   kernel.watch(["hits"], (found) => {
-    fill(hits, found && hitList(found, (page) => kernel.send("search", search.value.trim(), page), select));
+    fill(hits, found && hitList(found, (page) => kernel.send("search", search.value.trim(), page), select, new Map(kernel.get("controls").functions)));
   });
 
   kernel.watch(["details", "marks"], (about, marks) => {

@@ -21,8 +21,8 @@ function nodeLink(name, remark, onclick) {
   return button([h("span", {}, name), h("small", {}, remark)], onclick, { class: "tfx-link", disabled: !onclick });
 }
 
-export function hitList(hits, turnTo, select) {
-  const hit = ([name, op, inFunction]) => nodeLink(name, inFunction ? `${op} in ${inFunction}` : op, () => select(name, inFunction));
+export function hitList(hits, turnTo, select, functionTitles) {
+  const hit = ([name, op, inFunction]) => nodeLink(name, inFunction ? `${op} in ${functionTitles.get(inFunction) ?? inFunction}` : op, () => select(name, inFunction));
   return [pager(hits, turnTo), h("div", { class: "tfx-hit-list" }, hits.rows.map(hit))];
 }
 
@@ -61,7 +61,9 @@ export function detailsView(details, { select, stepInto, tracing, trace }) {
       probed.text && valueView(probed),
     ]),
     details.realValue && section("Dequantised values", valueView(details.realValue)),
-    details.value && section(details.realValue ? "Stored integers" : "Value", valueView(details.value)),
+    details.valueBefore && section("Before", valueView(details.valueBefore)),
+    details.value && section(details.valueBefore ? "After" : details.realValue ? "Stored integers" : "Value", valueView(details.value)),
+    details.weights?.length > 0 && section("Weights", details.weights.map(([name, shape]) => nodeLink(name, shape, () => select(name)))),
     details.functions?.length > 0 && section("Calls", details.functions.map((name) => nodeLink(name, "Open this function", () => stepInto(name)))),
     links("Inputs", details.inputs),
     links("Consumers", details.consumers),
