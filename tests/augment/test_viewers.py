@@ -142,8 +142,9 @@ def test_a_flip_of_only_the_mask_is_named_rather_than_a_later_cast():
 
 
 def test_a_finding_that_has_no_run_to_show_cannot_be_clicked(photo):
-    data = tf.data.Dataset.from_tensors(photo).map(tf.image.random_flip_left_right).repeat(8).batch(2).shuffle(4)
-    assert [finding["canOpen"] for finding in tx.view(tx.load_pipeline(data)).panel.findings] == [False]
+    data = tf.data.Dataset.from_tensors(photo).repeat(8).shuffle(8).take(4).map(tf.image.random_flip_left_right)
+    findings = tx.view(tx.load_pipeline(data)).panel.findings
+    assert [(finding["rule"], finding["canOpen"]) for finding in findings] == [("split-leaks", False)]
 
 
 def test_skew_shows_an_image_of_another_range_in_that_range():

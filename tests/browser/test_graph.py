@@ -94,7 +94,7 @@ def test_a_changed_weight_is_shown_on_its_layer(lab, tmp_path, suffix):
     lab.open(f"{LOAD}%tfexplore diff {before} {after}")
     diff = lab.run(0)
     diff.locator(".tfx-hits .tfx-link", has_text="logits/kernel").click()
-    expect(diff.locator(".box.picked")).to_contain_text("MatMul · ~1")
+    expect(diff.locator(".box.picked")).to_contain_text("~1")
     expect(diff.locator(".tfx-histogram")).to_have_count(2)
     diff.get_by_role("searchbox").fill("stem")
     expect(diff.locator(".tfx-hits .tfx-link").first).to_contain_text("layer")
@@ -105,8 +105,9 @@ def test_a_changed_weight_is_shown_on_its_layer(lab, tmp_path, suffix):
 
 def test_a_viewer_waits_for_state_that_arrives_late(lab):
     lab.open(
-        f"{LOAD}viewer = tx.view(tx.examples.detector)\npanel = viewer.panel\n"
-        "state = {piece: getattr(panel, piece) for piece in viewer.pieces}\nviewer.publish(**dict.fromkeys(state))\nviewer",
+        f"{LOAD}viewer = tx.view(tx.examples.detector)\n"
+        "state = {piece: getattr(viewer.panel, piece) for piece in viewer.pieces}\n"
+        "viewer.publish(**dict.fromkeys(state))\nviewer.panel",
         "viewer.publish(**state)",
     )
     graph = lab.run(0)

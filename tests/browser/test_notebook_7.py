@@ -13,7 +13,7 @@ VIEWERS = {
     "graph": ("tx.view(x.detector)", ".box:has-text('Postprocessor')", ".tfx-details h3:text('Postprocessor')"),
     "diff": ("%tfexplore diff x.detector x.detector_folded", ".tfx-hits .tfx-link", ".tfx-histogram"),
     "timings": ("tx.view(x.detector_log)", "[role=tab]:text('Slowest nodes')", ".x2title"),
-    "comparison": ("tx.view(x.detector_log, x.detector_folded_log)", "button:has-text('Swap')", ":text('slower')"),
+    "comparison": ("tx.view(x.detector_log, x.detector_folded_log)", "button:has-text('Swap')", ":text('rose')"),
     "trend": ("tx.view(x.detector_log, x.detector_folded_log, x.detector_log)", "th button", ".main-svg"),
     "workbench": ("tx.view(x.detector, x.detector_log)", "[role=tab]:text('Timings')", ".barlayer .point"),
     "stepper": ("tx.view(x.detector_input, x.cat)", "[role=tab]:text('All paths')", ".tfx-card img"),
@@ -27,7 +27,7 @@ VIEWERS = {
     ),
     "predictions": ("tx.view(x.shape_classifier, x.shapes)", "[role=tab]:text('Confusion matrix')", "g.ytick"),
     "verification": ("%tfexplore verify x.classifier_float x.classifier_int8", "th button", ".main-svg"),
-    "variants": ("tx.view(tx.speed_up(x.regression, variants=[]))", None, ".main-svg"),
+    "variants": ("tx.view(tx.speed_up(x.detector, variants=[]))", None, "tbody td"),
 }
 
 
@@ -35,6 +35,7 @@ VIEWERS = {
 def _in_notebook_7(server):
     server.close()
     server.in_notebook_7 = True
+    server.open("")  # Notebook logs an error of its own while it starts, which must not count against a viewer.
     yield
     server.close()
     server.in_notebook_7 = False

@@ -1,5 +1,7 @@
 """Viewers stay readable after their kernel has stopped."""
 
+import re
+
 import nbformat
 import pytest
 from nbconvert import HTMLExporter
@@ -50,10 +52,10 @@ def test_the_chosen_chart_filter_and_rows_survive_saving_and_exporting(lab):
     first_chart = page.locator(".tfx-static-preview img").first.get_attribute("src")
     timings.get_by_role("tab", name="Slowest nodes").click()
     timings.get_by_role("searchbox").fill("block_3")
-    expect(page.locator(".tfx-static-preview").first).not_to_contain_text("block_4")
-    expect(page.locator(".tfx-static-preview").first).to_contain_text("block_3")
+    expect(page.locator(".tfx-static-preview img").first).to_have_attribute("alt", re.compile("Slowest.*block_3"))
     top_row = timings.locator("tbody td").first.inner_text()
     lab.command("docmanager:save")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
     lab.on_kernel("shutdown")
 
     def check(previews):

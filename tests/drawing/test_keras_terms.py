@@ -18,12 +18,12 @@ def test_a_search_finds_the_layer_and_then_its_weights(pair):
     hits = viewer.matches("stem")
     assert hits[["name", "op"]].head(3).to_numpy().tolist() == [
         ["net/stem", "layer"],
-        ["stem/kernel", "weight"],
-        ["stem/bias", "weight"],
+        ["net/stem/kernel", "weight"],
+        ["net/stem/bias", "weight"],
     ]
     viewer.select("net/stem", hits["function"].iloc[0] or None)
-    assert viewer.panel.details["weights"] == [("stem/kernel", "3×3×3×4"), ("stem/bias", "4")]
-    viewer.select("stem/kernel")
+    assert viewer.panel.details["weights"] == [("net/stem/kernel", "3×3×3×4"), ("net/stem/bias", "4")]
+    viewer.select("net/stem/kernel")
     assert {("Type", "float32"), ("Shape", "3×3×3×4")} <= set(viewer.panel.details["facts"])
 
 
@@ -36,9 +36,11 @@ def test_the_first_view_has_no_internal_names(pair):
 def test_a_diff_marks_only_the_layer_whose_weights_changed(pair):
     viewer = tx.view(tx.load_graph(pair[0]).diff(tx.load_graph(pair[1])))
     assert viewer.svg().count("~1") == 1
-    viewer.select("logits/kernel")
+    viewer.show_role("weights", False)
+    assert viewer.svg().count("MatMul · ~1") == 1
+    viewer.select("net/logits/kernel")
     details = viewer.panel.details
-    assert details["changes"] == [("logits/kernel", "changed: weights differ in 8 of 8 values, by up to 1")]
+    assert details["changes"] == [("net/logits/kernel", "changed: weights differ in 8 of 8 values, by up to 1")]
     assert details["valueBefore"]["text"] != details["value"]["text"]
 
 

@@ -37,7 +37,7 @@ class RunPosition(NamedTuple):
     @property
     def note(self) -> str:
         reason = "" if self.number == self.total else ", because the later runs have no per-op times"
-        return f"This is run {self.number} of the {self.total} in the file{reason}. Use %tfexplore runs to see all."
+        return f"This is run {self.number} of the {self.total} in the file{reason}. Use load_profiles or the runs command to see all."
 
 
 class Wait(StrEnum):

@@ -63,7 +63,8 @@ def _read_file(file: Source) -> StoredGraph:
 
 def is_live(source: object) -> bool:
     """Return whether `source` is a TensorFlow or Keras object, without importing either library."""
-    return any(base.__module__.startswith(("tensorflow", "keras", "tf_keras")) for base in type(source).__mro__)
+    modules = (base.__module__ or "" for base in type(source).__mro__)  # A protobuf class may have no module.
+    return any(module.startswith(("tensorflow", "keras", "tf_keras")) for module in modules)
 
 
 def is_live_dataset(source: object) -> bool:

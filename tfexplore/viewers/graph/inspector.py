@@ -48,7 +48,8 @@ def box_details(box: Box, folding: Folding) -> Details:
 def _weights_of(nodes: Collection[str], folding: Folding) -> list[tuple[str, str]]:
     """Return the title and shape of each weight that the nodes read, unless they are more than a layer would have."""
     graph, titles, nodes = folding.graph, folding.describer.weight_titles, set(nodes)
-    weights = [weight for weight in titles if weight not in nodes and folding.drawn_as(weight) in nodes]
+    readers = {weight: [folding.drawn_as(weight), *graph[weight].consumers] for weight in titles}
+    weights = [weight for weight in titles if nodes != {weight} and not nodes.isdisjoint(readers[weight])]
     if not weights or len(weights) > _MAX_WEIGHTS:
         return []
     variables = variables_behind(graph)
