@@ -9,6 +9,7 @@ from operator import attrgetter
 import pytest
 
 import tfexplore as tx
+from tests.manual import bare_signature
 
 SIGNATURES = {
     "load_graph": "(source)",
@@ -80,9 +81,7 @@ def test_the_public_names():
 
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_a_signature(name):
-    signature = inspect.signature(attrgetter(name)(tx))
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
-    assert str(inspect.Signature(bare)) == SIGNATURES[name]
+    assert bare_signature(attrgetter(name)(tx)) == SIGNATURES[name]
 
 
 def test_the_version_is_that_of_the_installed_package():

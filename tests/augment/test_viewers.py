@@ -142,7 +142,7 @@ def test_a_flip_of_only_the_mask_is_named_rather_than_a_later_cast():
 
 
 def test_a_finding_that_has_no_run_to_show_cannot_be_clicked(photo):
-    data = tf.data.Dataset.from_tensors(photo).repeat(8).shuffle(8).take(4).map(tf.image.random_flip_left_right)
+    data = tf.data.Dataset.from_tensor_slices([photo] * 8).shuffle(8).take(4).map(tf.image.random_flip_left_right)
     findings = tx.view(tx.load_pipeline(data)).panel.findings
     assert [(finding["rule"], finding["canOpen"]) for finding in findings] == [("split-leaks", False)]
 

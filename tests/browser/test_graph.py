@@ -95,7 +95,7 @@ def test_a_changed_weight_is_shown_on_its_layer(lab, tmp_path, suffix):
     diff = lab.run(0)
     diff.locator(".tfx-hits .tfx-link", has_text="logits/kernel").click()
     expect(diff.locator(".box.picked")).to_contain_text("~1")
-    expect(diff.locator(".tfx-histogram")).to_have_count(2)
+    expect(diff.locator(".tfx-value")).to_have_count(2)
     diff.get_by_role("searchbox").fill("stem")
     expect(diff.locator(".tfx-hits .tfx-link").first).to_contain_text("layer")
     diff.locator(".tfx-hits .tfx-link").first.click()

@@ -1,6 +1,7 @@
 """The graph viewer shows a Keras model by its layers and weights, in both of its file formats."""
 
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 
@@ -37,7 +38,8 @@ def test_a_diff_marks_only_the_layer_whose_weights_changed(pair):
     viewer = tx.view(tx.load_graph(pair[0]).diff(tx.load_graph(pair[1])))
     assert viewer.svg().count("~1") == 1
     viewer.show_role("weights", False)
-    assert viewer.svg().count("MatMul · ~1") == 1
+    [marked] = [box for box in ElementTree.fromstring(viewer.svg()) if "~1" in "".join(box.itertext())]
+    assert "logits" in "".join(marked.itertext())
     viewer.select("net/logits/kernel")
     details = viewer.panel.details
     assert details["changes"] == [("net/logits/kernel", "changed: weights differ in 8 of 8 values, by up to 1")]

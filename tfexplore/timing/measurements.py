@@ -37,7 +37,8 @@ class RunPosition(NamedTuple):
     @property
     def note(self) -> str:
         reason = "" if self.number == self.total else ", because the later runs have no per-op times"
-        return f"This is run {self.number} of the {self.total} in the file{reason}. Use load_profiles or the runs command to see all."
+        advice = "To see all of them, use tx.load_profiles or the runs command."
+        return f"This is run {self.number} of the {self.total} in the file{reason}. {advice}"
 
 
 class Wait(StrEnum):
