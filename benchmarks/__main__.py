@@ -18,7 +18,7 @@ if __name__ == "__main__":
     groups = sys.argv[1:] or sorted(
         path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
     )
-    print("| Measure | tfexplore | Baseline | Ratio | Target |\n| --- | --- | --- | --- | --- |", flush=True)
+    print("| Measure | tfexplore | Baseline | Ratio | Interval | Target |\n" + "| --- " * 6 + "|", flush=True)
     for group in groups:
         # Each group gets its own process. Memory left by one group could otherwise hide a leak in the next.
         code = "import sys; from benchmarks.__main__ import print_rows; print_rows(sys.argv[1])"

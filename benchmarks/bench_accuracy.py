@@ -24,7 +24,8 @@ def results() -> Iterator[Result]:
     )
     smallest, rows = dataclasses.replace(fastest, goal="size"), fastest.table.set_index("variant")
     latencies = rows["latency_ms"][["original", fastest.best]]
-    yield Result(f"A default Session, against the fastest variant ({fastest.best})", *latencies, "ms", at_least=3)
+    what = f"A default Session, against the fastest variant ({fastest.best})"
+    yield Result(what, *latencies, "ms", at_least=3, interval=tuple(rows.loc[fastest.best, ["low", "high"]]))
     sizes = rows["size_bytes"][["original", smallest.best]] / 1e6
     yield Result(f"The original's size, against the smallest variant ({smallest.best})", *sizes, "MB", at_least=3.3)
     for title, result in (("fastest", fastest), ("smallest", smallest)):

@@ -1,7 +1,6 @@
 """Response times in a real JupyterLab and a real TensorBoard, both on the loopback interface."""
 
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -9,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Result, corpus
+from benchmarks.harness import Result, corpus, once_ms
 from tests.browser.lab import LOAD, Lab, running_lab
 
 # This script measures the time from an event until the kernel has answered and the next frame is painted.
@@ -20,17 +19,23 @@ _RESPONSE_MS = """async (element, type) => {
     await Promise.all([...document.querySelectorAll(".tfx-after img")].map((image) => image.decode()));
     return performance.now() - start;
 }"""
+_IMPORT = "import os, tensorflow; os._exit(0)"  # A normal exit would add the time to unload it.
 
 
 def results() -> Iterator[Result]:
     path = corpus("core/ssd_train.pbtxt")
     with tempfile.TemporaryDirectory() as folder, running_lab(Path(folder)) as lab:
-        times, sizes = zip(*(_first_view(lab, path) for _ in range(3)), strict=True)
-        drawn_ms, graph = statistics.median(times), lab.page.locator(".tfx-graph")
+        starting = [(_import_ms() + 2000, _first_stepper_ms(lab, path)) for _ in range(3)]
+        allowed_ms, stepper_ms = zip(*starting, strict=True)
+        what = "The first stepper of a new kernel, against `import tensorflow` plus 2 s"
+        yield Result(what, stepper_ms, allowed_ms, "ms", at_most=1)
+        viewing = [(_tensorboard_ms(lab, path), *_first_view(lab, path)) for _ in range(3)]
+        tensorboard_ms, drawn_ms, sizes = zip(*viewing, strict=True)
+        graph = lab.page.locator(".tfx-graph")
         yield Result("From running the cell until the SSD graph is shown", drawn_ms, None, "ms", at_most=2000)
         yield Result(
             "TensorBoard from upload to first view, against tfexplore",
-            _tensorboard_ms(lab, path),
+            tensorboard_ms,
             drawn_ms,
             "ms",
             at_least=3,
@@ -42,15 +47,27 @@ def results() -> Iterator[Result]:
         for scope in scopes:
             opening.append(graph.locator(".box", has_text=scope).first.evaluate(_RESPONSE_MS, "dblclick"))
             graph.locator(".tfx-crumbs button").first.evaluate(_RESPONSE_MS, "click")
-        yield Result("Opening a scope, median of five", statistics.median(opening), None, "ms", at_most=200)
+        yield Result("Opening a scope, median of five", opening, None, "ms", at_most=200)
         graph.get_by_role("searchbox").fill("pointwise/Relu6$")
         hits = [graph.locator(".tfx-hits .tfx-link").nth(n).evaluate(_RESPONSE_MS, "click") for n in range(5)]
-        yield Result("Going to a search result, median of five", statistics.median(hits), None, "ms", at_most=200)
+        yield Result("Going to a search result, median of five", hits, None, "ms", at_most=200)
 
         branches = lab.run(2).get_by_role("button", name=re.compile(r"Crop, covering.*: yes"))
         clicks = [branches.nth(index).evaluate(_RESPONSE_MS, "click") for index in range(5)]
-        yield Result("From a click on a branch to the new image", statistics.median(clicks), None, "ms", at_most=150)
+        yield Result("From a click on a branch to the new image", clicks, None, "ms", at_most=150)
         lab.close()
+
+
+def _import_ms() -> float:
+    return once_ms(lambda: subprocess.run([sys.executable, "-c", _IMPORT], check=True, capture_output=True))
+
+
+def _first_stepper_ms(lab: Lab, path: Path) -> float:
+    """Return the milliseconds until the cell has finished and shows its first image, in a new page and kernel."""
+    lab.close()
+    lab.open(LOAD, f"%tfexplore augment {path}")
+    lab.run(0)
+    return once_ms(lambda: lab.run(1).locator(".tfx-after img").wait_for())
 
 
 def _first_view(lab: Lab, path: Path) -> tuple[float, int]:

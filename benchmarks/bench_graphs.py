@@ -9,14 +9,14 @@ import numpy as np
 from google.protobuf import text_format
 
 import tfexplore as tx
-from benchmarks.harness import Result, corpus, median_ms
+from benchmarks.harness import Result, corpus, times_ms
 from tfexplore.protos.messages import GraphDef
 
 
 def results() -> Iterator[Result]:
     path = corpus("core/ssd_train.pbtxt")
     text = path.read_text()
-    ours, parse = median_ms(lambda: tx.load_graph(path).nodes, lambda: text_format.Parse(text, GraphDef()), repeats=3)
+    ours, parse = times_ms(lambda: tx.load_graph(path).nodes, lambda: text_format.Parse(text, GraphDef()), repeats=3)
     yield Result("SSD text graph to `nodes`, against `text_format.Parse` alone", ours, parse, "ms", at_most=0.25)
 
     ssd, large = (_scaled(tx.load_graph(path).proto, nodes) for nodes in (24_346, 250_000))
@@ -24,16 +24,14 @@ def results() -> Iterator[Result]:
         for form, suffix in (("text", "pbtxt"), ("binary", "pb")):
             files = [tx.Graph(proto).save(f"{folder}/{len(proto.node)}.{suffix}") for proto in (ssd, large)]
             rounds = [[_cost(_VIEW, file) for file in files] for _ in range(5)]
-            (small_ms, small_mb), (large_ms, large_mb) = np.median(rounds, axis=0)
+            (small_ms, small_mb), (large_ms, large_mb) = np.moveaxis(rounds, 0, -1)
             yield Result(f"Viewing 250,000 nodes, against the SSD graph, as {form}", large_ms, small_ms, "ms", 12)
             yield Result(
                 f"Memory to view 250,000 nodes, against the SSD graph, as {form}", large_mb, small_mb, "MB", at_most=12
             )
         for nodes in (24_346, 1_000_000):
             file = tx.Graph(_scaled(ssd, nodes)).save(f"{folder}/towers.pb")
-            ours, baseline = np.median(
-                [[_cost(script, file)[0] for script in (_VIEW, _PASS)] for _ in range(3)], axis=0
-            )
+            ours, baseline = np.transpose([[_cost(script, file)[0] for script in (_VIEW, _PASS)] for _ in range(3)])
             yield Result(
                 f"Viewing {nodes:,} binary nodes, against a parse and one pass", ours, baseline, "ms", at_most=4
             )
@@ -50,7 +48,7 @@ def results() -> Iterator[Result]:
         ("One node with 20,000 inputs", _wide),
         ("Selecting among 20,000 densely connected nodes", _dense),
     ):
-        large_ms, small_ms = median_ms(*(partial(_view_and_select, make(count)) for count in (20_000, 2_000)))
+        large_ms, small_ms = times_ms(*(partial(_view_and_select, make(count)) for count in (20_000, 2_000)))
         yield Result(f"{what}, against 2,000", large_ms, small_ms, "ms", at_most=12)
     code = "import time; start = time.perf_counter(); import tfexplore; print(1000 * (time.perf_counter() - start))"
     yield Result(

@@ -1,10 +1,9 @@
-import statistics
 from collections.abc import Iterator
 
 import numpy as np
 
 import tfexplore as tx
-from benchmarks.harness import Result, median_ms
+from benchmarks.harness import Result, times_ms
 from tests.truth import graph_def_of, session_for
 
 
@@ -15,7 +14,6 @@ def results() -> Iterator[Result]:
     ours, plain = [], []
     for _ in range(9):
         ours.append(tx.measure(graph, {"image_tensor": image}).latency_ms)
-        loop = median_ms(lambda: [session.run(fetches, {"image_tensor:0": image}) for _ in range(50)], repeats=1)
-        plain.append(loop[0] / 50)
-    latencies = map(statistics.median, (ours, plain))
-    yield Result("`measure`'s latency, against a Session loop", *latencies, "ms", at_most=1.1, at_least=0.9)
+        loop = times_ms(lambda: [session.run(fetches, {"image_tensor:0": image}) for _ in range(50)], repeats=1)
+        plain.append(loop.item() / 50)
+    yield Result("`measure`'s latency, against a Session loop", ours, plain, "ms", at_most=1.1, at_least=0.9)

@@ -33,6 +33,12 @@ model = keras.applications.ResNet50(weights=None)
 model.save(sys.argv[1])
 open(sys.argv[2], "wb").write(tf.lite.TFLiteConverter.from_keras_model(model).convert())
 """
+_USING_ARRAYS = """
+import sys, numpy as np, tensorflow as tf, tfexplore as tx
+images = tf.fill([int(sys.argv[1]), 224, 224, 3], np.uint8(128))
+data = tf.data.Dataset.from_tensor_slices(images).shuffle(100).map(tf.image.random_flip_left_right).batch(8)
+tx.check(data), tx.measure(data)
+"""
 _VERIFYING = "import sys, tfexplore as tx; tx.verify(*sys.argv[1:])"
 
 
@@ -58,6 +64,17 @@ def results() -> Iterator[Result]:
         peak = _peak_mb(lambda: NotebookClient(tour).execute(cwd=folder))
         yield Result("Kernel and worker, through the tour", peak, None, "MB", at_most=1500)
         yield _verify_peak(Path(folder, "resnet.keras"), Path(folder, "resnet.tflite"))
+    yield _arrays_peak()
+
+
+def _arrays_peak() -> Result:
+    def peak(count: int) -> float:
+        command = [sys.executable, "-c", _USING_ARRAYS, str(count)]
+        return _peak_mb(lambda: subprocess.run(command, check=True, capture_output=True))
+
+    size = 6000 * 224 * 224 * 3 / 1e6
+    what = "What `check` and `measure` add for a large `from_tensor_slices`, against its size"
+    return Result(what, peak(6000) - size - peak(16), size, "MB")
 
 
 def _verify_peak(original: Path, converted: Path) -> Result:

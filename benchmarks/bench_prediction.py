@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import tfexplore as tx
-from benchmarks.harness import Result, corpus, median_ms
+from benchmarks.harness import Result, corpus, times_ms
 from tests.truth import run_interpreter
 
 
@@ -17,7 +17,7 @@ def results() -> Iterator[Result]:
     files = sorted(folder.glob("*/*"))
     different = np.sum(tx.predict(model, folder).table["label"] != _plain_loop(model, files))
     assert not different, f"{different} predictions differ from those of the plain loop."
-    ours, plain = median_ms(lambda: tx.predict(model, folder).metrics, lambda: _plain_loop(model, files), warm=False)
+    ours, plain = times_ms(lambda: tx.predict(model, folder).metrics, lambda: _plain_loop(model, files), warm=False)
     yield Result(f"`predict` on {len(files):,} photographs, against a plain loop", ours, plain, "ms", at_most=1.3)
     many, few = (_peak_mb(model, files[:count]) for count in (len(files), len(files) // 5))
     yield Result("Its peak allocations in the kernel, against a fifth of the photographs", many, few, "MB")

@@ -1,9 +1,8 @@
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 import tfexplore as tx
-from benchmarks.harness import Result, corpus, median_ms
+from benchmarks.harness import Result, corpus, times_ms
 from tests.truth import run_interpreter
 
 
@@ -24,11 +23,11 @@ def _against_the_interpreter(name: str, path: Path) -> Iterator[Result]:
     profiles, plain = [], []
     for _ in range(5):
         profiles.append(tx.measure(graph, image, threads=1))
-        plain.append(median_ms(lambda: [interpreter.invoke() for _ in range(50)], repeats=1)[0] / 50)
+        plain.append(times_ms(lambda: [interpreter.invoke() for _ in range(50)], repeats=1).item() / 50)
     latency, rows, profiled = (
-        statistics.median(getattr(profile, field) for profile in profiles)
+        [getattr(profile, field) for profile in profiles]
         for field in ("latency_ms", "op_time_ms", "profiled_latency_ms")
     )
     what = f"`measure`'s latency for {name}, against an Interpreter loop"
-    yield Result(what, latency, statistics.median(plain), "ms", at_most=1.1, at_least=0.9)
+    yield Result(what, latency, plain, "ms", at_most=1.1, at_least=0.9)
     yield Result("Its rows, against the profiled latency", rows, profiled, "ms", at_most=1.15, at_least=0.85)

@@ -5,11 +5,12 @@ import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 
 import tfexplore as tx
-from benchmarks.harness import Result, corpus, median_ms
+from benchmarks.harness import Result, corpus, times_ms
 from tfexplore.protos.messages import XSpace
 
 
@@ -19,31 +20,33 @@ def results() -> Iterator[Result]:
     def bare_split() -> pd.DataFrame:
         return pd.DataFrame([line.split("\t") for line in path.read_text().splitlines() if "%" in line])
 
-    ours, bare = median_ms(lambda: tx.load_profile(path), bare_split, repeats=25)
+    ours, bare = times_ms(lambda: tx.load_profile(path), bare_split, repeats=25)
     yield Result("Loading the SSD log, against a plain split into a DataFrame", ours, bare, "ms", at_most=5)
 
     small, large = (_log(rows) for rows in (44_070, 440_700))
-    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small))
+    times = times_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small))
     yield Result("Loading 100 times the SSD log's rows, against 10 times", *times, "ms", at_most=12)
     yield Result(
         "Peak memory for 100 times the rows, against 10 times", _peak_mb(large), _peak_mb(small), "MB", at_most=12
     )
 
     small, large = (_capture(copies) for copies in (50, 500))
-    times = median_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=1, warm=False)
+    times = times_ms(lambda: tx.load_profile(large), lambda: tx.load_profile(small), repeats=3, warm=False)
     yield Result("Loading a capture of a million events, against 100,000", *times, "ms", at_most=12)
 
     yield from _against_xprof(corpus("modern/h100_mobilenetv2_infer.xplane.pb"))
 
     viewer = tx.view(tx.load_profile(_log(100_000)))
-    sent, slowest = 0, 0.0
+    sent, filtering = 0, []
     for kind in ("op", "nodes", "scope", "timeline", "memory"):
         viewer.choose_chart(kind)
         sent = max(sent, sum(len(json.dumps(child.get_state())) for child in viewer.children))
-        slowest = max(slowest, *median_ms(lambda: viewer.filter("block_1"), repeats=3))
+        filtering.extend(times_ms(lambda: viewer.filter("block_1"), repeats=3))
         viewer.filter()
     yield Result("Data that the viewer sends at 100,000 ops, largest chart", sent / 1e6, None, "MB", at_most=2)
-    yield Result("Applying a filter at 100,000 ops, slowest chart", slowest, None, "ms", at_most=300)
+    yield Result(
+        "Applying a filter at 100,000 ops, slowest chart", max(filtering, key=np.median), None, "ms", at_most=300
+    )
 
 
 def _against_xprof(path: Path) -> Iterator[Result]:
@@ -54,7 +57,7 @@ def _against_xprof(path: Path) -> Iterator[Result]:
             return json.loads(xspace_to_tool_data([copy], "kernel_stats", {"use_saved_result": False})[0])
 
         table, profile = kernel_stats(), tx.load_profile(copy)
-        times = median_ms(lambda: tx.load_profile(copy), kernel_stats)
+        times = times_ms(lambda: tx.load_profile(copy), kernel_stats)
     column = [each["id"] for each in table["cols"]].index("total_duration_us")
     theirs = sum(row["c"][column]["v"] for row in table["rows"]) / 1000
     kernels = profile.ops[~profile.ops["op"].str.match("Copy|Memset")]

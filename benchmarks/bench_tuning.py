@@ -24,9 +24,17 @@ def results() -> Iterator[Result]:
         seconds = time.perf_counter() - start
     best = result.table.set_index("variant", drop=False).loc[result.best]
     what = f"A default Session on the frozen SSD, against its best acceptable variant ({best['variant']})"
-    yield Result(what, best["speedup"] * best["latency_ms"], best["latency_ms"], "ms", at_least=2)
+    yield Result(
+        what,
+        best["speedup"] * best["latency_ms"],
+        best["latency_ms"],
+        "ms",
+        at_least=2,
+        interval=(best["low"], best["high"]),
+    )
     for row in result.table.query("variant in ('folded', 'resize first', 'combined NMS', 'int8')").itertuples():
-        yield Result(f"The same, against its variant {row.variant}", row.speedup * row.latency_ms, row.latency_ms, "ms")
+        what = f"The same, against its variant {row.variant}"
+        yield Result(what, row.speedup * row.latency_ms, row.latency_ms, "ms", interval=(row.low, row.high))
     yield Result("Building and verifying all its variants", seconds, None, "s", at_most=180)
     yield Result(
         "What the worker holds after that", psutil.Process(worker.call(os.getpid)).memory_info().rss / 1e6, None, "MB"

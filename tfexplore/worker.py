@@ -96,6 +96,10 @@ def _exit_with_parent(parent: int, scratch: Path) -> None:
     os._exit(1)
 
 
+def _import(function: Remote) -> None:
+    pkgutil.resolve_name(function.name)
+
+
 def _handle_call(exchange_file: Path) -> None:
     with exchange_file.open("r+b") as file:
         file.write(_RECEIVED)
@@ -147,6 +151,12 @@ class Worker:
                 if not was_running:
                     raise
                 return self._exchange(function, arguments, seconds)
+
+    def preload(self, function: Remote) -> None:
+        """Start the process and import a function's module there, without waiting. A later call reports any problem."""
+        with self._lock, suppress(OSError, RuntimeError):
+            if not (self.is_running or is_worker()):
+                self._started().submit(_import, function)
 
     def call_if_running(self, function: Callable[..., object], *arguments: object) -> None:
         """Run a clean-up function, without starting a process or raising an error."""

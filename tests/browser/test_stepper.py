@@ -68,3 +68,21 @@ def test_a_mask_has_a_legend(lab):
     stepper = lab.run(0)
     stepper.get_by_role("button", name="mask-adrift").click()
     expect(stepper.locator(".tfx-legend")).to_have_text("mask value 7")
+
+
+def test_the_diagram_is_shown_before_the_first_run_has_finished(lab):
+    waiting = (
+        "import os, time\nfrom tfexplore.viewers.augment import stepper\nattempt = stepper.attempt\n"
+        "def wait(*arguments):\n    stepper.attempt = attempt\n    while not os.path.exists('go'): time.sleep(0.05)\n"
+        "    return attempt(*arguments)\nstepper.attempt = wait\n"
+    )
+    page = lab.open(f"{LOAD}{waiting}%tfexplore augment tx.examples.detector_input")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    try:
+        expect(page.get_by_text("Starting TensorFlow")).to_be_visible()
+        expect(page.locator(".tfx-diagram")).to_contain_text("Flip left-right")
+        expect(page.get_by_text("found no problems")).to_be_hidden()
+    finally:
+        (lab.folder / "go").touch()
+    expect(page.locator(".tfx-static-preview")).to_be_attached()
+    expect(page.locator(".tfx-after img")).to_have_count(1)

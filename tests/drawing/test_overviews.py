@@ -1,6 +1,7 @@
 """Folding never adds a cycle, and it describes the contents of boxes when the names are not informative."""
 
 import io
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -111,6 +112,14 @@ def test_a_frame_is_wide_enough_for_its_title():
     frame, title = (svg.find(f".//*[@class='{kind}']") for kind in ("frame", "frame-title"))
     assert title.find("{*}text").text == f"▾ {scope}"
     assert float(frame.find("{*}rect").get("width")) > float(title.find("{*}rect").get("width"))
+
+
+def test_every_arrow_of_a_dense_graph_is_drawn_downwards():
+    nodes = [{"name": f"n{index}x", "op": "AddN", "input": [f"n{k}x" for k in range(index)]} for index in range(30)]
+    svg = ElementTree.fromstring(tx.view(GraphDef(node=nodes)).svg())
+    paths = [re.findall(r"[-\d.]+", link.find("{*}path").get("d")) for link in svg.findall("*[@class='link']")]
+    assert len(paths) == 30 * 29 / 2
+    assert all(float(numbers[1]) < float(numbers[-1]) for numbers in paths)
 
 
 def labels_of(model, inside=None):

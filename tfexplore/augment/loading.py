@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tfexplore.augment.find.discovery import Hints, between_named_tensors, discover, fixed_preprocessing
-from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.pipeline import Pipeline, start_worker
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.program.chained_maps import model_inputs
@@ -45,6 +45,7 @@ def load_pipeline(
     hints = Hints(image, boxes, output, None if box_format is None else box_format_named(box_format))
     if isinstance(source, Pipeline) and hints == Hints():
         return source
+    start_worker()
     graph, model = _graphs(source)
     if hints.names_tensors:
         return Pipeline(graph, between_named_tensors(graph, model, hints), model=model)
@@ -76,6 +77,7 @@ def pipelines_or_preprocessing(source: object, training: bool = True) -> list[Pi
     """Return the augmentations, or else the fixed steps. Unless `training`, a model's training trace is left out."""
     if isinstance(source, Pipeline):
         return [source]
+    start_worker()
     graph, model = _graphs(source)
     if model and not training:
         model = Graph(model.proto, model.name, packaging=replace(model.packaging, training=None))

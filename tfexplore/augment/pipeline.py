@@ -2,9 +2,9 @@
 
 import pickle
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -46,6 +46,17 @@ _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
 _audit_model = Remote("tfexplore.prediction.augmented.scoring:audit_model")
 
 
+@dataclass
+class _StepUse:
+    """Records whether the steps of a run were read, without keeping them in memory."""
+
+    were_read: bool = False
+
+    def read(self, fetch: Callable[[], list[Step]]) -> list[Step]:
+        self.were_read = True
+        return fetch()
+
+
 class Pipeline(Displayable):
     """An augmentation pipeline, with its decisions and paths. `load_pipeline` returns one.
 
@@ -64,6 +75,7 @@ class Pipeline(Displayable):
         self._edits: dict[str, float] = {}
         self.serving = serving or discovery.serving
         self._discovery = discovery
+        self._latest_steps = _StepUse()
         self.notes = list(discovery.notes())
 
     def __repr__(self) -> str:
@@ -231,12 +243,14 @@ class Pipeline(Displayable):
             checked_seed(seed),
             dict(force or {}),
             checked_draws(draws, self.plan),
-            with_steps=self.plan.runs_python,  # A callback may behave differently in a replay.
+            # A callback may behave differently in a replay. A loop that reads the steps would make each run twice.
+            with_steps=self.plan.runs_python or self._latest_steps.were_read,
             partners=() if partners is None else [each.loaded() for each in load_samples(partners)[:3]],
         )
         trace = self.submit(sample, request)
-        if not request.with_steps:
-            trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
+        fetch = trace.fetch_steps if request.with_steps else partial(_steps, self.pickled_plan, sample, request)
+        self._latest_steps = _StepUse()
+        trace.fetch_steps = partial(self._latest_steps.read, fetch)
         return trace
 
     def audit(
@@ -289,6 +303,11 @@ class Pipeline(Displayable):
 
     def _call(self, task: Remote, *arguments: object) -> Any:
         return task(*arguments) if self._discovery.plan.runs_python else worker.call(task, *arguments)
+
+
+def start_worker() -> None:
+    """Start TensorFlow in the background, so that it is ready by the time that a pipeline has been found."""
+    worker.preload(_run)
 
 
 def _pickled(plan: Plan) -> bytes:

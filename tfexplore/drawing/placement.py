@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pygraphviz
+from scipy.sparse.csgraph import shortest_path
 
 from tfexplore.drawing.hierarchy import Box
 from tfexplore.drawing.scene import Arrow, Scene
@@ -14,6 +15,7 @@ from tfexplore.graph.tensors import Array
 Point = tuple[float, float]
 _POINTS_PER_INCH = 72
 _MANY_ARROWS = 150
+_MAX_ROUTED_ARROWS = 300  # Graphviz takes seconds for a thousand arrows that each pass many boxes.
 _MAX_LABELLED_ARROWS = 200
 _CHARACTER_WIDTH, _LABEL_HEIGHT, _GAP = 6.8, 11, 5  # In pixels.
 _TITLE_HEIGHT = 20
@@ -40,7 +42,8 @@ class Placement(NamedTuple):
 
 def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:
     """Lay out a scene. `sizes` has the size of each leaf, and of each frame's title."""
-    drawn = json.loads(pygraphviz.AGraph(string=_dot(scene, sizes)).draw(format="json0", prog="dot"))
+    routed = _routed_arrows(scene)
+    drawn = json.loads(pygraphviz.AGraph(string=_dot(scene, sizes, routed)).draw(format="json0", prog="dot"))
     *_, width, height = map(float, drawn.get("bb", "0,0,0,0").split(","))
     named = {item["name"]: item for item in drawn.get("objects", ())}
 
@@ -57,13 +60,38 @@ def place(scene: Scene, sizes: Mapping[Box, Point]) -> Placement:
         boxes[box] = Rectangle(x - across / 2, y - down / 2, across, down)
     paths = {int(edge["id"]): edge.get("pos", "").split(";")[0].split() for edge in drawn.get("edges", ())}
     curves = [
-        [point(text) for text in paths.get(index, ()) if text[0] not in "es"] for index in range(len(scene.arrows))
+        [point(text) for text in paths.get(index, ()) if text[0] not in "es"]
+        if index in routed
+        else _arc(boxes[arrow.source], boxes[arrow.target])
+        for index, arrow in enumerate(scene.arrows)
     ]
-    return Placement((width, height), boxes, curves)
+    right = max((x for curve in curves for x, _ in curve), default=0)
+    return Placement((max(width, right), height), boxes, curves)
 
 
-def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
-    effort = "nslimit=1 nslimit1=1 mclimit=0.2 splines=line" if len(scene.arrows) > _MANY_ARROWS else "nslimit=8"
+def _routed_arrows(scene: Scene) -> dict[int, Arrow]:
+    """Return the arrows that decide the layout, by index. If there are many, omit those beside a longer path."""
+    if len(scene.arrows) <= _MAX_ROUTED_ARROWS:
+        return dict(enumerate(scene.arrows))
+    places = {box: index for index, box in enumerate(scene.leaves)}
+    sources, targets = np.array([(places[arrow.source], places[arrow.target]) for arrow in scene.arrows]).T
+    is_linked = np.zeros((len(places), len(places)))
+    is_linked[sources, targets] = 1
+    reaches = np.isfinite(shortest_path(is_linked))
+    is_later = (reaches & ~reaches.T).astype(float)  # The boxes of one loop are not later than each other.
+    has_longer_path = (is_later @ is_later)[sources, targets] > 0
+    return {index: scene.arrows[index] for index in np.flatnonzero(~has_longer_path).tolist()}
+
+
+def _arc(source: Rectangle, target: Rectangle) -> list[Point]:
+    """Return a curve between the right sides of two boxes, which is wider if they are further apart."""
+    start, end = ((box.x + box.width, box.y + box.height / 2) for box in (source, target))
+    side = max(start[0], end[0]) + 6 * abs(end[1] - start[1]) ** 0.5
+    return [start, (side, start[1]), (side, end[1]), end]
+
+
+def _dot(scene: Scene, sizes: Mapping[Box, Point], arrows: Mapping[int, Arrow]) -> str:
+    effort = "nslimit=1 nslimit1=1 mclimit=0.2 splines=line" if len(arrows) > _MANY_ARROWS else "nslimit=8"
     lines = [
         f"digraph {{ graph [ranksep=0.28 nodesep=0.22 newrank=true {effort}]",
         'node [shape=box fixedsize=true label=""] edge [arrowsize=0.5]',
@@ -80,7 +108,7 @@ def _dot(scene: Scene, sizes: Mapping[Box, Point]) -> str:
         width, height = (size / _POINTS_PER_INCH for size in sizes[box])
         lines.append(f'"{box.key}" [width={width:.3f} height={height:.3f}]')
     lines += "}" * len(around)
-    for index, arrow in enumerate(scene.arrows):
+    for index, arrow in arrows.items():
         lines.append(f'"{arrow.source.key}" -> "{arrow.target.key}" [id={index} weight={1 if arrow.is_control else 3}]')
     return "\n".join([*lines, "}"])
 

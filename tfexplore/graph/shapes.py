@@ -67,6 +67,10 @@ class _Inputs:
     def all(self) -> list[Any]:
         return [self[index] for index in range(len(self.sources))]
 
+    def all_known(self) -> list[Shape]:
+        """Return the shape of every input, and raise a TypeError at the first one that is unknown."""
+        return [tuple(self[index]) for index in range(len(self.sources))]
+
     def numbers(self, index: int) -> list[Any]:
         """Return the values of a constant input. If the input is a Pack op, its computed elements are None."""
         source = self.nodes[self.sources[index].node]
@@ -91,11 +95,11 @@ def _broadcast(inputs: _Inputs) -> Shape:
             return stretched.pop()
         return None if None in sizes else 1
 
-    return tuple(size(set(sizes)) for sizes in zip_longest(*map(reversed, inputs.all()), fillvalue=1))[::-1]
+    return tuple(size(set(sizes)) for sizes in zip_longest(*map(reversed, inputs.all_known()), fillvalue=1))[::-1]
 
 
 def _merge(inputs: _Inputs) -> Shape:
-    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*inputs.all(), strict=True))
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*inputs.all_known(), strict=True))
 
 
 def _slide(inputs: _Inputs, window: list[int], channels: int | None) -> Shape:

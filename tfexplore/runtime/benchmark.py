@@ -13,7 +13,8 @@ from tfexplore.graph.tensors import Array
 class Schedule(NamedTuple):
     """How often to run each function. In one round, each function is warmed up and then timed `runs` times.
 
-    After `min_rounds`, more rounds follow until there are `max_rounds` or the time limit has passed.
+    The warm-up lasts for `warm_up_runs` runs and for `warm_up_seconds`, whichever is longer. After `min_rounds`,
+    more rounds follow until there are `max_rounds` or the time limit has passed.
     """
 
     runs: int
@@ -21,6 +22,7 @@ class Schedule(NamedTuple):
     min_rounds: int = 1
     max_rounds: int = 1
     max_seconds: float = math.inf
+    warm_up_seconds: float = 0
 
 
 # The warm-up run reloads the CPU caches, and lets the other model's threads stop spinning.
@@ -42,12 +44,15 @@ def time_calls(calls: Sequence[Callable[[], object]], schedule: Schedule) -> Arr
 
 
 def _time_call(call: Callable[[], object], schedule: Schedule) -> list[float]:
-    durations_ms = []
-    for _ in range(schedule.warm_up_runs + schedule.runs):
+    def duration_ms() -> float:
         start = perf_counter()
         call()
-        durations_ms.append(1000 * (perf_counter() - start))
-    return durations_ms[schedule.warm_up_runs :]
+        return 1000 * (perf_counter() - start)
+
+    warm_up_ms = sum(duration_ms() for _ in range(schedule.warm_up_runs))
+    while warm_up_ms < 1000 * schedule.warm_up_seconds:
+        warm_up_ms += duration_ms()
+    return [duration_ms() for _ in range(schedule.runs)]
 
 
 class SpeedComparison(NamedTuple):

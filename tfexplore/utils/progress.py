@@ -20,9 +20,13 @@ class _NotebookLine(io.StringIO):
         return len(text)
 
 
+def is_in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def progress(title: str, total: int, unit: str = "run", delay: float = 0) -> Any:
     """Return a tqdm progress bar that appears after `delay` seconds, and disappears when it is closed."""
-    if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+    if is_in_notebook():
         return tqdm(
             desc=title, total=total, unit=unit, leave=False, file=_NotebookLine(), ascii=False, ncols=100, delay=delay
         )

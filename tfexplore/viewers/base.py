@@ -13,6 +13,7 @@ import traitlets
 from IPython.display import display
 
 from tfexplore.errors import Argument, TfExploreError
+from tfexplore.utils.progress import is_in_notebook
 from tfexplore.viewers.previews import Section, render
 
 _STATIC = Path(__file__).with_name("static")
@@ -123,6 +124,16 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
         display(self._widget_bundle(), raw=True)
         self._preview_html = self._render_preview()
         self._preview_outputs.append(display({"text/html": self._preview_html}, raw=True, display_id=True))
+
+    @contextmanager
+    def displayed_temporarily(self) -> Iterator[None]:
+        """Show the widget in a notebook while the block runs, before the cell has displayed it for good."""
+        output = display(self._widget_bundle(), raw=True, display_id=True) if is_in_notebook() else None
+        try:
+            yield
+        finally:
+            if output:
+                output.update({"text/plain": ""}, raw=True)
 
     @passive_action
     def update_preview(self) -> None:

@@ -7,6 +7,7 @@ from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.changes import AuditChanges
 from tfexplore.augment.batches import Batches, is_python_data
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
+from tfexplore.augment.pipeline import start_worker
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.diff import GraphDiff
@@ -76,7 +77,7 @@ def view(*things: object, samples: object = None) -> Any:
         case [graph], [], []:
             return GraphViewer(graph, samples=found.samples(None))
         case [], [pipeline], []:
-            return Stepper(pipeline, found.samples(samples))
+            return Stepper(pipeline, found.samples(samples), shows_progress=True)
         case [graph], [pipeline], [] if graph is not pipeline.graph and _is_image_model(graph):
             return Workbench([graph], [pipeline], [], found.samples(samples), model=graph)
         case [], [], [profile]:
@@ -95,6 +96,8 @@ def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     A model opens on its predictions, with tabs for its graph and any preprocessing. A training graph or a tf.data
     pipeline opens in the stepper. Any other graph opens in the graph viewer.
     """
+    if graph.packaging.format.uses_tensorflow_ops:
+        start_worker()
     pipelines = find_pipelines(graph)
     if not pipelines:
         with suppress(NoPipelineError):
@@ -105,7 +108,7 @@ def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     if not pipelines:
         return GraphViewer(graph, samples=samples)
     if pipelines[0].is_random or len(pipelines[0].stages):
-        return Stepper(pipelines[0], samples)
+        return Stepper(pipelines[0], samples, shows_progress=True)
     workbench = Workbench([graph], pipelines, [], samples)
     workbench.show_tab(workbench.titles[-1])
     return workbench

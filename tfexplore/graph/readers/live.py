@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfexplore.errors import TfExploreError
 from tfexplore.graph import op_types
 from tfexplore.graph.packaging import LIVE_SIGNATURE, Packaging, StoredGraph
-from tfexplore.graph.readers import live_keras
+from tfexplore.graph.readers import live_arrays, live_keras
 from tfexplore.protos.messages import FunctionDef, GraphDef
 from tfexplore.utils.formatting import shape_text
 from tfexplore.utils.private_names import PrivateName
@@ -21,6 +21,10 @@ from tfexplore.utils.private_names import PrivateName
 LIST_TRACES = PrivateName(
     "tensorflow.python.eager.def_function:Function._list_all_concrete_functions",
     "read a tf.function that has no input signature",
+)
+_SHORTENED = (
+    "To save memory, this graph has only the first elements of the data set's arrays. To include more, increase "
+    "tfexplore.limits.DATASET_GRAPH_BYTES."
 )
 # The shape and type with which to trace an argument other than the image, by a pattern of the argument's name.
 _ARGUMENTS = {
@@ -59,8 +63,10 @@ def _to_our_proto(graph_def: Any) -> GraphDef:
 
 
 def _dataset(dataset: Any) -> StoredGraph:
+    shortened = live_arrays.with_first_elements(dataset)
+    notes = [] if shortened is None else [_SHORTENED]
     try:
-        variant = tf.data.experimental.to_variant(dataset)
+        variant = tf.data.experimental.to_variant(dataset if shortened is None else shortened)
         # The policy 1 ignores external state.
         serialized = tf.raw_ops.DatasetToGraphV2(input_dataset=variant, external_state_policy=1)
     except tf.errors.OpError as error:
@@ -68,7 +74,7 @@ def _dataset(dataset: Any) -> StoredGraph:
             f"TensorFlow cannot serialise this Dataset: {error.message[:300]} Pass its map function as a tf.function."
         ) from None
     keys = {str(index): key for index, key in enumerate(_keys_in(dataset.element_spec)) if key}
-    return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset", [], Packaging(output_keys=keys))
+    return StoredGraph(GraphDef.FromString(serialized.numpy()), "tf.data.Dataset", notes, Packaging(output_keys=keys))
 
 
 def _keys_in(structure: Any, key: str = "") -> list[str]:

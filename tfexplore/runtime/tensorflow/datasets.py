@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfexplore.errors import TfExploreError
 from tfexplore.files import explaining_temporary_folder
+from tfexplore.graph.readers import live_arrays
 from tfexplore.graph.tensors import Shape
 from tfexplore.runtime.tensorflow.kernels import plain_message
 from tfexplore.utils.formatting import format_count
@@ -108,7 +109,9 @@ def _repeat(dataset: Any) -> Generator[Any, None, None]:
 
 
 def copy_of(graph_def: bytes, dataset: Any) -> Any:
-    """Return a new Dataset from the serialised form of `dataset`."""
+    """Return a new Dataset from the serialised form of `dataset`, or from its own arrays if that lacks some of them."""
+    if (copy := live_arrays.unshuffled_copy(dataset)) is not None:
+        return copy
     try:
         return tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph_def), dataset.element_spec)
     except tf.errors.OpError as error:

@@ -26,6 +26,9 @@ from tfexplore.utils.progress import progress
 from tfexplore.worker import WorkerLostError
 
 _WARM_UP_RUNS = 3
+# Fifty runs of a small model take only milliseconds, and a core that has just been idle is slower for longer than that.
+# The runs are therefore timed in several batches, each after a warm-up of this length for each of its runs.
+_MIN_BATCHES, _WARM_UP_SECONDS_PER_RUN = 5, 0.01
 _CHECKED_INPUTS = 4
 _BATCH_MS = 300  # The progress bar moves about this often.
 
@@ -40,11 +43,12 @@ def measure_model(
         settings["preprocess"] = examples.preprocessing.name
     with progress("Measuring", 2 * runs) as bar:
         warm_up_ms = model.time(inputs[0], Schedule(_WARM_UP_RUNS))
-        batch_size = max(1, min(int(_BATCH_MS / warm_up_ms[-1]), runs // len(inputs)))
+        batch_size = max(1, min(int(_BATCH_MS / warm_up_ms[-1]), runs // max(len(inputs), _MIN_BATCHES)))
         batches = list(zip(cycle(inputs), _batch_sizes(runs, batch_size), strict=False))
         wall_ms: list[float] = []
         for example, count in batches:
-            wall_ms.extend(model.time(example, Schedule(count, warm_up_runs=1)).tolist())
+            schedule = Schedule(count, warm_up_runs=1, warm_up_seconds=count * _WARM_UP_SECONDS_PER_RUN)
+            wall_ms.extend(model.time(example, schedule).tolist())
             bar.update(count)
         outputs = model.run_batch(inputs[:_CHECKED_INPUTS])
         notes += _nan_notes(outputs[0]) or (

@@ -35,6 +35,11 @@ class StepTitles:
     def _functions_of(self, traced_name: str) -> list[Graph]:
         """Return the functions of a stage. A fused stage has a name such as fused(MapDataset:3,BatchDatasetV2:4)."""
         graph, names = self._graph, {traced_name, *re.split(r"[(),]", traced_name)}
-        stages = (node for part in graph.parts for node in part.by_name.values() if stage_label(node) in names)
+        labelled = [node for part in graph.parts for node in part.by_name.values() if stage_label(node)]
+        # The graph of a data set with large arrays comes from a copy, whose stages have other numbers.
+        kinds = {name.partition(":")[0] for name in names}
+        stages = [node for node in labelled if stage_label(node) in names] or [
+            node for node in labelled if str(stage_label(node)).partition(":")[0] in kinds
+        ]
         own = [name for stage in stages for name in stage.calls]
         return [graph.functions[name] for name in graph.with_callees(own)]

@@ -8,11 +8,13 @@ from tfexplore.files import Source, files_in, is_folder, plain_name, read_source
 from tfexplore.timing.measurements import RunPosition
 from tfexplore.timing.profile import Profile
 from tfexplore.timing.readers import benchmark, chrome, run_metadata, xplane
+from tfexplore.utils.garbage import pausing_collection
 
 # A reader returns [] for a file in another format, and raises an error for a damaged file in its own format.
 READERS: list[Callable[[Source], list[Profile]]] = [chrome.read, xplane.read, run_metadata.read, benchmark.read]
 
 
+@pausing_collection()
 def read_profiles(source: Source) -> list[Profile]:
     """Return every run in the file, or an empty list if the file has no timings."""
     profiles = next((profiles for read in READERS if (profiles := read(source))), [])

@@ -41,9 +41,11 @@ def _spans(plane: XPlane) -> Iterator[Span]:
 
     kinds = {key: (metadata.name, read_stats(metadata.stats)) for key, metadata in plane.event_metadata.items()}
     process = plane.name
+    distinct: dict[object, dict[str, str]] = {}  # Each step repeats the same events, so they share their stats.
     for thread, line in enumerate(plane.lines):
         lane, origin_us = line.name, line.timestamp_ns / 1e3
         for event in line.events:
             name, shared = kinds.get(event.metadata_id, ("", {}))
-            stats = shared | read_stats(event.stats)
+            own = read_stats(event.stats)
+            stats = distinct.setdefault((event.metadata_id, *own.items()), shared | own) if own else shared
             yield Span(process, lane, thread, name, origin_us + event.offset_ps / 1e6, event.duration_ps / 1e6, stats)

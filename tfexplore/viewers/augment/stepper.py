@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import zip_longest
 from typing import Any
 
@@ -60,7 +60,9 @@ class Stepper(Viewer):
         force: Mapping[str, object] | None = None,
         first: int = 0,
         model: Graph | None = None,
+        shows_progress: bool = False,
     ) -> None:
+        """If `shows_progress`, a notebook shows the diagram while the first run waits for TensorFlow to start."""
         super().__init__()
         self.pipeline, self.samples, self.seed = pipeline, samples, checked_seed(seed)
         self.forced = self._picks(force or {})
@@ -77,9 +79,12 @@ class Stepper(Viewer):
         self._shows_predictions = model is not None  # A pipeline's own model is often not trained yet.
         self._predictions: StepPredictions | None = None
         self.publish(diagram=railroad.diagram(pipeline.plan.outline), stages=views.stage_views(pipeline))
-        with self.showing_errors():
-            self._publish_checks()
-            self.choose_sample(first)
+        self.publish(samples=self._choices.menu(first))
+        with self.displayed_temporarily() if shows_progress else nullcontext():
+            with self.showing_errors():
+                self.choose_sample(first)
+            with self.showing_errors():
+                self._publish_checks()
 
     def close(self) -> None:
         if self._predictions:

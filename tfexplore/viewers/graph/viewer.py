@@ -22,6 +22,7 @@ from tfexplore.runtime.inputs.preprocessing import Preprocessing
 from tfexplore.runtime.shape_inference import infer_shapes
 from tfexplore.samples.sample import Sample
 from tfexplore.samples.sequence import Samples
+from tfexplore.utils.garbage import pausing_collection
 from tfexplore.viewers.base import Viewer, action
 from tfexplore.viewers.graph import inputs, inspector
 from tfexplore.viewers.graph.probing import Probing
@@ -48,6 +49,7 @@ class GraphViewer(Viewer):
     _opened: set[Box]
     _picked: Box | None
 
+    @pausing_collection()
     def __init__(
         self,
         graph: Graph,

@@ -137,7 +137,10 @@ function render(kernel, el) {
   function drawRun() {
     const run = kernel.get("run");
     drawDiagram();
-    if (!run) return [status, pictures, film, remarks].forEach((part) => fill(part));
+    if (!run) {
+      [status, pictures, film, remarks].forEach((part) => fill(part));
+      return fill(status, !kernel.get("problem") && h("small", {}, "Starting TensorFlow to make the first run…"));
+    }
     const scrolled = film.querySelector(".tfx-frames")?.scrollLeft ?? 0;
     fill(status, h("small", {}, "Each branch shows its probability. Click one to make the run take it."), h("small", {}, run.chance));
     fill(pictures, stage(run.steps, index, kernel.get("costs"), (dial, value) => kernel.send("pin", dial, value)));
@@ -163,7 +166,7 @@ function render(kernel, el) {
   fill(el, findings, checked, bar, edited, kernel.banner, stepping, gallery, settings, stages.length > 0 && h("div", { class: "tfx-stages" }, h("small", {}, "tf.data stages"), stages), remarks);
   onKeys(stepping, { ArrowLeft: () => goTo(index - 1), ArrowRight: () => goTo(index + 1) });
   kernel.watch(["samples", "run", "costs"], drawBar);
-  kernel.watch(["costs"], drawRun);
+  kernel.watch(["costs", "problem"], drawRun);
   kernel.watch(["run", "gallery", "settings", "problem"], drawTab); // After a problem, this restores a rejected value.
   kernel.watch(["run", "current"], (run, current) => {
     index = Math.max(0, Math.min(current ?? 0, steps().length - 1));
