@@ -34,10 +34,10 @@ model.save(sys.argv[1])
 open(sys.argv[2], "wb").write(tf.lite.TFLiteConverter.from_keras_model(model).convert())
 """
 _USING_ARRAYS = """
-import sys, numpy as np, tensorflow as tf, tfexplore as tx
-images = tf.fill([int(sys.argv[1]), 224, 224, 3], np.uint8(128))
+import numpy as np, tensorflow as tf, tfexplore as tx
+images = tf.fill([6000, 224, 224, 3], np.uint8(128))
 data = tf.data.Dataset.from_tensor_slices(images).shuffle(100).map(tf.image.random_flip_left_right).batch(8)
-tx.check(data), tx.measure(data)
+next(iter(data))
 """
 _VERIFYING = "import sys, tfexplore as tx; tx.verify(*sys.argv[1:])"
 
@@ -68,13 +68,13 @@ def results() -> Iterator[Result]:
 
 
 def _arrays_peak() -> Result:
-    def peak(count: int) -> float:
-        command = [sys.executable, "-c", _USING_ARRAYS, str(count)]
-        return _peak_mb(lambda: subprocess.run(command, check=True, capture_output=True))
+    def peak(use: str) -> float:
+        """Return the peak of the user's own process. The worker never receives the arrays."""
+        script = f"{_USING_ARRAYS}{use}\nimport resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        return float(subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.DEVNULL)) * 1.024e-3
 
-    size = 6000 * 224 * 224 * 3 / 1e6
-    what = "What `check` and `measure` add for a large `from_tensor_slices`, against its size"
-    return Result(what, peak(6000) - size - peak(16), size, "MB")
+    what = "Peak memory with `check` and `measure` on 0.9 GB of `from_tensor_slices`, against only iterating it"
+    return Result(what, peak("tx.check(data), tx.measure(data)"), peak(""), "MB")
 
 
 def _verify_peak(original: Path, converted: Path) -> Result:

@@ -26,6 +26,7 @@ import psutil
 from tfexplore import limits
 from tfexplore.errors import TfExploreError
 from tfexplore.files import explaining_temporary_folder
+from tfexplore.utils.garbage import pausing_collection
 
 Result = TypeVar("Result")
 
@@ -96,6 +97,7 @@ def _exit_with_parent(parent: int, scratch: Path) -> None:
     os._exit(1)
 
 
+@pausing_collection()
 def _import(function: Remote) -> None:
     pkgutil.resolve_name(function.name)
 

@@ -9,6 +9,7 @@ from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.program.chained_maps import model_inputs
 from tfexplore.program.tf_data import chains
 from tfexplore.samples.box_formats import BoxFormat, box_format_named
+from tfexplore.utils.garbage import pausing_collection
 
 _IMAGE_AND_OUTPUT = (Argument("image"), " and ", Argument("output"), ".")
 
@@ -112,6 +113,7 @@ def _graphs(source: object) -> tuple[Graph, Graph | None]:
     return data, model
 
 
+@pausing_collection()
 def _augmentations(graph: Graph, model: Graph | None, box_format: BoxFormat | None) -> list[Pipeline]:
     found = discover(graph, model, box_format)
     # A model is traced for training and for prediction. Only the second trace shows whether serving is random.
