@@ -37,6 +37,23 @@ def test_check_and_verify_report_through_the_exit_status(capsys):
     assert [run(capsys, "verify", *models, "--tolerance", limit)[0] for limit in (1e-6, 10)] == [1, 0]
 
 
+def test_an_audit_with_a_model_makes_fewer_runs_by_default(capsys, monkeypatch):
+    asked = []
+    audit = tx.Pipeline.audit
+
+    def record(pipeline, samples, runs, seed, model):
+        asked.append(len(samples) * runs)
+        return audit(pipeline, tx.examples.cat, runs=1)
+
+    monkeypatch.setattr(tx.Pipeline, "audit", record)
+    command = ("audit", tx.examples.imagenet_input, tx.examples.shapes)
+    with_model = ("--model", tx.examples.shape_classifier)
+    for flags in ((), with_model, (*with_model, "--runs", 3)):
+        assert run(capsys, *command, *flags)[0] == 0
+    count = len(tx.load_samples(tx.examples.shapes))
+    assert asked == [100 * count, pytest.approx(1000, abs=count), 3 * count]
+
+
 def test_lab_passes_other_options_to_jupyterlab(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["tfexplore"])

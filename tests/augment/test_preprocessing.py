@@ -58,3 +58,17 @@ def test_view_falls_back_to_preprocessing():
     assert workbench.titles == ["Graph", "Preprocessing"]
     assert workbench.trace.image.shape == (300, 300, 3)
     assert "<svg" in workbench.svg()
+
+
+@pytest.mark.parametrize(
+    ("layer", "titles"),
+    [
+        (keras.layers.ZeroPadding2D(3), ["Graph", "Predictions"]),
+        (keras.layers.Rescaling(1 / 255), ["Graph", "Preprocessing", "Predictions"]),
+    ],
+)
+def test_a_model_has_a_preprocessing_tab_only_if_it_does_more_than_pad(layer, titles):
+    layers = [layer, keras.layers.Conv2D(4, 3), keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(3)]
+    workbench = tx.view(keras.Sequential([keras.Input((16, 16, 3)), *layers]), tx.examples.cat)
+    assert workbench.titles == titles
+    assert "no-augmentation" not in "".join(section.html for section in workbench.sections())

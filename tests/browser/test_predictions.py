@@ -10,6 +10,9 @@ def test_from_a_model_and_a_folder_to_the_probe(lab):
     expect(worst).to_contain_text("True class")
     assert worst.locator("img").bounding_box()["width"] > 100
 
+    output.get_by_text("Show this preprocessing as NumPy code").press("Enter")
+    expect(output.get_by_text("def preprocess(image):")).to_be_visible()
+
     output.get_by_label("Class").select_option(label="star")
     expect(worst).to_contain_text("star")
     output.get_by_role("tab", name="Confusion matrix").click()
@@ -25,3 +28,11 @@ def test_from_a_model_and_a_folder_to_the_probe(lab):
     expect(probed).to_contain_text("The preprocessing is 0..255")
     output.locator(".box", has_text="norm1").click()
     expect(output.locator(".tfx-details img").first).to_be_visible()
+
+
+def test_long_class_names_are_shown_whole(lab):
+    names = "[f'n0{number}630670_a_common_newt_of_northern_Europe' for number in range(5)]"
+    lab.open(LOAD + f"tx.view(tx.predict(tx.examples.shape_classifier, tx.examples.cat, classes={names}))")
+    name = lab.run(0).locator(".tfx-score span").first
+    expect(name).to_contain_text("northern_Europe")
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")

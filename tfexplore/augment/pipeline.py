@@ -266,7 +266,7 @@ class Pipeline(Displayable):
 
         Args:
             samples: Anything that `load_samples` takes.
-            runs: The number of runs per sample.
+            runs: The number of runs per sample. With a `model`, about 1,000 runs in all are enough.
             seed: The seed from which the seed of each run is derived.
             executor: A concurrent.futures.Executor or a Dask Client to run on.
             workers: The number of local processes, if there is no executor. By default it depends on the workload.

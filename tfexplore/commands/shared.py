@@ -1,5 +1,6 @@
 """The commands that both the magic and the command line have. Each returns a result, which the two show differently."""
 
+import math
 from argparse import Namespace
 from typing import Any
 
@@ -7,6 +8,9 @@ import tfexplore as tx
 from tfexplore.commands import options
 from tfexplore.commands.options import BEFORE_AND_AFTER, FEEDS, GRAPH, PREPROCESS, SAMPLES, THREADS, preprocess_of
 from tfexplore.commands.parser import command, option, source
+
+_AUDIT_RUNS = 100
+_TOTAL_RUNS_WITH_A_MODEL = 1000  # Each run calls the model several times. This many give intervals of about 3 points.
 
 
 @command(
@@ -46,14 +50,15 @@ def check(arguments: Namespace) -> Any:
     "measure what augmentation does to a data set, or how --set changes the result",
     GRAPH,
     source("samples"),
-    option("--runs", type=int, default=100, help="the number of runs for each sample (default: 100)"),
+    option("--runs", type=int, help="the number of runs for each sample (default: 100; with --model, 1,000 in all)"),
     option("--images", metavar="FOLDER", help="the folder of the images, if they are not beside the annotations"),
     source("--model", help="a trained model, whose accuracy on the augmented images is measured"),
     *options.PIPELINE_OPTIONS,
 )
 def audit(arguments: Namespace) -> Any:
     pipeline = tx.load_pipeline(arguments.graph, *options.pipeline_hints(arguments))
-    given = (tx.load_samples(arguments.samples, arguments.images), arguments.runs, arguments.seed)
+    samples = tx.load_samples(arguments.samples, arguments.images)
+    given = (samples, _runs_per_sample(arguments, len(samples)), arguments.seed)
     model = None if arguments.model is None else tx.load_graph(arguments.model)
     edited = pipeline.with_settings(dict(arguments.set)) if arguments.set else None
     result = pipeline.audit(*given, model=model)
@@ -62,6 +67,14 @@ def audit(arguments: Namespace) -> Any:
     if edited:
         result.remarks.append("These figures are for the original settings. The changed settings were not audited.")
     return result
+
+
+def _runs_per_sample(arguments: Namespace, sample_count: int) -> int:
+    if arguments.runs is not None:
+        return int(arguments.runs)
+    if arguments.model is None:
+        return _AUDIT_RUNS
+    return min(_AUDIT_RUNS, math.ceil(_TOTAL_RUNS_WITH_A_MODEL / sample_count))
 
 
 @command("settings", "list the settings of a pipeline, which --set can change", GRAPH)

@@ -17,9 +17,11 @@ from tfexplore.prediction.framing import measure_frame
 from tfexplore.prediction.output_checks import OutputMonitor
 from tfexplore.prediction.predictor import Predictor
 from tfexplore.prediction.preprocessing.choice import apply_preprocessing
+from tfexplore.prediction.preprocessing.code import numpy_code
 from tfexplore.prediction.running import Input, read_input, run_all
 from tfexplore.prediction.tasks.task import Pairs
 from tfexplore.runtime.inputs.examples import Examples
+from tfexplore.runtime.inputs.preprocessing import Scaling
 from tfexplore.runtime.model import Model
 from tfexplore.samples.readers import load_samples
 from tfexplore.samples.sample import Sample
@@ -39,6 +41,7 @@ class Predictions(Displayable):
         task: "classification", "detection" or "segmentation", or None if the outputs are not understood.
         outputs: If `task` is None, the raw outputs for each sample, as a dict by name. Otherwise it is empty.
         preprocessing: The name of the preprocessing that was used.
+        preprocessing_code: The source of a NumPy function that applies it, or None if it is your own function or data.
         complete: Whether every sample was tried. It is False after an interrupt.
         notes: Which preprocessing was used and why, how classes were matched, and any warnings.
     """
@@ -47,6 +50,8 @@ class Predictions(Displayable):
         assert examples.samples
         self.graph, self.samples, self.notes = examples.model.graph, examples.samples, notes
         self.chosen_preprocessing, self.preprocessing = examples.preprocessing, examples.preprocessing.name
+        scaling, target = examples.preprocessing, examples.image_input
+        self.preprocessing_code = numpy_code(scaling, target) if isinstance(scaling, Scaling) and target else None
         self.answers: list[Answer | None] = []
         self.outputs: list[dict[str, Array]] = []
         self._truths: list[Answer | None] = []

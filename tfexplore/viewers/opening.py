@@ -7,8 +7,9 @@ from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.changes import AuditChanges
 from tfexplore.augment.batches import Batches, is_python_data
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
-from tfexplore.augment.pipeline import start_worker
+from tfexplore.augment.pipeline import Pipeline, start_worker
 from tfexplore.augment.skew.skew import Skew
+from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import TfExploreError
 from tfexplore.graph.analysis.diff import GraphDiff
 from tfexplore.graph.graph import Graph
@@ -101,7 +102,7 @@ def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     pipelines = find_pipelines(graph)
     if not pipelines:
         with suppress(NoPipelineError):
-            pipelines = [each for each in [load_preprocessing(graph)] if each.plan.steps or len(each.stages)]
+            pipelines = [each for each in [load_preprocessing(graph)] if _is_worth_a_tab(each)]
     predictions = try_to_predict(graph, samples)
     if predictions is not None and (predictions.task or not pipelines):
         return Workbench([graph], pipelines[:1], [], samples, predictions)
@@ -112,6 +113,11 @@ def _view_with_images(graph: Graph, samples: Samples) -> Viewer:
     workbench = Workbench([graph], pipelines, [], samples)
     workbench.show_tab(workbench.titles[-1])
     return workbench
+
+
+def _is_worth_a_tab(preprocessing: Pipeline) -> bool:
+    """Return whether it does more than pad. Padding alone belongs to the model's first convolution."""
+    return len(preprocessing.stages) > 0 or any(step.kind is not StepKind.PAD for step in preprocessing.plan.steps)
 
 
 def _is_image_model(graph: Graph) -> bool:

@@ -11,7 +11,6 @@ import traitlets
 from tfexplore import limits
 from tfexplore.augment import forcing
 from tfexplore.augment.arguments import checked_seed
-from tfexplore.augment.checks import findings_from
 from tfexplore.augment.checks.coverage import checked_parts
 from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
@@ -115,7 +114,7 @@ class Stepper(Viewer):
     @action
     def open_finding(self, index: int) -> None:
         """Show the example run of one of the findings."""
-        self.show_example(findings_from(self.pipeline.evidence)[index])
+        self.show_example(views.shown_findings(self.pipeline)[index])
 
     def show_example(self, finding: Finding[RunEvidence]) -> None:
         if example := finding.evidence.example:

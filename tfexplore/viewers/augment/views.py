@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tfexplore.augment.annotations import FIELD_TYPES
-from tfexplore.augment.checks import findings_from
+from tfexplore.augment.checks import findings_from, for_validation
 from tfexplore.augment.checks.evidence import RunEvidence
 from tfexplore.augment.model import Picks
 from tfexplore.augment.paths import path_probability
@@ -61,8 +61,15 @@ def step_view(step: Step, prediction: RankedClasses | None, sample: Sample, pins
     )
 
 
+def shown_findings(pipeline: Pipeline) -> list[Finding[RunEvidence]]:
+    """Return the findings to show. The fixed preprocessing inside a model is not expected to augment."""
+    findings = findings_from(pipeline.evidence)
+    is_inside_a_model = pipeline.graph.packaging.is_model and not (pipeline.is_random or len(pipeline.stages))
+    return for_validation(findings, pipeline.evidence) if is_inside_a_model else findings
+
+
 def finding_views_of(pipeline: Pipeline) -> list[FindingView]:
-    return finding_views(findings_from(pipeline.evidence), partial(has_run_to_show, pipeline))
+    return finding_views(shown_findings(pipeline), partial(has_run_to_show, pipeline))
 
 
 def has_run_to_show(pipeline: Pipeline, finding: Finding[RunEvidence]) -> bool:

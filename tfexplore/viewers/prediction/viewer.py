@@ -42,6 +42,7 @@ class GalleryControls(TypedDict):
     classes: list[tuple[int, str]]
     chosenClass: int | None
     threshold: float | None  # None if the task has no scores to filter by.
+    code: str | None
 
 
 class GalleryPage(TypedDict):
@@ -187,6 +188,7 @@ class PredictionViewer(ChartViewer):
             classes=sorted(classes, key=lambda each: each[1].casefold() if result.class_names else each[0]),
             chosenClass=self._class,
             threshold=self._threshold if result.task in ("classification", "detection") else None,
+            code=result.preprocessing_code,
         )
         gallery = GalleryPage(cards=self._cards(indices), page=page, size=self._page_size, count=len(indices))
         self.publish(controls=controls, gallery=gallery)

@@ -19,13 +19,14 @@ function thresholdSlider(initial, onchange) {
 
 function render(kernel, el) {
   const [headline, menus, gallery] = ["tfx-headline", "tfx-row", "tfx-predictions-page"].map((name) => h("div", { class: name }));
-  const { threshold } = kernel.get("controls");
+  const { threshold, code } = kernel.get("controls");
+  const codeView = code && h("details", { class: "tfx-code" }, h("summary", {}, "Show this preprocessing as NumPy code"), h("pre", {}, code));
   const slider = threshold !== null && thresholdSlider(threshold, (value) => kernel.send("set_threshold", value));
   fill(el, headline, kernel.banner,
     h("div", { class: "tfx-bar" }, menus, slider, button("Export CSV", () => kernel.send("download"), { class: "tfx-end" })),
     gallery, chartView(kernel));
 
-  kernel.watch(["headline"], (about) => fill(headline, headlineView(about)));
+  kernel.watch(["headline"], (about) => fill(headline, headlineView(about), codeView));
   kernel.watch(["controls"], ({ tabs: titles, tab, orders, order, classes, chosenClass }) => {
     gallery.hidden = tab !== "gallery";
     const chooseClass = (label) => kernel.send("filter_by_class", label === "" ? null : Number(label));
