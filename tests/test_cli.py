@@ -5,6 +5,7 @@ from html import unescape
 from importlib.metadata import version
 
 import pytest
+import tensorflow as tf
 
 import tfexplore as tx
 from tests.fake_clock import fake_latencies
@@ -153,6 +154,7 @@ def test_check_takes_a_function_that_builds_a_pipeline(capsys, tmp_path, monkeyp
     (tmp_path / "my_input.py").write_text(
         "import tensorflow as tf\n"
         "def build():\n"
+        "    print('Found 1 file.')\n"
         "    images = tf.data.Dataset.from_tensors(tf.zeros((8, 8, 3)))\n"
         "    return images.map(lambda x: tf.image.random_flip_left_right(x)).cache()\n"
     )
@@ -198,3 +200,29 @@ def test_one_interrupt_stops_an_audit_of_changed_settings(detector_pipeline, mon
     main(["audit", str(tx.examples.detector_input), str(tx.examples.boxes), "--runs", "50", "--set", f"{flip}=0.2"])
     assert len(finished) == tasks
     assert message in capsys.readouterr().out
+
+
+def cropping(size):
+    images = tf.data.Dataset.from_tensors(tf.zeros([64, 64, 3], tf.uint8))
+    return images.map(lambda image: tf.image.random_crop(image, [size, size, 3]))
+
+
+def gentle_crop():
+    return cropping(62)
+
+
+def strong_crop():
+    return cropping(12)
+
+
+def test_an_audit_can_fail_on_a_harmful_step(capsys):
+    def audit(pipeline, *flags):
+        return run(capsys, "audit", f"tests.test_cli:{pipeline}", tx.examples.shapes, "--runs", 1, *flags)
+
+    model, guard = ("--model", tx.examples.shape_classifier), ("--fail-on", "harmful-step")
+    assert audit("strong_crop", *model)[0] == 0
+    assert audit("strong_crop", *model, *guard)[0] == 1
+    assert audit("gentle_crop", *model, *guard)[0] == 0
+    status, printed = audit("strong_crop", *guard)
+    assert (status, "--model" in printed) == (2, True)
+    assert audit("strong_crop", *model, "--fail-on", "harmful")[0] == 2

@@ -62,6 +62,8 @@ def test_the_mixed_variant_keeps_the_fragile_layer_in_float(variants, tmp_path):
     assert len(saved.packaging.file.data) < table["size_bytes"]["float32"] / 2
     with pytest.raises(tx.TfExploreError, match=r"must end in \.tflite"):
         variants.save(tmp_path / "best.pb")
+    tx.view(variants).save(tmp_path / "from_viewer.tflite")
+    assert (tmp_path / "from_viewer.tflite").read_bytes() == saved.packaging.file.data
 
 
 def test_sensitivity_names_the_fragile_layer_and_the_cause(variants):

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from tfexplore.errors import TfExploreError
@@ -16,11 +17,16 @@ def resolve(word: str) -> object:
     if str(Path.cwd()) not in sys.path:  # An installed script, unlike `python -m`, does not look in the current folder.
         sys.path.insert(0, str(Path.cwd()))
     try:
-        found = pkgutil.resolve_name(word)
-        parameters = inspect.signature(found).parameters.values() if inspect.isfunction(found) else None
-        is_factory = parameters is not None and all(each.default is not each.empty for each in parameters)
-        return found() if is_factory else found
+        with redirect_stdout(sys.stderr):  # Anything that the user's code prints would corrupt the output of --json.
+            found = pkgutil.resolve_name(word)
+            return found() if _is_factory(found) else found
     except Exception as error:  # The user's code may raise anything.
         raise TfExploreError(
             f"Loading {word} failed with {type(error).__name__}: {error}. Check that Python can import it from here."
         ) from None
+
+
+def _is_factory(found: object) -> bool:
+    if not inspect.isfunction(found):
+        return False
+    return all(each.default is not each.empty for each in inspect.signature(found).parameters.values())

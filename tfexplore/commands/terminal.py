@@ -9,7 +9,7 @@ from typing import Any
 
 import tfexplore as tx
 from tfexplore.commands import shared
-from tfexplore.commands.gates import slowdown_gate
+from tfexplore.commands.gates import AUDIT_RULES, audit_fails, slowdown_gate
 from tfexplore.commands.options import BEFORE_AND_AFTER, MATCH_BY, percentage
 from tfexplore.commands.parser import command, option, source
 from tfexplore.commands.printing import JSON, print_result
@@ -79,13 +79,17 @@ def _check(findings: Any, arguments: Namespace) -> bool:
     return not findings.empty
 
 
-@shared.audit.extended(JSON)
-def _audit(result: Any, arguments: Namespace) -> None:
+@shared.audit.extended(
+    option("--fail-on", nargs="+", default=[], choices=AUDIT_RULES, help="exit with 1 if one of these is found"),
+    JSON,
+)
+def _audit(result: Any, arguments: Namespace) -> bool:
     if isinstance(result, tx.Audit):
         accuracy = {"accuracy": result.accuracy()} if result.scored else {}
         print_result(arguments, {"paths": result.by_path(), **accuracy, "findings": result.findings()}, result.notes)
     else:
         print_result(arguments, {"changes": result}, result.attrs["notes"])
+    return bool(arguments.fail_on) and audit_fails(result, arguments.fail_on)
 
 
 @shared.settings.extended(JSON)

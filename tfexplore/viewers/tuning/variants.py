@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from tfexplore.files import PathLike
 from tfexplore.tuning.difference import format_snr
 from tfexplore.tuning.speed_up_result import SpeedUpResult
 from tfexplore.utils.formatting import format_si, milliseconds, percent
@@ -37,7 +38,7 @@ class VariantsViewer(TableViewer):
     def __init__(self, result: SpeedUpResult) -> None:
         super().__init__()
         self.result, self._table = result, result.table.dropna(axis=1, how="all")
-        buttons = [] if result.best == "original" else [(f"Save {result.best}", "save")]
+        buttons = [] if result.best == "original" else [(f"Save {result.best}", "download_best")]
         view = TableMenus(charts={"variants": _CHART}, chart="variants", menus=[], buttons=buttons)
         self.publish(headline=_headline(result), view=view)
         self.show_chart(result.chart)
@@ -52,8 +53,15 @@ class VariantsViewer(TableViewer):
     def rows(self) -> tuple[pd.DataFrame, list[Column]]:
         return self._table, [column for column in _COLUMNS if column.name in self._table]
 
+    def save(self, path: PathLike | None = None) -> None:
+        """Write the best variant to `path`, or without a path let the browser download it."""
+        if path is None:
+            self.download_best()
+        else:
+            self.result.save(path)
+
     @action
-    def save(self) -> None:
+    def download_best(self) -> None:
         """Download the best variant. If the graph was cut, also download the rest and the code that runs both."""
         with tempfile.TemporaryDirectory() as folder:
             self.result.save(Path(folder, f"model_{self.result.best.replace(' ', '_')}"))
