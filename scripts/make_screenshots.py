@@ -1,36 +1,33 @@
-"""Take screenshots of the viewers in JupyterLab, for the README and the docs. Usage: make screenshots"""
+"""Take screenshots of the viewers in JupyterLab, for the README and the docs.
+
+Usage: TFEXPLORE_CORPUS=folder make screenshots
+
+The trained models come from the corpus. The only photographs that appear are the bundled ones, which may be published.
+"""
 
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.harness import corpus
 from tests.browser.lab import LOAD, running_lab
 
 FOLDER = Path(__file__).parent.parent / "docs" / "images"
-MISTAKE = """
-import keras, numpy as np, tensorflow as tf
-image = tx.Sample(tx.examples.astronaut).loaded().image
-face = np.hypot(*np.ogrid[-120:392, -225:287]) < 75
-rotate_image, rotate_mask = (keras.layers.RandomRotation(0.2, "constant", "nearest", seed=seed) for seed in (1, 2))
-data = tf.data.Dataset.from_tensors((image / np.float32(255), face[..., None].astype("float32")))
-data = data.map(lambda image, mask: (rotate_image(image), rotate_mask(mask)))
-tx.view(tx.load_pipeline(data), tx.Sample(image, masks=face, name="face"))
-"""
-FASTER = """
-import keras, numpy as np
-model = keras.applications.MobileNet(weights=None, classifier_activation=None, dropout=0)
-photographs = [sample.loaded().image for sample in tx.load_samples(tx.examples.boxes)]
-images = np.stack([keras.ops.image.resize(each, (224, 224)) for each in photographs])
-for layer in model.layers:
-    layer.momentum = 0  # One pass then calibrates the batch norms. Otherwise the untrained network outputs zeros.
-model(images, training=True)
-tx.view(tx.speed_up(model))
+MOBILENET = corpus("trained/mobilenet_v3.keras")
+MISTAKE = f"""
+import keras, tensorflow as tf
+flip, brighten = keras.layers.RandomFlip("horizontal"), keras.layers.RandomBrightness(0.2)  # It expects 0..255.
+data = tf.data.Dataset.from_tensors(tf.zeros([224, 224, 3])).map(lambda image: brighten(flip(image / 255)))
+bench = tx.view(tx.load_pipeline(data), "{corpus("trained/mobilenet_v1_with_metadata.tflite")}", tx.examples.cat)
+stepper = bench["Augmentation"]
+stepper.step = 2
+stepper
 """
 CELLS = {
     "mistake": MISTAKE,
-    "graph": "import keras\ntx.view(keras.applications.DenseNet121(weights=None))",
-    "faster": FASTER,
+    "graph": f"%tfexplore {MOBILENET}",
+    "faster": f"%tfexplore speed_up {MOBILENET} --samples {corpus('imagenet')} --max-drop 1%",
     "stepper": "%tfexplore augment tx.examples.detector_input --seed 4",
     "inspector": "%tfexplore graph tx.examples.detector --select FeatureExtractor/block_3/pointwise/weights",
     "timings": "%tfexplore tx.examples.detector_log",
