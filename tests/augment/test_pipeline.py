@@ -67,6 +67,15 @@ def test_a_seed_gives_the_same_run_in_a_new_process(detector_pipeline):
     assert printed == f"{trace.draws} {trace.image.sum()!s}\n"
 
 
+def test_reading_the_steps_of_one_run_does_not_change_the_next_run():
+    pipeline = tx.load_pipeline(tx.examples.detector_input)
+    first = pipeline.run(tx.examples.cat, seed=7)
+    images = [step.image for step in first.steps]
+    second = pipeline.run(tx.examples.cat, seed=7)
+    np.testing.assert_equal(second.draws, first.draws)
+    np.testing.assert_equal([step.image for step in second.steps], images)
+
+
 def test_draws_replay_a_forced_run(photo):
     pipeline = tx.load_pipeline(tx.examples.imagenet_input)
     for choices in pipeline.paths["choices"]:

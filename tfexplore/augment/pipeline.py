@@ -2,9 +2,9 @@
 
 import pickle
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -46,17 +46,6 @@ _run, _examine, _confirm_effects, _time_ops, _run_plainly = (
 _audit_model = Remote("tfexplore.prediction.augmented.scoring:audit_model")
 
 
-@dataclass
-class _StepUse:
-    """Records whether the steps of a run were read, without keeping them in memory."""
-
-    were_read: bool = False
-
-    def read(self, fetch: Callable[[], list[Step]]) -> list[Step]:
-        self.were_read = True
-        return fetch()
-
-
 class Pipeline(Displayable):
     """An augmentation pipeline, with its decisions and paths. `load_pipeline` returns one.
 
@@ -75,7 +64,6 @@ class Pipeline(Displayable):
         self._edits: dict[str, float] = {}
         self.serving = serving or discovery.serving
         self._discovery = discovery
-        self._latest_steps = _StepUse()
         self.notes = list(discovery.notes())
 
     def __repr__(self) -> str:
@@ -243,14 +231,12 @@ class Pipeline(Displayable):
             checked_seed(seed),
             dict(force or {}),
             checked_draws(draws, self.plan),
-            # A callback may behave differently in a replay. A loop that reads the steps would make each run twice.
-            with_steps=self.plan.runs_python or self._latest_steps.were_read,
+            with_steps=self.plan.runs_python,  # A callback may behave differently in a replay.
             partners=() if partners is None else [each.loaded() for each in load_samples(partners)[:3]],
         )
         trace = self.submit(sample, request)
-        fetch = trace.fetch_steps if request.with_steps else partial(_steps, self.pickled_plan, sample, request)
-        self._latest_steps = _StepUse()
-        trace.fetch_steps = partial(self._latest_steps.read, fetch)
+        if not request.with_steps:
+            trace.fetch_steps = partial(_steps, self.pickled_plan, sample, request)
         return trace
 
     def audit(
