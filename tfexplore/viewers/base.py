@@ -128,12 +128,13 @@ class Viewer(ipywidgets.VBox):  # type: ignore[misc]
     @contextmanager
     def displayed_temporarily(self) -> Iterator[None]:
         """Show the widget in a notebook while the block runs, before the cell has displayed it for good."""
-        output = display(self._widget_bundle(), raw=True, display_id=True) if is_in_notebook() else None
+        empty = {"text/plain": ""}  # nbval ignores updates, so the text must be the same before and after.
+        output = display(self._widget_bundle() | empty, raw=True, display_id=True) if is_in_notebook() else None
         try:
             yield
         finally:
             if output:
-                output.update({"text/plain": ""}, raw=True)
+                output.update(empty, raw=True)
 
     @passive_action
     def update_preview(self) -> None:
