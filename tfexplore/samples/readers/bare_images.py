@@ -35,14 +35,14 @@ def _class_folders(folders: set[Path]) -> set[Path]:
     siblings = defaultdict(set)
     for each in (each for folder in folders for each in (folder, *folder.parents) if each.name):
         siblings[each.parent].add(each)
+    return folders & {folder for beside in siblings.values() for folder in _classes_among(beside)}
 
-    def is_class(folder: Path) -> bool:
-        beside = siblings[folder.parent]
-        splits, generic = (sum(bool(pattern.fullmatch(each.name)) for each in beside) for pattern in (_SPLIT, _GENERIC))
-        is_structure = len(beside) == 1 or ((generic or splits > 1) and splits + generic >= len(beside) / 2)
-        return not (is_structure and (_SPLIT.fullmatch(folder.name) or _GENERIC.fullmatch(folder.name)))
 
-    return {folder for folder in folders if folder.name and is_class(folder)}
+def _classes_among(siblings: set[Path]) -> set[Path]:
+    splits, generic = ({each for each in siblings if pattern.fullmatch(each.name)} for pattern in (_SPLIT, _GENERIC))
+    structure = splits | generic
+    is_structure = len(siblings) == 1 or ((generic or len(splits) > 1) and len(structure) >= len(siblings) / 2)
+    return siblings - structure if is_structure else siblings
 
 
 def _sample(image: Path, label: str | None, mask: Path | None, name: str, class_names: dict[str, str]) -> Sample:
