@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from tfexplore.augment.find.discovery import Hints, between_named_tensors, discover, fixed_preprocessing
-from tfexplore.augment.pipeline import Pipeline, start_worker
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.preloading import start_worker
 from tfexplore.errors import Argument, TfExploreError
 from tfexplore.graph.graph import Graph, load_graph
 from tfexplore.program.chained_maps import model_inputs

@@ -291,11 +291,6 @@ class Pipeline(Displayable):
         return task(*arguments) if self._discovery.plan.runs_python else worker.call(task, *arguments)
 
 
-def start_worker() -> None:
-    """Start TensorFlow in the background, so that it is ready by the time that a pipeline has been found."""
-    worker.preload(_run)
-
-
 def _pickled(plan: Plan) -> bytes:
     return zlib.compress(pickle.dumps(plan))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tfexplore as tx
+from tfexplore.augment.preloading import start_worker
 from tfexplore.commands import shared
 from tfexplore.commands.options import (
     BEFORE_AND_AFTER,
@@ -58,6 +59,7 @@ def _augment(arguments: Namespace) -> Any:
         raise TfExploreError(
             f"--image takes the name of a tensor. To use an image file, write: augment GRAPH {arguments.image}"
         )
+    start_worker()  # The first use of tx below imports pandas and SciPy, which takes a second.
     hints = pipeline_hints(arguments)
     pipeline = tx.load_pipeline(arguments.graph, *hints) if any(hints) else tx.load_preprocessing(arguments.graph)
     viewer = tx.view(pipeline, samples=images_of(arguments.images, arguments.samples))

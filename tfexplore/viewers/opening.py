@@ -7,7 +7,8 @@ from tfexplore.augment.audit.audit import Audit
 from tfexplore.augment.audit.changes import AuditChanges
 from tfexplore.augment.batches import Batches, is_python_data
 from tfexplore.augment.loading import NoPipelineError, find_pipelines, load_preprocessing
-from tfexplore.augment.pipeline import Pipeline, start_worker
+from tfexplore.augment.pipeline import Pipeline
+from tfexplore.augment.preloading import start_worker
 from tfexplore.augment.skew.skew import Skew
 from tfexplore.augment.step_kinds import StepKind
 from tfexplore.errors import TfExploreError
