@@ -86,9 +86,13 @@ def test_a_dropped_probe_is_freed():
     assert any(count() <= before for _ in range(100_000))  # Another thread closes them.
 
 
+def open_widgets():
+    return sum(issubclass(type(each), ipywidgets.Widget) and each.comm is not None for each in gc.get_objects())
+
+
 @pytest.mark.parametrize("others", [(), (tx.examples.detector_log,), (tx.examples.cat,)])
 def test_a_closed_viewer_lets_its_graph_go(others):
-    widgets = len(ipywidgets.widgets.widget._instances)
+    widgets = open_widgets()
     viewer = tx.view(graph := tx.load_graph(tx.examples.detector), *others)
     for title in getattr(viewer, "titles", ()):
         viewer.show_tab(title)
@@ -97,7 +101,7 @@ def test_a_closed_viewer_lets_its_graph_go(others):
     del viewer, graph
     gc.collect()
     assert held() is None
-    assert len(ipywidgets.widgets.widget._instances) == widgets
+    assert open_widgets() == widgets
 
 
 KEPT = []

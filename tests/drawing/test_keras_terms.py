@@ -1,5 +1,6 @@
 """The graph viewer shows a Keras model by its layers and weights, in both of its file formats."""
 
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -17,14 +18,13 @@ def pair(request, tmp_path_factory):
 def test_a_search_finds_the_layer_and_then_its_weights(pair):
     viewer = tx.view(pair[0])
     hits = viewer.matches("stem")
-    assert hits[["name", "op"]].head(3).to_numpy().tolist() == [
-        ["net/stem", "layer"],
-        ["net/stem/kernel", "weight"],
-        ["net/stem/bias", "weight"],
-    ]
-    viewer.select("net/stem", hits["function"].iloc[0] or None)
-    assert viewer.panel.details["weights"] == [("net/stem/kernel", "3×3×3×4"), ("net/stem/bias", "4")]
-    viewer.select("net/stem/kernel")
+    layer, kernel, bias = names = hits["name"].head(3).tolist()
+    assert hits["op"].head(3).tolist() == ["layer", "weight", "weight"]
+    # Older versions of Keras add _1 to some names, and leave out the model's name.
+    assert [re.sub(r"^net(_1)?/|_1$", "", name) for name in names] == ["stem", "stem/kernel", "stem/bias"]
+    viewer.select(layer, hits["function"].iloc[0] or None)
+    assert viewer.panel.details["weights"] == [(kernel, "3×3×3×4"), (bias, "4")]
+    viewer.select(kernel)
     assert {("Type", "float32"), ("Shape", "3×3×3×4")} <= set(viewer.panel.details["facts"])
 
 
@@ -40,9 +40,10 @@ def test_a_diff_marks_only_the_layer_whose_weights_changed(pair):
     viewer.show_role("weights", False)
     [marked] = [box for box in ElementTree.fromstring(viewer.svg()) if "~1" in "".join(box.itertext())]
     assert "logits" in "".join(marked.itertext())
-    viewer.select("net/logits/kernel")
+    [kernel] = viewer.matches("logits/kernel").query("op == 'weight'")["name"]
+    viewer.select(kernel)
     details = viewer.panel.details
-    assert details["changes"] == [("net/logits/kernel", "changed: weights differ in 8 of 8 values, by up to 1")]
+    assert details["changes"] == [(kernel, "changed: weights differ in 8 of 8 values, by up to 1")]
     assert details["valueBefore"]["text"] != details["value"]["text"]
 
 
